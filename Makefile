@@ -1,0 +1,59 @@
+# make            build everything into build/
+# make run        install what is missing, build, and run a command in a sandbox
+# make test       unit and system tests; test-all runs them with full repeat counts
+# make lint       formatters, linters and type checks; make format applies the formatters
+# make bench      benchmarks, beside the peers found on PATH
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wundef -Wstrict-prototypes \
+	-Wmissing-prototypes -Wimplicit-fallthrough -Wno-unused-parameter $(if $(CI),-Werror)
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection -fcf-protection -ftrivial-auto-var-init=zero -fPIE
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -fno-strict-aliasing -I. $(LLHTTP_CFLAGS)
+LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
+PYTHON ?= /usr/bin/python3
+export PYTHONDONTWRITEBYTECODE := 1
+
+# One short line a step; V=1 shows the commands.
+step = $(if $(V),,@printf '  %-7s %s\n' $(1) $@;) mkdir -p $(@D);
+objects = $(patsubst %.c,build/obj/%.o,$(1))
+sanitized_objects = $(patsubst %.c,build/sanitized/%.o,$(1))
+link = $(call step,LINK) $(CC) $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $^
+
+build/obj/%.o: %.c Makefile
+	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) \
+		-ffunction-sections -fdata-sections -MMD -MP -c -o $@ $<
+
+build/sanitized/%.o: %.c Makefile
+	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -O1 -g -MMD -MP -c -o $@ $<
+
+# Each fragment adds its programs to TARGETS and its C files to SOURCES.
+TARGETS :=
+SOURCES :=
+include lib/build.mk
+include $(wildcard devices/build.mk guest-agent/build.mk firmware/build.mk vmm/build.mk api/build.mk tools/build.mk tests/build.mk)
+-include $(foreach tree,obj sanitized,$(SOURCES:%.c=build/$(tree)/%.d))
+
+.PHONY: all run test test-all lint format clean
+all: $(TARGETS) compile_commands.json
+
+# A second make, because the first one looked for the libraries before they were installed.
+run:
+	@tools/install-deps run
+	@$(MAKE) all
+	build/bin/sbx run -- sh -c 'echo "Hello from Linux $$(uname -r), in a microVM of its own."'
+
+compile_commands.json: Makefile $(SOURCES)
+	$(call step,GEN) $(PYTHON) tools/compile_commands.py '$(CC) $(LANGUAGE) $(WARNINGS)' \
+		$(SOURCES) >$@
+
+clean:
+	rm -rf build compile_commands.json
+
+include tools/lint.mk

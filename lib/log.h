@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/macros.h"
+
+/* name starts every line and must stay valid. Times are UTC. */
+void log_init(const char *name, bool with_time);
+
+/* One line to standard error in one write. It takes no lock, so any thread may call it. */
+void log_line(const char *format, ...) printf_like(1, 2);

@@ -1,0 +1,107 @@
+/*
+ * Frames between the host and sbx-agent; docs/agent.md is the reference.
+ *
+ *   frame: u8 version, u8 type, u16 zero, u32 payload length, fields
+ *   field: u16 tag, u32 length, bytes
+ *
+ * Integers are little-endian. Readers skip tags that they do not know, so the version changes only
+ * when an old reader would get something wrong. Neither types nor tags are ever renumbered.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "lib/buffer.h"
+#include "lib/error.h"
+
+#define WIRE_VERSION 1
+#define WIRE_AGENT_PORT 1024
+#define WIRE_HEADER_SIZE 8
+#define WIRE_PAYLOAD_MAX (2 * MIB)
+/* The most output or input in one frame. */
+#define WIRE_DATA_MAX (32 * KIB)
+#define WIRE_ID_MAX 64
+
+enum wire_type {
+	/* To the agent */
+	WIRE_PING = 1,
+	WIRE_START = 2,
+	WIRE_EXEC = 3,
+	WIRE_ATTACH = 4,
+	WIRE_INPUT = 5,
+	WIRE_SIGNAL = 6,
+	WIRE_SYNC = 7,
+	/* From the agent */
+	WIRE_OK = 64,
+	WIRE_ERROR = 65,
+	WIRE_OUTPUT = 66,
+	WIRE_EXIT = 67,
+};
+
+enum wire_tag {
+	WIRE_TAG_MESSAGE = 1,
+	WIRE_TAG_REASON = 2,
+	WIRE_TAG_ENTROPY = 3,
+	WIRE_TAG_TIME_NS = 4,
+	WIRE_TAG_HOSTNAME = 5,
+	WIRE_TAG_MACHINE_ID = 6,
+	WIRE_TAG_ENV = 7,
+	WIRE_TAG_ID = 8,
+	WIRE_TAG_ARG = 9,
+	WIRE_TAG_CWD = 10,
+	WIRE_TAG_USER = 11,
+	WIRE_TAG_TIMEOUT_MS = 12,
+	WIRE_TAG_STDIN = 13,
+	WIRE_TAG_STDOUT_OFFSET = 14,
+	WIRE_TAG_STDERR_OFFSET = 15,
+	WIRE_TAG_DATA = 16,
+	WIRE_TAG_END = 17,
+	WIRE_TAG_SIGNAL = 18,
+	WIRE_TAG_STREAM = 19,
+	WIRE_TAG_OFFSET = 20,
+	WIRE_TAG_EXIT_CODE = 21,
+	WIRE_TAG_TIMED_OUT = 22,
+};
+
+/* Why a request failed. */
+enum wire_reason {
+	WIRE_FAILED = 0,
+	WIRE_INVALID = 1,
+	WIRE_NOT_FOUND = 2,
+	WIRE_CONFLICT = 3,
+};
+
+struct wire_frame {
+	uint8_t type;
+	const char *payload;
+	size_t len;
+};
+
+struct wire_field {
+	const char *data;
+	size_t len;
+};
+
+/* Gives the frame's position in out, for wire_end. Consume nothing from out in between. */
+size_t wire_begin(struct buffer *out, enum wire_type type);
+void wire_put(struct buffer *out, enum wire_tag tag, const void *data, size_t len);
+/* NULL puts nothing. */
+void wire_put_text(struct buffer *out, enum wire_tag tag, const char *text);
+void wire_put_number(struct buffer *out, enum wire_tag tag, uint64_t value);
+void wire_end(struct buffer *out, size_t start);
+
+/* The size of the whole frame with this header, or -1 if it is not one that we accept. */
+ssize_t wire_frame_size(const void *header, struct error *err);
+/* Gives the bytes used, 0 if the frame is not complete yet, or -1. frame points into data. */
+ssize_t wire_parse(const void *data, size_t len, struct wire_frame *frame, struct error *err);
+
+/* The next field with this tag; *cursor starts at 0. */
+bool wire_next(const struct wire_frame *frame, enum wire_tag tag, size_t *cursor,
+	       struct wire_field *field);
+/* The first field with this tag; data is NULL if there is none. */
+struct wire_field wire_get(const struct wire_frame *frame, enum wire_tag tag);
+/* A copy for the caller to free, or NULL. */
+char *wire_get_text(const struct wire_frame *frame, enum wire_tag tag);
+/* 0 if there is none. */
+uint64_t wire_get_number(const struct wire_frame *frame, enum wire_tag tag);
