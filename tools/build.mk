@@ -1,0 +1,5 @@
+build/lab/initramfs: tools/labkit/init firmware/make-initramfs build/kernel/version
+	$(call step,GEN) firmware/make-initramfs build/kernel \
+		'virtio_blk virtio_net overlay xfs kvm_amd tun' $<:init $(BUSYBOX):bin/busybox >$@
+
+TARGETS += build/lab/initramfs

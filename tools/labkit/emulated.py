@@ -1,0 +1,263 @@
+"""The lab on any machine: QEMU emulates a host with AMD-V, and real KVM runs inside it.
+
+This machine's files are the lab's root, read-only under a layer in RAM; only the checkout and the
+shared folders are writable. The command's streams and a control channel are virtio ports.
+"""
+
+import contextlib
+import fcntl
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import termios
+import threading
+import tty
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from . import linux
+from .common import CHECKOUT, LabError, Options, find_program, relay_stop_signals
+
+KERNEL = CHECKOUT / "build/kernel"
+INITRAMFS = "build/lab/initramfs"
+STATE_DISK_BYTES = 64 << 30
+START_SECONDS = 300
+PORTS = ("control", "stdin", "stdout", "stderr")
+# These describe this machine or its daemon, and would be wrong in the lab.
+LOCAL_VARIABLES = {"SANDBOXER_URL", "SANDBOXER_TOKEN", "TMPDIR", "PWD", "XDG_RUNTIME_DIR"}
+
+Child = subprocess.Popen[bytes]
+
+
+def build() -> None:
+    if (CHECKOUT / INITRAMFS).exists() and KERNEL.exists():
+        return
+    if subprocess.run(["make", "-C", CHECKOUT, INITRAMFS], stdout=sys.stderr).returncode:
+        raise LabError("cannot build the emulated host; run tools/install-deps test")
+
+
+def _default_memory_mib() -> int:
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1024, min(8192, total >> 21))
+
+
+def _open_state_disk(path: Path | None) -> IO[bytes]:
+    """A temporary disk has no name, so that it goes away however the lab ends."""
+    disk = path.open("a+b") if path else tempfile.TemporaryFile(dir="/var/tmp")  # noqa: SIM115
+    try:
+        fcntl.flock(disk, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise LabError(f"another lab is using {path}") from None
+    if os.fstat(disk.fileno()).st_size == 0:
+        os.fchmod(disk.fileno(), 0o600)
+        disk.truncate(STATE_DISK_BYTES)
+        mkfs = [find_program("mkfs.xfs", "xfsprogs"), "-q", "-m", "reflink=1"]
+        target = f"/proc/self/fd/{disk.fileno()}"
+        if subprocess.run([*mkfs, target], pass_fds=[disk.fileno()]).returncode:
+            disk.truncate(0)
+            raise LabError("cannot format the lab's state disk")
+    return disk
+
+
+def _start_file_server(writable: list[Path], log: IO[bytes]) -> tuple[socket.socket, Child]:
+    def confine() -> None:
+        # Enforced out here, so that root in the lab cannot lift it.
+        linux.unshare(linux.CLONE_NEWNS)
+        for folder in writable:
+            linux.mount(folder, folder, flags=linux.MS_BIND | linux.MS_REC)
+        linux.set_tree_read_only("/", True)
+        for folder in writable:
+            linux.set_tree_read_only(folder, False)
+        linux.die_with_parent()
+
+    program = find_program("virtiofsd", "qemu-system-common", "/usr/lib/qemu", "/usr/libexec")
+    with socket.socket(socket.AF_UNIX) as listener, tempfile.TemporaryDirectory() as folder:
+        listener.bind(f"{folder}/files")
+        listener.listen()
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(f"{folder}/files")
+        server = subprocess.Popen(
+            [program, f"--fd={listener.fileno()}", "--rlimit-nofile=0"]
+            + ["-o", "source=/", "-o", "sandbox=chroot", "-o", "cache=auto"],
+            pass_fds=[listener.fileno()],
+            preexec_fn=confine,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    return connection, server
+
+
+def _qemu_command(
+    options: Options, files: int, disk: int, ports: dict[str, socket.socket]
+) -> list[str]:
+    memory = f"{options.memory_mib or _default_memory_mib()}M"
+    network = f"user,id=net,ipv6=off,restrict={'off' if options.uplink else 'on'}"
+    if options.forward:
+        network += f",hostfwd=tcp:127.0.0.1:{options.forward}-:{options.forward}"
+    # The lab keeps nothing apart from anything, so mitigations would only slow it down.
+    kernel_arguments = "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable"
+    command = [
+        find_program("qemu-system-x86_64", "qemu-system-x86"),
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
+        *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,usb=off", "-m", memory),
+        *("-object", f"memory-backend-memfd,id=ram,size={memory},share=on"),
+        *("-accel", "tcg,thread=multi", "-cpu", "max"),
+        *("-smp", str(min(8, len(os.sched_getaffinity(0))))),
+        *("-kernel", f"{KERNEL}/vmlinux", "-initrd", str(CHECKOUT / INITRAMFS)),
+        *("-append", kernel_arguments, "-serial", "stdio"),
+        *("-chardev", f"socket,id=files,fd={files}"),
+        *("-device", "vhost-user-fs-pci,chardev=files,tag=outer"),
+        "-drive",
+        f"file=/proc/self/fd/{disk},format=raw,if=virtio,discard=unmap,file.locking=off",
+        *("-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile="),
+        *("-device", "virtio-rng-pci", "-device", "virtio-serial-pci"),
+    ]
+    for name, port in ports.items():
+        kind = "virtconsole" if name == "terminal" else "virtserialport"
+        command += ["-chardev", f"socket,id={name},fd={port.fileno()}"]
+        command += ["-device", f"{kind},chardev={name},name={name}"]
+    return command
+
+
+def _job_script(options: Options, writable: list[Path]) -> bytes:
+    """Shell variables for tools/labkit/init. The script's length comes first, on a line."""
+    environment = {k: v for k, v in os.environ.items() if k not in LOCAL_VARIABLES} | {
+        "SANDBOXER_LAB": "emulated",
+        "LAB_STATE": "/var/lib/lab",
+        "SANDBOXER_HOME": "/var/lib/lab/home",
+    }
+    columns, rows = shutil.get_terminal_size()
+    settings = {
+        "checkout": str(CHECKOUT),
+        "kernel": str(KERNEL.resolve()),
+        "writable": shlex.join(map(str, writable)),
+        "terminal_size": f"rows {rows} cols {columns}" if options.interactive else "",
+        "environment": shlex.join(f"{name}={value}" for name, value in environment.items()),
+        "command": shlex.join(options.command),
+    }
+    script = os.fsencode("".join(f"{k}={shlex.quote(v)}\n" for k, v in settings.items()))
+    return b"%d\n%s" % (len(script), script)
+
+
+def _copy_input(port: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while data := os.read(0, 65536):
+            port.sendall(data)
+    with contextlib.suppress(OSError):
+        port.shutdown(socket.SHUT_WR)
+
+
+def _copy_output(port: socket.socket, fd: int) -> None:
+    with contextlib.suppress(OSError), open(fd, "wb", closefd=False) as output:
+        while data := port.recv(65536):
+            output.write(data)
+            output.flush()
+
+
+@contextlib.contextmanager
+def _raw_terminal() -> Iterator[None]:
+    saved = termios.tcgetattr(0)
+    tty.setraw(0)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(0, termios.TCSADRAIN, saved)
+
+
+def _converse(
+    options: Options, ports: dict[str, socket.socket], job: bytes, started: threading.Event
+) -> int | None:
+    """Gives the command's exit status, or None if the lab ended without one."""
+    control = ports["control"]
+    source, sink = ("terminal", "terminal") if options.interactive else ("stdin", "stdout")
+
+    def copy_output(name: str, fd: int) -> None:
+        _copy_output(ports[name], fd)
+        with contextlib.suppress(OSError):
+            control.sendall(b"PIPE\n")  # has no effect unless our reader left early
+        _discard(ports[name])
+
+    outputs = [threading.Thread(target=copy_output, args=a) for a in ((sink, 1), ("stderr", 2))]
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        replies = stack.enter_context(control.makefile("rb"))
+        control.settimeout(START_SECONDS)
+        if replies.readline() != b"ready\n":
+            return None
+        control.settimeout(None)
+        control.sendall(job)
+        started.set()
+        if options.interactive:
+            stack.enter_context(_raw_terminal())
+        threading.Thread(target=_copy_input, args=[ports[source]], daemon=True).start()
+        for thread in outputs:
+            thread.start()
+        status = replies.readline()
+        for thread in outputs:
+            thread.join()
+        return int(status) if status.strip().isdigit() else None
+    return None
+
+
+def _discard(port: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while port.recv(65536):
+            pass
+
+
+def run(options: Options) -> int:
+    writable = [CHECKOUT, *options.shares]
+    names = (*PORTS, "terminal") if options.interactive else PORTS
+    with contextlib.ExitStack() as cleanup:
+
+        def own(child: Child) -> Child:
+            cleanup.callback(child.wait)
+            cleanup.callback(child.kill)
+            return child
+
+        log = cleanup.enter_context(tempfile.TemporaryFile())
+        disk = cleanup.enter_context(_open_state_disk(options.state))
+        files, server = _start_file_server(writable, log)
+        own(server)
+        pairs = {name: socket.socketpair() for name in names}
+        ours = {name: pair[0] for name, pair in pairs.items()}
+        theirs = {name: pair[1] for name, pair in pairs.items()}
+        qemu = own(
+            subprocess.Popen(
+                _qemu_command(options, files.fileno(), disk.fileno(), theirs),
+                pass_fds=[disk.fileno(), *(s.fileno() for s in (files, *theirs.values()))],
+                preexec_fn=linux.die_with_parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        )
+        for end in (files, *theirs.values()):
+            end.close()
+
+        started = threading.Event()
+
+        def forward(number: int) -> None:
+            if started.is_set():
+                ours["control"].sendall(b"%d\n" % number)
+            else:
+                qemu.kill()
+
+        received = relay_stop_signals(forward, qemu.kill, options.grace)
+        status = _converse(options, ours, _job_script(options, writable), started)
+        if status is not None:
+            return status
+        if received:
+            return 128 + received[0]
+        log.seek(0)
+        last_lines = log.read().decode(errors="replace").splitlines()[-40:]
+        raise LabError("\n".join(["the emulated host stopped early. It said:", *last_lines]))
