@@ -16,7 +16,8 @@ char *buffer_reserve(struct buffer *buf, size_t len)
 		return buf->data + buf->len;
 	if (consumed)
 		memmove(buf->storage, buf->data, buf->len);
-	if (needed > buf->capacity) {
+	/* With half of it free, a long queue is not moved again for a while. */
+	if (MAX(needed, buf->len * 2) > buf->capacity) {
 		buf->capacity = MAX(MAX(needed, 256), buf->len * 2);
 		buf->storage = xrealloc(buf->storage, buf->capacity);
 	}

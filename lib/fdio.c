@@ -122,3 +122,10 @@ int64_t file_size(int fd)
 	errno = S_ISDIR(st.st_mode) ? EISDIR : ESPIPE;
 	return -1;
 }
+
+void fill_standard_descriptors(void)
+{
+	for (int fd = 0; fd < 3; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
+}

@@ -24,3 +24,5 @@ int wait_for_fd(int fd, short events, uint64_t deadline_ns);
 int set_nonblocking(int fd);
 /* The size of a regular file or a block device, or -1. */
 int64_t file_size(int fd);
+/* Opens /dev/null on those of 0, 1 and 2 that are closed, so that no other file lands there. */
+void fill_standard_descriptors(void);

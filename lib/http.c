@@ -40,6 +40,7 @@ static int on_head_end(llhttp_t *llhttp)
 	struct http_parser *parser = llhttp->data;
 
 	parser->in_body = true;
+	parser->keeps_alive = llhttp_should_keep_alive(llhttp);
 	parser->step = HTTP_HEAD_DONE;
 	llhttp->upgrade = 0;
 	return HPE_PAUSED;
@@ -155,11 +156,6 @@ const char *http_header(const struct http_parser *parser, const char *name)
 		at = value + strlen(value) + 1;
 	}
 	return NULL;
-}
-
-bool http_keeps_alive(const struct http_parser *parser)
-{
-	return llhttp_should_keep_alive(&parser->llhttp);
 }
 
 const char *http_reason(unsigned status)

@@ -20,6 +20,7 @@ struct http_parser {
 	struct buffer headers; /* name NUL value NUL ... */
 	struct buffer body;    /* the owner may consume it as it arrives */
 	size_t body_max;
+	bool keeps_alive;
 	/* After HTTP_INVALID: the status to answer with, and why. */
 	unsigned error_status;
 	const char *error;
@@ -39,7 +40,6 @@ enum http_step http_parse(struct http_parser *parser, const char *data, size_t l
 
 const char *http_method(const struct http_parser *parser);
 const char *http_header(const struct http_parser *parser, const char *name);
-bool http_keeps_alive(const struct http_parser *parser);
 const char *http_reason(unsigned status);
 
 /*

@@ -1,0 +1,56 @@
+/*
+ * One vsock connection: a Unix socket on one side, packets and credit on the other.
+ * The socket is polled edge-triggered, so one that cannot make progress costs nothing.
+ */
+#pragma once
+
+#include <linux/virtio_vsock.h>
+#include <sys/queue.h>
+
+#include "devices/iov.h"
+#include "lib/buffer.h"
+
+enum vsock_phase {
+	VSOCK_GREETING,	 /* the host's CONNECT line is not complete */
+	VSOCK_REQUESTED, /* the guest has not answered the host's request */
+	VSOCK_DIALING,	 /* the dialer has not answered the guest's request */
+	VSOCK_OPEN,
+	VSOCK_DRAINING, /* the guest has forgotten it, but the host has bytes left to read */
+	VSOCK_BROKEN,	/* the guest is owed a reset */
+	VSOCK_FINISHED,
+};
+
+struct vsock_stream {
+	enum vsock_phase phase;
+	int fd;
+	uint32_t host_port, guest_port;
+	char greeting[32];
+	unsigned greeting_len;
+
+	/* Host to guest. Counters wrap. */
+	uint32_t sent, guest_window, guest_forwarded;
+	bool readable, hung_up;
+	uint16_t owed_op; /* a request, response or credit update that has not gone out */
+	uint32_t host_shutdown, reported_shutdown;
+
+	/* Guest to host. */
+	struct buffer backlog;
+	uint32_t forwarded, reported_forwarded;
+	uint32_t guest_shutdown;
+
+	/* The device's own. */
+	LIST_ENTRY(vsock_stream) bucket_link;
+	TAILQ_ENTRY(vsock_stream) turn_link;
+	bool has_turn, polls_output;
+	size_t counted_backlog;
+};
+
+void vsock_stream_on_events(struct vsock_stream *stream, uint32_t epoll_events);
+/* header is our own copy, and payload holds exactly header->len bytes. */
+void vsock_stream_on_packet(struct vsock_stream *stream, const struct virtio_vsock_hdr *header,
+			    struct iov_list *payload);
+
+bool vsock_stream_has_packet(const struct vsock_stream *stream);
+/* Sets op, flags, len and credit, and puts the payload in room. False if there was nothing. */
+bool vsock_stream_next_packet(struct vsock_stream *stream, struct virtio_vsock_hdr *header,
+			      struct iov_list *room);
