@@ -1,0 +1,21 @@
+/* ACPI tables for a "hardware-reduced" PC: no PIC, PIT, RTC, keyboard or power management. */
+#pragma once
+
+#include "lib/buffer.h"
+
+/* What the guest writes to the sleep port to power off: sleep type 5, and SLP_EN. */
+#define ACPI_SLEEP_TYPE_OFF 5
+#define ACPI_POWER_OFF_VALUE (ACPI_SLEEP_TYPE_OFF << 2 | 1 << 5)
+
+struct acpi_machine {
+	unsigned cpu_count;
+	uint32_t lapic_address, ioapic_address;
+	uint32_t ecam_address, ecam_size;
+	uint32_t pci_window_address, pci_window_size;
+	uint16_t serial_port, serial_irq;
+	uint16_t sleep_port, panic_port, reset_port;
+	uint8_t reset_value;
+};
+
+/* Makes all the tables, as they are to lie at address. The RSDP comes first. */
+void acpi_build(struct buffer *out, uint64_t address, const struct acpi_machine *machine);

@@ -1,0 +1,27 @@
+/* What each folder under vmm/arch/ provides. */
+#pragma once
+
+#include "vmm/vm.h"
+
+extern const char arch_name[8];
+extern const char arch_default_boot_args[];
+extern const uint32_t arch_pin_count, arch_pin_chip, arch_serial_pin;
+extern const uint32_t arch_pci_window;
+
+void arch_place_ram(struct ram *ram, uint8_t *host, uint64_t size);
+/* After the memory slots and before the vCPUs. */
+int arch_vm_init(struct vm *vm, struct error *err);
+void arch_vm_destroy(struct vm *vm);
+/* Loads the kernel and firmware tables, and points the first vCPU at them. */
+int arch_boot(struct vm *vm, const char *command_line, struct error *err);
+/* Just before the vCPUs run, after a pause or a restore. */
+void arch_vm_resume(struct vm *vm);
+/* The interrupt controller, the clock and every vCPU. */
+void arch_transfer(struct vm *vm, struct state *state);
+
+/* With the loop locked. */
+void arch_access_port(struct vm *vm, const struct access *access);
+bool arch_access_memory(struct vm *vm, const struct access *access);
+
+/* The registers that a bug report needs, on one line. */
+void arch_vcpu_describe(const struct vcpu *vcpu, struct buffer *text);

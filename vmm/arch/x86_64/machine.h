@@ -1,0 +1,8 @@
+#pragma once
+
+#include "vmm/arch.h"
+
+struct arch_vm {
+	uint32_t pci_address;
+	struct kvm_cpuid2 *cpuids[VCPUS_MAX]; /* as each vCPU was given them */
+};

@@ -1,0 +1,243 @@
+#include "vmm/control/routes.h"
+
+#include <limits.h>
+
+#include "lib/http.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/version.h"
+#include "vmm/config_json.h"
+#include "vmm/control/load_request.h"
+#include "vmm/monitor.h"
+#include "vmm/snapshot.h"
+#include "vmm/vm_devices.h"
+
+/* The version of Firecracker's API whose dialect this is. */
+#define DIALECT_VERSION "1.13.0"
+
+enum phase {
+	ANY_TIME,
+	BEFORE_START,
+	AFTER_START
+};
+
+struct route {
+	const char *method;
+	const char *pattern;
+	enum phase phase;
+	/* One of these. */
+	json_t *(*get)(struct monitor *monitor);
+	config_setter *configure;
+	int (*act)(struct monitor *monitor, struct control_request *request, struct error *err);
+};
+
+static json_t *get_instance(struct monitor *monitor)
+{
+	const char *state = !monitor->vm	   ? "Not started"
+			    : monitor->vm->running ? "Running"
+						   : "Paused";
+
+	return json_pack("{ss ss ss ss}", "id", monitor->options->id, "state", state, "vmm_version",
+			 SANDBOXER_VERSION, "app_name", "sbx-vmm");
+}
+
+static json_t *get_version(struct monitor *monitor)
+{
+	return json_pack("{ss ss}", "firecracker_version", DIALECT_VERSION, "sandboxer_version",
+			 SANDBOXER_VERSION);
+}
+
+static json_t *get_machine(struct monitor *monitor)
+{
+	return machine_to_json(&monitor->config.machine);
+}
+
+static json_t *get_config(struct monitor *monitor)
+{
+	return config_to_json(&monitor->config);
+}
+
+static json_t *get_counters(struct monitor *monitor)
+{
+	return vm_devices_counters(monitor->vm);
+}
+
+static int launch(struct monitor *monitor, struct vm *vm, bool resume, struct error *err)
+{
+	if (vm_launch(vm, err) < 0) {
+		log_line("%s", err->text);
+		monitor->doomed = true;
+		return -1;
+	}
+	monitor->vm = vm;
+	if (resume)
+		vm_resume(vm);
+	return 0;
+}
+
+static int put_action(struct monitor *monitor, struct control_request *request, struct error *err)
+{
+	struct fields f = fields_begin(request->body, err);
+
+	fields_require(&f, "action_type");
+	fields_choice(&f, "action_type", (const char *const[]){ "InstanceStart", NULL });
+	if (fields_finish(&f) < 0)
+		return -1;
+	if (monitor->vm)
+		return error_set(err, 0, "the VM has started already");
+	if (!monitor->config.boot.present)
+		return error_set(err, 0, "there is no kernel; name one with PUT /boot-source");
+
+	struct vm *vm = vm_boot(&monitor->host, &monitor->config, err);
+
+	return vm ? launch(monitor, vm, true, err) : -1;
+}
+
+static int patch_vm(struct monitor *monitor, struct control_request *request, struct error *err)
+{
+	struct fields f = fields_begin(request->body, err);
+
+	fields_require(&f, "state");
+
+	bool resume =
+		fields_choice(&f, "state", (const char *const[]){ "Paused", "Resumed", NULL });
+
+	if (fields_finish(&f) < 0)
+		return -1;
+	if (!resume)
+		return vm_pause(monitor->vm, err);
+	vm_resume(monitor->vm);
+	return 0;
+}
+
+static int create_snapshot(struct monitor *monitor, struct control_request *request,
+			   struct error *err)
+{
+	struct fields f = fields_begin(request->body, err);
+	bool as_layer =
+		fields_choice(&f, "snapshot_type", (const char *const[]){ "Full", "Layer", NULL });
+	int state_fd = descriptors_find(request->fds, "snapshot");
+	int memory_fd = descriptors_find(request->fds, "memory");
+
+	fields_string(&f, "snapshot_path", PATH_MAX);
+	fields_string(&f, "mem_file_path", PATH_MAX);
+	if (state_fd < 0)
+		fields_fail(&f, "snapshot_path", "is required, or a descriptor named snapshot");
+	if (memory_fd < 0)
+		fields_fail(&f, "mem_file_path", "is required, or a descriptor named memory");
+	if (fields_finish(&f) < 0)
+		return -1;
+	if (snapshot_create(monitor->vm, as_layer, state_fd, memory_fd, err) < 0)
+		return error_prefix(err, "create the snapshot");
+	return 0;
+}
+
+/* Makes GET /vm/config, and the next snapshot, name what is in use now. */
+static int relabel(struct vm_config *config, const struct load_request *load, struct error *err)
+{
+	for (unsigned i = 0; i < load->override_count; i++) {
+		const struct override *override = &load->overrides[i];
+		const char *drive_id = text_after(override->name, "drive:");
+		const char *interface_id = text_after(override->name, "net:");
+		struct drive_config *drive = config_find_drive(config, drive_id ?: "");
+		struct interface_config *interface =
+			config_find_interface(config, interface_id ?: "");
+
+		if (drive)
+			resource_rename(&drive->disk, override->path);
+		else if (interface)
+			resource_rename(&interface->tap, override->path);
+		else if (text_equal(override->name, "vsock") && config->vsock.present)
+			resource_rename(&config->vsock.listener, override->path);
+		else
+			return error_set(err, 0, "it has no %s to override", override->name);
+	}
+	return 0;
+}
+
+static int load_snapshot(struct monitor *monitor, struct control_request *request,
+			 struct error *err)
+{
+	struct load_request load;
+
+	if (load_request_parse(&load, request->body, err) < 0)
+		return -1;
+	if (descriptors_find(request->fds, "snapshot") < 0)
+		return error_set(err, 0,
+				 "\"snapshot_path\" is required, or a descriptor named snapshot");
+	if (monitor->configured)
+		return error_set(
+			err, 0,
+			"this monitor is configured already; load the snapshot in a new one");
+
+	struct vm *vm = snapshot_load(&monitor->host, &monitor->config, request->fds, err);
+
+	if (vm && relabel(&monitor->config, &load, err) == 0)
+		return launch(monitor, vm, load.resume, err);
+	if (vm)
+		vm_destroy(vm);
+	config_free(&monitor->config);
+	return error_prefix(err, "load the snapshot");
+}
+
+static const struct route routes[] = {
+	{ "GET", "/", ANY_TIME, .get = get_instance },
+	{ "GET", "/version", ANY_TIME, .get = get_version },
+	{ "GET", "/machine-config", ANY_TIME, .get = get_machine },
+	{ "PUT", "/machine-config", BEFORE_START, .configure = config_put_machine },
+	{ "PATCH", "/machine-config", BEFORE_START, .configure = config_patch_machine },
+	{ "PUT", "/boot-source", BEFORE_START, .configure = config_put_boot },
+	{ "PUT", "/drives/{}", BEFORE_START, .configure = config_put_drive },
+	{ "PATCH", "/drives/{}", AFTER_START, .configure = config_patch_drive },
+	{ "PUT", "/network-interfaces/{}", BEFORE_START, .configure = config_put_interface },
+	{ "PATCH", "/network-interfaces/{}", AFTER_START, .configure = config_patch_interface },
+	{ "PUT", "/vsock", BEFORE_START, .configure = config_put_vsock },
+	{ "PUT", "/entropy", BEFORE_START, .configure = config_put_entropy },
+	{ "PUT", "/actions", ANY_TIME, .act = put_action },
+	{ "PATCH", "/vm", AFTER_START, .act = patch_vm },
+	{ "GET", "/vm/config", ANY_TIME, .get = get_config },
+	{ "GET", "/counters", AFTER_START, .get = get_counters },
+	{ "PUT", "/snapshot/create", AFTER_START, .act = create_snapshot },
+	{ "PUT", "/snapshot/load", BEFORE_START, .act = load_snapshot },
+};
+
+static int follow(const struct route *route, struct monitor *monitor,
+		  struct control_request *request, const char *id, struct control_reply *reply,
+		  struct error *err)
+{
+	struct config_change change = { request->body, .id = id, .fds = request->fds };
+
+	if (route->phase != ANY_TIME && (route->phase == AFTER_START) != !!monitor->vm)
+		return error_set(err, 0, "%s %s works only %s the VM has started", request->method,
+				 request->path, monitor->vm ? "before" : "after");
+	if (route->get) {
+		reply_with_json(reply, route->get(monitor));
+		return 0;
+	}
+	if (route->act)
+		return route->act(monitor, request, err);
+	if (route->configure(&monitor->config, &change, err) < 0)
+		return -1;
+	monitor->configured = true;
+	if (monitor->vm)
+		vm_devices_apply_limits(monitor->vm);
+	return 0;
+}
+
+void routes_handle(void *context, struct control_request *request, struct control_reply *reply)
+{
+	char params[HTTP_PARAMS_MAX][HTTP_PARAM_SIZE] = { 0 };
+	const struct route *route = routes;
+	struct error err;
+
+	while (route < routes + ARRAY_SIZE(routes) &&
+	       !(text_equal(route->method, request->method) &&
+		 http_match(route->pattern, request->path, params)))
+		route++;
+	if (route == routes + ARRAY_SIZE(routes))
+		error_set(&err, 0, "there is no route %s %.200s; see docs/monitor-api.md",
+			  request->method, request->path);
+	else if (follow(route, context, request, params[0], reply, &err) == 0)
+		return;
+	reply_with_fault(reply, 400, err.text);
+}

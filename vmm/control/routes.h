@@ -1,0 +1,7 @@
+/* The control socket's routes, in the VM process. docs/monitor-api.md describes them. */
+#pragma once
+
+#include "vmm/control/server.h"
+
+/* context is a struct monitor. */
+server_handler routes_handle;

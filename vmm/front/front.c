@@ -1,0 +1,210 @@
+#include "vmm/front/front.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "vmm/config_json.h"
+#include "vmm/front/paths.h"
+#include "vmm/monitor.h"
+
+#define STOP_GRACE_S 5
+
+struct front {
+	int vm_fd;
+	struct paths paths;
+	bool terminal_is_raw;
+	struct termios terminal;
+};
+
+static pid_t vm_pid; /* for the signal handler */
+
+static void pass_on_signal(int signal)
+{
+	int saved = errno;
+
+	kill(vm_pid, signal == SIGALRM ? SIGKILL : signal);
+	alarm(STOP_GRACE_S);
+	errno = saved;
+}
+
+static int start_vm_process(struct front *front, const struct options *options, struct error *err)
+{
+	static const int signals[] = { SIGTERM, SIGINT, SIGHUP, SIGALRM };
+	sigset_t blocked;
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+		return error_set(err, errno, "create a socket pair");
+	sigfillset(&blocked);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	vm_pid = fork();
+	if (vm_pid < 0)
+		return error_set(err, errno, "start the VM process");
+	if (vm_pid == 0) {
+		close(pair[0]); /* so that it sees our end, however that comes */
+		_exit(monitor_run(options, -1, pair[1]));
+	}
+	close(pair[1]);
+	front->vm_fd = pair[0];
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		signal(signals[i], pass_on_signal);
+	sigemptyset(&blocked);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	return 0;
+}
+
+/* Once there is a guest, keys go to it as they are typed, Ctrl-C too. */
+static void take_terminal(struct front *front)
+{
+	if (front->terminal_is_raw || tcgetpgrp(STDIN_FILENO) != getpgrp() ||
+	    tcgetattr(STDIN_FILENO, &front->terminal) < 0)
+		return;
+
+	struct termios raw = front->terminal;
+
+	cfmakeraw(&raw);
+	raw.c_oflag = front->terminal.c_oflag;
+	front->terminal_is_raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+}
+
+static void forward(void *context, struct control_request *request, struct control_reply *reply)
+{
+	struct front *front = context;
+	struct error err;
+
+	bool failed = paths_open(&front->paths, request, &err) < 0 ||
+		      control_exchange(front->vm_fd, request->method, request->path, request->body,
+				       request->fds, UINT64_MAX, reply, &err) < 0 ||
+		      (reply->status == 204 && paths_commit(&front->paths, &err) < 0);
+
+	paths_discard(&front->paths);
+	if (failed)
+		reply_with_fault(reply, 400, err.text);
+	if (reply->status == 204 &&
+	    (text_equal(request->path, "/actions") || text_equal(request->path, "/snapshot/load")))
+		take_terminal(front);
+}
+
+static int put(struct front *front, const char *path, json_t *body, struct error *err)
+{
+	struct descriptors fds = { 0 };
+	struct control_request request = { "PUT", path, body, &fds };
+	struct control_reply reply = { 0 };
+
+	forward(front, &request, &reply);
+	descriptors_close(&fds);
+
+	int result = control_reply_check(&reply, err);
+
+	buffer_free(&reply.body);
+	return result;
+}
+
+static int put_section(void *context, const struct config_section *section, json_t *body,
+		       struct error *err)
+{
+	const char *id = json_string_value(json_object_get(body, section->id_field ?: ""));
+
+	if (section->id_field && (!id || !text_is_name(id, ID_MAX, "_-")))
+		return error_set(err, 0, "\"%s\" is required: letters, digits, '_' and '-'",
+				 section->id_field);
+
+	autofree char *path = section->id_field ? xasprintf("/%s/%s", section->name, id)
+						: xasprintf("/%s", section->name);
+
+	return put(context, path, body, err);
+}
+
+static int start_from_file(struct front *front, const char *path, struct error *err)
+{
+	autojson json_t *start = json_pack("{ss}", "action_type", "InstanceStart");
+	autobuffer struct buffer text = { 0 };
+
+	if (read_file_at(AT_FDCWD, path, &text, CONTROL_BODY_MAX) < 0)
+		return error_set(err, errno, "read %s", path);
+	if (text_after(buffer_text(&text), "\xef\xbb\xbf")) /* as Windows editors save it */
+		buffer_consume(&text, 3);
+
+	autojson json_t *document = fields_parse(buffer_text(&text), text.len, err);
+
+	if (!document || config_walk(document, put_section, front, err) < 0)
+		return error_prefix(err, "%s", path);
+	return put(front, "/actions", start, err);
+}
+
+static void serve(struct front *front, int listen_fd)
+{
+	enum {
+		VM_GONE,
+		DIAL
+	};
+	struct pollfd events[2];
+	struct server server;
+
+	server_init(&server, listen_fd, forward, front);
+	do {
+		/* The VM process never speaks unasked, so anything from it is its end. */
+		events[VM_GONE] = (struct pollfd){ .fd = front->vm_fd, .events = POLLIN };
+		events[DIAL] =
+			(struct pollfd){ .fd = front->paths.vsock.dial_fd, .events = POLLIN };
+		server_turn(&server, events, ARRAY_SIZE(events));
+		if (events[DIAL].revents)
+			vsock_socket_dial(&front->paths.vsock);
+	} while (!events[VM_GONE].revents);
+}
+
+static int wait_for_vm_process(struct front *front)
+{
+	int status;
+
+	close_fd(&front->vm_fd);
+	alarm(STOP_GRACE_S);
+	if (TEMP_FAILURE_RETRY(waitpid(vm_pid, &status, 0)) < 0)
+		return EXIT_ERROR;
+	alarm(0);
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	log_line("the VM process was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "?");
+	return EXIT_SIGNAL_BASE + WTERMSIG(status);
+}
+
+int front_run(const struct options *options)
+{
+	struct front front = { 0 };
+	int listen_fd = -1;
+	struct error err;
+
+	if (start_vm_process(&front, options, &err) < 0) {
+		log_line("%s", err.text);
+		return EXIT_ERROR;
+	}
+	paths_init(&front.paths);
+
+	bool failed =
+		(options->api_socket && (listen_fd = listen_at(options->api_socket, &err)) < 0) ||
+		(options->config_file && start_from_file(&front, options->config_file, &err) < 0);
+
+	if (failed)
+		log_line("%s", err.text);
+	else
+		serve(&front, listen_fd);
+	if (listen_fd >= 0)
+		unlink(options->api_socket);
+	paths_destroy(&front.paths);
+	if (front.terminal_is_raw)
+		tcsetattr(STDIN_FILENO, TCSANOW, &front.terminal);
+
+	int status = wait_for_vm_process(&front);
+
+	return failed ? EXIT_ERROR : status;
+}

@@ -1,0 +1,44 @@
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "lib/fdio.h"
+#include "lib/log.h"
+#include "vmm/front/front.h"
+#include "vmm/monitor.h"
+
+/* Each vsock connection and each interrupt line takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < 4096) {
+		limit.rlim_cur = MIN(4096, limit.rlim_max);
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error err;
+
+	log_init("sbx-vmm", false);
+
+	int parsed = options_parse(&options, argc, argv, &err);
+
+	if (parsed < 0)
+		log_line("%s; see sbx-vmm --help", err.text);
+	if (parsed <= 0)
+		return parsed < 0 ? EXIT_USAGE : 0;
+
+	fill_standard_descriptors();
+	raise_descriptor_limit();
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	/* In the background, the console then has no input instead of stopping the VM. */
+	signal(SIGTTIN, SIG_IGN);
+	signal(SIGTTOU, SIG_IGN);
+	if (options.api_fd >= 0)
+		return monitor_run(&options, options.api_fd, -1);
+	return front_run(&options);
+}

@@ -1,0 +1,17 @@
+/* The VM process. It opens no paths: all that it works on arrives as descriptors. */
+#pragma once
+
+#include "vmm/options.h"
+#include "vmm/vm.h"
+
+struct monitor {
+	const struct options *options;
+	struct vm_host host;
+	struct vm_config config;
+	bool configured; /* some request has changed config */
+	struct vm *vm;	 /* NULL until it has started */
+	bool doomed;	 /* a start failed past the point of return; exit after answering */
+};
+
+/* Serves listen_fd or, under the front process, front_fd. Gives the exit status. */
+int monitor_run(const struct options *options, int listen_fd, int front_fd);

@@ -1,0 +1,119 @@
+#include "vmm/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "lib/text.h"
+#include "lib/version.h"
+#include "vmm/config.h"
+
+static const char usage[] =
+	"Usage: sbx-vmm --api-sock PATH [--config-file FILE] [OPTIONS]\n"
+	"       sbx-vmm --no-api --config-file FILE [OPTIONS]\n"
+	"       sbx-vmm --api-fd N [OPTIONS]\n"
+	"\n"
+	"Runs one KVM microVM. Its serial console is standard input and output.\n"
+	"\n"
+	"  --api-sock PATH        create the control socket at PATH\n"
+	"  --api-fd N             serve the listening socket N, and open no paths\n"
+	"  --config-file FILE     configure the VM from FILE and start it\n"
+	"  --no-api               have no control socket\n"
+	"  --id ID                the name in GET / and in messages\n"
+	"  --enable-pci           put virtio devices on PCI, which is the only transport\n"
+	"  --console-limit BYTES  the most to write if standard output is a file (8 MiB)\n"
+	"  --uid N                run the VM as user and group N\n"
+	"  --help, --version\n"
+	"\n"
+	"Exit status: 0 power-off or reboot, 1 error, 2 usage, 3 kernel panic, 128+N signal.\n";
+
+static const struct option known[] = {
+	{ "api-sock", required_argument, NULL, 's' },
+	{ "api-fd", required_argument, NULL, 'f' },
+	{ "config-file", required_argument, NULL, 'c' },
+	{ "no-api", no_argument, NULL, 'n' },
+	{ "id", required_argument, NULL, 'i' },
+	{ "enable-pci", no_argument, NULL, 'p' },
+	{ "console-limit", required_argument, NULL, 'l' },
+	{ "uid", required_argument, NULL, 'u' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'v' },
+	{ 0 },
+};
+
+static int read_number(const char *flag, uint64_t min, uint64_t max, uint64_t *value,
+		       struct error *err)
+{
+	if (text_to_number(optarg, max, value) && *value >= min)
+		return 0;
+	return error_set(err, 0, "--%s takes a whole number of at least %d, not \"%s\"", flag,
+			 (int)min, optarg);
+}
+
+static int check(const struct options *options, bool no_api, struct error *err)
+{
+	if (!text_is_name(options->id, ID_MAX, "-_"))
+		return error_set(err, 0, "--id takes 1 to 64 letters, digits, '-' and '_'");
+	if (!!options->api_socket + (options->api_fd >= 0) + no_api != 1)
+		return error_set(err, 0, "give one of --api-sock, --api-fd and --no-api");
+	if (no_api && !options->config_file)
+		return error_set(err, 0, "--no-api needs --config-file");
+	if (options->api_fd >= 0 && options->config_file)
+		return error_set(err, 0, "--api-fd opens no paths, so it takes no --config-file");
+	return 1;
+}
+
+int options_parse(struct options *options, int argc, char **argv, struct error *err)
+{
+	bool no_api = false;
+	uint64_t number;
+	int flag;
+
+	*options = (struct options){ "anonymous-instance", .api_fd = -1, .console_limit = 8 * MIB };
+	while ((flag = getopt_long(argc, argv, ":", known, NULL)) != -1) {
+		switch (flag) {
+		case 's':
+			options->api_socket = optarg;
+			break;
+		case 'f':
+			if (read_number("api-fd", 3, INT_MAX, &number, err) < 0)
+				return -1;
+			options->api_fd = number;
+			break;
+		case 'c':
+			options->config_file = optarg;
+			break;
+		case 'n':
+			no_api = true;
+			break;
+		case 'i':
+			options->id = optarg;
+			break;
+		case 'p':
+			break;
+		case 'l':
+			if (read_number("console-limit", 0, INT64_MAX, &options->console_limit,
+					err) < 0)
+				return -1;
+			break;
+		case 'u':
+			if (read_number("uid", 1, UINT32_MAX - 1, &number, err) < 0)
+				return -1;
+			options->uid = number;
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			return 0;
+		case 'v':
+			puts("sbx-vmm " SANDBOXER_VERSION);
+			return 0;
+		default:
+			return error_set(err, 0,
+					 flag == ':' ? "%s needs a value" : "unknown option %s",
+					 argv[optind - 1]);
+		}
+	}
+	if (optind < argc)
+		return error_set(err, 0, "unexpected argument %s", argv[optind]);
+	return check(options, no_api, err);
+}

@@ -1,0 +1,27 @@
+/* The command line. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/error.h"
+
+enum exit_status {
+	EXIT_GUEST_STOPPED = 0,
+	EXIT_ERROR = 1,
+	EXIT_USAGE = 2,
+	EXIT_GUEST_PANICKED = 3,
+	EXIT_SIGNAL_BASE = 128,
+};
+
+struct options {
+	const char *id;
+	const char *api_socket; /* NULL with --no-api or --api-fd */
+	int api_fd;
+	const char *config_file;
+	uint64_t console_limit;
+	uint32_t uid; /* 0: keep the present one */
+};
+
+/* 1 to go on, 0 if all is done (--help), or -1. */
+int options_parse(struct options *options, int argc, char **argv, struct error *err);

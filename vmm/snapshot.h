@@ -1,0 +1,14 @@
+/* Saving a paused VM, and making a new one from that. docs/snapshots.md has the formats. */
+#pragma once
+
+#include "vmm/vm.h"
+
+/* Both files must be empty. A failure leaves the VM as it was. */
+int snapshot_create(struct vm *vm, bool as_layer, int state_fd, int memory_fd, struct error *err);
+
+/*
+ * Fills the empty config and gives a VM that is ready to launch. fds has the state file
+ * ("snapshot"), the memory files ("memory", "memory:1", ...) and every device's descriptor.
+ */
+struct vm *snapshot_load(const struct vm_host *host, struct vm_config *config,
+			 struct descriptors *fds, struct error *err);

@@ -1,0 +1,232 @@
+#include "vmm/vm.h"
+
+#include <linux/kvm.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "vmm/arch.h"
+#include "vmm/thread.h"
+#include "vmm/vm_devices.h"
+
+#define RING_ENTRIES 128
+#define DRAIN_TIMEOUT_MS 60000
+#define WIND_DOWN_MS 2000
+
+int kvm_call_named(int fd, unsigned long request, uintptr_t argument, const char *name,
+		   struct error *err)
+{
+	/* KVM_CREATE_VM, for one, is interrupted on loaded hosts. */
+	int result = TEMP_FAILURE_RETRY(ioctl(fd, request, argument));
+
+	return result < 0 ? error_set(err, errno, "%s", name) : result;
+}
+
+struct vm *vm_new(const struct vm_host *host, struct vm_config *config, struct error *err)
+{
+	struct vm *vm = xcalloc(1, sizeof(*vm));
+
+	vm->host = host;
+	vm->config = config;
+	vm->fd = -1;
+	if (memory_reserve(&vm->memory, config->machine.memory_mib * MIB, err) < 0) {
+		vm_destroy(vm);
+		return NULL;
+	}
+	arch_place_ram(&vm->board.ram, vm->memory.host, vm->memory.size);
+	return vm;
+}
+
+static int create_kvm_vm(struct vm *vm, struct error *err)
+{
+	if (vm->host->kvm_fd < 0) {
+		*err = vm->host->kvm_error;
+		return -1;
+	}
+	vm->fd = kvm_call(vm->host->kvm_fd, KVM_CREATE_VM, 0, err);
+	if (vm->fd < 0)
+		return error_remedy(err, "KVM is unusable here; see docs/no-virtualization.md");
+
+	/* Before the interrupt controller: after it, each slot waits out a grace period. */
+	for (unsigned i = 0; i < RAM_REGIONS && vm->board.ram.regions[i].size; i++) {
+		const struct ram_region *region = &vm->board.ram.regions[i];
+		struct kvm_userspace_memory_region slot = {
+			.slot = i,
+			.guest_phys_addr = region->base,
+			.memory_size = region->size,
+			.userspace_addr = (uintptr_t)region->host,
+		};
+
+		if (kvm_call(vm->fd, KVM_SET_USER_MEMORY_REGION, &slot, err) < 0)
+			return -1;
+	}
+	return arch_vm_init(vm, err);
+}
+
+int vm_assemble(struct vm *vm, struct error *err)
+{
+	if (create_kvm_vm(vm, err) < 0 ||
+	    vcpu_set_init(&vm->cpus, vm, vm->config->machine.vcpu_count, err) < 0 ||
+	    loop_init(&vm->board.loop, RING_ENTRIES, err) < 0)
+		return -1;
+	vm->has_loop = true;
+	vm->board.ops = &lines_board_ops;
+	if (vm_devices_create(vm, err) < 0)
+		return -1;
+	return loop_restrict(&vm->board.loop, err);
+}
+
+void vm_destroy(struct vm *vm)
+{
+	if (vm->has_loop)
+		loop_destroy(&vm->board.loop);
+	vm_devices_destroy(vm);
+	lines_destroy(&vm->lines);
+	vcpu_set_destroy(&vm->cpus);
+	arch_vm_destroy(vm);
+	close_fd(&vm->fd);
+	memory_destroy(&vm->memory);
+	free(vm);
+}
+
+/* The root device goes ahead of any "--", after which the arguments are init's. */
+static int build_command_line(const struct vm *vm, struct buffer *line, struct error *err)
+{
+	const struct vm_config *config = vm->config;
+	const struct drive_config *root = &config->drives[0];
+	const char *args = config->boot.args ?: arch_default_boot_args;
+	const char *for_init = strstr(args, " -- ") ?: args + strlen(args);
+
+	buffer_append(line, args, for_init - args);
+	if (vm->device_count && strstr(buffer_text(line), "pci=off"))
+		return error_set(err, 0, "devices are on PCI; take pci=off out of \"boot_args\"");
+	if (config->drive_count && root->is_root)
+		buffer_printf(line, " root=%s%s %s", *root->partuuid ? "PARTUUID=" : "/dev/vda",
+			      root->partuuid, root->read_only ? "ro" : "rw");
+	buffer_printf(line, "%s", for_init);
+	return 0;
+}
+
+struct vm *vm_boot(const struct vm_host *host, struct vm_config *config, struct error *err)
+{
+	autobuffer struct buffer command_line = { 0 };
+	struct vm *vm = vm_new(host, config, err);
+
+	if (vm && (vm_assemble(vm, err) < 0 || build_command_line(vm, &command_line, err) < 0 ||
+		   arch_boot(vm, buffer_text(&command_line), err) < 0)) {
+		vm_destroy(vm);
+		return NULL;
+	}
+	return vm;
+}
+
+static int prepare_io_thread(void *context, struct error *err)
+{
+	return loop_enable(context, err);
+}
+
+static void run_io_thread(void *context)
+{
+	loop_lock(context);
+	for (;;)
+		loop_turn(context, UINT64_MAX);
+}
+
+int vm_launch(struct vm *vm, struct error *err)
+{
+	struct thread_group group;
+
+	if (lines_commit(vm, err) < 0)
+		return -1;
+	thread_group_init(&group);
+	thread_start(&group, "io", prepare_io_thread, run_io_thread, &vm->board.loop);
+	vcpu_set_start(&vm->cpus, &group);
+	return thread_group_wait(&group, err);
+}
+
+void vm_resume(struct vm *vm)
+{
+	if (vm->running)
+		return;
+	vm->running = true;
+	arch_vm_resume(vm);
+	loop_lock(&vm->board.loop);
+	serial_resume(&vm->serial);
+	for (unsigned i = 0; i < vm->device_count; i++)
+		virtio_resume(vm->devices[i]->virtio);
+	loop_unlock(&vm->board.loop);
+	vcpu_set_resume(&vm->cpus);
+}
+
+int vm_pause(struct vm *vm, struct error *err)
+{
+	if (!vm->running)
+		return 0;
+	if (!vcpu_set_pause(&vm->cpus, clock_deadline(DRAIN_TIMEOUT_MS))) {
+		vcpu_set_resume(&vm->cpus);
+		return error_set(err, 0,
+				 "a vCPU did not stop within 60 s; the VM is still running");
+	}
+	vm->running = false;
+	loop_lock(&vm->board.loop);
+	serial_pause(&vm->serial);
+	for (unsigned i = 0; i < vm->device_count; i++)
+		virtio_pause(vm->devices[i]->virtio);
+	loop_unlock(&vm->board.loop);
+	return 0;
+}
+
+static bool devices_are_idle(struct vm *vm)
+{
+	for (unsigned i = 0; i < vm->device_count; i++)
+		if (!virtio_is_idle(vm->devices[i]->virtio))
+			return false;
+	return true;
+}
+
+static bool all_is_out(struct vm *vm)
+{
+	return console_drain(&vm->console) && devices_are_idle(vm);
+}
+
+static bool wait_until(struct vm *vm, bool (*is_done)(struct vm *), uint64_t timeout_ms)
+{
+	uint64_t deadline = clock_deadline(timeout_ms);
+	bool done;
+
+	loop_lock(&vm->board.loop);
+	while (!(done = is_done(vm)) && loop_wait_for_turn(&vm->board.loop, deadline))
+		continue;
+	loop_unlock(&vm->board.loop);
+	return done;
+}
+
+int vm_drain(struct vm *vm, struct error *err)
+{
+	if (!wait_until(vm, devices_are_idle, DRAIN_TIMEOUT_MS))
+		return error_set(err, 0, "a disk request did not finish within 60 s");
+	return 0;
+}
+
+void vm_wind_down(struct vm *vm)
+{
+	struct error ignored;
+
+	vm_pause(vm, &ignored);
+	wait_until(vm, all_is_out, WIND_DOWN_MS);
+}
+
+void vm_request_stop(struct vm *vm, enum vm_stop why, const struct error *failure)
+{
+	enum vm_stop expected = VM_NOT_STOPPED;
+
+	if (!__atomic_compare_exchange_n(&vm->stop, &expected, why, false, __ATOMIC_SEQ_CST,
+					 __ATOMIC_SEQ_CST))
+		return;
+	if (failure)
+		vm->failure = *failure;
+	eventfd_write(vm->host->stop_fd, 1);
+}

@@ -1,0 +1,87 @@
+/*
+ * One virtual machine. Its threads: one for each vCPU, one that turns the I/O loop, and the
+ * caller's, which does everything declared here.
+ */
+#pragma once
+
+#include "devices/serial.h"
+#include "devices/virtio_pci.h"
+#include "vmm/config.h"
+#include "vmm/lines.h"
+#include "vmm/memory.h"
+#include "vmm/vcpu.h"
+
+#define VM_DEVICES_MAX (DRIVES_MAX + INTERFACES_MAX + 2)
+
+enum vm_stop {
+	VM_NOT_STOPPED,
+	VM_POWERED_OFF,
+	VM_REBOOTED,
+	VM_PANICKED,
+	VM_FAILED,
+};
+
+/* What the process acquired at its start. */
+struct vm_host {
+	int kvm_fd; /* -1 if it could not be opened, with the reason in kvm_error */
+	struct error kvm_error;
+	int pagemap_fd;
+	int stop_fd; /* an eventfd, signalled when the guest stops */
+	int console_input_fd;
+	uint64_t console_limit;
+};
+
+struct vm_device {
+	const char *id; /* of a drive or an interface; otherwise NULL */
+	struct virtio_device *virtio;
+	struct virtio_pci pci;
+};
+
+struct vm {
+	const struct vm_host *host;
+	struct vm_config *config;
+	int fd;
+	struct arch_vm *arch;
+	struct memory memory;
+	struct lines lines;
+	struct vcpu_set cpus;
+
+	struct board board;
+	bool has_loop;
+	struct console console;
+	struct serial serial;
+	struct pci_bus bus;
+	struct vm_device *devices[VM_DEVICES_MAX];
+	unsigned device_count;
+
+	bool running;
+	enum vm_stop stop; /* atomic */
+	struct error failure;
+};
+
+/* Gives a VM with its memory reserved. Fill that, then call vm_assemble. */
+struct vm *vm_new(const struct vm_host *host, struct vm_config *config, struct error *err);
+/* Creates KVM's side, the vCPUs and the devices. */
+int vm_assemble(struct vm *vm, struct error *err);
+/* Only for a VM that was not launched. */
+void vm_destroy(struct vm *vm);
+/* new, assemble, and load the kernel. */
+struct vm *vm_boot(const struct vm_host *host, struct vm_config *config, struct error *err);
+
+/* Starts the threads, with the VM paused. After a failure the process has to exit. */
+int vm_launch(struct vm *vm, struct error *err);
+void vm_resume(struct vm *vm);
+int vm_pause(struct vm *vm, struct error *err);
+/* Waits until the devices of a paused VM have nothing in flight. */
+int vm_drain(struct vm *vm, struct error *err);
+/* Ahead of the process's exit: lets disk writes and the console's last words out. */
+void vm_wind_down(struct vm *vm);
+
+/* From any thread. The first reason stands; failure goes with VM_FAILED. */
+void vm_request_stop(struct vm *vm, enum vm_stop why, const struct error *failure);
+
+/* ioctl, with an error that names the request. */
+#define kvm_call(fd, request, argument, err) \
+	kvm_call_named(fd, request, (uintptr_t)(argument), #request, err)
+int kvm_call_named(int fd, unsigned long request, uintptr_t argument, const char *name,
+		   struct error *err);

@@ -1,0 +1,177 @@
+#include "vmm/vm_devices.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "devices/blk.h"
+#include "devices/net.h"
+#include "devices/rng.h"
+#include "devices/vsock.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "vmm/arch.h"
+#include "vmm/tap.h"
+
+#define DEFAULT_QUEUES_MAX 8
+
+/* Takes virtio over. NULL stands for a failure that is in err already. */
+static int plug(struct vm *vm, const char *id, struct virtio_device *virtio, struct error *err)
+{
+	if (!virtio)
+		return -1;
+
+	struct vm_device *device = xcalloc(1, sizeof(*device));
+
+	vm->devices[vm->device_count++] = device;
+	device->id = id;
+	device->virtio = virtio;
+	return virtio_pci_init(&device->pci, virtio, &vm->bus, err);
+}
+
+static unsigned direct_alignment(int fd)
+{
+	struct statx st = { 0 };
+
+	/* Linux tells from 6.1 on. Before, 512 is right for all but a few disks. */
+	statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st);
+	return MIN(MAX(MAX(st.stx_dio_offset_align, st.stx_dio_mem_align), BLK_SECTOR), 4096);
+}
+
+static int plug_drive(struct vm *vm, struct drive_config *drive, struct error *err)
+{
+	struct blk_config config = {
+		.fd = drive->disk.fd,
+		.serial = drive->id,
+		.queue_count = drive->queue_count
+				       ?: MIN(vm->config->machine.vcpu_count, DEFAULT_QUEUES_MAX),
+		.read_only = drive->read_only,
+		.offer_flush = drive->writeback,
+		.direct_alignment = drive->direct ? direct_alignment(drive->disk.fd) : 0,
+		.limits = drive->limits,
+	};
+
+	return plug(vm, drive->id, blk_create(&vm->board, &config, err), err);
+}
+
+static int plug_interface(struct vm *vm, const struct interface_config *interface,
+			  struct error *err)
+{
+	struct net_config config = {
+		.tap_fd = interface->tap.fd,
+		.set_offloads = tap_set_offloads,
+		.has_mac = interface->has_mac,
+		.mtu = interface->mtu,
+		.rx_limits = interface->rx_limits,
+		.tx_limits = interface->tx_limits,
+	};
+
+	memcpy(config.mac, interface->mac, sizeof(config.mac));
+	return plug(vm, interface->id, net_create(&vm->board, &config, err), err);
+}
+
+int vm_devices_create(struct vm *vm, struct error *err)
+{
+	struct vm_config *config = vm->config;
+	struct vsock_config vsock = { config->vsock.guest_cid, config->vsock.listener.fd,
+				      config->vsock.dialer.fd };
+	int serial_line = lines_open_pin(vm, arch_serial_pin, err);
+
+	if (serial_line < 0 ||
+	    console_init(&vm->console, &vm->board.loop, vm->host->console_input_fd, STDOUT_FILENO,
+			 vm->host->console_limit, err) < 0)
+		return -1;
+	serial_init(&vm->serial, &vm->board, &vm->console, serial_line);
+	pci_bus_init(&vm->bus, arch_pci_window);
+
+	for (unsigned i = 0; i < config->drive_count; i++)
+		if (plug_drive(vm, &config->drives[i], err) < 0)
+			return error_prefix(err, "drive %s", config->drives[i].id);
+	for (unsigned i = 0; i < config->interface_count; i++)
+		if (plug_interface(vm, &config->interfaces[i], err) < 0)
+			return error_prefix(err, "network interface %s", config->interfaces[i].id);
+	if (config->vsock.present && plug(vm, NULL, vsock_create(&vm->board, &vsock, err), err) < 0)
+		return -1;
+	if (config->has_entropy)
+		return plug(vm, NULL, rng_create(&vm->board, &config->entropy_limits, err), err);
+	return 0;
+}
+
+void vm_devices_destroy(struct vm *vm)
+{
+	for (unsigned i = 0; i < vm->device_count; i++) {
+		virtio_destroy(vm->devices[i]->virtio);
+		free(vm->devices[i]);
+	}
+	console_destroy(&vm->console);
+}
+
+void vm_devices_apply_limits(struct vm *vm)
+{
+	const struct vm_config *config = vm->config;
+	struct vm_device **device = vm->devices;
+
+	loop_lock(&vm->board.loop);
+	for (unsigned i = 0; i < config->drive_count; i++)
+		blk_set_limits((*device++)->virtio, &config->drives[i].limits);
+	for (unsigned i = 0; i < config->interface_count; i++)
+		net_set_limits((*device++)->virtio, &config->interfaces[i].rx_limits,
+			       &config->interfaces[i].tx_limits);
+	loop_unlock(&vm->board.loop);
+}
+
+void vm_devices_transfer(struct vm *vm, struct state *state)
+{
+	loop_lock(&vm->board.loop);
+	serial_transfer(&vm->serial, state);
+	pci_function_transfer(&vm->bus.host_bridge, state);
+	for (unsigned i = 0; i < vm->device_count; i++)
+		virtio_pci_transfer(&vm->devices[i]->pci, state);
+	loop_unlock(&vm->board.loop);
+}
+
+static json_t *device_counters(const struct vm_device *device)
+{
+	const struct virtio_device *virtio = device->virtio;
+	json_t *object = json_pack("{ss ss* sI sI}", "type", virtio->type->name, "id", device->id,
+				   "interrupts", (json_int_t)virtio->interrupts, "faults",
+				   (json_int_t)virtio->faults);
+
+	for (unsigned i = 0; virtio->type->counter_names[i]; i++)
+		json_object_set_new(object, virtio->type->counter_names[i],
+				    json_integer(virtio->counters[i]));
+	return object;
+}
+
+static json_t *vcpu_counters(const struct vcpu *vcpu)
+{
+	static const char *const names[VCPU_EXIT_KINDS] = { "port_exits", "mmio_exits",
+							    "signal_exits", "other_exits" };
+	json_t *object = json_object();
+
+	for (unsigned i = 0; i < VCPU_EXIT_KINDS; i++)
+		json_object_set_new(
+			object, names[i],
+			json_integer(__atomic_load_n(&vcpu->exits[i], __ATOMIC_RELAXED)));
+	return object;
+}
+
+json_t *vm_devices_counters(struct vm *vm)
+{
+	json_t *devices = json_array(), *vcpus = json_array();
+
+	for (unsigned i = 0; i < vm->cpus.count; i++)
+		json_array_append_new(vcpus, vcpu_counters(&vm->cpus.vcpus[i]));
+	loop_lock(&vm->board.loop);
+	for (unsigned i = 0; i < vm->device_count; i++)
+		json_array_append_new(devices, device_counters(vm->devices[i]));
+
+	json_t *counters = json_pack("{so s{sI sI sI} so sI}", "devices", devices, "serial",
+				     "output_bytes", (json_int_t)vm->console.produced,
+				     "dropped_bytes", (json_int_t)vm->console.dropped,
+				     "input_bytes", (json_int_t)vm->serial.received, "vcpus", vcpus,
+				     "loop_turns", (json_int_t)vm->board.loop.turns);
+
+	loop_unlock(&vm->board.loop);
+	return counters;
+}
