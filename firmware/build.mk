@@ -4,3 +4,25 @@ BUSYBOX := /bin/busybox
 build/kernel/version:
 	$(call step,KERNEL) rm -rf build/kernel; \
 		folder=$$(firmware/fetch-kernel) && ln -s "$$folder" build/kernel
+
+FIRMWARE_SOURCES := $(wildcard firmware/*.c)
+SOURCES += $(FIRMWARE_SOURCES)
+
+# The kit: all that a sandbox boots from. Its id changes with its contents, and names templates.
+KIT_MODULES := virtio_blk virtio_net vmw_vsock_virtio_transport virtio_rng virtio_mmio pvpanic_mmio
+
+build/kit/vmlinuz: build/kernel/version
+	$(call step,GEN) install -m 644 build/kernel/vmlinuz $@; cp $< $(@D)/kernel-version
+
+build/kit/initramfs: build/bin/sbx-agent firmware/make-initramfs build/kernel/version
+	$(call step,GEN) strip -o build/obj/sbx-agent $< && rm -f $@ && \
+		firmware/make-initramfs build/kernel '$(KIT_MODULES)' build/obj/sbx-agent:init >$@
+
+build/kit/base.ext4: firmware/make-base-image $(BUSYBOX)
+	$(call step,GEN) firmware/make-base-image $(BUSYBOX) $@
+
+# The image stands in by its inputs, being 4 GiB of mostly holes.
+build/kit/id: build/kit/vmlinuz build/kit/initramfs firmware/make-base-image $(BUSYBOX) | build/kit/base.ext4
+	$(call step,GEN) cat $^ | sha256sum | cut -c1-16 >$@
+
+TARGETS += build/kit/id build/kit/base.ext4

@@ -110,7 +110,8 @@ def _qemu_command(
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
         *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,usb=off", "-m", memory),
         *("-object", f"memory-backend-memfd,id=ram,size={memory},share=on"),
-        *("-accel", "tcg,thread=multi", "-cpu", "max"),
+        # QEMU 7.2 does not let KVM intercept XSETBV, so guests could not use XSAVE anyway.
+        *("-accel", "tcg,thread=multi", "-cpu", "max,xsave=off"),
         *("-smp", str(min(8, len(os.sched_getaffinity(0))))),
         *("-kernel", f"{KERNEL}/vmlinux", "-initrd", str(CHECKOUT / INITRAMFS)),
         *("-append", kernel_arguments, "-serial", "stdio"),

@@ -1,0 +1,7 @@
+AGENT_SOURCES := $(wildcard guest-agent/*.c)
+SOURCES += $(AGENT_SOURCES)
+
+build/bin/sbx-agent: $(call objects,$(AGENT_SOURCES)) build/libsbx.a
+	$(link) -static-pie
+
+TARGETS += build/bin/sbx-agent

@@ -1,0 +1,241 @@
+#include "guest-agent/command.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "guest-agent/spawn.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/fdio.h"
+#include "lib/text.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup/commands"
+#define TIMEOUT_MS_MAX (UINT64_C(1) << 40)
+
+void commands_init(struct commands *commands)
+{
+	*commands = (struct commands){ 0 };
+	TAILQ_INIT(&commands->all);
+	mkdir(CGROUP_ROOT, 0755);
+}
+
+struct command *commands_find(struct commands *commands, const char *id)
+{
+	struct command *command;
+
+	TAILQ_FOREACH(command, &commands->all, link)
+		if (*id && text_equal(command->id, id))
+			return command;
+	return NULL;
+}
+
+/* Our end is non-blocking; the command's is not. */
+static int make_pipe(int *ours, int *theirs, bool we_read)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+	*ours = ends[!we_read];
+	*theirs = ends[we_read];
+	return fcntl(*ours, F_SETFL, O_NONBLOCK);
+}
+
+static int launch(struct command *command, const struct wire_frame *exec,
+		  const struct buffer *environment)
+{
+	autoclose int in = -1, out = -1, err = -1, cgroup = -1;
+
+	if (mkdir(command->cgroup, 0755) < 0 ||
+	    (cgroup = open(command->cgroup, O_PATH | O_CLOEXEC)) < 0 ||
+	    make_pipe(&command->input_fd, &in, false) < 0 ||
+	    make_pipe(&command->outputs[STREAM_OUT].fd, &out, true) < 0 ||
+	    make_pipe(&command->outputs[STREAM_ERR].fd, &err, true) < 0)
+		return -1;
+	command->pid =
+		spawn_process(&(struct spawn){ exec, environment, { in, out, err }, cgroup });
+	return command->pid;
+}
+
+static void close_input(struct command *command)
+{
+	close_fd(&command->input_fd);
+	buffer_free(&command->input);
+}
+
+struct command *commands_start(struct commands *commands, const char *id,
+			       const struct wire_frame *exec, const struct buffer *environment,
+			       struct error *err)
+{
+	uint64_t timeout_ms = wire_get_number(exec, WIRE_TAG_TIMEOUT_MS);
+	struct wire_field input = wire_get(exec, WIRE_TAG_DATA);
+
+	if (commands->running == COMMANDS_RUNNING_MAX) {
+		error_set(err, 0, "%d commands are running already; end one first",
+			  COMMANDS_RUNNING_MAX);
+		return NULL;
+	}
+
+	struct command *command = xcalloc(1, sizeof(*command));
+
+	command->input_fd = command->outputs[STREAM_OUT].fd = command->outputs[STREAM_ERR].fd = -1;
+	snprintf(command->cgroup, sizeof(command->cgroup), CGROUP_ROOT "/%" PRIu64,
+		 ++commands->started);
+	TAILQ_INSERT_HEAD(&commands->all, command, link);
+	if (launch(command, exec, environment) < 0) {
+		/* With no id and no process, it is tidied away like any other. */
+		error_set(err, errno, "start a process");
+		command->pid = 0;
+		close_input(command);
+		return NULL;
+	}
+	commands->running++;
+	snprintf(command->id, sizeof(command->id), "%s", id);
+	command->deadline_ns = timeout_ms ? clock_deadline(MIN(timeout_ms, TIMEOUT_MS_MAX)) : 0;
+	command->input_ends = !wire_get_number(exec, WIRE_TAG_STDIN);
+	buffer_append(&command->input, input.data, input.len);
+	command_write_input(command);
+	return command;
+}
+
+void command_write_input(struct command *command)
+{
+	if (command->input.len) {
+		ssize_t len = write(command->input_fd, command->input.data, command->input.len);
+
+		if (len < 0 && errno != EAGAIN)
+			close_input(command);
+		else if (len > 0)
+			buffer_consume(&command->input, len);
+	}
+	if (!command->input.len && command->input_ends)
+		close_input(command);
+}
+
+static void keep(struct output *output, const char *data, size_t len)
+{
+	buffer_append(&output->kept, data, len);
+	output->end += len;
+	if (output->kept.len > OUTPUT_KEPT_MAX && !output->held_back)
+		buffer_consume(&output->kept, output->kept.len - OUTPUT_KEPT_MAX);
+}
+
+static size_t read_some(struct command *command, struct output *output, size_t limit)
+{
+	static char data[64 * KIB];
+	ssize_t len = read(output->fd, data, MIN(limit, sizeof(data)));
+
+	if (len == 0 || (len < 0 && errno != EAGAIN))
+		close_fd(&output->fd);
+	/* After the exit it comes from a background child, which is only kept from blocking. */
+	if (len > 0 && command->pid)
+		keep(output, data, len);
+	return MAX(len, 0);
+}
+
+void command_read_output(struct command *command, struct output *output)
+{
+	read_some(command, output, SIZE_MAX);
+}
+
+/* All that the command wrote is in the pipes by now, whoever else still holds them. */
+static void finish(struct command *command, int wait_status)
+{
+	for (struct output *output = command->outputs; output < command->outputs + STREAMS;
+	     output++) {
+		int waiting = 0;
+
+		ioctl(output->fd, FIONREAD, &waiting);
+		output->held_back = command->readers; /* a pipe can be made larger than we keep */
+		for (size_t len = 1; waiting > 0 && len; waiting -= len)
+			len = read_some(command, output, waiting);
+	}
+	close_input(command);
+	command->pid = 0;
+	command->deadline_ns = 0;
+	command->wait_status = wait_status;
+}
+
+void commands_reap(struct commands *commands)
+{
+	struct command *command;
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		TAILQ_FOREACH(command, &commands->all, link) {
+			if (command->pid == pid) {
+				finish(command, status);
+				commands->running--;
+			}
+		}
+	}
+	commands->reaped = true;
+}
+
+void command_signal(struct command *command, int signal)
+{
+	if (signal == SIGKILL && *command->cgroup) {
+		autofree char *path = xasprintf("%s/cgroup.kill", command->cgroup);
+
+		write_text_at(AT_FDCWD, path, "1");
+	}
+	/* Its process group; or itself, in the moment before it has one. */
+	if (command->pid && kill(-command->pid, signal) < 0)
+		kill(command->pid, signal);
+}
+
+static void forget(struct command *command)
+{
+	command->id[0] = '\0';
+	for (unsigned i = 0; i < STREAMS; i++)
+		buffer_free(&command->outputs[i].kept);
+}
+
+static bool is_unused(const struct command *command)
+{
+	return !*command->id && !*command->cgroup && command->outputs[STREAM_OUT].fd < 0 &&
+	       command->outputs[STREAM_ERR].fd < 0;
+}
+
+uint64_t commands_tidy(struct commands *commands)
+{
+	uint64_t next_deadline = UINT64_MAX, kept_bytes = 0;
+	unsigned kept = 0;
+
+	for (struct command *next, *command = TAILQ_FIRST(&commands->all); command;
+	     command = next) {
+		next = TAILQ_NEXT(command, link);
+		if (command->deadline_ns && command->deadline_ns <= clock_now_ns()) {
+			command->deadline_ns = 0;
+			command->timed_out = true;
+			command_signal(command, SIGKILL);
+		}
+		if (command->deadline_ns)
+			next_deadline = MIN(next_deadline, command->deadline_ns);
+		if (command->pid || command->readers)
+			continue;
+
+		kept_bytes += command->outputs[STREAM_OUT].kept.len +
+			      command->outputs[STREAM_ERR].kept.len;
+		if (++kept > FINISHED_KEPT_MAX || kept_bytes > FINISHED_OUTPUT_MAX)
+			forget(command);
+		/* It is busy for as long as a background child lives. */
+		if (*command->cgroup && (commands->reaped || !command->cgroup_was_busy)) {
+			command->cgroup_was_busy = rmdir(command->cgroup) < 0 && errno == EBUSY;
+			if (!command->cgroup_was_busy)
+				command->cgroup[0] = '\0';
+		}
+		if (is_unused(command)) {
+			TAILQ_REMOVE(&commands->all, command, link);
+			free(command);
+		}
+	}
+	commands->reaped = false;
+	return next_deadline;
+}

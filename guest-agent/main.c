@@ -1,0 +1,191 @@
+/* PID 1 of a sandbox. One thread, one poll. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <linux/vm_sockets.h>
+
+#include "guest-agent/boot.h"
+#include "guest-agent/session.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/fdio.h"
+#include "lib/log.h"
+
+#define OPEN_FILES 65536
+
+struct watches {
+	struct pollfd *fds;
+	size_t count, capacity;
+};
+
+static void power_off(void)
+{
+	sync();
+	reboot(RB_POWER_OFF);
+	_exit(1);
+}
+
+static int listen_to_host(struct error *err)
+{
+	struct sockaddr_vm address = { AF_VSOCK, .svm_port = WIRE_AGENT_PORT,
+				       .svm_cid = VMADDR_CID_ANY };
+	autoclose int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return error_set(err, errno, "listen on vsock");
+	return take_fd(&fd);
+}
+
+static void accept_session(struct agent *agent, int listen_fd)
+{
+	struct sockaddr_vm peer = { 0 };
+	socklen_t size = sizeof(peer);
+	autoclose int fd =
+		accept4(listen_fd, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	/* Over vsock's loopback, any user in the guest could otherwise run commands as root. */
+	if (fd >= 0 && peer.svm_cid == VMADDR_CID_HOST)
+		session_open(agent, take_fd(&fd));
+}
+
+/* busybox's halt, poweroff and reboot ask PID 1 with the three that follow SIGCHLD. */
+static int open_signals(void)
+{
+	static const int numbers[] = { SIGCHLD, SIGUSR1, SIGUSR2, SIGTERM };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		sigaddset(&signals, numbers[i]);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void take_signals(struct agent *agent, int signal_fd)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signal_fd, &info, sizeof(info)) == sizeof(info) && info.ssi_signo != SIGCHLD)
+		power_off();
+	commands_reap(&agent->commands);
+}
+
+static void watch(struct watches *watches, int fd, short events)
+{
+	if (watches->count == watches->capacity) {
+		watches->capacity = MAX(32, watches->capacity * 2);
+		watches->fds = xrealloc(watches->fds, watches->capacity * sizeof(*watches->fds));
+	}
+	watches->fds[watches->count++] = (struct pollfd){ .fd = fd, .events = events };
+}
+
+/* Adds them in the order in which serve_ready goes through them. */
+static void watch_all(struct agent *agent, struct watches *watches)
+{
+	struct command *command;
+	struct session *session;
+
+	TAILQ_FOREACH(command, &agent->commands.all, link) {
+		watch(watches, command->input.len ? command->input_fd : -1, POLLOUT);
+		for (unsigned i = 0; i < STREAMS; i++) {
+			const struct output *output = &command->outputs[i];
+
+			watch(watches, output->held_back ? -1 : output->fd, POLLIN);
+		}
+	}
+	LIST_FOREACH(session, &agent->sessions, link)
+		watch(watches, session->fd, session_poll_events(session));
+}
+
+static void serve_ready(struct agent *agent, const struct pollfd *next)
+{
+	struct command *command;
+
+	TAILQ_FOREACH(command, &agent->commands.all, link) {
+		if ((next++)->revents)
+			command_write_input(command);
+		for (unsigned i = 0; i < STREAMS; i++)
+			if ((next++)->revents)
+				command_read_output(command, &command->outputs[i]);
+	}
+	for (struct session *later, *session = LIST_FIRST(&agent->sessions); session;
+	     session = later) {
+		later = LIST_NEXT(session, link);
+		if (!session_receive(session, (next++)->revents))
+			session_close(session);
+	}
+}
+
+static void advance_sessions(struct agent *agent)
+{
+	struct command *command;
+
+	TAILQ_FOREACH(command, &agent->commands.all, link)
+		for (unsigned i = 0; i < STREAMS; i++)
+			command->outputs[i].held_back = false;
+	for (struct session *later, *session = LIST_FIRST(&agent->sessions); session;
+	     session = later) {
+		later = LIST_NEXT(session, link);
+		if (!session_advance(agent, session))
+			session_close(session);
+	}
+}
+
+static void serve(struct agent *agent, int signal_fd, int listen_fd)
+{
+	enum {
+		SIGNALS,
+		LISTENER,
+		OTHERS
+	};
+	struct watches watches = { 0 };
+
+	for (;;) {
+		uint64_t deadline = commands_tidy(&agent->commands);
+
+		watches.count = 0;
+		watch(&watches, signal_fd, POLLIN);
+		watch(&watches, listen_fd, POLLIN);
+		watch_all(agent, &watches);
+		poll(watches.fds, watches.count,
+		     deadline == UINT64_MAX ? -1 : clock_ms_until(deadline));
+		serve_ready(agent, watches.fds + OTHERS);
+		if (watches.fds[SIGNALS].revents)
+			take_signals(agent, signal_fd);
+		if (watches.fds[LISTENER].revents)
+			accept_session(agent, listen_fd);
+		advance_sessions(agent);
+	}
+}
+
+int main(void)
+{
+	static struct agent agent;
+	struct error err;
+	int listen_fd = -1;
+
+	log_init("sbx-agent", false);
+	if (getpid() != 1) {
+		log_line("this is a sandbox's init, and runs only as PID 1");
+		return 1;
+	}
+	umask(022);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, 16 * OPEN_FILES });
+	if (boot_enter_root(&err) < 0 || identity_init(&agent.identity, &err) < 0 ||
+	    (listen_fd = listen_to_host(&err)) < 0) {
+		log_line("%s", err.text);
+		power_off();
+	}
+	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
+	commands_init(&agent.commands);
+	serve(&agent, open_signals(), listen_fd);
+}

@@ -1,0 +1,30 @@
+/* One connection from the host. Its requests are answered in order; closing it ends no command. */
+#pragma once
+
+#include "guest-agent/command.h"
+#include "guest-agent/identity.h"
+
+struct agent {
+	struct identity identity;
+	struct commands commands;
+	LIST_HEAD(, session) sessions;
+};
+
+struct session {
+	LIST_ENTRY(session) link;
+	int fd;
+	struct buffer received, sending;
+	bool stalled; /* the next request waits for a command to take its input */
+	bool failed;  /* it closes once the error is sent */
+	struct command *attached;
+	uint64_t offsets[STREAMS];
+};
+
+void session_open(struct agent *agent, int fd);
+void session_close(struct session *session);
+
+short session_poll_events(const struct session *session);
+/* False if the session is over. */
+bool session_receive(struct session *session, short events);
+/* Answers what it can, sends output, and holds back a command that is far ahead. As above. */
+bool session_advance(struct agent *agent, struct session *session);

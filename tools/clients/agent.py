@@ -1,0 +1,126 @@
+"""A client for sbx-agent's wire format (docs/agent.md), for the tests and the benchmarks."""
+
+import os
+import socket
+import struct
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+PORT = 1024
+VERSION = 1
+
+
+class Type(IntEnum):
+    PING = 1
+    START = 2
+    EXEC = 3
+    ATTACH = 4
+    INPUT = 5
+    SIGNAL = 6
+    SYNC = 7
+    OK = 64
+    ERROR = 65
+    OUTPUT = 66
+    EXIT = 67
+
+
+TAGS = (
+    "message reason entropy time_ns hostname machine_id env id arg cwd user timeout_ms stdin "
+    "stdout_offset stderr_offset data end signal stream offset exit_code timed_out"
+).split()
+
+Value = bytes | str | int
+Fields = dict[str, bytes]
+
+
+class AgentError(Exception):
+    pass
+
+
+@dataclass
+class Result:
+    exit_code: int
+    stdout: bytes
+    stderr: bytes
+
+
+def encode(kind: int, **fields: Value | Iterable[Value]) -> bytes:
+    payload = b""
+    for name, given in fields.items():
+        for value in [given] if isinstance(given, bytes | str | int) else given:
+            if isinstance(value, int):
+                value = struct.pack("<Q", value)
+            data = value.encode() if isinstance(value, str) else value
+            payload += struct.pack("<HI", TAGS.index(name) + 1, len(data)) + data
+    return struct.pack("<BBHI", VERSION, kind, 0, len(payload)) + payload
+
+
+def number(field: bytes) -> int:
+    return int.from_bytes(field, "little")
+
+
+class Session:
+    def __init__(self, connection: socket.socket):
+        self.connection = connection
+        self.reader = connection.makefile("rb")
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.reader.close()
+        self.connection.close()
+
+    def send(self, kind: int, **fields: Value | Iterable[Value]) -> None:
+        self.connection.sendall(encode(kind, **fields))
+
+    def receive(self) -> tuple[int, Fields]:
+        header = self.reader.read(8)
+        if len(header) < 8:
+            raise ConnectionError("the agent's connection ended")
+        _, kind, _, size = struct.unpack("<BBHI", header)
+        payload, fields, at = self.reader.read(size), {}, 0
+        while at < size:
+            tag, length = struct.unpack_from("<HI", payload, at)
+            fields[TAGS[tag - 1]] = payload[at + 6 : at + 6 + length]
+            at += 6 + length
+        if kind == Type.ERROR:
+            raise AgentError(fields["message"].decode())
+        return kind, fields
+
+    def call(self, kind: int, **fields: Value | Iterable[Value]) -> None:
+        self.send(kind, **fields)
+        self.receive()
+
+    def start(self, hostname: str = "guest", env: Iterable[str] = ()) -> None:
+        identity = {"hostname": hostname, "machine_id": uuid.uuid4().hex}
+        self.call(Type.START, entropy=os.urandom(64), time_ns=time.time_ns(), env=env, **identity)
+
+    def spawn(self, script: str, **fields: Value | Iterable[Value]) -> str:
+        command_id = uuid.uuid4().hex
+        self.call(Type.EXEC, id=command_id, arg=["sh", "-c", script], **fields)
+        return command_id
+
+    def wait(self) -> Result:
+        streams = {1: bytearray(), 2: bytearray()}
+        while True:
+            kind, fields = self.receive()
+            if kind == Type.EXIT:
+                return Result(number(fields["exit_code"]), bytes(streams[1]), bytes(streams[2]))
+            streams[number(fields["stream"])] += fields["data"]
+
+
+def wait_until_ready(connect: Callable[[], socket.socket], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            with Session(connect()) as session:
+                session.call(Type.PING)
+                return
+        except (ConnectionError, TimeoutError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
