@@ -68,7 +68,7 @@ static int set_cpu(const struct vcpu *vcpu, struct cpu_state *cpu, struct error 
 	if (kvm_call(fd, KVM_SET_REGS, &cpu->regs, err) < 0 ||
 	    kvm_call(fd, KVM_SET_SREGS, &cpu->sregs, err) < 0 ||
 	    kvm_call(fd, KVM_SET_MP_STATE, &cpu->mp_state, err) < 0 ||
-	    kvm_call(fd, KVM_SET_XCRS, &cpu->xcrs, err) < 0 ||
+	    (cpu->xcrs.nr_xcrs && kvm_call(fd, KVM_SET_XCRS, &cpu->xcrs, err) < 0) ||
 	    kvm_call(fd, KVM_SET_XSAVE, cpu->xsave, err) < 0 ||
 	    kvm_call(fd, KVM_SET_DEBUGREGS, &cpu->debug, err) < 0 ||
 	    kvm_call(fd, KVM_SET_LAPIC, &cpu->lapic, err) < 0 ||

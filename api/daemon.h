@@ -1,0 +1,38 @@
+/*
+ * The unprivileged daemon. One thread runs the event loop and alone touches the database and the
+ * lists below; whatever blocks runs as a job. Its working directory is the data folder.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <sqlite3.h>
+#include <sys/queue.h>
+
+#include "api/auth/keys.h"
+#include "api/job.h"
+#include "api/sandbox/machine.h"
+
+/* What root acquired for it. */
+struct daemon_setup {
+	int listen_fd;
+	struct kit kit;
+	uint8_t owner_key_hash[KEY_HASH_SIZE];
+	bool reflinks;
+	bool emulated;
+};
+
+struct daemon {
+	const struct daemon_setup *setup;
+	struct event_base *base;
+	sqlite3 *db;
+	struct jobs jobs;
+	struct machine_host host;
+	TAILQ_HEAD(, sandbox) sandboxes; /* those that have, or are getting, a monitor */
+	LIST_HEAD(, template) templates;
+	unsigned relaunching;
+	bool stopping;
+};
+
+int daemon_run(const struct daemon_setup *setup, int helper_fd, struct error *err);
+/* Saves every sandbox and then leaves the loop. */
+void daemon_stop(struct daemon *daemon);

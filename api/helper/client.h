@@ -1,0 +1,20 @@
+/* The daemon's side of the helper's socket. Any thread may call. */
+#pragma once
+
+#include <pthread.h>
+
+#include "api/helper/protocol.h"
+#include "lib/error.h"
+
+struct helper {
+	int fd;
+	pthread_mutex_t lock;
+};
+
+/* These give a pidfd. No such monitor is ESRCH. */
+int helper_start(struct helper *helper, const char *id, int listen_fd, int log_fd,
+		 struct error *err);
+int helper_find(struct helper *helper, const char *id, struct error *err);
+int helper_kill(struct helper *helper, const char *id, struct error *err);
+
+int helper_reap(struct helper *helper, const char *id, int *wait_status, struct error *err);

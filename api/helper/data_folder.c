@@ -1,0 +1,132 @@
+#include "api/helper/data_folder.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "api/helper/protocol.h"
+#include "api/store/paths.h"
+#include "lib/cleanup.h"
+#include "lib/log.h"
+
+#define POOL_SIZE_MIN GIB
+#define POOL_SIZE_MAX (8192 * GIB)
+
+static int make_folder(const char *path, uid_t owner, mode_t mode, struct error *err)
+{
+	mkdir(path, 0700);
+
+	autoclose int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0 || fchown(fd, owner, owner) < 0 || fchmod(fd, mode) < 0)
+		return error_set(err, errno, "set up %s in the data folder", path);
+	return 0;
+}
+
+static int run_program(char *const argv[], struct error *err)
+{
+	int status = -1;
+	pid_t pid;
+
+	setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin", 1);
+
+	int code = posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ);
+
+	if (code)
+		return error_set(err, code, "run %s", argv[0]);
+	waitpid(pid, &status, 0);
+	return status ? error_set(err, 0, "%s failed", argv[0]) : 0;
+}
+
+static bool pool_reflinks(void)
+{
+	autoclose int from = open(PATH_POOL, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	autoclose int to = open(PATH_POOL, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return write(from, "", 1) == 1 && ioctl(to, FICLONE, from) == 0;
+}
+
+static bool pool_is_mounted(void)
+{
+	struct stat data, pool;
+
+	return stat(".", &data) == 0 && stat(PATH_POOL, &pool) == 0 && data.st_dev != pool.st_dev;
+}
+
+static int mount_pool(struct error *err)
+{
+	char *argv[] = { "mount",	 "-t",	    "xfs", "-o", "loop,nosuid,nodev,noexec,discard",
+			 PATH_POOL_FILE, PATH_POOL, NULL };
+
+	return pool_is_mounted() ? 0 : run_program(argv, err);
+}
+
+/* Sparse, and smaller than the free space, so that the pool fills up before the disk under it. */
+static int create_pool_file(struct error *err)
+{
+	char *argv[] = { "mkfs.xfs", "-q", "-m", "reflink=1", PATH_POOL_FILE ".new", NULL };
+	autoclose int fd = open(argv[4], O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	struct statvfs disk;
+
+	if (fd < 0 || fstatvfs(fd, &disk) < 0)
+		return error_set(err, errno, "create %s", PATH_POOL_FILE);
+
+	uint64_t size = ALIGN_DOWN((uint64_t)disk.f_bavail * disk.f_frsize / 10 * 9, MIB);
+
+	if (size < POOL_SIZE_MIN)
+		return error_set(err, 0, "less than 1 GiB is free");
+	if (ftruncate(fd, MIN(size, POOL_SIZE_MAX)) < 0)
+		return error_set(err, errno, "size %s", PATH_POOL_FILE);
+	if (run_program(argv, err) < 0)
+		return -1;
+	return rename(argv[4], PATH_POOL_FILE) < 0 ? error_set(err, errno, "name the pool") : 0;
+}
+
+static int provide_pool(struct error *err)
+{
+	if (access(PATH_POOL_FILE, F_OK) == 0)
+		return mount_pool(err) < 0 ? error_prefix(err, "mount %s", PATH_POOL_FILE) : 0;
+	/* A pool that is in use stays where it is. */
+	if (access(PATH_SANDBOXES, F_OK) == 0 || pool_reflinks())
+		return 0;
+	if (create_pool_file(err) < 0 || mount_pool(err) < 0) {
+		log_line("no XFS pool, so disks will be copied, which is slow: %s", err->text);
+		unlink(PATH_POOL_FILE ".new");
+		unlink(PATH_POOL_FILE);
+	}
+	return 0;
+}
+
+int data_folder_enter(const char *path, bool *reflinks, struct error *err)
+{
+	struct stat st;
+
+	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || chdir(path) < 0 || stat(".", &st) < 0)
+		return error_set(err, errno, "enter the data folder %s", path);
+	/* Root mounts and reads what is in here, so nobody else may be able to swap it. */
+	if (st.st_uid != 0 || st.st_mode & (S_IWGRP | S_IWOTH))
+		return error_set(err, 0, "the data folder %s must be writable by root alone", path);
+	if (make_folder(".", 0, 0711, err) < 0 || make_folder(PATH_MONITORS, 0, 0755, err) < 0 ||
+	    make_folder(PATH_DB_FOLDER, DAEMON_UID, 0700, err) < 0 ||
+	    make_folder(PATH_SOCKETS, DAEMON_UID, 0700, err) < 0 ||
+	    make_folder(PATH_POOL, 0, 0711, err) < 0 || provide_pool(err) < 0 ||
+	    make_folder(PATH_POOL, 0, 0711, err) < 0 ||
+	    make_folder(PATH_SANDBOXES, DAEMON_UID, 0700, err) < 0 ||
+	    make_folder(PATH_TEMPLATES, DAEMON_UID, 0700, err) < 0)
+		return -1;
+	*reflinks = pool_reflinks();
+	return 0;
+}
+
+/* By number, because <sys/mount.h> and <linux/fs.h> cannot both be included. */
+void data_folder_leave(void)
+{
+	if (access(PATH_POOL_FILE, F_OK) == 0)
+		syscall(SYS_umount2, PATH_POOL, 0);
+}

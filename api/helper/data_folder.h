@@ -1,0 +1,11 @@
+/* Root's part in setting up the data folder; api/store/paths.h has its layout. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/error.h"
+
+/* Makes it the working directory, with a pool that can reflink if there is any way to have one. */
+int data_folder_enter(const char *path, bool *reflinks, struct error *err);
+/* Unmounts the pool, if we mounted one and nothing uses it. */
+void data_folder_leave(void);

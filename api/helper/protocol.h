@@ -1,0 +1,45 @@
+/*
+ * All that the daemon can ask of its root helper. A request has one size and holds an id: never a
+ * path, a pid or an argument.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define MACHINE_ID_DIGITS 16
+#define MACHINE_ID_SIZE (MACHINE_ID_DIGITS + 1)
+
+/* No account has these ids; the range is one that systemd leaves free. Monitors follow the daemon.
+ */
+#define DAEMON_UID 0x70000000u
+#define MONITORS_MAX 4096
+
+enum helper_operation {
+	/* With the control socket's listener and the console's log. Gives a pidfd. */
+	HELPER_START = 1,
+	/* Gives a pidfd, or ESRCH. */
+	HELPER_FIND,
+	/* Likewise, after SIGKILL. */
+	HELPER_KILL,
+	/* Gives the wait status of one that has exited, and forgets it. */
+	HELPER_REAP,
+};
+
+#define HELPER_STATUS_UNKNOWN (-1) /* it was started by an earlier helper */
+
+struct helper_request {
+	uint32_t operation;
+	char id[MACHINE_ID_DIGITS];
+};
+
+struct helper_reply {
+	int32_t error; /* an errno value, or 0 */
+	int32_t wait_status;
+};
+
+static inline bool is_machine_id(const char *text)
+{
+	return strspn(text, "0123456789abcdef") == MACHINE_ID_DIGITS && !text[MACHINE_ID_DIGITS];
+}

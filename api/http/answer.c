@@ -1,0 +1,94 @@
+#include "api/http/answer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/fields.h"
+
+#define EVENTS_TYPE "application/x-ndjson"
+#define JSON_HEADERS "Content-Type: application/json\r\n"
+
+static int append(const char *text, size_t len, void *line)
+{
+	buffer_append(line, text, len);
+	return 0;
+}
+
+static struct buffer to_line(json_t *value)
+{
+	struct buffer line = { 0 };
+
+	json_dump_callback(value, append, &line, JSON_COMPACT);
+	json_decref(value);
+	buffer_append(&line, "\n", 1);
+	return line;
+}
+
+void answer_json(struct exchange *exchange, unsigned status, json_t *body)
+{
+	autobuffer struct buffer line = to_line(body);
+
+	exchange_answer(exchange, status,
+			status == 401 ? JSON_HEADERS "WWW-Authenticate: Bearer\r\n" : JSON_HEADERS,
+			line.data, line.len);
+}
+
+void answer_event(struct exchange *exchange, json_t *event)
+{
+	autobuffer struct buffer line = to_line(event);
+
+	if (!exchange_has_begun(exchange))
+		exchange_begin(exchange, 200, "Content-Type: " EVENTS_TYPE "\r\n");
+	exchange_write(exchange, line.data, line.len);
+}
+
+static const char *error_code(unsigned status)
+{
+	switch (status) {
+	case 400:
+		return "invalid_request";
+	case 401:
+		return "unauthorized";
+	case 404:
+		return "not_found";
+	case 405:
+		return "method_not_allowed";
+	case 409:
+		return "conflict";
+	case 413:
+	case 431:
+		return "too_large";
+	case 502:
+		return "sandbox_failed";
+	case 503:
+		return "unavailable";
+	default:
+		return "internal";
+	}
+}
+
+void answer_error(struct exchange *exchange, unsigned status, const char *format, ...)
+{
+	char message[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+
+	json_t *error = json_pack("{ss so}", "code", error_code(status), "message",
+				  json_from_text(message));
+
+	if (!exchange_has_begun(exchange)) {
+		answer_json(exchange, status, json_pack("{so}", "error", error));
+		return;
+	}
+	answer_event(exchange, json_pack("{ss so}", "type", "error", "error", error));
+	exchange_finish(exchange);
+}
+
+bool client_wants_events(const struct exchange *exchange)
+{
+	return strcasestr(http_header(&exchange->request, "Accept") ?: "", EVENTS_TYPE);
+}

@@ -1,0 +1,61 @@
+/*
+ * HTTP/1.1 on bufferevents. Bodies stream in both directions, each side pushing back on the other,
+ * so memory does not grow with their size.
+ */
+#pragma once
+
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+
+#include "lib/error.h"
+#include "lib/http.h"
+
+/* From the last answer, or the connection's start, until a request is there to be handled. */
+#define HTTP_REQUEST_SECONDS 60
+/* With this much waiting to be sent, exchange_is_congested says so. */
+#define HTTP_OUTPUT_HIGH (256 * KIB)
+
+struct exchange;
+
+/* Any of these may be NULL. None is called once the answer is finished. */
+struct exchange_ops {
+	/* There is more in request.body, which the handler may consume; or that is complete. */
+	void (*on_body)(struct exchange *exchange, bool complete);
+	void (*on_drained)(struct exchange *exchange);
+	/* The client has gone. The exchange must not be used again. */
+	void (*on_abandoned)(struct exchange *exchange);
+};
+
+/* One request and its answer. */
+struct exchange {
+	struct http_parser request;
+	const struct exchange_ops *ops;
+	void *context; /* the handler's */
+};
+
+/* Called once the head is there. It answers, or sets ops and answers later. */
+typedef void http_handler(void *context, struct exchange *exchange);
+
+struct http_server {
+	struct evconnlistener *listener;
+	struct event *retry;
+	http_handler *handle;
+	void *context;
+};
+
+int http_server_init(struct http_server *server, struct event_base *base, int listen_fd,
+		     http_handler *handle, void *context, struct error *err);
+
+/* Lifts the time limit on the request, for a body that is a stream. */
+void exchange_allow_slow_body(struct exchange *exchange);
+void exchange_hold_body(struct exchange *exchange, bool hold);
+
+/* A whole answer. headers is NULL, or lines that each end in CR LF. */
+void exchange_answer(struct exchange *exchange, unsigned status, const char *headers,
+		     const void *body, size_t len);
+/* Or one in pieces. */
+void exchange_begin(struct exchange *exchange, unsigned status, const char *headers);
+void exchange_write(struct exchange *exchange, const void *data, size_t len);
+void exchange_finish(struct exchange *exchange);
+bool exchange_has_begun(const struct exchange *exchange);
+bool exchange_is_congested(const struct exchange *exchange);

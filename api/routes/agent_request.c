@@ -1,0 +1,162 @@
+#include "api/routes/agent_request.h"
+
+#include "api/routes/creation.h"
+#include "api/sandbox/sandbox.h"
+#include "lib/cleanup.h"
+
+void agent_request_end(struct agent_request *call)
+{
+	struct error ignored;
+
+	waiter_cancel(&call->waiter);
+	agent_link_close(call->link);
+	if (call->owns_sandbox)
+		sandbox_delete(call->daemon, &call->sandbox, &ignored);
+	if (call->ops->on_free)
+		call->ops->on_free(call);
+	sandbox_row_free(&call->sandbox);
+	buffer_free(&call->frames);
+	free(call);
+}
+
+void agent_request_fail(struct agent_request *call, const char *why)
+{
+	answer_error(call->exchange, 502, "%s", why);
+	agent_request_end(call);
+}
+
+static unsigned status_for(uint64_t reason)
+{
+	switch (reason) {
+	case WIRE_INVALID:
+		return 400;
+	case WIRE_NOT_FOUND:
+		return 404;
+	case WIRE_CONFLICT:
+		return 409;
+	default:
+		return 502;
+	}
+}
+
+static void on_frame(void *context, const struct wire_frame *frame)
+{
+	struct agent_request *call = context;
+
+	if (frame->type != WIRE_ERROR) {
+		call->ops->on_frame(call, frame);
+		return;
+	}
+
+	autofree char *message = wire_get_text(frame, WIRE_TAG_MESSAGE);
+
+	answer_error(call->exchange, status_for(wire_get_number(frame, WIRE_TAG_REASON)), "%.500s",
+		     message ?: "the sandbox's agent refused");
+	agent_request_end(call);
+}
+
+static void on_broken(void *context, const struct error *why)
+{
+	agent_request_fail(context, why->text);
+}
+
+static void on_link_drained(void *context)
+{
+	exchange_hold_body(((struct agent_request *)context)->exchange, false);
+}
+
+static void connect_to_agent(struct agent_request *call)
+{
+	static const struct agent_link_ops ops = { on_frame, on_broken, on_link_drained };
+	struct error err;
+
+	call->link = agent_link_open(call->daemon->base, call->sandbox.id, &ops, call, &err);
+	if (!call->link) {
+		agent_request_fail(call, err.text);
+		return;
+	}
+	if (call->frames.len)
+		agent_link_send(call->link, &call->frames);
+	if (call->ops->on_connected)
+		call->ops->on_connected(call);
+}
+
+static void on_progress(struct waiter *waiter, const char *message)
+{
+	struct agent_request *call = container_of(waiter, struct agent_request, waiter);
+
+	if (!call->ops->on_body)
+		creation_report_progress(call->exchange, message);
+}
+
+static void on_started(struct waiter *waiter, const struct error *failure)
+{
+	struct agent_request *call = container_of(waiter, struct agent_request, waiter);
+
+	if (!failure) {
+		connect_to_agent(call);
+		return;
+	}
+	answer_start_failure(call->exchange, failure);
+	call->owns_sandbox = false; /* it is gone already */
+	agent_request_end(call);
+}
+
+static void on_body(struct exchange *exchange, bool complete)
+{
+	struct agent_request *call = exchange->context;
+
+	call->ops->on_body(call, complete);
+}
+
+static void on_client_drained(struct exchange *exchange)
+{
+	struct agent_request *call = exchange->context;
+
+	if (call->link)
+		agent_link_hold(call->link, false);
+}
+
+static void on_abandoned(struct exchange *exchange)
+{
+	agent_request_end(exchange->context);
+}
+
+static void take_exchange(struct agent_request *call, struct request *request)
+{
+	static const struct exchange_ops ops = { on_body, on_client_drained, on_abandoned };
+
+	call->daemon = request->daemon;
+	call->exchange = request->exchange;
+	call->waiter = (struct waiter){ .on_progress = on_progress, .on_done = on_started };
+	call->exchange->ops = &ops;
+	call->exchange->context = call;
+	exchange_hold_body(call->exchange, true); /* until the agent can take it */
+}
+
+void agent_request_start(struct agent_request *call, struct request *request)
+{
+	struct sandbox_row *sandbox = &call->sandbox;
+
+	take_exchange(call, request);
+	if (!request_find_sandbox(request, sandbox)) {
+		agent_request_end(call);
+	} else if (sandbox_is_starting(call->daemon, sandbox->id)) {
+		sandbox_wait(call->daemon, sandbox->id, &call->waiter);
+	} else if (sandbox->state == SANDBOX_RUNNING) {
+		connect_to_agent(call);
+	} else {
+		answer_error(call->exchange, 409, "sandbox %s is not running: %s",
+			     request->params[0], sandbox->state_reason);
+		agent_request_end(call);
+	}
+}
+
+void agent_request_start_in_new_sandbox(struct agent_request *call, struct request *request,
+					json_t *sandbox)
+{
+	take_exchange(call, request);
+	call->owns_sandbox = creation_start(request, sandbox, true, &call->sandbox, &call->waiter);
+	if (!call->owns_sandbox)
+		agent_request_end(call);
+}

@@ -1,0 +1,264 @@
+/* Running a command and following its output: as events, or gathered into one result. */
+#include <stdio.h>
+
+#include "api/routes/agent_request.h"
+#include "api/routes/sandbox_json.h"
+#include "api/sandbox/agent_call.h"
+#include "lib/alloc.h"
+#include "lib/random.h"
+#include "lib/text.h"
+
+#define ARGS_MAX 16384
+#define INPUT_MAX MIB
+#define TIMEOUT_MS_MAX (UINT64_C(30) * 24 * 3600 * 1000)
+#define GATHERED_MAX (4 * MIB)
+#define COMMAND_ID_DIGITS 16
+
+struct gathered {
+	struct buffer bytes;
+	uint64_t next_offset;
+	bool truncated;
+};
+
+struct exec {
+	struct agent_request call;
+	char id[WIRE_ID_MAX + 1];
+	uint64_t timeout_ms;
+	bool wants_events, as_base64, started;
+	struct gathered streams[2];
+};
+
+static const char *const stream_names[] = { "stdout", "stderr" };
+
+static json_t *base64_json(const void *data, size_t len)
+{
+	autobuffer struct buffer text = { 0 };
+
+	base64_encode(&text, data, len);
+	return json_stringn_nocheck(buffer_text(&text), text.len);
+}
+
+static void on_started(struct exec *exec)
+{
+	struct agent_request *call = &exec->call;
+
+	exec->started = true;
+	/* The agent enforces the timeout. This is for one that does not. */
+	agent_link_set_timeout(call->link,
+			       exec->timeout_ms ? exec->timeout_ms + AGENT_TIMEOUT_MS : 0);
+	if (exec->wants_events)
+		answer_event(call->exchange, json_pack("{ss ss ss}", "type", "started", "sandboxId",
+						       call->sandbox.id, "commandId", exec->id));
+}
+
+static void gather(struct gathered *stream, uint64_t offset, struct wire_field data)
+{
+	size_t len = MIN(data.len, GATHERED_MAX - stream->bytes.len);
+
+	stream->truncated |= len < data.len || offset != stream->next_offset;
+	stream->next_offset = offset + data.len;
+	buffer_append(&stream->bytes, data.data, len);
+}
+
+static bool on_output(struct exec *exec, const struct wire_frame *frame)
+{
+	uint64_t stream = wire_get_number(frame, WIRE_TAG_STREAM) - 1;
+	uint64_t offset = wire_get_number(frame, WIRE_TAG_OFFSET);
+	struct wire_field data = wire_get(frame, WIRE_TAG_DATA);
+	struct exchange *exchange = exec->call.exchange;
+
+	if (stream >= ARRAY_SIZE(stream_names) || offset > INT64_MAX || !data.len)
+		return false;
+	if (!exec->wants_events) {
+		gather(&exec->streams[stream], offset, data);
+		return true;
+	}
+	answer_event(exchange,
+		     json_pack("{ss sI so}", "type", stream_names[stream], "offset",
+			       (json_int_t)offset, "data", base64_json(data.data, data.len)));
+	agent_link_hold(exec->call.link, exchange_is_congested(exchange));
+	return true;
+}
+
+static void add_gathered(const struct exec *exec, json_t *result)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stream_names); i++) {
+		const struct gathered *stream = &exec->streams[i];
+		const char *data = buffer_text(&stream->bytes);
+		size_t len = stream->bytes.len;
+
+		if (!exec->as_base64 && len == GATHERED_MAX)
+			len = text_whole_characters(data, len);
+		json_object_set_new(result, stream_names[i],
+				    (exec->as_base64 ? base64_json : json_from_bytes)(data, len));
+	}
+	json_object_set_new(result, "truncated",
+			    json_boolean(exec->streams[0].truncated || exec->streams[1].truncated));
+	json_object_set_new(result, "commandId", json_string(exec->id));
+}
+
+static bool on_exited(struct exec *exec, const struct wire_frame *frame)
+{
+	uint64_t code = wire_get_number(frame, WIRE_TAG_EXIT_CODE);
+	uint64_t signal = wire_get_number(frame, WIRE_TAG_SIGNAL);
+	struct exchange *exchange = exec->call.exchange;
+
+	if (!wire_get(frame, WIRE_TAG_EXIT_CODE).data || code > 255 || signal > 64)
+		return false;
+
+	json_t *result =
+		json_pack("{ss* si so? sb}", "type", exec->wants_events ? "exit" : NULL, "exitCode",
+			  (int)code, "signal", signal ? json_integer(signal) : NULL, "timedOut",
+			  wire_get_number(frame, WIRE_TAG_TIMED_OUT) != 0);
+
+	if (exec->wants_events) {
+		answer_event(exchange, result);
+		exchange_finish(exchange);
+	} else {
+		add_gathered(exec, result);
+		answer_json(exchange, 200, result);
+	}
+	agent_request_end(&exec->call);
+	return true;
+}
+
+static void on_frame(struct agent_request *call, const struct wire_frame *frame)
+{
+	struct exec *exec = container_of(call, struct exec, call);
+
+	if (!exec->started && frame->type == WIRE_OK)
+		on_started(exec);
+	else if (!exec->started || !((frame->type == WIRE_OUTPUT && on_output(exec, frame)) ||
+				     (frame->type == WIRE_EXIT && on_exited(exec, frame))))
+		agent_request_fail(call, "the sandbox's agent sent a frame that makes no sense");
+}
+
+static void on_free(struct agent_request *call)
+{
+	struct exec *exec = container_of(call, struct exec, call);
+
+	for (size_t i = 0; i < ARRAY_SIZE(exec->streams); i++)
+		buffer_free(&exec->streams[i].bytes);
+}
+
+static struct exec *new_exec(const struct request *request, struct fields *f)
+{
+	static const struct agent_request_ops ops = { .on_frame = on_frame, .on_free = on_free };
+	struct exec *exec = xcalloc(1, sizeof(*exec));
+
+	exec->call.ops = &ops;
+	exec->wants_events = client_wants_events(request->exchange);
+	exec->as_base64 =
+		fields_choice(f, "encoding", (const char *const[]){ "utf8", "base64", NULL });
+	return exec;
+}
+
+static void put_arguments(struct fields *f, struct buffer *frame)
+{
+	json_t *argv = fields_array(f, "argv", ARGS_MAX), *item;
+	size_t index;
+
+	fields_require(f, "argv");
+	if (!json_array_size(argv))
+		fields_fail(f, "argv", "needs at least the program to run");
+	json_array_foreach(argv, index, item) {
+		autobuffer struct buffer bytes = { 0 };
+		const char *text = json_string_value(json_object_get(item, "base64") ?: item);
+
+		if (!text || (json_is_object(item) && (json_object_size(item) != 1 ||
+						       !base64_decode(&bytes, text, strlen(text)))))
+			fields_fail(f, "argv", "must hold strings, or {\"base64\": ...} for bytes");
+		else
+			wire_put_text(frame, WIRE_TAG_ARG,
+				      json_is_object(item) ? buffer_text(&bytes) : text);
+	}
+}
+
+static void put_input(struct fields *f, struct buffer *frame, bool as_base64)
+{
+	const char *input = fields_string(f, "input", INPUT_MAX);
+	autobuffer struct buffer bytes = { 0 };
+
+	if (!input)
+		return;
+	if (!as_base64)
+		buffer_append(&bytes, input, strlen(input));
+	else if (!base64_decode(&bytes, input, strlen(input)))
+		fields_fail(f, "input", "must be base64, as \"encoding\" says");
+	wire_put(frame, WIRE_TAG_DATA, bytes.data, bytes.len);
+}
+
+/* Answers and gives NULL if the fields are not in order. */
+static struct exec *parse_command(struct request *request, struct fields *f)
+{
+	struct exec *exec = new_exec(request, f);
+	struct buffer *frames = &exec->call.frames;
+	size_t frame = wire_begin(frames, WIRE_EXEC);
+	bool open_stdin = fields_bool(f, "openStdin", false);
+
+	random_hex(exec->id, COMMAND_ID_DIGITS);
+	exec->timeout_ms = fields_number(f, "timeoutMs", 1, TIMEOUT_MS_MAX, 0);
+	wire_put_text(frames, WIRE_TAG_ID, exec->id);
+	put_arguments(f, frames);
+	put_input(f, frames, exec->as_base64);
+	agent_put_env(frames, fields_env(f));
+	wire_put_text(frames, WIRE_TAG_CWD, fields_string(f, "cwd", 4095));
+	wire_put_text(frames, WIRE_TAG_USER, fields_string(f, "user", 255));
+	wire_put_number(frames, WIRE_TAG_TIMEOUT_MS, exec->timeout_ms);
+	wire_put_number(frames, WIRE_TAG_STDIN, open_stdin);
+	wire_end(frames, frame);
+	if (open_stdin && !exec->wants_events)
+		fields_fail(f, "openStdin",
+			    "needs \"Accept: application/x-ndjson\", which gives the command's id");
+	if (frames->len > WIRE_PAYLOAD_MAX)
+		fields_fail(f, "argv", "and the other fields exceed 2 MiB together");
+	if (request_fields_ok(request, f))
+		return exec;
+	agent_request_end(&exec->call);
+	return NULL;
+}
+
+void route_exec(struct request *request)
+{
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+	struct exec *exec = parse_command(request, &f);
+
+	if (exec)
+		agent_request_start(&exec->call, request);
+}
+
+void route_run(struct request *request)
+{
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+	json_t *sandbox = fields_object(&f, "sandbox");
+	struct exec *exec = parse_command(request, &f);
+
+	if (exec)
+		agent_request_start_in_new_sandbox(&exec->call, request, sandbox);
+}
+
+void route_attach(struct request *request)
+{
+	static const char *const offset_names[] = { "stdoutOffset", "stderrOffset" };
+	struct error err;
+	struct fields f = fields_begin(request->query, &err);
+	struct exec *exec = new_exec(request, &f);
+	struct buffer *frames = &exec->call.frames;
+	size_t frame = wire_begin(frames, WIRE_ATTACH);
+
+	snprintf(exec->id, sizeof(exec->id), "%.*s", WIRE_ID_MAX, request->params[1]);
+	wire_put_text(frames, WIRE_TAG_ID, exec->id);
+	for (size_t i = 0; i < ARRAY_SIZE(offset_names); i++) {
+		exec->streams[i].next_offset = fields_number(&f, offset_names[i], 0, INT64_MAX, 0);
+		wire_put_number(frames, WIRE_TAG_STDOUT_OFFSET + i, exec->streams[i].next_offset);
+	}
+	wire_end(frames, frame);
+	if (!text_is_name(request->params[1], WIRE_ID_MAX, "-_"))
+		fields_fail(&f, "commandId", "is not the id of a command");
+	if (request_fields_ok(request, &f))
+		agent_request_start(&exec->call, request);
+	else
+		agent_request_end(&exec->call);
+}

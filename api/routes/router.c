@@ -1,0 +1,191 @@
+#include "api/routes/router.h"
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/text.h"
+
+enum route_flags {
+	TAKES_QUERY = 1,
+	STREAMS_BODY = 2, /* the handler is called before the body, and reads it itself */
+};
+
+struct route {
+	const char *method, *pattern;
+	route_handler *handle;
+	unsigned flags;
+};
+
+static const struct route routes[] = {
+	{ "GET", "/v1/status", route_status, 0 },
+	{ "POST", "/v1/shutdown", route_shutdown, 0 },
+	{ "POST", "/v1/run", route_run, 0 },
+	{ "POST", "/v1/sandboxes", route_create_sandbox, 0 },
+	{ "GET", "/v1/sandboxes", route_list_sandboxes, TAKES_QUERY },
+	{ "GET", "/v1/sandboxes/{}", route_get_sandbox, 0 },
+	{ "DELETE", "/v1/sandboxes/{}", route_delete_sandbox, 0 },
+	{ "POST", "/v1/sandboxes/{}/exec", route_exec, 0 },
+	{ "GET", "/v1/sandboxes/{}/commands/{}/output", route_attach, TAKES_QUERY },
+	{ "POST", "/v1/sandboxes/{}/commands/{}/stdin", route_stdin, TAKES_QUERY | STREAMS_BODY },
+	{ "POST", "/v1/sandboxes/{}/commands/{}/signal", route_signal, 0 },
+};
+
+struct routed {
+	struct request request;
+	const struct route *route;
+};
+
+static json_t *query_value(const char *text)
+{
+	uint64_t number;
+
+	if (text_to_number(text, INT64_MAX, &number))
+		return json_integer(number);
+	if (text_equal(text, "true") || text_equal(text, "false"))
+		return json_boolean(*text == 't');
+	return json_from_text(text);
+}
+
+static json_t *parse_query(const char *target)
+{
+	autofree char *copy = xstrdup(strchr(target, '?') ?: "?");
+	json_t *query = json_object();
+
+	for (char *rest = copy + 1, *value; (value = strsep(&rest, "&"));) {
+		const char *name = strsep(&value, "=");
+
+		if (*name)
+			json_object_set_new_nocheck(query, name, query_value(value ?: ""));
+	}
+	return query;
+}
+
+static void dispatch(struct routed *routed)
+{
+	struct exchange *exchange = routed->request.exchange;
+	const struct buffer *body = &exchange->request.body;
+	struct request request = routed->request;
+	const struct route *route = routed->route;
+	struct error err;
+
+	free(routed);
+	exchange->ops = NULL;
+	request.query = parse_query(buffer_text(&exchange->request.target));
+	request.body = body->len ? fields_parse(body->data, body->len, &err) : json_object();
+	if (!request.body)
+		answer_error(exchange, 400, "%s", err.text);
+	else if (json_object_size(request.query) && !(route->flags & TAKES_QUERY))
+		answer_error(exchange, 400, "this route takes no query parameters");
+	else if (request.daemon->stopping && route->handle != route_shutdown)
+		answer_error(exchange, 503, "the daemon is stopping");
+	else
+		route->handle(&request);
+	json_decref(request.query);
+	json_decref(request.body);
+}
+
+static void on_body(struct exchange *exchange, bool complete)
+{
+	if (complete)
+		dispatch(exchange->context);
+}
+
+static void on_abandoned(struct exchange *exchange)
+{
+	free(exchange->context);
+}
+
+static bool authenticate(struct request *request)
+{
+	const char *header = http_header(&request->exchange->request, "Authorization") ?: "";
+	struct error err;
+	int found = strncasecmp(header, "Bearer ", 7) != 0
+			    ? 0
+			    : keys_authenticate(request->daemon->db, header + 7, &request->account,
+						&err);
+
+	if (found < 0)
+		answer_error(request->exchange, 500, "%s", err.text);
+	else if (!found)
+		answer_error(
+			request->exchange, 401,
+			"a valid key is needed: send \"Authorization: Bearer KEY\"; the owner's "
+			"is in owner.key in the state folder");
+	return found > 0;
+}
+
+static const struct route *find_route(struct request *request)
+{
+	const struct http_parser *http = &request->exchange->request;
+	const char *target = buffer_text(&http->target);
+	autobuffer struct buffer methods = { 0 };
+
+	for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
+		if (!http_match(route->pattern, target, request->params))
+			continue;
+		if (text_equal(route->method, http_method(http)))
+			return route;
+		buffer_printf(&methods, "%s%s", methods.len ? ", " : "", route->method);
+	}
+	if (methods.len)
+		answer_error(request->exchange, 405, "this path takes only %s", methods.data);
+	else
+		answer_error(request->exchange, 404, "there is no route %.200s", target);
+	return NULL;
+}
+
+void router_on_request(void *context, struct exchange *exchange)
+{
+	static const struct exchange_ops reading_body = { on_body, .on_abandoned = on_abandoned };
+	struct request request = { .daemon = context, .exchange = exchange };
+	const struct route *route = authenticate(&request) ? find_route(&request) : NULL;
+
+	if (!route)
+		return;
+	if (!(route->flags & STREAMS_BODY) &&
+	    exchange->request.llhttp.content_length > REQUEST_BODY_MAX) {
+		answer_error(exchange, 413, "the body exceeds the limit of 2 MiB");
+		return;
+	}
+
+	struct routed *routed = xcalloc(1, sizeof(*routed));
+
+	*routed = (struct routed){ request, route };
+	exchange->request.body_max = route->flags & STREAMS_BODY ? SIZE_MAX : REQUEST_BODY_MAX;
+	exchange->ops = &reading_body;
+	exchange->context = routed;
+	if (route->flags & STREAMS_BODY)
+		dispatch(routed);
+}
+
+bool request_find_sandbox(struct request *request, struct sandbox_row *row)
+{
+	struct error err;
+	autofinalize sqlite3_stmt *query =
+		sandbox_rows_find(request->daemon->db, request->account, request->params[0], &err);
+	int found = sandbox_rows_next(query, row, &err);
+
+	if (found < 0)
+		answer_error(request->exchange, 500, "%s", err.text);
+	else if (!found)
+		answer_error(request->exchange, 404, "there is no sandbox %s", request->params[0]);
+	return found > 0;
+}
+
+bool request_fields_ok(struct request *request, struct fields *f)
+{
+	if (fields_finish(f) == 0)
+		return true;
+	answer_error(request->exchange, 400, "%s", f->err->text);
+	return false;
+}
+
+void answer_start_failure(struct exchange *exchange, const struct error *failure)
+{
+	unsigned status = 500;
+
+	if (failure->code == EEXIST || failure->code == ECANCELED)
+		status = 409;
+	if (failure->code == ESHUTDOWN || failure->code == ENOSPC || failure->code == EAGAIN)
+		status = 503;
+	answer_error(exchange, status, "%s", failure->text);
+}

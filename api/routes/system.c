@@ -1,0 +1,23 @@
+#include "api/routes/router.h"
+#include "lib/version.h"
+
+void route_status(struct request *request)
+{
+	const struct daemon_setup *setup = request->daemon->setup;
+
+	answer_json(request->exchange, 200,
+		    json_pack("{ss ss ss sb}", "version", SANDBOXER_VERSION, "guestKernel",
+			      setup->kit.kernel_version, "storage",
+			      setup->reflinks ? "reflink" : "copy", "emulated", setup->emulated));
+}
+
+void route_shutdown(struct request *request)
+{
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+
+	if (!request_fields_ok(request, &f))
+		return;
+	exchange_answer(request->exchange, 204, NULL, NULL, 0);
+	daemon_stop(request->daemon);
+}

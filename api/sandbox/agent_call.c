@@ -1,0 +1,146 @@
+#include "api/sandbox/agent_call.h"
+
+#include <poll.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/control.h"
+#include "lib/fdio.h"
+#include "lib/random.h"
+#include "lib/text.h"
+
+#define BOOT_TIMEOUT_MS 300000
+#define BOOT_POLL_MS 20
+#define GREETING_MAX 32
+
+int agent_connect(const char *id, struct buffer *request, struct error *err)
+{
+	autofree char *path = machine_socket_path(id, "vsock");
+	int fd = unix_connect(path);
+
+	buffer_printf(request, "CONNECT %d\n", WIRE_AGENT_PORT);
+	return fd < 0 ? error_set(err, errno, "connect to the sandbox") : fd;
+}
+
+ssize_t agent_parse(const struct buffer *received, bool *greeted, struct wire_frame *frame,
+		    struct error *err)
+{
+	const char *data = buffer_text(received);
+
+	if (!*greeted) {
+		const char *newline = memchr(data, '\n', MIN(received->len, GREETING_MAX));
+
+		if (!newline && received->len < GREETING_MAX)
+			return 0;
+		if (!newline || !text_after(data, "OK "))
+			return error_set(err, 0, "the monitor gave a bad vsock greeting");
+		*greeted = true;
+		*frame = (struct wire_frame){ 0 };
+		return newline - data + 1;
+	}
+	if (received->len < WIRE_HEADER_SIZE)
+		return 0;
+
+	ssize_t size = wire_frame_size(data, err);
+
+	if (size > (ssize_t)AGENT_FRAME_MAX)
+		error_set(err, 0, "a frame of %zd bytes is too large", size);
+	else if (size >= 0 && (size = wire_parse(data, received->len, frame, err)) >= 0)
+		return size;
+	return error_prefix(err, "bad answer from the sandbox's agent");
+}
+
+void agent_put_env(struct buffer *frame, json_t *env)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(env, name, value) {
+		autofree char *pair = xasprintf("%s=%s", name, json_string_value(value));
+
+		wire_put_text(frame, WIRE_TAG_ENV, pair);
+	}
+}
+
+static int await_ok(int fd, uint64_t deadline, struct error *err)
+{
+	autobuffer struct buffer received = { 0 };
+	struct wire_frame frame;
+
+	for (bool greeted = false;;) {
+		bool is_frame = greeted;
+		ssize_t len = agent_parse(&received, &greeted, &frame, err);
+
+		if (len < 0)
+			return -1;
+		if (len > 0 && is_frame)
+			break;
+		buffer_consume(&received, len);
+		if (len > 0)
+			continue;
+		if (wait_for_fd(fd, POLLIN, deadline) < 0)
+			return error_set(err, errno, "wait for the sandbox's agent");
+		len = read(fd, buffer_reserve(&received, 4096), 4096);
+		if (len <= 0)
+			return error_set(err, ECONNRESET, "talk to the sandbox's agent");
+		buffer_commit(&received, len);
+	}
+
+	autofree char *message = wire_get_text(&frame, WIRE_TAG_MESSAGE);
+
+	if (frame.type != WIRE_OK)
+		return error_set(err, 0, "the sandbox's agent refused: %.200s", message ?: "");
+	return 0;
+}
+
+/* fields may be NULL. */
+static int call(const char *id, enum wire_type type, const struct buffer *fields, uint64_t deadline,
+		struct error *err)
+{
+	autobuffer struct buffer request = { 0 };
+	autoclose int fd = agent_connect(id, &request, err);
+	size_t frame = wire_begin(&request, type);
+
+	if (fd < 0)
+		return -1;
+	if (fields)
+		buffer_append(&request, fields->data, fields->len);
+	wire_end(&request, frame);
+	if (send_by_deadline(fd, request.data, request.len, NULL, deadline) < 0)
+		return error_set(err, errno, "write to the sandbox's agent");
+	return await_ok(fd, deadline, err);
+}
+
+/* The first try waits for the guest's driver; later ones are reset until the agent listens. */
+int agent_wait_until_up(const struct machine *machine, struct error *err)
+{
+	uint64_t deadline = clock_deadline(BOOT_TIMEOUT_MS);
+
+	while (call(machine->id, WIRE_PING, NULL, deadline, err) < 0) {
+		if (wait_for_fd(machine->pidfd, POLLIN, clock_deadline(BOOT_POLL_MS)) == 0)
+			return error_set(err, 0, "it stopped before its agent came up");
+		if (!clock_ms_until(deadline))
+			return error_set(err, 0, "its agent did not come up within 5 minutes");
+	}
+	return 0;
+}
+
+int agent_start(const struct sandbox_row *sandbox, struct error *err)
+{
+	autobuffer struct buffer fields = { 0 };
+	uint8_t entropy[64];
+
+	random_bytes(entropy, sizeof(entropy));
+	wire_put(&fields, WIRE_TAG_ENTROPY, entropy, sizeof(entropy));
+	wire_put_text(&fields, WIRE_TAG_HOSTNAME, *sandbox->name ? sandbox->name : sandbox->id);
+	wire_put_text(&fields, WIRE_TAG_MACHINE_ID, sandbox->machine_id);
+	agent_put_env(&fields, sandbox->env);
+	wire_put_number(&fields, WIRE_TAG_TIME_NS, clock_wall_ns());
+	return call(sandbox->id, WIRE_START, &fields, clock_deadline(AGENT_TIMEOUT_MS), err);
+}
+
+int agent_sync(const char *id, struct error *err)
+{
+	return call(id, WIRE_SYNC, NULL, clock_deadline(AGENT_TIMEOUT_MS), err);
+}

@@ -1,0 +1,26 @@
+/* Blocking requests to a guest's agent, for jobs. Each has a time limit. */
+#pragma once
+
+#include "api/sandbox/machine.h"
+#include "api/store/sandbox_rows.h"
+#include "lib/wire.h"
+
+/* No frame that an agent has reason to send is larger. */
+#define AGENT_FRAME_MAX (WIRE_DATA_MAX + KIB)
+#define AGENT_TIMEOUT_MS 60000
+
+/* Connects to the machine's vsock socket, and puts the line that asks for the agent in request. */
+int agent_connect(const char *id, struct buffer *request, struct error *err);
+/*
+ * Reads from what has come back: first the monitor's "OK" line, which sets *greeted, then frames.
+ * Gives the bytes used, with frame->type 0 for the line; 0 if more are needed; or -1.
+ */
+ssize_t agent_parse(const struct buffer *received, bool *greeted, struct wire_frame *frame,
+		    struct error *err);
+/* Adds an object of strings as ENV fields. */
+void agent_put_env(struct buffer *frame, json_t *env);
+
+int agent_wait_until_up(const struct machine *machine, struct error *err);
+/* Gives the guest fresh entropy, the time, and this sandbox's identity and environment. */
+int agent_start(const struct sandbox_row *sandbox, struct error *err);
+int agent_sync(const char *id, struct error *err);

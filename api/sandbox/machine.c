@@ -1,0 +1,216 @@
+#include "api/sandbox/machine.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "api/sandbox/agent_call.h"
+#include "api/store/paths.h"
+#include "api/store/pool.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/control.h"
+#include "lib/fdio.h"
+
+/* Generous, because the host may be emulated and busy. */
+#define CALL_TIMEOUT_MS 120000
+#define SNAPSHOT_TIMEOUT_MS 900000
+#define EXIT_TIMEOUT_MS 60000
+#define BOOT_ARGS "console=ttyS0 quiet reboot=k panic=-1"
+#define GUEST_CID 3
+#define EXPLANATION_MAX 600
+
+char *machine_socket_path(const char *id, const char *kind)
+{
+	return xasprintf(PATH_SOCKETS "/%s.%s", id, kind);
+}
+
+static int listen_for(const struct machine *machine, const char *kind, struct error *err)
+{
+	autofree char *path = machine_socket_path(machine->id, kind);
+
+	unlink(path);
+
+	int fd = unix_listen(path);
+
+	return fd < 0 ? error_set(err, errno, "create the socket %s", path) : fd;
+}
+
+static int open_own(const struct machine *machine, const char *name, int mode, struct error *err)
+{
+	autoclose int folder = pool_open_folder(PATH_SANDBOXES, machine->id, err);
+
+	return folder < 0 ? -1 : pool_open_file(folder, name, mode, err);
+}
+
+/* Requests can be sent at once: they wait in the listener until the monitor is up. */
+static int spawn(struct machine *machine, struct error *err)
+{
+	autoclose int listener = -1, log = -1;
+
+	if ((listener = listen_for(machine, "api", err)) < 0 ||
+	    (log = open_own(machine, FILE_CONSOLE, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, err)) <
+		    0)
+		return -1;
+	machine->pidfd = helper_start(&machine->host->helper, machine->id, listener, log, err);
+	return machine->pidfd;
+}
+
+/* Takes body over. fds may be NULL, and stays the caller's. */
+static int call(const struct machine *machine, const char *method, const char *route, json_t *body,
+		const struct descriptors *fds, struct error *err)
+{
+	uint64_t timeout = strstr(route, "/create") ? SNAPSHOT_TIMEOUT_MS : CALL_TIMEOUT_MS;
+	autofree char *path = machine_socket_path(machine->id, "api");
+	autoclose int fd = unix_connect(path);
+	autojson json_t *owned = body;
+	struct control_reply reply = { 0 };
+
+	if (fd < 0)
+		return error_set(err, errno, "connect to the monitor");
+
+	int result = control_exchange(fd, method, route, owned, fds, clock_deadline(timeout),
+				      &reply, err)
+			     ?: control_reply_check(&reply, err);
+
+	buffer_free(&reply.body);
+	return result;
+}
+
+static int set_state(const struct machine *machine, const char *state, struct error *err)
+{
+	return call(machine, "PATCH", "/vm", json_pack("{ss}", "state", state), NULL, err);
+}
+
+static int configure(const struct machine *machine, int disk, int vsock, struct error *err)
+{
+	const struct kit *kit = machine->host->kit;
+	struct descriptors boot_fds = { { 2, { kit->kernel_fd, kit->initramfs_fd } },
+					{ "kernel", "initrd" } };
+	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
+	struct descriptors vsock_fds = { { 1, { vsock } }, { "vsock" } };
+
+	if (call(machine, "PUT", "/machine-config",
+		 json_pack("{si sI}", "vcpu_count", machine->cpus, "mem_size_mib",
+			   (json_int_t)machine->memory_mib),
+		 NULL, err) < 0 ||
+	    call(machine, "PUT", "/boot-source", json_pack("{ss}", "boot_args", BOOT_ARGS),
+		 &boot_fds, err) < 0 ||
+	    call(machine, "PUT", "/drives/root",
+		 json_pack("{ss sb ss}", "drive_id", "root", "is_root_device", true, "cache_type",
+			   "Writeback"),
+		 &disk_fds, err) < 0 ||
+	    call(machine, "PUT", "/vsock", json_pack("{si}", "guest_cid", GUEST_CID), &vsock_fds,
+		 err) < 0)
+		return -1;
+	return call(machine, "PUT", "/entropy", json_object(), NULL, err);
+}
+
+/* Once this returns only the monitor has the vsock listener, so its death shows on that socket. */
+static int start_kernel(struct machine *machine, struct error *err)
+{
+	autoclose int disk = -1, vsock = -1;
+
+	if ((disk = open_own(machine, FILE_DISK, O_RDWR, err)) < 0 ||
+	    (vsock = listen_for(machine, "vsock", err)) < 0 || spawn(machine, err) < 0 ||
+	    configure(machine, disk, vsock, err) < 0)
+		return -1;
+	return call(machine, "PUT", "/actions", json_pack("{ss}", "action_type", "InstanceStart"),
+		    NULL, err);
+}
+
+int machine_boot(struct machine *machine, struct error *err)
+{
+	if (start_kernel(machine, err) == 0 && agent_wait_until_up(machine, err) == 0)
+		return 0;
+	machine_explain(machine, err);
+	return error_prefix(err, "boot the guest");
+}
+
+int machine_restore(struct machine *machine, int state_fd, int memory_fd, struct error *err)
+{
+	autoclose int disk = -1, vsock = -1;
+
+	if ((disk = open_own(machine, FILE_DISK, O_RDWR, err)) < 0 ||
+	    (vsock = listen_for(machine, "vsock", err)) < 0 || spawn(machine, err) < 0)
+		return -1;
+
+	struct descriptors fds = { { 4, { state_fd, memory_fd, disk, vsock } },
+				   { "snapshot", "memory", "drive:root", "vsock" } };
+
+	return call(machine, "PUT", "/snapshot/load", json_pack("{sb}", "resume_vm", true), &fds,
+		    err);
+}
+
+int machine_adopt(struct machine *machine, struct error *err)
+{
+	machine->pidfd = helper_find(&machine->host->helper, machine->id, err);
+	if (machine->pidfd < 0)
+		return -1;
+
+	autoclose int folder = pool_open_folder(PATH_SANDBOXES, machine->id, err);
+
+	/* Saved memory goes with the disk of that moment, which the guest is about to change. */
+	if (unlinkat(folder, FILE_STATE, 0) == 0)
+		fsync(folder);
+	unlinkat(folder, FILE_MEMORY, 0);
+	return set_state(machine, "Resumed", err);
+}
+
+int machine_save(struct machine *machine, struct error *err)
+{
+	autoclose int folder = -1, state = -1, memory = -1;
+
+	if ((folder = pool_open_folder(PATH_SANDBOXES, machine->id, err)) < 0 ||
+	    (state = pool_open_file(folder, ".", O_TMPFILE | O_RDWR, err)) < 0 ||
+	    (memory = pool_open_file(folder, ".", O_TMPFILE | O_RDWR, err)) < 0)
+		return -1;
+
+	struct descriptors fds = { { 2, { state, memory } }, { "snapshot", "memory" } };
+
+	/* The monitor could keep its descriptors, so what we keep are copies on other inodes. */
+	if (set_state(machine, "Paused", err) < 0 ||
+	    call(machine, "PUT", "/snapshot/create", json_object(), &fds, err) < 0 ||
+	    pool_publish(memory, folder, FILE_MEMORY, err) < 0)
+		return -1;
+	return pool_publish(state, folder, FILE_STATE, err);
+}
+
+int machine_end(struct machine *machine)
+{
+	struct helper *helper = &machine->host->helper;
+	autofree char *api = machine_socket_path(machine->id, "api");
+	autofree char *vsock = machine_socket_path(machine->id, "vsock");
+	int wait_status = HELPER_STATUS_UNKNOWN;
+	struct error ignored;
+
+	close_fd(&machine->pidfd);
+
+	autoclose int pidfd = helper_kill(helper, machine->id, &ignored);
+
+	if (pidfd >= 0 && wait_for_fd(pidfd, POLLIN, clock_deadline(EXIT_TIMEOUT_MS)) == 0)
+		helper_reap(helper, machine->id, &wait_status, &ignored);
+	unlink(api);
+	unlink(vsock);
+	return wait_status;
+}
+
+void machine_explain(const struct machine *machine, struct error *err)
+{
+	struct error ignored;
+	autoclose int fd = open_own(machine, FILE_CONSOLE, O_RDONLY, &ignored);
+	int64_t size = file_size(fd);
+	char tail[EXPLANATION_MAX];
+	size_t len = MIN(MAX(size, 0), EXPLANATION_MAX), kept = 0;
+
+	if (pread_full(fd, tail, len, size - len) < 0)
+		return;
+	for (size_t i = 0; i < len; i++)
+		if (tail[i] == '\n' || (tail[i] >= ' ' && tail[i] <= '~'))
+			tail[kept++] = tail[i];
+	while (kept && tail[kept - 1] == '\n')
+		kept--;
+	if (kept)
+		error_remedy(err, "its console ends with:\n%.*s", (int)kept, tail);
+}

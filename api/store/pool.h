@@ -1,0 +1,17 @@
+/* Files in the pool, where a copy is a reflink if the filesystem has them. */
+#pragma once
+
+#include "lib/error.h"
+
+int pool_open_folder(const char *parent, const char *name, struct error *err);
+int pool_create_folder(const char *parent, const char *name, struct error *err);
+/* With the files in it. One that does not exist is no error. */
+void pool_remove_folder(const char *parent, const char *name);
+/* Calls visit for each name in the folder; it may remove that name. */
+void pool_list(const char *path, void (*visit)(void *context, const char *name), void *context);
+
+int pool_open_file(int folder, const char *name, int mode, struct error *err);
+/* Gives the new file, open for writing. It shares no writable state with the source. */
+int pool_clone(int source_fd, int folder, const char *name, struct error *err);
+/* The same, but the name appears only once the copy is complete and durable. */
+int pool_publish(int source_fd, int folder, const char *name, struct error *err);
