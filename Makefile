@@ -37,7 +37,8 @@ build/sanitized/%.o: %.c Makefile
 TARGETS :=
 SOURCES :=
 include lib/build.mk
-include $(wildcard devices/build.mk guest-agent/build.mk firmware/build.mk vmm/build.mk api/build.mk tools/build.mk tests/build.mk)
+include devices/build.mk guest-agent/build.mk firmware/build.mk vmm/build.mk api/build.mk
+include tools/build.mk $(wildcard tests/*/build.mk)
 -include $(foreach tree,obj sanitized,$(SOURCES:%.c=build/$(tree)/%.d))
 
 .PHONY: all run test test-all lint format clean

@@ -12,7 +12,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ring fields are used 
 
 void virtq_reset(struct virtq *queue)
 {
-	*queue = (struct virtq){ .size = VIRTQ_SIZE_MAX };
+	*queue = (struct virtq){ .size = VIRTQ_SIZE_MAX, .observer = queue->observer };
 }
 
 bool virtq_fail(struct virtq *queue, const char *why)
@@ -172,6 +172,8 @@ bool virtq_pop(struct virtq *queue, struct virtq_chain *chain)
 	if (last.flags & VRING_DESC_F_INDIRECT && !walk_indirect(queue, chain, &last))
 		return false;
 	queue->next_avail++;
+	if (queue->observer)
+		queue->observer->taken(queue->observer, queue, chain);
 	return true;
 }
 
@@ -186,6 +188,8 @@ void virtq_push(struct virtq *queue, uint16_t head, uint32_t written)
 
 	store_once(entry->id, head);
 	store_once(entry->len, written);
+	if (queue->observer)
+		queue->observer->used(queue->observer, queue, head, written);
 }
 
 bool virtq_publish(struct virtq *queue)

@@ -15,6 +15,17 @@
 #define VIRTQ_SIZE_MAX 256
 #endif
 
+struct virtq;
+struct virtq_chain;
+
+/* For tracing. A chain that is given back unused is taken again later. */
+struct virtq_observer {
+	void (*taken)(struct virtq_observer *observer, const struct virtq *queue,
+		      const struct virtq_chain *chain);
+	void (*used)(struct virtq_observer *observer, const struct virtq *queue, uint16_t head,
+		     uint32_t written);
+};
+
 struct virtq {
 	/* What the driver sets up. */
 	uint16_t size;
@@ -27,6 +38,8 @@ struct virtq {
 	struct vring_avail *avail;
 	struct vring_used *used;
 	bool event_idx, indirect;
+
+	struct virtq_observer *observer; /* NULL, as a rule */
 
 	uint16_t next_avail;
 	uint16_t next_used;

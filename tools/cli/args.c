@@ -1,0 +1,188 @@
+#include "tools/cli/args.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/fields.h"
+#include "lib/text.h"
+#include "tools/cli/units.h"
+
+enum option_id {
+	NAME,
+	IMAGE,
+	CPUS,
+	MEMORY,
+	COLD,
+	ENV,
+	USER,
+	WORKDIR,
+	TIMEOUT,
+	EMULATE,
+	OFFLINE,
+	PORT,
+	SELF_TEST,
+	JSON,
+	HELP,
+	OPTION_COUNT,
+};
+
+static const struct option_spec {
+	unsigned groups;
+	char letter;
+	const char *name, *value, *help;
+} options[OPTION_COUNT] = {
+	[NAME] = { FOR_SANDBOX, 0, "name", "NAME", "serves as its id, and is its host name" },
+	[IMAGE] = { FOR_SANDBOX, 0, "image", "IMAGE", "default: base, which is busybox" },
+	[CPUS] = { FOR_SANDBOX, 0, "cpus", "N", "1 to 32; default: 1" },
+	[MEMORY] = { FOR_SANDBOX, 0, "memory", "SIZE", "in MiB, or like 2G; default: 512" },
+	[COLD] = { FOR_SANDBOX, 0, "cold", NULL, "boot a kernel of its own instead of restoring" },
+	[ENV] = { FOR_SANDBOX | FOR_COMMAND, 'e', "env", "K=V",
+		  "set a variable; K alone passes yours" },
+	[USER] = { FOR_COMMAND, 'u', "user", "USER[:GROUP]", "names or numbers; default: root" },
+	[WORKDIR] = { FOR_COMMAND, 'w', "workdir", "DIR", "default: the user's home" },
+	[TIMEOUT] = { FOR_COMMAND, 0, "timeout", "TIME",
+		      "in seconds, or like 5m; kills the whole tree" },
+	[EMULATE] = { FOR_UP, 0, "emulate", NULL,
+		      "use the emulated host, as without virtualization" },
+	[OFFLINE] = { FOR_UP, 0, "offline", NULL, "give sandboxes no way to other machines" },
+	[PORT] = { FOR_UP, 0, "port", "PORT", "the API's port on 127.0.0.1; default: a free one" },
+	[SELF_TEST] = { FOR_DOCTOR, 0, "self-test", NULL, "also boot, restore and run a command" },
+	[JSON] = { FOR_JSON, 0, "json", NULL, "print the result as JSON" },
+	[HELP] = { ~0u, 'h', "help", NULL, "show this help" },
+};
+
+static bool is_taken(const struct option_spec *option, unsigned groups)
+{
+	return option->groups & groups || option == &options[HELP];
+}
+
+void args_print_options(unsigned groups)
+{
+	for (const struct option_spec *option = options; option < options + OPTION_COUNT;
+	     option++) {
+		if (!is_taken(option, groups))
+			continue;
+
+		autofree char *flag = xasprintf("%c%c%c --%s %s", option->letter ? '-' : ' ',
+						option->letter ?: ' ', option->letter ? ',' : ' ',
+						option->name, option->value ?: "");
+
+		printf("  %-25s %s\n", flag, option->help);
+	}
+}
+
+static int set_text(json_t *object, const char *field, const char *value, struct error *err)
+{
+	if (json_object_set_new(object, field, json_string(value)) < 0)
+		return error_set(err, 0, "it is not valid UTF-8");
+	return 0;
+}
+
+static int set_variable(json_t *env, const char *pair, struct error *err)
+{
+	autofree char *name = xstrndup(pair, strcspn(pair, "="));
+	const char *value = strchr(pair, '=') ? pair + strlen(name) + 1 : getenv(name);
+
+	if (!*name)
+		return error_set(err, 0, "write NAME=VALUE");
+	if (!value)
+		return error_set(err, 0, "%s is not set here; write %s=VALUE", name, name);
+	return set_text(env, name, value, err);
+}
+
+static int apply(struct args *args, enum option_id id, const char *value, struct error *err)
+{
+	uint64_t number;
+
+	switch (id) {
+	case NAME:
+	case IMAGE:
+		return set_text(args->sandbox, options[id].name, value, err);
+	case CPUS:
+		if (!text_to_number(value, 32, &number) || !number)
+			return error_set(err, 0, "give a number from 1 to 32");
+		return json_object_set_new(args->sandbox, "cpus", json_integer(number));
+	case MEMORY:
+		if (!units_parse_mib(value, &number))
+			return error_set(err, 0, "give a size such as 512, 768M or 2G");
+		return json_object_set_new(args->sandbox, "memoryMib", json_integer(number));
+	case COLD:
+		return json_object_set_new(args->sandbox, "cold", json_true());
+	case ENV:
+		return set_variable(args->env, value, err);
+	case USER:
+		return set_text(args->command, "user", value, err);
+	case WORKDIR:
+		return set_text(args->command, "cwd", value, err);
+	case TIMEOUT:
+		if (!units_parse_ms(value, &number) || !number)
+			return error_set(err, 0, "give a time such as 30, 90s, 5m or 1h30m");
+		return json_object_set_new(args->command, "timeoutMs", json_integer(number));
+	case PORT:
+		if (!text_to_number(value, UINT16_MAX, &args->port))
+			return error_set(err, 0, "give a number up to 65535");
+		return 0;
+	default:
+		args->emulate |= id == EMULATE;
+		args->offline |= id == OFFLINE;
+		args->self_test |= id == SELF_TEST;
+		args->json |= id == JSON;
+		args->help |= id == HELP;
+		return 0;
+	}
+}
+
+/* *attached is the value in "--name=VALUE" or "-eVALUE", or NULL. */
+static const struct option_spec *find(const char *word, unsigned groups, const char **attached)
+{
+	for (const struct option_spec *option = options; option < options + OPTION_COUNT;
+	     option++) {
+		const char *rest = word[1] == '-' ? text_after(word + 2, option->name) : NULL;
+
+		if (!is_taken(option, groups))
+			continue;
+		if (word[1] == option->letter) {
+			*attached = word[2] ? word + 2 : NULL;
+			return option;
+		}
+		if (rest && (!*rest || *rest == '=')) {
+			*attached = *rest ? rest + 1 : NULL;
+			return option;
+		}
+	}
+	return NULL;
+}
+
+int args_parse(struct args *args, char **argv, unsigned groups, int own_operands, struct error *err)
+{
+	bool options_ended = false;
+
+	*args = (struct args){ json_object(), json_object(), json_object(), .operands = argv };
+	for (char *word; (word = *argv++);) {
+		if (options_ended || word[0] != '-' || !word[1]) {
+			args->operands[args->operand_count++] = word;
+			options_ended |= args->operand_count > own_operands;
+			continue;
+		}
+		if (text_equal(word, "--")) {
+			options_ended = true;
+			continue;
+		}
+
+		const char *value;
+		const struct option_spec *option = find(word, groups, &value);
+
+		if (!option)
+			return error_set(err, 0, "unknown option %s", word);
+		if (!option->value && value)
+			return error_set(err, 0, "--%s takes no value", option->name);
+		if (option->value && !value && !(value = *argv++))
+			return error_set(err, 0, "--%s needs a value", option->name);
+		if (apply(args, option - options, value ?: "", err) < 0)
+			return error_prefix(err, "--%s %s", option->name, value ?: "");
+	}
+	args->operands[args->operand_count] = NULL;
+	return 0;
+}

@@ -1,0 +1,34 @@
+/* Options, from one table that gives both the parser and --help. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "lib/error.h"
+
+/* Which commands take an option. */
+enum option_group {
+	FOR_SANDBOX = 1 << 0,
+	FOR_COMMAND = 1 << 1,
+	FOR_JSON = 1 << 2,
+	FOR_UP = 1 << 3,
+	FOR_DOCTOR = 1 << 4,
+};
+
+struct args {
+	json_t *sandbox; /* as the API takes it */
+	json_t *command;
+	json_t *env;
+	bool json, emulate, offline, self_test, help;
+	uint64_t port;
+	char **operands;
+	int operand_count;
+};
+
+/*
+ * Options may stand anywhere among the first own_operands operands. From the next one on, or after
+ * "--", everything is an operand.
+ */
+int args_parse(struct args *args, char **argv, unsigned groups, int own_operands,
+	       struct error *err);
+void args_print_options(unsigned groups);

@@ -1,0 +1,218 @@
+#include "tools/cli/client.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+#include "lib/home.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "tools/cli/local_daemon.h"
+
+#define ANSWER_MAX (64 * MIB)
+#define CONNECT_SECONDS 60L
+
+struct transfer {
+	CURL *curl;
+	struct call *call;
+	struct buffer received;
+	struct error *err;
+	bool failed;
+};
+
+int client_for_home(struct client *client, const char *home, struct error *err)
+{
+	autoclose int home_fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	*client = (struct client){ .home = xstrdup(home) };
+	/* Without the lock, the port may be anybody's by now, and must not be sent our key. */
+	if (home_lock_holder(home_fd) < 0 ||
+	    !(client->url = read_line_at(home_fd, HOME_ENDPOINT))) {
+		error_set(err, 0, "the daemon is not running; start it with 'sbx up'");
+		err->code = ESRCH;
+		return -1;
+	}
+	client->key = read_line_at(home_fd, HOME_OWNER_KEY);
+	return client->key ? 0 : error_set(err, errno, "read %s/%s", home, HOME_OWNER_KEY);
+}
+
+int client_connect(struct client *client, struct error *err)
+{
+	const char *url = nonempty_variable("SANDBOXER_URL"),
+		   *key = nonempty_variable("SANDBOXER_TOKEN");
+
+	if (url) {
+		size_t len = strlen(url);
+
+		if (!key)
+			return error_set(err, 0,
+					 "SANDBOXER_URL is set, so set SANDBOXER_TOKEN too");
+		*client = (struct client){ .url = xstrndup(url, len - (url[len - 1] == '/')) };
+	} else {
+		autofree char *home = home_path(err);
+
+		if (!home)
+			return -1;
+		if (client_for_home(client, home, err) < 0 &&
+		    (err->code != ESRCH ||
+		     local_daemon_start(home, &(struct up_options){ 0 }, err) < 0 ||
+		     client_for_home(client, home, err) < 0))
+			return -1;
+	}
+	if (key && !text_is_name(key, 256, "_-."))
+		return error_set(err, 0, "SANDBOXER_TOKEN has characters that no key has");
+	if (key)
+		client->key = xstrdup(key);
+	return 0;
+}
+
+void client_free(struct client *client)
+{
+	free(client->url);
+	free(client->key);
+	free(client->home);
+}
+
+const char *text_field(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name)) ?: "";
+}
+
+void print_json(const json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2));
+	putchar('\n');
+}
+
+static int daemon_error(const json_t *answer, unsigned status, struct error *err)
+{
+	const char *message = text_field(json_object_get(answer, "error"), "message");
+
+	if (*message)
+		return error_set(err, 0, "%s", message);
+	return error_set(err, 0, "the server answered with status %u; is it a Sandboxer daemon?",
+			 status);
+}
+
+static int deliver_event(struct transfer *transfer, const char *line, size_t len)
+{
+	autojson json_t *event = fields_parse(line, len, transfer->err);
+	const char *type = text_field(event, "type");
+
+	if (!event)
+		return error_prefix(transfer->err, "bad answer from the daemon");
+	if (text_equal(type, "error"))
+		return daemon_error(event, 200, transfer->err);
+	if (!text_equal(type, "progress"))
+		return transfer->call->on_event(transfer->call->context, event, transfer->err);
+	log_line("%s", text_field(event, "message"));
+	return 0;
+}
+
+static size_t on_data(char *data, size_t size, size_t count, void *context)
+{
+	struct transfer *transfer = context;
+	struct buffer *received = &transfer->received;
+	long status = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+	buffer_append(received, data, count);
+	for (char *end; transfer->call->on_event && status == 200 && received->len &&
+			(end = memchr(received->data, '\n', received->len));) {
+		transfer->failed =
+			deliver_event(transfer, received->data, end - received->data) < 0;
+		if (transfer->failed)
+			return 0;
+		buffer_consume(received, end - received->data + 1);
+	}
+	return received->len > ANSWER_MAX ? 0 : count;
+}
+
+/* Input that cannot be read counts as ended, as for a job in the background. */
+static size_t read_stdin(char *data, size_t size, size_t count, void *context)
+{
+	ssize_t len;
+
+	while ((len = read(STDIN_FILENO, data, count)) < 0 && (errno == EINTR || errno == EAGAIN))
+		wait_for_fd(STDIN_FILENO, POLLIN, UINT64_MAX);
+	return MAX(len, 0);
+}
+
+static struct curl_slist *make_headers(const struct client *client, const struct call *call)
+{
+	autofree char *authorization = xasprintf("Authorization: Bearer %s", client->key);
+	struct curl_slist *headers = curl_slist_append(NULL, authorization);
+
+	headers = curl_slist_append(headers, "Expect:");
+	if (call->body)
+		headers = curl_slist_append(headers, "Content-Type: application/json");
+	if (call->on_event)
+		headers = curl_slist_append(headers, "Accept: application/x-ndjson");
+	return headers;
+}
+
+static CURLcode perform(const struct client *client, struct transfer *transfer)
+{
+	struct call *call = transfer->call;
+	autofree char *url = xasprintf("%s%s", client->url, call->path);
+	autofree char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
+	struct curl_slist *headers = make_headers(client, call);
+	CURL *curl = transfer->curl = curl_easy_init();
+	long status = 0;
+
+	curl_easy_setopt(curl, CURLOPT_URL, url);
+	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_seconds);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+	if (client->home)
+		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+	if (body)
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+	if (call->sends_stdin) {
+		curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+		curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_stdin);
+	}
+
+	CURLcode result = curl_easy_perform(curl);
+
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+	call->status = status;
+	curl_easy_cleanup(curl);
+	curl_slist_free_all(headers);
+	return result;
+}
+
+int client_call(const struct client *client, struct call *call, struct error *err)
+{
+	struct transfer transfer = { .call = call, .err = err };
+	CURLcode result = perform(client, &transfer);
+
+	call->answer = json_loadb(buffer_text(&transfer.received), transfer.received.len, 0, NULL);
+	buffer_free(&transfer.received);
+	if (transfer.failed)
+		return -1;
+	if (call->status >= 300)
+		return daemon_error(call->answer, call->status, err);
+	if (result == CURLE_OK)
+		return 0;
+	error_set(err, 0, "%s the daemon at %s: %s",
+		  call->status ? "lost the connection to" : "no answer from", client->url,
+		  curl_easy_strerror(result));
+	return client->home ? error_remedy(err, "see %s/%s", client->home, HOME_LOG) : -1;
+}
+
+char *client_sandbox_path(const char *id, const char *rest, struct error *err)
+{
+	if (text_is_name(id, 63, "-_.") && id[0] != '.')
+		return xasprintf("/v1/sandboxes/%s%s", id, rest);
+	error_set(err, 0, "there is no sandbox \"%s\"; 'sbx ls' lists them", id);
+	return NULL;
+}

@@ -1,0 +1,39 @@
+/* Calls to the daemon's API. Any thread may make them. */
+#pragma once
+
+#include "lib/fields.h"
+
+struct client {
+	char *url;
+	char *key;
+	char *home; /* NULL for a daemon that SANDBOXER_URL names */
+};
+
+/* Finds the daemon, and starts the local one if it is not running. */
+int client_connect(struct client *client, struct error *err);
+/* For the daemon in this state folder, without starting it. */
+int client_for_home(struct client *client, const char *home, struct error *err);
+void client_free(struct client *client);
+
+struct call {
+	const char *method;
+	const char *path;
+	json_t *body;
+	bool sends_stdin; /* the body is standard input, as it comes */
+	/* Asks for events. Progress is printed, and an error event fails the call. */
+	int (*on_event)(void *context, json_t *event, struct error *err);
+	void *context;
+	long timeout_seconds; /* 0: none */
+
+	unsigned status; /* 0 if there was no answer */
+	json_t *answer;	 /* the caller's to free */
+};
+
+/* Any status but 2xx fails, with the daemon's message. */
+int client_call(const struct client *client, struct call *call, struct error *err);
+/* "/v1/sandboxes/ID" and what follows, or NULL if that cannot be an id or a name. */
+char *client_sandbox_path(const char *id, const char *rest, struct error *err);
+
+void print_json(const json_t *value);
+/* A string field, or "". */
+const char *text_field(const json_t *object, const char *name);

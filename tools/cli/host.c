@@ -1,0 +1,32 @@
+#include "tools/cli/host.h"
+
+#include <stdio.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/text.h"
+
+char *host_cpu_info(const char *name)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	autofree char *line = NULL;
+	char *value = NULL;
+
+	for (size_t size = 0; file && !value && getline(&line, &size, file) > 0;) {
+		const char *rest = text_after(line, name);
+
+		if (rest && (rest = text_after(rest + strspn(rest, " \t"), ": ")))
+			value = xstrndup(rest, strcspn(rest, "\n"));
+	}
+	if (file)
+		fclose(file);
+	return value ?: xstrdup("");
+}
+
+bool host_has_virtualization(void)
+{
+	autofree char *flags = host_cpu_info("flags");
+	autofree char *padded = xasprintf(" %s ", flags);
+
+	return strstr(padded, " vmx ") || strstr(padded, " svm ");
+}

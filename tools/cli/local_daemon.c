@@ -1,0 +1,242 @@
+#include "tools/cli/local_daemon.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/fdio.h"
+#include "lib/home.h"
+#include "lib/log.h"
+#include "tools/cli/client.h"
+#include "tools/cli/host.h"
+
+#define START_SECONDS 300
+#define STOP_SECONDS 1800 /* every sandbox's memory is saved first */
+#define POLL_US 20000
+#define LOG_SHOWN_MAX 900
+#define LOG_KEPT_MAX (8 * MIB)
+
+static bool has_file(const char *home, const char *name)
+{
+	autofree char *path = xasprintf("%s/%s", home, name);
+
+	return access(path, F_OK) == 0;
+}
+
+/* State that was made in the emulated host is only to be had there. */
+bool local_daemon_needs_emulation(const char *home)
+{
+	return !host_has_virtualization() ||
+	       (has_file(home, HOME_LAB_DISK) && !has_file(home, HOME_DATA));
+}
+
+static int start_through_sudo(const char *home, const struct up_options *options, struct error *err)
+{
+	autofree char *setting = xasprintf("SANDBOXER_HOME=%s", home);
+	autofree char *port = xasprintf("--port=%u", options->port);
+	autofree char *self = path_beside_program("sbx");
+	char *argv[9] = { "sudo", "env", setting, self, "up", port };
+	int count = 6, status = -1;
+
+	if (options->emulate)
+		argv[count++] = "--emulate";
+	if (options->offline)
+		argv[count++] = "--offline";
+	log_line("the daemon needs root to start; asking sudo");
+
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		dup2(open("/dev/null", O_RDWR), STDIN_FILENO); /* that is for the command to read */
+		dup2(STDIN_FILENO, STDOUT_FILENO);
+		execvp(argv[0], argv);
+		_exit(127);
+	}
+	if (pid < 0 || waitpid(pid, &status, 0) < 0 || status != 0)
+		return error_set(err, 0, "could not start it as root; run: sudo env %s %s up",
+				 setting, self);
+	return 1;
+}
+
+static unsigned free_port(void)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	socklen_t size = sizeof(address);
+	autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (bind(fd, (struct sockaddr *)&address, size) < 0 ||
+	    getsockname(fd, (struct sockaddr *)&address, &size) < 0)
+		return 0;
+	return ntohs(address.sin_port);
+}
+
+/* In a child, which never returns. */
+static void exec_daemon(const char *home, int home_fd, bool emulate, unsigned port)
+{
+	char *sbxd = path_beside_program("sbxd"), *lab = path_beside_program("../../tools/lab");
+	struct error err;
+
+	if (!emulate) {
+		execl(sbxd, sbxd, "--home", home, xasprintf("--listen=127.0.0.1:%u", port), NULL);
+		log_line("run %s: %m", sbxd);
+		_exit(1);
+	}
+	/* sbxd's own lock is one in the lab's kernel, so out here the lab holds it. */
+	if (home_lock(home_fd, &err) < 0) {
+		log_line("%s", err.text);
+		_exit(1);
+	}
+	port = port ?: free_port();
+	execl(lab, lab, "--share", home, xasprintf("--state=%s/%s", home, HOME_LAB_DISK),
+	      xasprintf("--forward=%u", port), xasprintf("--grace=%d", STOP_SECONDS), "--", sbxd,
+	      "--home", home, "--data=/var/lib/lab/data", xasprintf("--listen=0.0.0.0:%u", port),
+	      NULL);
+	log_line("run %s: %m", lab);
+	_exit(1);
+}
+
+static int open_log(int home_fd, struct error *err)
+{
+	struct stat st;
+
+	if (fstatat(home_fd, HOME_LOG, &st, 0) == 0 && (uint64_t)st.st_size > LOG_KEPT_MAX)
+		renameat(home_fd, HOME_LOG, home_fd, HOME_LOG ".old");
+
+	int fd = openat(home_fd, HOME_LOG, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC,
+			0600);
+
+	if (fd < 0 || fstat(home_fd, &st) < 0 || fchown(fd, st.st_uid, st.st_gid) < 0)
+		return error_set(err, errno, "open %s in the state folder", HOME_LOG);
+	return fd;
+}
+
+static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulate, unsigned port)
+{
+	pid_t pid = fork();
+
+	if (pid != 0)
+		return pid;
+	setsid();
+	dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+	dup2(log_fd, STDOUT_FILENO);
+	dup2(log_fd, STDERR_FILENO);
+	/* A pipe that our caller waits on must not live on in the daemon. */
+	close_range(3, ~0u, CLOSE_RANGE_CLOEXEC);
+	exec_daemon(home, home_fd, emulate, port);
+	return -1;
+}
+
+static bool answers(const char *home)
+{
+	struct call status = { "GET", "/v1/status", .timeout_seconds = START_SECONDS };
+	struct client client;
+	struct error ignored;
+	bool answered = client_for_home(&client, home, &ignored) == 0 &&
+			client_call(&client, &status, &ignored) == 0;
+
+	json_decref(status.answer);
+	client_free(&client);
+	return answered;
+}
+
+static int explain_failure(int log_fd, int64_t from, struct error *err)
+{
+	int64_t size = file_size(log_fd);
+	char text[LOG_SHOWN_MAX];
+	size_t len = MIN(MAX(size - from, 0), LOG_SHOWN_MAX);
+
+	if (pread_full(log_fd, text, len, size - len) < 0)
+		len = 0;
+	return error_set(
+		err, 0,
+		"the daemon did not start; 'sbx doctor' checks this machine. It said:\n%.*s",
+		(int)(len ? len - 1 : 0), text);
+}
+
+static int start_as_root(const char *home, int home_fd, const struct up_options *options,
+			 struct error *err)
+{
+	bool emulate = options->emulate || local_daemon_needs_emulation(home);
+	uint64_t deadline = clock_deadline(START_SECONDS * 1000);
+	autoclose int log_fd = open_log(home_fd, err);
+
+	if (log_fd < 0)
+		return -1;
+
+	int64_t log_start = file_size(log_fd);
+
+	if (emulate)
+		log_line("%sstarting the daemon in an emulated host, where all is some 20 times "
+			 "slower",
+			 host_has_virtualization() ? "" : "this CPU has no virtualization; ");
+	unlinkat(home_fd, HOME_ENDPOINT, 0);
+
+	pid_t pid = spawn_daemon(home, home_fd, log_fd, emulate, options->port);
+
+	if (pid < 0)
+		return error_set(err, errno, "start the daemon");
+	for (; waitpid(pid, NULL, WNOHANG) == 0; usleep(POLL_US)) {
+		if (answers(home))
+			return 1;
+		if (!clock_ms_until(deadline)) {
+			kill(pid, SIGKILL);
+			break;
+		}
+	}
+	return explain_failure(log_fd, log_start, err);
+}
+
+/* One that has the lock and does not answer is on its way up or down. */
+static bool is_running(const char *home, int home_fd)
+{
+	uint64_t deadline = clock_deadline(START_SECONDS * 1000);
+
+	for (; home_lock_holder(home_fd) >= 0; usleep(POLL_US))
+		if (answers(home) || !clock_ms_until(deadline))
+			return true;
+	return false;
+}
+
+int local_daemon_start(const char *home, const struct up_options *options, struct error *err)
+{
+	autoclose int home_fd = home_open(home, err);
+	autofree char *absolute = realpath(home, NULL);
+
+	if (home_fd < 0 || !absolute)
+		return home_fd < 0 ? -1 : error_set(err, errno, "find %s", home);
+	if (geteuid() != 0)
+		return is_running(absolute, home_fd) ? 0
+						     : start_through_sudo(absolute, options, err);
+	flock(home_fd, LOCK_EX); /* of several commands that start it at once, one does */
+	return is_running(absolute, home_fd) ? 0 : start_as_root(absolute, home_fd, options, err);
+}
+
+int local_daemon_stop(const char *home, struct error *err)
+{
+	autoclose int home_fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct call shutdown = { "POST", "/v1/shutdown", .timeout_seconds = 60 };
+	uint64_t deadline = clock_deadline(STOP_SECONDS * 1000);
+	pid_t holder = home_lock_holder(home_fd);
+	struct client client;
+
+	if (holder < 0)
+		return 0;
+
+	bool asked = client_for_home(&client, home, err) == 0 &&
+		     client_call(&client, &shutdown, err) == 0;
+
+	client_free(&client);
+	if (!asked && (holder == 0 || (kill(holder, SIGTERM) < 0 && errno != ESRCH)))
+		return error_remedy(err, "send SIGTERM to sbxd as root");
+	for (; home_lock_holder(home_fd) >= 0; usleep(POLL_US))
+		if (!clock_ms_until(deadline))
+			return error_set(err, 0, "the daemon is still stopping; see %s/%s", home,
+					 HOME_LOG);
+	return 1;
+}

@@ -1,0 +1,18 @@
+/* Starting and stopping the daemon on this machine, natively or inside the emulated host. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/error.h"
+
+struct up_options {
+	bool emulate;
+	bool offline;
+	unsigned port; /* 0: a free one */
+};
+
+/* Both return once it is so. They give 1 if they changed anything and 0 if it was so already. */
+int local_daemon_start(const char *home, const struct up_options *options, struct error *err);
+int local_daemon_stop(const char *home, struct error *err);
+
+bool local_daemon_needs_emulation(const char *home);

@@ -1,0 +1,135 @@
+#include <curl/curl.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "lib/fdio.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/version.h"
+#include "tools/cli/commands.h"
+
+#define EXIT_USAGE 2
+/* For run and exec, every other status may be the command's. */
+#define EXIT_OWN_FAILURE 125
+#define ANY INT_MAX
+
+static const struct command {
+	const char *name, *operands, *summary;
+	command_function *function;
+	unsigned option_groups;
+	int operands_min, operands_max;
+} commands[] = {
+	{ "run", "-- CMD...", "Run a command in a new sandbox, and then delete that", command_run,
+	  FOR_SANDBOX | FOR_COMMAND, 1, ANY },
+	{ "new", "", "Create a sandbox and print its id", command_new, FOR_SANDBOX | FOR_JSON, 0,
+	  0 },
+	{ "exec", "ID -- CMD...", "Run a command in a sandbox", command_exec, FOR_COMMAND, 2, ANY },
+	{ "ls", "", "List sandboxes", command_ls, FOR_JSON, 0, 0 },
+	{ "rm", "ID...", "Delete sandboxes, with their disks", command_rm, 0, 1, ANY },
+	{ "up", "", "Start the local daemon and print its URL; other commands start it as needed",
+	  command_up, FOR_UP | FOR_JSON, 0, 0 },
+	{ "down", "", "Stop the local daemon; its sandboxes go on at the next start", command_down,
+	  0, 0, 0 },
+	{ "doctor", "", "Check this machine", command_doctor, FOR_DOCTOR | FOR_JSON, 0, 0 },
+};
+
+static void print_commands(FILE *to)
+{
+	fprintf(to, "Usage: sbx COMMAND [OPTIONS]\n\n"
+		    "Runs code that you do not trust, each sandbox in a microVM of its own.\n\n");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(to, "  %-7s %s\n", commands[i].name, commands[i].summary);
+	fprintf(to, "\n'sbx COMMAND --help' lists the options. A sandbox's name serves as its ID.\n"
+		    "SANDBOXER_HOME is the state folder; SANDBOXER_URL and SANDBOXER_TOKEN name\n"
+		    "another daemon and a key.\n");
+}
+
+static bool runs_in_sandbox(const struct command *command)
+{
+	return command->option_groups & FOR_COMMAND;
+}
+
+static void print_help(const struct command *command)
+{
+	printf("Usage: sbx %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands,
+	       command->summary);
+	args_print_options(command->option_groups);
+	if (runs_in_sandbox(command))
+		printf("\nInput and output pass through as bytes. The exit status is the "
+		       "command's:\n"
+		       "128+N after signal N, 124 timed out, 125 our own failure, 126 and 127 as\n"
+		       "in a shell.\n");
+}
+
+static int parse(const struct command *command, char **argv, struct args *args, struct error *err)
+{
+	int own_operands = runs_in_sandbox(command) ? command->operands_min - 1 : ANY;
+
+	if (args_parse(args, argv, command->option_groups, own_operands, err) < 0)
+		return -1;
+	if (!args->help && args->operand_count < command->operands_min)
+		return error_set(err, 0, "expected: sbx %s [OPTIONS] %s", command->name,
+				 command->operands);
+	if (!args->help && args->operand_count > command->operands_max)
+		return error_set(err, 0, "unexpected argument \"%s\"", args->operands[0]);
+	return 0;
+}
+
+static int run(const struct command *command, char **argv)
+{
+	struct error err;
+	struct args args;
+
+	if (parse(command, argv, &args, &err) < 0) {
+		log_line("%s; see 'sbx %s --help'", err.text, command->name);
+		return runs_in_sandbox(command) ? EXIT_OWN_FAILURE : EXIT_USAGE;
+	}
+	if (args.help) {
+		print_help(command);
+		return 0;
+	}
+	curl_global_init(CURL_GLOBAL_DEFAULT);
+
+	int status = command->function(&args, &err);
+
+	if (status >= 0 && fflush(stdout) != 0 && errno != EPIPE)
+		status = error_set(&err, errno, "write the result");
+	if (status >= 0)
+		return status;
+	log_line("%s", err.text);
+	return runs_in_sandbox(command) ? EXIT_OWN_FAILURE : 1;
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+
+	fill_standard_descriptors();
+	log_init("sbx", false);
+	signal(SIGPIPE, SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (text_equal(name, commands[i].name)) {
+			int status = run(&commands[i], argv + 2);
+
+			/* Not exit: a thread may still be sending input, with the libraries in use.
+			 */
+			fflush(stdout);
+			_exit(status);
+		}
+	}
+	if (text_equal(name, "--version") || text_equal(name, "version")) {
+		puts("sbx " SANDBOXER_VERSION);
+		return 0;
+	}
+	if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help")) {
+		print_commands(stdout);
+		return 0;
+	}
+	if (*name)
+		log_line("unknown command \"%s\"; see 'sbx --help'", name);
+	else
+		print_commands(stderr);
+	return EXIT_USAGE;
+}

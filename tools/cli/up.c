@@ -1,0 +1,39 @@
+#include "lib/cleanup.h"
+#include "lib/home.h"
+#include "lib/log.h"
+#include "tools/cli/client.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/local_daemon.h"
+
+int command_up(struct args *args, struct error *err)
+{
+	struct up_options options = { args->emulate, args->offline, args->port };
+	autofree char *home = home_path(err);
+	int started = home ? local_daemon_start(home, &options, err) : -1;
+	struct client client;
+
+	if (started < 0 || client_for_home(&client, home, err) < 0)
+		return -1;
+	if (!started)
+		log_line("the daemon is running already%s",
+			 args->emulate || args->port ? "; options apply only after 'sbx down'"
+						     : "");
+
+	autojson json_t *result = json_pack("{ss}", "url", client.url);
+
+	if (args->json)
+		print_json(result);
+	else
+		puts(client.url);
+	return 0;
+}
+
+int command_down(struct args *args, struct error *err)
+{
+	autofree char *home = home_path(err);
+	int stopped = home ? local_daemon_stop(home, err) : -1;
+
+	if (stopped == 0)
+		log_line("the daemon is not running");
+	return stopped < 0 ? -1 : 0;
+}
