@@ -1,6 +1,12 @@
-build/lab/initramfs: tools/labkit/init firmware/make-initramfs build/kernel/version
+SOURCES += tools/labkit/hold_vm.c
+
+build/lab/hold-vm: $(call objects,tools/labkit/hold_vm.c)
+	$(link) -static -s
+
+build/lab/initramfs: tools/labkit/init build/lab/hold-vm firmware/make-initramfs build/kernel/version
 	$(call step,GEN) firmware/make-initramfs build/kernel \
-		'virtio_blk virtio_net overlay xfs kvm_amd tun' $<:init $(BUSYBOX):bin/busybox >$@
+		'virtio_blk virtio_net overlay xfs kvm_amd tun' $<:init $(BUSYBOX):bin/busybox \
+		build/lab/hold-vm:hold-vm >$@
 
 TARGETS += build/lab/initramfs
 
@@ -11,3 +17,7 @@ build/bin/sbx: $(call objects,$(CLI_SOURCES)) build/libsbx.a
 	$(link) -pie -lcurl -ljansson
 
 TARGETS += build/bin/sbx
+
+.PHONY: bench
+bench: all build/guests/tiny
+	@PYTHONPATH=tools $(PYTHON) -m benchmarks $(BENCH_FLAGS)

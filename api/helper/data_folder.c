@@ -15,6 +15,7 @@
 #include "lib/cleanup.h"
 #include "lib/log.h"
 
+#define NEW_POOL_FILE "pool.xfs.new"
 #define POOL_SIZE_MIN GIB
 #define POOL_SIZE_MAX (8192 * GIB)
 
@@ -70,8 +71,8 @@ static int mount_pool(struct error *err)
 /* Sparse, and smaller than the free space, so that the pool fills up before the disk under it. */
 static int create_pool_file(struct error *err)
 {
-	char *argv[] = { "mkfs.xfs", "-q", "-m", "reflink=1", PATH_POOL_FILE ".new", NULL };
-	autoclose int fd = open(argv[4], O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	char *argv[] = { "mkfs.xfs", "-q", "-m", "reflink=1", NEW_POOL_FILE, NULL };
+	autoclose int fd = open(NEW_POOL_FILE, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	struct statvfs disk;
 
 	if (fd < 0 || fstatvfs(fd, &disk) < 0)
@@ -85,7 +86,7 @@ static int create_pool_file(struct error *err)
 		return error_set(err, errno, "size %s", PATH_POOL_FILE);
 	if (run_program(argv, err) < 0)
 		return -1;
-	return rename(argv[4], PATH_POOL_FILE) < 0 ? error_set(err, errno, "name the pool") : 0;
+	return rename(NEW_POOL_FILE, PATH_POOL_FILE) < 0 ? error_set(err, errno, "name the pool") : 0;
 }
 
 static int provide_pool(struct error *err)
@@ -97,7 +98,7 @@ static int provide_pool(struct error *err)
 		return 0;
 	if (create_pool_file(err) < 0 || mount_pool(err) < 0) {
 		log_line("no XFS pool, so disks will be copied, which is slow: %s", err->text);
-		unlink(PATH_POOL_FILE ".new");
+		unlink(NEW_POOL_FILE);
 		unlink(PATH_POOL_FILE);
 	}
 	return 0;

@@ -27,6 +27,7 @@ KERNEL = CHECKOUT / "build/kernel"
 INITRAMFS = "build/lab/initramfs"
 STATE_DISK_BYTES = 64 << 30
 START_SECONDS = 300
+FILE_SERVER_OPTIONS = ("-o", "source=/", "-o", "sandbox=chroot", "-o", "cache=auto")
 PORTS = ("control", "stdin", "stdout", "stderr")
 # These describe this machine or its daemon, and would be wrong in the lab.
 LOCAL_VARIABLES = {"SANDBOXER_URL", "SANDBOXER_TOKEN", "TMPDIR", "PWD", "XDG_RUNTIME_DIR"}
@@ -84,8 +85,7 @@ def _start_file_server(writable: list[Path], log: IO[bytes]) -> tuple[socket.soc
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(f"{folder}/files")
         server = subprocess.Popen(
-            [program, f"--fd={listener.fileno()}", "--rlimit-nofile=0"]
-            + ["-o", "source=/", "-o", "sandbox=chroot", "-o", "cache=auto"],
+            [program, f"--fd={listener.fileno()}", "--rlimit-nofile=0", *FILE_SERVER_OPTIONS],
             pass_fds=[listener.fileno()],
             preexec_fn=confine,
             stdin=subprocess.DEVNULL,
@@ -260,5 +260,5 @@ def run(options: Options) -> int:
         if received:
             return 128 + received[0]
         log.seek(0)
-        last_lines = log.read().decode(errors="replace").splitlines()[-40:]
+        last_lines = log.read().decode(errors="replace").splitlines()[-80:]
         raise LabError("\n".join(["the emulated host stopped early. It said:", *last_lines]))

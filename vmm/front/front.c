@@ -39,6 +39,7 @@ static void pass_on_signal(int signal)
 static int start_vm_process(struct front *front, const struct options *options, struct error *err)
 {
 	static const int signals[] = { SIGTERM, SIGINT, SIGHUP, SIGALRM };
+	struct sigaction action = { .sa_handler = pass_on_signal, .sa_flags = SA_RESTART };
 	sigset_t blocked;
 	int pair[2];
 
@@ -57,7 +58,7 @@ static int start_vm_process(struct front *front, const struct options *options, 
 	close(pair[1]);
 	front->vm_fd = pair[0];
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-		signal(signals[i], pass_on_signal);
+		sigaction(signals[i], &action, NULL);
 	sigemptyset(&blocked);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return 0;

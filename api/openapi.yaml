@@ -1,0 +1,376 @@
+openapi: 3.1.0
+info:
+  title: Sandboxer
+  version: 0.1.0
+  description: |
+    The API of sbxd. A JSON body is at most 2 MiB; unknown and repeated fields are refused, and null
+    counts as absent. Answers may gain fields, and streams may gain types of event: skip those that
+    you do not know.
+
+    Operations that can stream do so for `Accept: application/x-ndjson`, with one event to a line.
+    Once a stream has begun, a failure comes as an `error` event. A stream that ends without
+    `exit`, `created` or `error` was cut off.
+servers:
+  - url: http://127.0.0.1:{port}
+    description: The local daemon's URL is in the file `endpoint` in its state folder.
+    variables:
+      port: { default: "7900" }
+security:
+  - key: []
+
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: Describe the daemon
+      responses:
+        "200":
+          description: Its version and how it runs.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Status" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/shutdown:
+    post:
+      operationId: shutDown
+      summary: Save every sandbox and stop the daemon
+      responses:
+        "204": { description: It has begun to stop. The sandboxes go on at its next start. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/run:
+    post:
+      operationId: run
+      summary: Run a command in a new sandbox
+      description: The sandbox is deleted when the command exits or the client disconnects.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: "#/components/schemas/Command" }]
+              properties:
+                sandbox: { $ref: "#/components/schemas/NewSandbox" }
+              unevaluatedProperties: false
+      responses:
+        "200": &commandOutput
+          description: The command's result, or its events.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Result" }
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes:
+    post:
+      operationId: createSandbox
+      summary: Create a sandbox
+      description: |
+        It answers once the sandbox can run commands. The first of each shape waits for a template
+        to boot. If the client disconnects before the answer, the sandbox is deleted.
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NewSandbox" }
+      responses:
+        "200":
+          description: Any `progress` events, and then `created`.
+          content:
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        "201":
+          description: The new sandbox.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Sandbox" }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: listSandboxes
+      summary: List sandboxes, oldest first
+      parameters:
+        - name: limit
+          in: query
+          schema: { type: integer, minimum: 1, maximum: 1000, default: 100 }
+        - name: cursor
+          in: query
+          description: The previous page's `nextCursor`.
+          schema: { type: string }
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandboxes, nextCursor]
+                properties:
+                  sandboxes: { type: array, items: { $ref: "#/components/schemas/Sandbox" } }
+                  nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: getSandbox
+      summary: Describe a sandbox
+      responses:
+        "200":
+          description: The sandbox.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Sandbox" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteSandbox
+      summary: Delete a sandbox, with its disk
+      responses:
+        "204": { description: It is gone and its name is free. Its space comes back shortly. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/exec:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: exec
+      summary: Run a command
+      description: The command goes on if the client disconnects.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: "#/components/schemas/Command" }]
+              unevaluatedProperties: false
+      responses:
+        "200": *commandOutput
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/commands/{command}/output:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/command"
+    get:
+      operationId: getCommandOutput
+      summary: Follow a command from an offset until it exits
+      description: |
+        The last 1 MiB of each stream is kept. Where older output is asked for, the first event's
+        `offset` is higher than the one given, or the result is `truncated`.
+      parameters:
+        - { name: stdoutOffset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+        - { name: stderrOffset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+        - { name: encoding, in: query, schema: { $ref: "#/components/schemas/Encoding" } }
+      responses:
+        "200": *commandOutput
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/commands/{command}/stdin:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/command"
+    post:
+      operationId: writeCommandInput
+      summary: Write to a command that was started with openStdin
+      description: The body streams and has no limit. It is 409 once the input is closed.
+      parameters:
+        - name: close
+          in: query
+          description: Whether the input ends with this body.
+          schema: { type: boolean, default: true }
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": { description: The sandbox has taken all of it. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/commands/{command}/signal:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/command"
+    post:
+      operationId: signalCommand
+      summary: Signal a command's process group, or with 9 kill all its descendants
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [signal]
+              additionalProperties: false
+              properties:
+                signal: { type: integer, minimum: 1, maximum: 64 }
+      responses:
+        "204": { description: It was sent. }
+        default: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    key:
+      type: http
+      scheme: bearer
+      description: The owner's key is in the file `owner.key` in the state folder.
+
+  parameters:
+    sandbox:
+      { name: sandbox, in: path, required: true, description: An id or a name., schema: { type: string } }
+    command: { name: command, in: path, required: true, schema: { type: string } }
+
+  responses:
+    Error:
+      description: What went wrong, and what to do about it.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: { $ref: "#/components/schemas/Error" }
+
+  schemas:
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          description: In order, statuses 400, 401, 404, 405, 409, 413 or 431, 500, 502 and 503.
+          enum: [invalid_request, unauthorized, not_found, method_not_allowed, conflict, too_large,
+                 internal, sandbox_failed, unavailable]
+        message: { type: string }
+
+    Status:
+      type: object
+      required: [version, guestKernel, storage, emulated]
+      properties:
+        version: { type: string }
+        guestKernel: { type: string }
+        storage: { enum: [reflink, copy], description: How a sandbox gets its disk. }
+        emulated: { type: boolean }
+
+    Env:
+      type: object
+      description: At most 128 KiB in one variable, and 256 KiB in all.
+      propertyNames: { pattern: "^[^=]+$" }
+      additionalProperties: { type: string }
+
+    NewSandbox:
+      type: object
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+          pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+          description: Serves as its id and is its host name. It must not be 16 hexadecimal digits.
+        image: { enum: [base], default: base }
+        cpus: { type: integer, minimum: 1, maximum: 32, default: 1 }
+        memoryMib:
+          { type: integer, minimum: 128, default: 512, description: At most the host's memory. }
+        cold:
+          type: boolean
+          default: false
+          description: Boot a kernel of its own instead of restoring a template.
+        env: { $ref: "#/components/schemas/Env" }
+
+    Sandbox:
+      type: object
+      required: [id, name, state, stateReason, image, cpus, memoryMib, cold, createdAt]
+      properties:
+        id: { type: string, pattern: "^[0-9a-f]{16}$" }
+        name: { type: [string, "null"] }
+        state: { enum: [starting, running, stopped, crashed] }
+        stateReason:
+          type: [string, "null"]
+          description: Why it stopped or lost its memory. It can quote the guest's console.
+        image: { type: string }
+        cpus: { type: integer }
+        memoryMib: { type: integer }
+        cold: { type: boolean }
+        createdAt: { type: string, format: date-time }
+
+    Encoding:
+      description: Of `input`, and of a result's output. As utf8, invalid bytes become U+FFFD.
+      enum: [utf8, base64]
+      default: utf8
+
+    Command:
+      type: object
+      required: [argv]
+      properties:
+        argv:
+          description: The program and its arguments. No shell is involved.
+          type: array
+          minItems: 1
+          maxItems: 16384
+          items:
+            oneOf:
+              - type: string
+              - description: An argument that is not UTF-8.
+                type: object
+                required: [base64]
+                additionalProperties: false
+                properties:
+                  base64: { type: string }
+        env: { $ref: "#/components/schemas/Env" }
+        cwd: { type: string, description: The default is the user's home. }
+        user: { type: string, description: "USER or USER:GROUP, as names or numbers.", default: root }
+        timeoutMs: { type: integer, minimum: 1, maximum: 2592000000 }
+        input: { type: string, description: Standard input; at most 1 MiB as written here. }
+        openStdin:
+          type: boolean
+          default: false
+          description: Leave standard input open for writeCommandInput. It needs events.
+        encoding: { $ref: "#/components/schemas/Encoding" }
+
+    Exit:
+      type: object
+      required: [exitCode, signal, timedOut]
+      properties:
+        exitCode:
+          type: integer
+          description: |
+            128+N after signal N; 124 after the timeout; 125 for a bad `user` or `cwd`; 126 and 127
+            as in a shell.
+        signal: { type: [integer, "null"] }
+        timedOut: { type: boolean }
+
+    Result:
+      allOf: [{ $ref: "#/components/schemas/Exit" }]
+      required: [commandId, stdout, stderr, truncated]
+      properties:
+        commandId: { type: string }
+        stdout: { type: string }
+        stderr: { type: string }
+        truncated: { type: boolean, description: Output is missing; each stream gives 4 MiB at most. }
+
+    Event:
+      type: object
+      required: [type]
+      oneOf:
+        - required: [message]
+          properties:
+            type: { const: progress }
+            message: { type: string }
+        - required: [sandbox]
+          properties:
+            type: { const: created }
+            sandbox: { $ref: "#/components/schemas/Sandbox" }
+        - required: [sandboxId, commandId]
+          properties:
+            type: { const: started }
+            sandboxId: { type: string }
+            commandId: { type: string }
+        - required: [offset, data]
+          properties:
+            type: { enum: [stdout, stderr] }
+            offset: { type: integer }
+            data: { type: string, contentEncoding: base64 }
+        - allOf: [{ $ref: "#/components/schemas/Exit" }]
+          properties:
+            type: { const: exit }
+        - required: [error]
+          properties:
+            type: { const: error }
+            error: { $ref: "#/components/schemas/Error" }

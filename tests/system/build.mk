@@ -1,0 +1,17 @@
+# Tests in inside/ run in one lab. Those in outside/ start labs of their own, as a user would.
+PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+.PHONY: test-system test-programs
+test-programs: all $(TEST_GUESTS)
+
+test-system: test-programs
+	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
+	$(PYTEST) $(if $(FULL),--full) tests/system/outside
+
+# One after another: a lab needs the machine to itself.
+test:
+	@$(MAKE) test-unit
+	@$(MAKE) test-system
+
+test-all:
+	@$(MAKE) test FULL=1

@@ -1,0 +1,99 @@
+"""A daemon in a state folder of its own, driven as users do: by sbx and over HTTP."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import yaml
+from clients.monitor import BUILD, TIMEOUT
+
+SBX = BUILD / "bin/sbx"
+OPENAPI = yaml.load((BUILD.parent / "api/openapi.yaml").read_text(), yaml.CSafeLoader)
+EVENTS = "application/x-ndjson"
+
+
+def check_against_openapi(method, path, status, content_type, values):
+    for pattern, item in OPENAPI["paths"].items():
+        if re.fullmatch(re.sub(r"{\w+}", "[^/]+", pattern), path.split("?")[0]):
+            operation = item.get(method.lower())
+            break
+    else:
+        operation = None
+    responses = operation["responses"] if operation else {"default": None}
+    response = responses.get(str(status))
+    if response is None:
+        assert status >= 400, f"{method} {path} does not document status {status}"
+        response = OPENAPI["components"]["responses"]["Error"]
+    for value in values:
+        schema = response["content"][content_type]["schema"]
+        validator = jsonschema.Draft202012Validator(schema | {"components": OPENAPI["components"]})
+        validator.validate(value)
+
+
+class Daemon:
+    def __init__(self, home, flags=()):
+        self.home = Path(home)
+        self.flags = flags
+        self.environment = {k: v for k, v in os.environ.items() if "SANDBOXER_" not in k}
+        self.environment["SANDBOXER_HOME"] = str(home)
+
+    def popen(self, *arguments, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        return subprocess.Popen([SBX, *arguments], env=self.environment, **(streams | options))
+
+    def sbx(self, *arguments, input=None, status=0):
+        source = {"stdin": subprocess.DEVNULL} if input is None else {"input": input}
+        result = subprocess.run(
+            [SBX, *arguments], env=self.environment, capture_output=True, timeout=600, **source
+        )
+        assert result.returncode == status, result
+        return result
+
+    def output(self, *arguments, **options):
+        return self.sbx(*arguments, **options).stdout.decode().strip()
+
+    def sh(self, sandbox, script):
+        return self.output("exec", sandbox, "--", "sh", "-c", script)
+
+    def up(self):
+        return self.sbx("up", "--offline", *self.flags)
+
+    def down(self):
+        self.sbx("down")
+
+    @property
+    def key(self):
+        return (self.home / "owner.key").read_text().strip()
+
+    def connection(self):
+        address = (self.home / "endpoint").read_text().strip().removeprefix("http://")
+        connection = http.client.HTTPConnection(address, timeout=TIMEOUT)
+        connection.connect()
+        return connection
+
+    def open(self, method, path, body=None, events=False, key=None):
+        headers = {"Authorization": f"Bearer {self.key if key is None else key}"}
+        headers |= {"Accept": EVENTS} if events else {}
+        connection = self.connection()
+        data = json.dumps(body) if isinstance(body, dict | list) else body
+        connection.request(method, path, data, headers | {"Connection": "close"})
+        return connection.getresponse()
+
+    def call(self, method, path, body=None, status=200, **options):
+        """Gives the JSON answer, or the list of events. Either must match the OpenAPI file."""
+        with self.open(method, path, body, **options) as response:
+            values = [json.loads(line) for line in response.read().splitlines()]
+        content_type = response.getheader("Content-Type")
+        assert response.status == status, values
+        check_against_openapi(method, path, status, content_type, values)
+        return values if content_type == EVENTS else next(iter(values), None)
+
+    def error(self, status, method, path, body=None, **options):
+        return self.call(method, path, body, status, **options)["error"]["message"]
+
+    def sandboxes(self):
+        return self.call("GET", "/v1/sandboxes")["sandboxes"]

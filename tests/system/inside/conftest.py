@@ -1,0 +1,99 @@
+import itertools
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from clients.monitor import BUILD, Monitor
+from harness.daemon import Daemon
+from harness.guest import Guest
+
+
+@pytest.fixture(scope="session")
+def state():
+    if "LAB_STATE" not in os.environ:
+        pytest.fail("these tests need a host with KVM: run them with tools/lab", pytrace=False)
+    return Path(os.environ["LAB_STATE"])
+
+
+@pytest.fixture
+def folder(state):
+    with tempfile.TemporaryDirectory(dir=state) as name:
+        yield Path(name)
+
+
+@pytest.fixture
+def new_guest(folder):
+    guests = []
+
+    def make():
+        guests.append(Guest(folder / f"guest{len(guests)}"))
+        return guests[-1]
+
+    yield make
+    for guest in guests:
+        print(guest.monitor.console()[-3000:], guest.monitor.log())  # shown on failure
+        guest.close()
+
+
+@pytest.fixture(scope="session")
+def base(state):
+    """The one boot that most tests restore from."""
+    guest = Guest(state / "base-guest")
+    try:
+        return guest.boot().snapshot(state / "base")
+    finally:
+        guest.close()
+
+
+@pytest.fixture
+def guest(new_guest, base):
+    return new_guest().restore(base)
+
+
+@pytest.fixture
+def new_monitor(folder):
+    monitors, numbers = [], itertools.count()
+
+    def make(**options):
+        monitors.append(Monitor(folder / f"monitor{next(numbers)}", **options))
+        return monitors[-1]
+
+    yield make
+    for monitor in monitors:
+        monitor.close()
+
+
+@pytest.fixture
+def tiny(new_monitor):
+    """Starts the bare-metal guest in the given mode."""
+
+    def start(mode, **options):
+        monitor = new_monitor(**options)
+        monitor.put("/boot-source", kernel_image_path=str(BUILD / "guests/tiny"), boot_args=mode)
+        monitor.start()
+        return monitor
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def shared_daemon(state):
+    daemon = Daemon(state / "a home with a long name, which no socket's path could hold" / ("x" * 60))
+    daemon.up()
+    yield daemon
+    daemon.down()
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    yield shared_daemon
+    print((shared_daemon.home / "daemon.log").read_text()[-3000:])
+    shared_daemon.up()
+    for sandbox in shared_daemon.sandboxes():
+        shared_daemon.open("DELETE", f"/v1/sandboxes/{sandbox['id']}").close()
+
+
+@pytest.fixture
+def sandbox(daemon):
+    return daemon.call("POST", "/v1/sandboxes", status=201)["id"]

@@ -1,0 +1,189 @@
+import os
+import random
+import struct
+import subprocess
+import time
+
+import pytest
+from clients.agent import Type
+from clients.monitor import BUILD, MonitorError, request
+from harness.common import MIB, eventually
+from harness.guest import Snapshot, assert_echoes, copy_disk
+
+
+def test_generations_of_snapshot_and_restore_under_disk_load(new_guest, guest, folder, repeats):
+    chance = random.Random(1)
+    guest.background("probe vsock-serve 7", until_output=True)
+    guest.background("probe tcp-serve 7", until_output=True)
+    loads = [
+        guest.background("probe disk-load /dev/vdb 0"),
+        guest.background("probe disk-load /dev/vdb 8"),
+        guest.background("probe disk-load /dev/vdc 0"),
+        guest.background("probe watch-cpus"),
+    ]
+    for generation in range(repeats(3, 12)):
+        eventually(lambda g=guest: g.counters("data")["writes"] > 20, "the load is running")
+        time.sleep(chance.random() / 2)
+        snapshot = guest.snapshot(folder / f"{generation}", "Layer" if generation % 3 else "Full")
+        guest.monitor.close()
+        guest = new_guest().restore(snapshot)
+        assert_echoes(guest.connect(7), 1)
+        assert_echoes(guest.network.connect_to_guest(7), 1)
+    for load in loads:
+        result = guest.finish(load)
+        assert result.exit_code == 0, result
+    assert "lockup" not in guest.sh("dmesg")
+
+
+def test_sleeps_end_on_every_idle_vcpu_after_each_restore(new_guest, guest, folder, repeats):
+    sleeper = guest.background("for cpu in 0 1; do taskset -c $cpu sleep 1 & done; echo; wait", True)
+    snapshot = guest.snapshot(folder / "asleep", "Layer")
+    for _ in range(repeats(2, 20)):
+        copy = new_guest().restore(snapshot)
+        with copy.session() as session:
+            session.call(Type.ATTACH, id=sleeper)
+            assert session.wait().exit_code == 0
+        copy.monitor.close()
+
+
+def test_only_the_restored_copy_loses_its_connections(new_guest, guest, folder):
+    server = guest.background("probe vsock-serve 7", until_output=True)
+    connection = guest.connect(7)
+    snapshot = guest.snapshot(folder / "connected", "Layer")
+    guest.monitor.resume()
+    assert_echoes(connection, 1)
+
+    copy = new_guest().restore(snapshot)
+    assert_echoes(copy.connect(7), 1)
+    with copy.session() as session:  # the blocked read has failed, and says so
+        session.call(Type.ATTACH, id=server, stdout_offset=len("listening\n"))
+        assert b"probe: " in session.receive()[1]["data"]
+
+
+def test_console_output_goes_on_after_a_restore(new_guest, guest, folder):
+    guest.background("seq 5000 >/dev/ttyS0")
+    eventually(lambda: "100" in guest.monitor.console(), "output has begun")
+    copy = new_guest().restore(guest.snapshot(folder / "printing", "Layer"))
+    eventually(lambda: "5000" in copy.monitor.console(), "output is complete")
+
+
+def test_a_layer_is_small_and_writing_over_a_snapshot_spares_its_vms(new_guest, guest, folder):
+    guest.sh("echo first >/run/mark")
+    snapshot = guest.snapshot(folder / "shared", "Layer")
+    sizes = [memory.stat().st_blocks for memory in snapshot.memory]
+    assert sizes[1] < sizes[0] / 2
+    copy = new_guest().restore(snapshot)
+
+    guest.monitor.resume()
+    guest.sh("echo second >/run/mark")
+    again = guest.snapshot(folder / "shared", "Layer")
+    assert copy.sh("cat /run/mark") == "first"
+    assert new_guest().restore(again).sh("cat /run/mark") == "second"
+
+
+def test_pause_and_resume_can_be_repeated_and_a_paused_vm_can_be_ended(guest):
+    monitor = guest.monitor
+    for step in (monitor.resume, monitor.pause, monitor.pause, monitor.resume, monitor.resume):
+        step()
+    assert guest.sh("echo awake") == "awake"
+    monitor.pause()
+    assert monitor.call("GET", "/")["state"] == "Paused"
+    monitor.process.terminate()
+    assert monitor.process.wait(60) == 143
+
+
+def test_a_snapshot_that_fails_leaves_the_vm_usable_and_no_file(guest, folder):
+    small = folder / "small"
+    small.mkdir()
+    body = {"snapshot_path": str(small / "state"), "mem_file_path": str(small / "memory")}
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", small], check=True)
+    try:
+        with pytest.raises(MonitorError, match="pause it first"):
+            guest.monitor.put("/snapshot/create", **body)
+        guest.monitor.pause()
+        with pytest.raises(MonitorError, match="No space left"):
+            guest.monitor.put("/snapshot/create", **body)
+        assert not list(small.iterdir())
+    finally:
+        subprocess.run(["umount", "--lazy", small], check=True)
+    guest.monitor.resume()
+    assert guest.sh("echo fine") == "fine"
+
+
+def crc32c(data):
+    table = []
+    for value in range(256):
+        for _ in range(8):
+            value = value >> 1 ^ (0x82F63B78 if value & 1 else 0)
+        table.append(value)
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc = crc >> 8 ^ table[(crc ^ byte) & 0xFF]
+    return crc ^ 0xFFFFFFFF
+
+
+def with_other_cpu_vendor(file):
+    start = file.index(b"SBXSTATE") + 20
+    with open("/proc/cpuinfo") as info:
+        vendor = next(line for line in info if line.startswith("vendor_id")).split()[-1].encode()
+    data = file[start:].replace(vendor[:4], b"Else")
+    return file[: start - 4] + struct.pack("<I", crc32c(data)) + data
+
+
+def test_damaged_snapshots_are_refused_and_the_monitor_still_loads_a_good_one(
+    new_guest, base, folder
+):
+    guest, state = new_guest(), (base.folder / "state").read_bytes()
+    good = guest.prepare_load(base)
+    version = state.index(b"SBXSTATE") + 8
+
+    def refusal(**changes):
+        status, answer = request(guest.monitor.api, "PUT", "/snapshot/load", good | changes)
+        assert status == 400 and guest.monitor.call("GET", "/")["state"] == "Not started"
+        return answer["fault_message"]
+
+    for damaged, message in [
+        (b"", "truncated"),
+        (state[:-1], "truncated"),
+        (state[:-100] + bytes([state[-100] ^ 1]) + state[-99:], "checksum"),
+        (os.urandom(5000), "not one of sbx-vmm's"),
+        (state[:version] + b"\x63" + state[version + 1 :], "format version 99"),
+        (with_other_cpu_vendor(state), "another CPU model"),
+    ]:
+        (folder / "state").write_bytes(damaged)
+        assert message in refusal(snapshot_path=str(folder / "state"))
+
+    backend = {"backend_type": "File", "backend_path": str(folder / "memory")}
+    copy_disk(base.memory[0], folder / "memory")
+    size = (folder / "memory").stat().st_size
+    os.truncate(folder / "memory", size - MIB)
+    assert "truncated" in refusal(mem_backend=backend)
+    os.truncate(folder / "memory", size)
+    assert "another snapshot" in refusal(mem_backend=backend)
+    assert "mem_layers" in refusal(mem_layers=[str(folder / "memory")])
+    small_disk = [{"drive_id": "root", "path_on_host": str(guest.folder / "data")}]
+    assert "smaller" in refusal(drive_overrides=small_disk + good["drive_overrides"][1:])
+
+    guest.monitor.put("/snapshot/load", **good)
+    assert guest.sh("echo restored") == "restored"
+
+
+def test_a_load_opens_the_paths_of_the_saved_vm_unless_told_otherwise(new_monitor, folder):
+    (folder / "disk").write_bytes(bytes(4096))
+    first = new_monitor()
+    first.put("/boot-source", kernel_image_path=str(BUILD / "guests/tiny"), boot_args="echo")
+    first.put("/drives/d", drive_id="d", path_on_host=str(folder / "disk"), is_root_device=False)
+    first.put("/vsock", guest_cid=3, uds_path=str(first.vsock))
+    first.start()
+    first.pause()
+    first.put("/snapshot/create", snapshot_path=f"{folder}/state", mem_file_path=f"{folder}/memory")
+    config = first.call("GET", "/vm/config")
+    first.close()
+
+    second, load = new_monitor(), Snapshot(folder, [folder / "memory"]).load_request()
+    # A state file that is handed over could be a monitor's work, so its paths are not believed.
+    with open(folder / "state") as state, pytest.raises(MonitorError, match="drive:d"):
+        second.call("PUT", "/snapshot/load", load, {"snapshot": state.fileno()})
+    second.put("/snapshot/load", **load)
+    assert second.call("GET", "/vm/config") == config and first.vsock.is_socket()
+    assert second.call("GET", "/")["state"] == "Paused"
