@@ -1,0 +1,48 @@
+"""What every monitor under test is given: the same kernel, image, agent and size."""
+
+import fcntl
+import socket
+import subprocess
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from clients import agent
+
+MEMORY_MIB = 512
+BOOT_ARGS = "console=ttyS0 quiet reboot=k panic=-1"
+FICLONE = 0x40049409
+
+
+@dataclass
+class Running:
+    connect: Callable[[], socket.socket]  # to the agent
+    pids: list[int]
+
+
+class Subject(Protocol):
+    """Made from a folder, in which it boots once and keeps its template, with "memory" as RAM."""
+
+    name: str
+    folder: Path
+
+    def restore(self) -> AbstractContextManager[Running]: ...
+
+
+def clone_disk(source: Path, target: Path) -> Path:
+    target.unlink(missing_ok=True)
+    try:
+        with open(source, "rb") as old, open(target, "wb") as new:
+            fcntl.ioctl(new, FICLONE, old.fileno())
+    except OSError:
+        subprocess.run(["cp", "--sparse=always", source, target], check=True)
+    return target
+
+
+def settle(connect: Callable[[], socket.socket]) -> None:
+    """Brings a guest that is booting to where the daemon saves a template."""
+    agent.wait_until_ready(connect, 600)
+    with agent.Session(connect()) as session:
+        session.call(agent.Type.SYNC)
