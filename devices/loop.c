@@ -61,13 +61,16 @@ int loop_add_file(struct loop *loop, int fd, struct error *err)
 
 int loop_restrict(struct loop *loop, struct error *err)
 {
-	struct io_uring_restriction rules[ARRAY_SIZE(loop_allowed_opcodes) + 1] = {
+	struct io_uring_restriction rules[ARRAY_SIZE(loop_allowed_opcodes) + 2] = {
 		{ .opcode = IORING_RESTRICTION_SQE_FLAGS_REQUIRED, .sqe_flags = IOSQE_FIXED_FILE },
+		/* Newer kernels leave all registration open unless some rule names one. */
+		{ .opcode = IORING_RESTRICTION_REGISTER_OP,
+		  .register_op = IORING_REGISTER_ENABLE_RINGS },
 	};
 	unsigned workers[2] = { LOOP_WORKERS_MAX, LOOP_WORKERS_MAX }; /* bounded, unbounded */
 
 	for (size_t i = 0; i < ARRAY_SIZE(loop_allowed_opcodes); i++)
-		rules[i + 1] = (struct io_uring_restriction){
+		rules[i + 2] = (struct io_uring_restriction){
 			.opcode = IORING_RESTRICTION_SQE_OP,
 			.sqe_op = loop_allowed_opcodes[i],
 		};

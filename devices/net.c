@@ -70,6 +70,8 @@ static bool gather_space(struct net *net)
 	struct virtq_chain *chain = &net->device.chain;
 	struct rx_space *space = &net->space;
 
+	if (!queue->enabled)
+		return false;
 	while (!space_is_full(net) && virtq_pop(queue, chain)) {
 		const struct iov_list *room = &chain->writable;
 
@@ -135,12 +137,13 @@ static bool receive_frame(struct net *net)
 			loop_watch_arm(&net->readable);
 		return len < 0 && errno == EINVAL; /* a frame that it could not describe */
 	}
+	/* Dropped frames count too, or a guest could have us read without limit. */
+	limiter_charge(&net->rx_limiter, MAX(len - NET_HEADER_SIZE, 0));
 	if (len < NET_HEADER_SIZE || (size_t)len > space->len) {
 		device->counters[NET_RX_DROPPED]++;
 		return true;
 	}
 	deliver_frame(net, len);
-	limiter_charge(&net->rx_limiter, len - NET_HEADER_SIZE);
 	device->counters[NET_RX_PACKETS]++;
 	device->counters[NET_RX_BYTES] += len - NET_HEADER_SIZE;
 	return true;

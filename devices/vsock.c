@@ -155,15 +155,17 @@ static bool accept_client(struct vsock *vsock)
 static bool hear_dialer(struct vsock *vsock)
 {
 	struct fd_list received = { 0 };
-	struct vsock_dial ports;
+	struct vsock_dial ports = { 0 };
 
 	if (!vsock->may_hear_dialer)
 		return false;
 
 	ssize_t len = unix_receive(vsock->config.dial_fd, &ports, sizeof(ports), &received);
-	struct vsock_stream *stream = len == sizeof(ports) ? find_stream(vsock, ports) : NULL;
+	/* With no descriptor left, the answer arrives without its socket. */
+	bool answered = len == sizeof(ports) || (len < 0 && errno == EMFILE);
+	struct vsock_stream *stream = answered ? find_stream(vsock, ports) : NULL;
 
-	vsock->may_hear_dialer = len > 0 || (len < 0 && errno == EMFILE);
+	vsock->may_hear_dialer = answered || len > 0;
 	if (stream && stream->phase == VSOCK_DIALING) {
 		bool connected =
 			received.count && attach_socket(vsock, stream, take_fd(&received.fds[0]));

@@ -36,8 +36,11 @@ static void read_greeting(struct vsock_stream *stream)
 			stream->phase = VSOCK_FINISHED;
 		return;
 	}
-	stream->greeting[strcspn(stream->greeting, "\r\n")] = '\0';
-	if (strncasecmp(stream->greeting, "CONNECT ", 8) != 0 ||
+	if (newline > stream->greeting && newline[-1] == '\r')
+		newline--;
+	*newline = '\0';
+	if (strchr(stream->greeting, '\0') != newline ||
+	    strncasecmp(stream->greeting, "CONNECT ", 8) != 0 ||
 	    !text_to_number(stream->greeting + 8, UINT32_MAX, &port)) {
 		stream->phase = VSOCK_FINISHED;
 		return;

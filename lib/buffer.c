@@ -17,7 +17,7 @@ char *buffer_reserve(struct buffer *buf, size_t len)
 	if (consumed)
 		memmove(buf->storage, buf->data, buf->len);
 	/* With half of it free, a long queue is not moved again for a while. */
-	if (MAX(needed, buf->len * 2) > buf->capacity) {
+	if (!buf->storage || MAX(needed, buf->len * 2) > buf->capacity) {
 		buf->capacity = MAX(MAX(needed, 256), buf->len * 2);
 		buf->storage = xrealloc(buf->storage, buf->capacity);
 	}

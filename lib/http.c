@@ -111,6 +111,16 @@ static void check_head(struct http_parser *parser, const char *data, size_t len)
 	}
 }
 
+static void check_complete_head(struct http_parser *parser)
+{
+	if (parser->llhttp.http_major != 1)
+		refuse(parser, 400, "only HTTP/1.0 and HTTP/1.1 are accepted");
+	if (http_header(parser, ""))
+		refuse(parser, 400, "a header has no name");
+	if (http_header(parser, "Transfer-Encoding") && !(parser->llhttp.flags & F_CHUNKED))
+		refuse(parser, 400, "Transfer-Encoding must be chunked");
+}
+
 enum http_step http_parse(struct http_parser *parser, const char *data, size_t len, size_t *used)
 {
 	bool in_head = !parser->in_body;
@@ -133,6 +143,8 @@ enum http_step http_parse(struct http_parser *parser, const char *data, size_t l
 	}
 	if (in_head && !parser->error)
 		check_head(parser, data, *used);
+	if (parser->step == HTTP_HEAD_DONE && !parser->error)
+		check_complete_head(parser);
 	return parser->error ? HTTP_INVALID : parser->step;
 }
 

@@ -119,8 +119,10 @@ bool base64_decode(struct buffer *out, const char *text, size_t len)
 	char *bytes = buffer_reserve(out, len);
 
 	for (size_t at = 0; at < len; at++) {
-		if (values[(uint8_t)text[at]] < 0)
+		if (values[(uint8_t)text[at]] < 0) {
+			buffer_commit(out, 0);
 			return false;
+		}
 		bits = bits << 6 | values[(uint8_t)text[at]];
 		bit_count += 6;
 		if (bit_count >= 8) {

@@ -61,7 +61,9 @@ static bool round_up(double value, uint64_t *result)
 {
 	if (value > VALUE_MAX)
 		return false;
-	*result = (uint64_t)(value + 0.999);
+	*result = (uint64_t)value;
+	/* 1.1 * 1000 is a hair over 1100. */
+	*result += value - *result > 1e-6;
 	return true;
 }
 
