@@ -17,6 +17,7 @@ struct daemon_setup {
 	int listen_fd;
 	struct kit kit;
 	uint8_t owner_key_hash[KEY_HASH_SIZE];
+	unsigned walls;
 	bool reflinks;
 	bool emulated;
 };

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "api/auth/keys.h"
+#include "api/helper/cgroup.h"
 #include "api/helper/data_folder.h"
 #include "api/helper/supervisor.h"
 #include "api/http/listener.h"
@@ -17,19 +18,21 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "lib/version.h"
+#include "lib/walls.h"
 
 static const char usage[] =
-	"Usage: sbxd [--home DIR] [--data DIR] [--listen ADDRESS:PORT]\n"
+	"Usage: sbxd [--home DIR] [--data DIR] [--listen ADDRESS:PORT] [--waive WALL,...]\n"
 	"\n"
 	"The Sandboxer daemon, in the foreground. Start it as root; 'sbx up' does.\n"
 	"\n"
 	"  --home DIR             where clients find its URL and key (SANDBOXER_HOME)\n"
 	"  --data DIR             where it keeps its database and disks (DIR/data)\n"
 	"  --listen ADDRESS:PORT  default 127.0.0.1 and a free port\n"
+	"  --waive WALL,...       run sandboxes without these walls of the jail\n"
 	"  --help, --version\n";
 
 struct options {
-	const char *home, *data, *listen;
+	const char *home, *data, *listen, *waive;
 };
 
 static void parse_options(struct options *options, int argc, char **argv)
@@ -38,6 +41,7 @@ static void parse_options(struct options *options, int argc, char **argv)
 		{ "home", required_argument, NULL, 'H' },
 		{ "data", required_argument, NULL, 'd' },
 		{ "listen", required_argument, NULL, 'l' },
+		{ "waive", required_argument, NULL, 'w' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
@@ -53,6 +57,9 @@ static void parse_options(struct options *options, int argc, char **argv)
 			break;
 		case 'l':
 			options->listen = optarg;
+			break;
+		case 'w':
+			options->waive = optarg;
 			break;
 		case 'h':
 		case 'v':
@@ -78,6 +85,19 @@ static int publish_endpoint(int home_fd, const char *url, struct error *err)
 	return 0;
 }
 
+/* Landlock is the one wall that a kernel may lack without the operator having to say so. */
+static int choose_walls(const char *waive, unsigned *walls, struct error *err)
+{
+	unsigned waived = 0;
+
+	if (walls_parse(waive, &waived, err) < 0)
+		return error_prefix(err, "--waive");
+	if (waived)
+		log_line("sandboxes run without these walls: %s", waive);
+	*walls = WALLS_ALL & ~waived & ~(landlock_version() ? 0 : WALL_LANDLOCK);
+	return *walls & WALL_CGROUP ? cgroup_prepare(err) : 0;
+}
+
 static int run(const struct options *options, struct error *err)
 {
 	autofree char *home = options->home ? xstrdup(options->home) : home_path(err);
@@ -96,6 +116,7 @@ static int run(const struct options *options, struct error *err)
 	autoclose int home_fd = home_open(home, err);
 
 	if (home_fd < 0 || home_lock(home_fd, err) < 0 || kit_open(&setup.kit, err) < 0 ||
+	    choose_walls(options->waive, &setup.walls, err) < 0 ||
 	    keys_provide_owner_key(home_fd, setup.owner_key_hash, err) < 0 ||
 	    (setup.listen_fd = listener_open(options->listen, url, err)) < 0 ||
 	    data_folder_enter(data, &setup.reflinks, err) < 0)
@@ -111,7 +132,7 @@ static int run(const struct options *options, struct error *err)
 
 int main(int argc, char **argv)
 {
-	struct options options = { .listen = "127.0.0.1:0" };
+	struct options options = { .listen = "127.0.0.1:0", .waive = "" };
 	struct rlimit files;
 	struct error err;
 

@@ -130,6 +130,30 @@ paths:
         "204": { description: It is gone and its name is free. Its space comes back shortly. }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sandboxes/{sandbox}/log:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: getLog
+      summary: Read up to 256 KiB of a sandbox's console log or trace
+      description: Both start afresh with each monitor, and stay once the guest has stopped.
+      parameters:
+        - { name: log, in: query, schema: { enum: [console, trace], default: console } }
+        - { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+      responses:
+        "200":
+          description: One piece.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [data, nextOffset, more]
+                properties:
+                  data: { type: string, contentEncoding: base64 }
+                  nextOffset: { type: integer }
+                  more: { type: boolean, description: False once the end has been reached. }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sandboxes/{sandbox}/exec:
     parameters:
       - $ref: "#/components/parameters/sandbox"
@@ -207,6 +231,48 @@ paths:
         "204": { description: It was sent. }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/kernels:
+    get:
+      operationId: listKernels
+      summary: List the operator's own guest kernels
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [kernels]
+                properties:
+                  kernels:
+                    type: array
+                    items: { type: object, required: [name], properties: { name: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/kernels/{kernel}:
+    parameters:
+      - name: kernel
+        in: path
+        required: true
+        schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$" }
+    put:
+      operationId: putKernel
+      summary: Store or replace a kernel
+      description: An ELF file or a bzImage, of up to 1 GiB. It is checked when a sandbox boots it.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": { description: It is stored. }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteKernel
+      summary: Remove a kernel
+      responses:
+        "204": { description: It is gone. Sandboxes that use it keep a copy. }
+        default: { $ref: "#/components/responses/Error" }
+
 components:
   securitySchemes:
     key:
@@ -243,12 +309,18 @@ components:
 
     Status:
       type: object
-      required: [version, guestKernel, storage, emulated]
+      required: [version, guestKernel, storage, emulated, walls]
       properties:
         version: { type: string }
         guestKernel: { type: string }
         storage: { enum: [reflink, copy], description: How a sandbox gets its disk. }
         emulated: { type: boolean }
+        walls: { $ref: "#/components/schemas/Walls" }
+
+    Walls:
+      description: The walls of the jail that are in force, for new sandboxes or for one.
+      type: array
+      items: { enum: [seccomp, uid, namespaces, cgroup, landlock, limits] }
 
     Env:
       type: object
@@ -272,11 +344,22 @@ components:
           type: boolean
           default: false
           description: Boot a kernel of its own instead of restoring a template.
+        kernel: { type: string, description: The name of a stored kernel. It implies `cold`. }
+        bootArgs:
+          { type: string, maxLength: 1023, description: Added to our own. It implies `cold`. }
+        pinCpus:
+          description: A host CPU for each vCPU in turn, starting over if there are fewer.
+          type: array
+          maxItems: 32
+          items: { type: integer, minimum: 0 }
+        trace:
+          { type: boolean, default: false, description: Log up to 64 MiB of exits and requests. }
         env: { $ref: "#/components/schemas/Env" }
 
     Sandbox:
       type: object
-      required: [id, name, state, stateReason, image, cpus, memoryMib, cold, createdAt]
+      required: [id, name, state, stateReason, image, cpus, memoryMib, cold, createdAt, walls,
+                 kernel, bootArgs, pinCpus, trace]
       properties:
         id: { type: string, pattern: "^[0-9a-f]{16}$" }
         name: { type: [string, "null"] }
@@ -289,6 +372,11 @@ components:
         memoryMib: { type: integer }
         cold: { type: boolean }
         createdAt: { type: string, format: date-time }
+        walls: { $ref: "#/components/schemas/Walls" }
+        kernel: { type: [string, "null"] }
+        bootArgs: { type: [string, "null"] }
+        pinCpus: { type: array, items: { type: integer } }
+        trace: { type: boolean }
 
     Encoding:
       description: Of `input`, and of a result's output. As utf8, invalid bytes become U+FFFD.

@@ -129,3 +129,19 @@ void fill_standard_descriptors(void)
 		if (fcntl(fd, F_GETFD) < 0)
 			open("/dev/null", O_RDWR);
 }
+
+void close_all_but(const int *kept, size_t count)
+{
+	for (unsigned from = 3;;) {
+		unsigned next = ~0u;
+
+		for (size_t i = 0; i < count; i++)
+			if ((unsigned)kept[i] >= from)
+				next = MIN(next, (unsigned)kept[i]);
+		if (next > from)
+			close_range(from, next - 1, 0);
+		if (next == ~0u)
+			return;
+		from = next + 1;
+	}
+}

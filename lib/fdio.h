@@ -26,3 +26,5 @@ int set_nonblocking(int fd);
 int64_t file_size(int fd);
 /* Opens /dev/null on those of 0, 1 and 2 that are closed, so that no other file lands there. */
 void fill_standard_descriptors(void);
+/* The standard three stay too. -1 in kept stands for nothing. */
+void close_all_but(const int *kept, size_t count);

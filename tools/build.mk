@@ -5,7 +5,7 @@ build/lab/hold-vm: $(call objects,tools/labkit/hold_vm.c)
 
 build/lab/initramfs: tools/labkit/init build/lab/hold-vm firmware/make-initramfs build/kernel/version
 	$(call step,GEN) firmware/make-initramfs build/kernel \
-		'virtio_blk virtio_net overlay xfs kvm_amd tun' $<:init $(BUSYBOX):bin/busybox \
+		'virtio_blk virtio_net overlay xfs kvm_amd tun loop' $<:init $(BUSYBOX):bin/busybox \
 		build/lab/hold-vm:hold-vm >$@
 
 TARGETS += build/lab/initramfs

@@ -19,9 +19,15 @@ void arch_vm_resume(struct vm *vm);
 /* The interrupt controller, the clock and every vCPU. */
 void arch_transfer(struct vm *vm, struct state *state);
 
-/* With the loop locked. */
-void arch_access_port(struct vm *vm, const struct access *access);
-bool arch_access_memory(struct vm *vm, const struct access *access);
+struct io_range {
+	const char *name;
+	uint64_t base, size;
+	/* With the loop locked, and an offset from base. NULL where KVM itself answers. */
+	bool (*access)(struct vm *vm, const struct access *access);
+};
+
+/* All that a guest can reach beside its RAM. Each list ends with a range that has no name. */
+extern const struct io_range arch_port_ranges[], arch_memory_ranges[];
 
 /* The registers that a bug report needs, on one line. */
 void arch_vcpu_describe(const struct vcpu *vcpu, struct buffer *text);

@@ -1,9 +1,17 @@
-VMM_SOURCES := $(wildcard vmm/*.c vmm/control/*.c vmm/front/*.c vmm/arch/x86_64/*.c)
-SOURCES += $(VMM_SOURCES)
+VMM_SOURCES := $(wildcard vmm/*.c vmm/control/*.c vmm/front/*.c vmm/jail/*.c vmm/arch/x86_64/*.c)
+SOURCES += $(VMM_SOURCES) vmm/jail/generator/main.c
+POLICY_OBJECTS := $(call objects,vmm/jail/policy.c vmm/arch/x86_64/policy.c)
+
+build/gen/make-filters: $(call objects,vmm/jail/generator/main.c) $(POLICY_OBJECTS)
+	$(link) -pie -lseccomp
+
+build/gen/filters.c: build/gen/make-filters
+	$(call step,GEN) $< >$@
 
 # Static: it starts faster, needs no files once jailed, and Debian 12's shared liburing lacks
 # the calls that restrict a ring.
-build/bin/sbx-vmm: $(call objects,$(VMM_SOURCES) $(DEVICE_SOURCES) $(FIRMWARE_SOURCES)) build/libsbx.a
+build/bin/sbx-vmm: $(call objects,$(VMM_SOURCES) $(DEVICE_SOURCES) $(FIRMWARE_SOURCES)) \
+		$(call objects,build/gen/filters.c) build/libsbx.a
 	$(link) -static-pie -luring -ljansson $(LLHTTP_LIBS)
 
 TARGETS += build/bin/sbx-vmm

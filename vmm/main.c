@@ -38,7 +38,7 @@ int main(int argc, char **argv)
 	/* In the background, the console then has no input instead of stopping the VM. */
 	signal(SIGTTIN, SIG_IGN);
 	signal(SIGTTOU, SIG_IGN);
-	if (options.api_fd >= 0)
+	if (options.api_fd >= 0 && jail_needs_no_fork(&options.jail))
 		return monitor_run(&options, options.api_fd, -1);
 	return front_run(&options);
 }

@@ -1,11 +1,9 @@
 #include "vmm/monitor.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include "lib/alloc.h"
@@ -41,21 +39,12 @@ static int acquire(struct monitor *monitor, struct error *err)
 
 	open_kvm(host);
 	host->pagemap_fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	host->jail = monitor->options->jail;
+	host->trace_fd = -1;
 	host->console_input_fd = STDIN_FILENO;
 	host->console_limit = monitor->options->console_limit;
 	host->stop_fd = eventfd(0, EFD_CLOEXEC);
 	return host->stop_fd < 0 ? error_set(err, errno, "create an eventfd") : 0;
-}
-
-static int confine(const struct options *options, struct error *err)
-{
-	uid_t id = options->uid;
-
-	if (id &&
-	    (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0))
-		return error_set(err, errno, "change to user %u", id);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	return 0;
 }
 
 /* Threads inherit the mask, so these reach only the descriptor. */
@@ -116,22 +105,27 @@ int monitor_run(const struct options *options, int listen_fd, int front_fd)
 {
 	/* Never freed: the VM's threads use it until the process is gone. */
 	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
+
+	/* Whatever else our parent left open would be a hole in the jail. */
+	close_all_but((const int[]){ listen_fd, front_fd }, 2);
+
 	int signal_fd = open_stop_signals();
 	struct server server;
 	struct error err;
 
 	monitor->options = options;
 	config_init(&monitor->config);
-	if (signal_fd < 0 || set_nonblocking(MAX(listen_fd, front_fd)) < 0) {
+	if (signal_fd < 0 || set_nonblocking(listen_fd >= 0 ? listen_fd : front_fd) < 0) {
 		log_line("set up the control socket: %m");
 		return EXIT_ERROR;
 	}
-	if (acquire(monitor, &err) < 0 || confine(options, &err) < 0) {
+	if (acquire(monitor, &err) < 0 ||
+	    jail_enter(&monitor->host.jail, front_fd >= 0, &err) < 0) {
 		log_line("%s", err.text);
 		return EXIT_ERROR;
 	}
 	server_init(&server, listen_fd, routes_handle, monitor);
-	if (front_fd >= 0)
+	if (listen_fd < 0)
 		server_adopt(&server, front_fd);
 	return serve(monitor, &server, signal_fd);
 }

@@ -13,5 +13,5 @@ struct monitor {
 	bool doomed;	 /* a start failed past the point of return; exit after answering */
 };
 
-/* Serves listen_fd or, under the front process, front_fd. Gives the exit status. */
+/* Serves listen_fd or, if that is -1, front_fd, which may be -1 too. Gives the exit status. */
 int monitor_run(const struct options *options, int listen_fd, int front_fd);

@@ -7,6 +7,7 @@
 #include "lib/text.h"
 #include "lib/version.h"
 #include "vmm/config.h"
+#include "vmm/describe.h"
 
 static const char usage[] =
 	"Usage: sbx-vmm --api-sock PATH [--config-file FILE] [OPTIONS]\n"
@@ -22,8 +23,16 @@ static const char usage[] =
 	"  --id ID                the name in GET / and in messages\n"
 	"  --enable-pci           put virtio devices on PCI, which is the only transport\n"
 	"  --console-limit BYTES  the most to write if standard output is a file (8 MiB)\n"
-	"  --uid N                run the VM as user and group N\n"
+	"  --describe             print what a guest and the monitor can reach, as JSON\n"
 	"  --help, --version\n"
+	"\n"
+	"The jail has the walls seccomp, uid, namespaces, cgroup, landlock and limits.\n"
+	"All that can be had go up; GET /jail lists them.\n"
+	"\n"
+	"  --uid N                run as user and group N instead of a derived one\n"
+	"  --cgroup DIR           join this cgroup (v2), whose limits you have set\n"
+	"  --require WALL,...     refuse to run without these\n"
+	"  --waive WALL,...       leave these out\n"
 	"\n"
 	"Exit status: 0 power-off or reboot, 1 error, 2 usage, 3 kernel panic, 128+N signal.\n";
 
@@ -36,6 +45,10 @@ static const struct option known[] = {
 	{ "enable-pci", no_argument, NULL, 'p' },
 	{ "console-limit", required_argument, NULL, 'l' },
 	{ "uid", required_argument, NULL, 'u' },
+	{ "cgroup", required_argument, NULL, 'g' },
+	{ "require", required_argument, NULL, 'r' },
+	{ "waive", required_argument, NULL, 'w' },
+	{ "describe", no_argument, NULL, 'd' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
 	{ 0 },
@@ -56,6 +69,8 @@ static int check(const struct options *options, bool no_api, struct error *err)
 		return error_set(err, 0, "--id takes 1 to 64 letters, digits, '-' and '_'");
 	if (!!options->api_socket + (options->api_fd >= 0) + no_api != 1)
 		return error_set(err, 0, "give one of --api-sock, --api-fd and --no-api");
+	if (options->jail.required & options->jail.waived)
+		return error_set(err, 0, "a wall cannot be both asked for and waived");
 	if (no_api && !options->config_file)
 		return error_set(err, 0, "--no-api needs --config-file");
 	if (options->api_fd >= 0 && options->config_file)
@@ -99,8 +114,25 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 		case 'u':
 			if (read_number("uid", 1, UINT32_MAX - 1, &number, err) < 0)
 				return -1;
-			options->uid = number;
+			options->jail.uid = number;
+			options->jail.required |= WALL_UID;
 			break;
+		case 'g':
+			options->jail.cgroup = optarg;
+			options->jail.required |= WALL_CGROUP;
+			break;
+		case 'r':
+		case 'w':
+			if (walls_parse(optarg,
+					flag == 'r' ? &options->jail.required
+						    : &options->jail.waived,
+					err) < 0)
+				return -1;
+			break;
+		case 'd':
+			json_dumpf(describe_surface(), stdout, JSON_INDENT(2));
+			putchar('\n');
+			return 0;
 		case 'h':
 			fputs(usage, stdout);
 			return 0;
@@ -115,5 +147,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	}
 	if (optind < argc)
 		return error_set(err, 0, "unexpected argument %s", argv[optind]);
+	/* These take no privilege, so their failure is never to be passed over. */
+	options->jail.required |= (WALL_SECCOMP | WALL_LIMITS) & ~options->jail.waived;
 	return check(options, no_api, err);
 }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "lib/error.h"
+#include "vmm/jail/jail.h"
 
 enum exit_status {
 	EXIT_GUEST_STOPPED = 0,
@@ -20,7 +20,7 @@ struct options {
 	int api_fd;
 	const char *config_file;
 	uint64_t console_limit;
-	uint32_t uid; /* 0: keep the present one */
+	struct jail jail;
 };
 
 /* 1 to go on, 0 if all is done (--help), or -1. */

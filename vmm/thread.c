@@ -41,7 +41,7 @@ static void *thread_main(void *argument)
 
 	prctl(PR_SET_NAME, thread->name);
 
-	bool failed = thread->prepare && thread->prepare(thread->context, &err) < 0;
+	bool failed = thread->prepare(thread->context, &err) < 0;
 
 	report(thread->group, failed ? &err : NULL);
 	if (!failed)

@@ -15,7 +15,7 @@ struct thread_group {
 };
 
 void thread_group_init(struct thread_group *group);
-/* The thread calls prepare, which may be NULL, and then run. A failure shows in the group. */
+/* The thread calls prepare and then run. A failure shows in the group. */
 pthread_t thread_start(struct thread_group *group, const char *name,
 		       int (*prepare)(void *context, struct error *err), void (*run)(void *context),
 		       void *context);

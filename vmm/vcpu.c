@@ -1,8 +1,8 @@
 #include "vmm/vcpu.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
@@ -12,6 +12,9 @@
 #include "vmm/arch.h"
 
 #define KICK_SIGNAL SIGUSR1
+
+const char *const vcpu_exit_names[VCPU_EXIT_KINDS] = { "port", "mmio", "signal", "shutdown",
+						       "failure" };
 
 int vcpu_set_init(struct vcpu_set *set, struct vm *vm, unsigned count, struct error *err)
 {
@@ -51,9 +54,27 @@ void vcpu_set_destroy(struct vcpu_set *set)
 	free(set->vcpus);
 }
 
-static void count_exit(struct vcpu *vcpu, enum vcpu_exit kind)
+/* access may be NULL. */
+static void record_exit(struct vcpu *vcpu, enum vcpu_exit kind, const struct access *access)
 {
 	__atomic_store_n(&vcpu->exits[kind], vcpu->exits[kind] + 1, __ATOMIC_RELAXED);
+	if (vcpu->vm->trace.fd >= 0)
+		trace_exit(&vcpu->vm->trace, vcpu->index, vcpu_exit_names[kind], access);
+}
+
+/* Where nothing answers, a read gives all ones. */
+static void route_access(struct vm *vm, const struct io_range *range, const struct access *access)
+{
+	while (range->name && (!range->access || access->offset - range->base >= range->size))
+		range++;
+
+	struct access local = *access;
+
+	local.offset -= range->base;
+	if (!access->is_write)
+		access_reply(access, 0);
+	if (!(range->name && range->access(vm, &local)) && !access->is_write)
+		access_reply(access, UINT64_MAX);
 }
 
 static void handle_ports(struct vcpu *vcpu)
@@ -67,34 +88,30 @@ static void handle_ports(struct vcpu *vcpu)
 	};
 
 	loop_lock(&vcpu->vm->board.loop);
-	for (uint32_t i = 0; i < run->io.count; i++, access.data += access.len) {
-		if (!access.is_write)
-			memset(access.data, 0, access.len);
-		arch_access_port(vcpu->vm, &access);
-	}
+	for (uint32_t i = 0; i < run->io.count; i++, access.data += access.len)
+		route_access(vcpu->vm, arch_port_ranges, &access);
 	loop_unlock(&vcpu->vm->board.loop);
+	access.data = (uint8_t *)run + run->io.data_offset;
+	record_exit(vcpu, VCPU_EXIT_PORT, &access);
 }
 
 static void handle_mmio(struct vcpu *vcpu)
 {
 	struct kvm_run *run = vcpu->run;
-	struct vm *vm = vcpu->vm;
 	struct access access = { run->mmio.phys_addr, run->mmio.data, run->mmio.len,
 				 run->mmio.is_write };
 
-	if (!access.is_write)
-		memset(run->mmio.data, 0, sizeof(run->mmio.data));
-	loop_lock(&vm->board.loop);
-	if (!arch_access_memory(vm, &access) && !pci_bus_access_memory(&vm->bus, &access) &&
-	    !access.is_write)
-		access_reply(&access, UINT64_MAX);
-	loop_unlock(&vm->board.loop);
+	loop_lock(&vcpu->vm->board.loop);
+	route_access(vcpu->vm, arch_memory_ranges, &access);
+	loop_unlock(&vcpu->vm->board.loop);
+	record_exit(vcpu, VCPU_EXIT_MMIO, &access);
 }
 
 static void fail(struct vcpu *vcpu, struct error *err)
 {
 	autobuffer struct buffer registers = { 0 };
 
+	record_exit(vcpu, VCPU_EXIT_FAILURE, NULL);
 	arch_vcpu_describe(vcpu, &registers);
 	error_prefix(err, "vCPU %u", vcpu->index);
 	error_remedy(err, "%s", buffer_text(&registers));
@@ -108,6 +125,7 @@ static void handle_final_exit(struct vcpu *vcpu)
 
 	switch (run->exit_reason) {
 	case KVM_EXIT_SHUTDOWN: /* a triple fault, which is one way to reboot */
+		record_exit(vcpu, VCPU_EXIT_SHUTDOWN, NULL);
 		vm_request_stop(vcpu->vm, VM_REBOOTED, NULL);
 		return;
 	case KVM_EXIT_FAIL_ENTRY:
@@ -138,24 +156,36 @@ static void run_until_interrupted(struct vcpu *vcpu)
 		if (ioctl(vcpu->fd, KVM_RUN, 0) < 0) {
 			if (errno == EAGAIN) /* a secondary CPU has just been started */
 				continue;
-			count_exit(vcpu, errno == EINTR ? VCPU_EXIT_SIGNAL : VCPU_EXIT_OTHER);
-			if (errno != EINTR) {
+			if (errno == EINTR) {
+				record_exit(vcpu, VCPU_EXIT_SIGNAL, NULL);
+			} else {
 				error_set(&err, errno, "KVM_RUN");
 				fail(vcpu, &err);
 			}
 			return;
 		}
-		if (vcpu->run->exit_reason == KVM_EXIT_IO) {
-			count_exit(vcpu, VCPU_EXIT_PORT);
+		if (vcpu->run->exit_reason == KVM_EXIT_IO)
 			handle_ports(vcpu);
-		} else if (vcpu->run->exit_reason == KVM_EXIT_MMIO) {
-			count_exit(vcpu, VCPU_EXIT_MMIO);
+		else if (vcpu->run->exit_reason == KVM_EXIT_MMIO)
 			handle_mmio(vcpu);
-		} else {
-			count_exit(vcpu, VCPU_EXIT_OTHER);
+		else
 			handle_final_exit(vcpu);
-		}
 	}
+}
+
+static int prepare_thread(void *context, struct error *err)
+{
+	const struct vcpu *vcpu = context;
+	const struct vm_host *host = vcpu->vm->host;
+
+	if (host->pinned_count) {
+		cpu_set_t one = { 0 };
+
+		CPU_SET(host->pinned_cpus[vcpu->index % host->pinned_count], &one);
+		if (sched_setaffinity(0, sizeof(one), &one) < 0)
+			return error_set(err, errno, "pin vCPU %u", vcpu->index);
+	}
+	return jail_confine_thread(&host->jail, ROLE_VCPU, err);
 }
 
 static void run_thread(void *context)
@@ -192,7 +222,8 @@ void vcpu_set_start(struct vcpu_set *set, struct thread_group *group)
 		char name[16];
 
 		snprintf(name, sizeof(name), "vcpu%u", i);
-		set->vcpus[i].thread = thread_start(group, name, NULL, run_thread, &set->vcpus[i]);
+		set->vcpus[i].thread =
+			thread_start(group, name, prepare_thread, run_thread, &set->vcpus[i]);
 	}
 }
 

@@ -9,9 +9,12 @@ enum vcpu_exit {
 	VCPU_EXIT_PORT,
 	VCPU_EXIT_MMIO,
 	VCPU_EXIT_SIGNAL,
-	VCPU_EXIT_OTHER,
+	VCPU_EXIT_SHUTDOWN,
+	VCPU_EXIT_FAILURE,
 	VCPU_EXIT_KINDS,
 };
+
+extern const char *const vcpu_exit_names[VCPU_EXIT_KINDS];
 
 struct vcpu {
 	struct vm *vm;

@@ -8,7 +8,9 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
+#include "lib/fdio.h"
 #include "vmm/arch.h"
+#include "vmm/record.h"
 #include "vmm/thread.h"
 #include "vmm/vm_devices.h"
 
@@ -32,6 +34,7 @@ struct vm *vm_new(const struct vm_host *host, struct vm_config *config, struct e
 	vm->host = host;
 	vm->config = config;
 	vm->fd = -1;
+	vm->trace = (struct trace){ host->trace_fd, host->trace_limit };
 	if (memory_reserve(&vm->memory, config->machine.memory_mib * MIB, err) < 0) {
 		vm_destroy(vm);
 		return NULL;
@@ -125,26 +128,55 @@ struct vm *vm_boot(const struct vm_host *host, struct vm_config *config, struct 
 
 static int prepare_io_thread(void *context, struct error *err)
 {
-	return loop_enable(context, err);
+	struct vm *vm = context;
+
+	if (loop_enable(&vm->board.loop, err) < 0)
+		return -1;
+	return jail_confine_thread(&vm->host->jail, ROLE_IO, err);
 }
 
 static void run_io_thread(void *context)
 {
-	loop_lock(context);
+	struct loop *loop = &((struct vm *)context)->board.loop;
+
+	loop_lock(loop);
 	for (;;)
-		loop_turn(context, UINT64_MAX);
+		loop_turn(loop, UINT64_MAX);
+}
+
+/* No file of ours has reason to grow past the largest of these, and a little for what follows. */
+static uint64_t largest_file(const struct vm *vm)
+{
+	const struct vm_host *host = vm->host;
+	int64_t console = file_size(STDOUT_FILENO), log = file_size(STDERR_FILENO);
+	int64_t trace = file_size(host->trace_fd), largest = MAX(vm->memory.size, RECORD_MAX);
+
+	for (unsigned i = 0; i < vm->config->drive_count; i++) {
+		int64_t disk = file_size(vm->config->drives[i].disk.fd);
+
+		largest = MAX(largest, disk);
+	}
+	largest = MAX(largest, MAX(log, trace + (int64_t)host->trace_limit));
+	return MAX((uint64_t)largest, console < 0 ? 0 : console + host->console_limit) + MIB;
 }
 
 int vm_launch(struct vm *vm, struct error *err)
 {
+	const struct jail *jail = &vm->host->jail;
 	struct thread_group group;
 
-	if (lines_commit(vm, err) < 0)
+	/* Other monitors may share these, and the guest has its copy. */
+	close_fd(&vm->config->boot.kernel.fd);
+	close_fd(&vm->config->boot.initrd.fd);
+	if (lines_commit(vm, err) < 0 || jail_limit_file_size(jail, largest_file(vm), err) < 0)
 		return -1;
 	thread_group_init(&group);
-	thread_start(&group, "io", prepare_io_thread, run_io_thread, &vm->board.loop);
+	thread_start(&group, "io", prepare_io_thread, run_io_thread, vm);
 	vcpu_set_start(&vm->cpus, &group);
-	return thread_group_wait(&group, err);
+
+	int confined = jail_confine_thread(jail, ROLE_CONTROL, err);
+
+	return thread_group_wait(&group, err) ?: confined;
 }
 
 void vm_resume(struct vm *vm)

@@ -7,8 +7,10 @@
 #include "devices/serial.h"
 #include "devices/virtio_pci.h"
 #include "vmm/config.h"
+#include "vmm/jail/jail.h"
 #include "vmm/lines.h"
 #include "vmm/memory.h"
+#include "vmm/trace.h"
 #include "vmm/vcpu.h"
 
 #define VM_DEVICES_MAX (DRIVES_MAX + INTERFACES_MAX + 2)
@@ -21,7 +23,7 @@ enum vm_stop {
 	VM_FAILED,
 };
 
-/* What the process acquired at its start. */
+/* What belongs to the process rather than to the VM, and so is in no snapshot. */
 struct vm_host {
 	int kvm_fd; /* -1 if it could not be opened, with the reason in kvm_error */
 	struct error kvm_error;
@@ -29,12 +31,19 @@ struct vm_host {
 	int stop_fd; /* an eventfd, signalled when the guest stops */
 	int console_input_fd;
 	uint64_t console_limit;
+	struct jail jail;
+	int trace_fd;
+	uint64_t trace_limit;
+	unsigned pinned_cpus[VCPUS_MAX]; /* for each vCPU in turn, starting over if there are fewer
+					  */
+	unsigned pinned_count;
 };
 
 struct vm_device {
 	const char *id; /* of a drive or an interface; otherwise NULL */
 	struct virtio_device *virtio;
 	struct virtio_pci pci;
+	struct device_trace trace;
 };
 
 struct vm {
@@ -54,6 +63,7 @@ struct vm {
 	struct vm_device *devices[VM_DEVICES_MAX];
 	unsigned device_count;
 
+	struct trace trace;
 	bool running;
 	enum vm_stop stop; /* atomic */
 	struct error failure;
@@ -68,7 +78,8 @@ void vm_destroy(struct vm *vm);
 /* new, assemble, and load the kernel. */
 struct vm *vm_boot(const struct vm_host *host, struct vm_config *config, struct error *err);
 
-/* Starts the threads, with the VM paused. After a failure the process has to exit. */
+/* Starts the threads and completes the jail, with the VM paused. After a failure the process has to
+ * exit. */
 int vm_launch(struct vm *vm, struct error *err);
 void vm_resume(struct vm *vm);
 int vm_pause(struct vm *vm, struct error *err);

@@ -26,6 +26,8 @@ static int plug(struct vm *vm, const char *id, struct virtio_device *virtio, str
 	vm->devices[vm->device_count++] = device;
 	device->id = id;
 	device->virtio = virtio;
+	if (vm->trace.fd >= 0)
+		trace_device(&device->trace, &vm->trace, virtio, id);
 	return virtio_pci_init(&device->pci, virtio, &vm->bus, err);
 }
 
@@ -145,15 +147,13 @@ static json_t *device_counters(const struct vm_device *device)
 
 static json_t *vcpu_counters(const struct vcpu *vcpu)
 {
-	static const char *const names[VCPU_EXIT_KINDS] = { "port_exits", "mmio_exits",
-							    "signal_exits", "other_exits" };
-	json_t *object = json_object();
+	json_t *exits = json_object();
 
 	for (unsigned i = 0; i < VCPU_EXIT_KINDS; i++)
 		json_object_set_new(
-			object, names[i],
+			exits, vcpu_exit_names[i],
 			json_integer(__atomic_load_n(&vcpu->exits[i], __ATOMIC_RELAXED)));
-	return object;
+	return json_pack("{so}", "exits", exits);
 }
 
 json_t *vm_devices_counters(struct vm *vm)

@@ -5,10 +5,9 @@
 #include "lib/unixsock.h"
 
 /* Gives the descriptor that came back, or 0 if the operation has none. */
-static int call(struct helper *helper, enum helper_operation operation, const char *id,
+static int call(struct helper *helper, struct helper_request request, const char *id,
 		const struct fd_list *fds, struct helper_reply *reply, struct error *err)
 {
-	struct helper_request request = { .operation = operation };
 	struct fd_list received = { 0 };
 
 	memcpy(request.id, id, sizeof(request.id));
@@ -22,38 +21,42 @@ static int call(struct helper *helper, enum helper_operation operation, const ch
 	pthread_mutex_unlock(&helper->lock);
 	if (code)
 		return error_set(err, code, "the root helper could not %s monitor %s",
-				 operation == HELPER_START ? "start" : "reach", id);
+				 request.operation == HELPER_START ? "start" : "reach", id);
 	return received.count ? received.fds[0] : 0;
 }
 
-int helper_start(struct helper *helper, const char *id, int listen_fd, int log_fd,
-		 struct error *err)
+int helper_start(struct helper *helper, const char *id, uint32_t cpus, uint32_t memory_mib,
+		 int listen_fd, int log_fd, struct error *err)
 {
 	struct helper_reply reply;
 
-	return call(helper, HELPER_START, id, &(struct fd_list){ 2, { listen_fd, log_fd } }, &reply,
-		    err);
+	return call(helper,
+		    (struct helper_request){ HELPER_START, .cpus = cpus, .memory_mib = memory_mib },
+		    id, &(struct fd_list){ 2, { listen_fd, log_fd } }, &reply, err);
 }
 
 int helper_find(struct helper *helper, const char *id, struct error *err)
 {
 	struct helper_reply reply;
 
-	return call(helper, HELPER_FIND, id, NULL, &reply, err);
+	return call(helper, (struct helper_request){ .operation = HELPER_FIND }, id, NULL, &reply,
+		    err);
 }
 
 int helper_kill(struct helper *helper, const char *id, struct error *err)
 {
 	struct helper_reply reply;
 
-	return call(helper, HELPER_KILL, id, NULL, &reply, err);
+	return call(helper, (struct helper_request){ .operation = HELPER_KILL }, id, NULL, &reply,
+		    err);
 }
 
 int helper_reap(struct helper *helper, const char *id, int *wait_status, struct error *err)
 {
 	struct helper_reply reply;
 
-	if (call(helper, HELPER_REAP, id, NULL, &reply, err) < 0)
+	if (call(helper, (struct helper_request){ .operation = HELPER_REAP }, id, NULL, &reply,
+		 err) < 0)
 		return -1;
 	*wait_status = reply.wait_status;
 	return 0;

@@ -12,8 +12,8 @@ struct helper {
 };
 
 /* These give a pidfd. No such monitor is ESRCH. */
-int helper_start(struct helper *helper, const char *id, int listen_fd, int log_fd,
-		 struct error *err);
+int helper_start(struct helper *helper, const char *id, uint32_t cpus, uint32_t memory_mib,
+		 int listen_fd, int log_fd, struct error *err);
 int helper_find(struct helper *helper, const char *id, struct error *err);
 int helper_kill(struct helper *helper, const char *id, struct error *err);
 

@@ -72,7 +72,8 @@ static int mount_pool(struct error *err)
 static int create_pool_file(struct error *err)
 {
 	char *argv[] = { "mkfs.xfs", "-q", "-m", "reflink=1", NEW_POOL_FILE, NULL };
-	autoclose int fd = open(NEW_POOL_FILE, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	autoclose int fd =
+		open(NEW_POOL_FILE, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	struct statvfs disk;
 
 	if (fd < 0 || fstatvfs(fd, &disk) < 0)
@@ -86,7 +87,8 @@ static int create_pool_file(struct error *err)
 		return error_set(err, errno, "size %s", PATH_POOL_FILE);
 	if (run_program(argv, err) < 0)
 		return -1;
-	return rename(NEW_POOL_FILE, PATH_POOL_FILE) < 0 ? error_set(err, errno, "name the pool") : 0;
+	return rename(NEW_POOL_FILE, PATH_POOL_FILE) < 0 ? error_set(err, errno, "name the pool")
+							 : 0;
 }
 
 static int provide_pool(struct error *err)
@@ -119,6 +121,7 @@ int data_folder_enter(const char *path, bool *reflinks, struct error *err)
 	    make_folder(PATH_POOL, 0, 0711, err) < 0 || provide_pool(err) < 0 ||
 	    make_folder(PATH_POOL, 0, 0711, err) < 0 ||
 	    make_folder(PATH_SANDBOXES, DAEMON_UID, 0700, err) < 0 ||
+	    make_folder(PATH_KERNELS, DAEMON_UID, 0700, err) < 0 ||
 	    make_folder(PATH_TEMPLATES, DAEMON_UID, 0700, err) < 0)
 		return -1;
 	*reflinks = pool_reflinks();

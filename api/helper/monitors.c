@@ -2,26 +2,30 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "api/helper/cgroup.h"
 #include "api/store/paths.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 #include "lib/home.h"
+#include "lib/log.h"
 #include "lib/text.h"
 #include "lib/unixsock.h"
+#include "lib/walls.h"
 
 #define CONSOLE_LIMIT "1048576"
 #define START_TIME_FIELD 22
 
 /* A pid can come round again, but not within one boot with the same start time. */
-static char *describe(const struct monitors *monitors, unsigned slot, pid_t pid)
+static char *describe(const struct monitors *monitors, pid_t pid)
 {
 	autofree char *path = xasprintf("/proc/%d/stat", pid);
 	autobuffer struct buffer stat = { 0 };
@@ -32,41 +36,8 @@ static char *describe(const struct monitors *monitors, unsigned slot, pid_t pid)
 
 	for (int number = 2; field && number < START_TIME_FIELD; number++)
 		field = strchr(field + 1, ' ');
-	return xasprintf("%u %d %llu %s", slot, pid, field ? strtoull(field, NULL, 10) : 0,
+	return xasprintf("%d %llu %s", pid, field ? strtoull(field, NULL, 10) : 0,
 			 monitors->boot_id);
-}
-
-static void adopt(struct monitors *monitors, int folder, const char *id)
-{
-	autofree char *record = read_line_at(folder, id);
-	char *rest = "";
-	unsigned long slot = record ? strtoul(record, &rest, 10) : MONITORS_MAX;
-	pid_t pid = strtol(rest, NULL, 10);
-	/* Opened first, so that the process that is then checked is the one that we hold. */
-	autoclose int pidfd = pidfd_open(pid, 0);
-	autofree char *actual = describe(monitors, slot, pid);
-
-	if (pidfd < 0 || slot >= MONITORS_MAX || !is_machine_id(id) ||
-	    !text_equal(record, actual)) {
-		unlinkat(folder, id, 0);
-		return;
-	}
-	monitors->slots[slot] = (struct monitor_slot){ .pid = pid, .pidfd = take_fd(&pidfd) };
-	memcpy(monitors->slots[slot].id, id, MACHINE_ID_SIZE);
-}
-
-void monitors_init(struct monitors *monitors)
-{
-	DIR *folder = opendir(PATH_MONITORS);
-
-	monitors->program = path_beside_program("sbx-vmm");
-	monitors->boot_id =
-		read_line_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id") ?: xstrdup("");
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			adopt(monitors, dirfd(folder), entry->d_name);
-	if (folder)
-		closedir(folder);
 }
 
 static struct monitor_slot *find(struct monitors *monitors, const char *id)
@@ -77,67 +48,104 @@ static struct monitor_slot *find(struct monitors *monitors, const char *id)
 	return NULL;
 }
 
-/* The monitor gets these descriptors and nothing else of ours, in a session of its own. */
-static int spawn(char *const argv[], int listen_fd, int log_fd, pid_t *pid)
+static void adopt(struct monitors *monitors, int folder, const char *id)
 {
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
+	autofree char *record = read_line_at(folder, id);
+	struct monitor_slot *slot = find(monitors, "");
+	pid_t pid = atoi(record ?: "");
+	/* Opened first, so that the process that is then checked is the one that we hold. */
+	autoclose int pidfd = pidfd_open(pid, 0);
+	autofree char *actual = describe(monitors, pid);
 
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&files, log_fd, 1);
-	posix_spawn_file_actions_adddup2(&files, log_fd, 2);
-	posix_spawn_file_actions_adddup2(&files, listen_fd, 3);
-	posix_spawn_file_actions_addclosefrom_np(&files, 4);
-	posix_spawn_file_actions_addchdir_np(&files, "/");
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	if (pidfd < 0 || !slot || !is_machine_id(id) || !text_equal(record ?: "", actual)) {
+		cgroup_remove(id);
+		unlinkat(folder, id, 0);
+		return;
+	}
+	slot->pidfd = take_fd(&pidfd);
+	memcpy(slot->id, id, MACHINE_ID_SIZE);
+}
 
-	int code = posix_spawn(pid, argv[0], &files, &attributes, argv, (char *[]){ NULL });
+void monitors_init(struct monitors *monitors, unsigned walls)
+{
+	DIR *folder = opendir(PATH_MONITORS);
 
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&files);
-	return code;
+	monitors->walls = walls;
+	monitors->program = path_beside_program("sbx-vmm");
+	monitors->boot_id =
+		read_line_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id") ?: xstrdup("");
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		if (entry->d_name[0] != '.')
+			adopt(monitors, dirfd(folder), entry->d_name);
+	if (folder)
+		closedir(folder);
+}
+
+/* In the child. The monitor raises the rest of its jail itself, and exits if it cannot. */
+static void exec_monitor(const struct monitors *monitors, const char *id, int listen_fd, int log_fd)
+{
+	unsigned required = monitors->walls & ~WALL_CGROUP;
+
+	if (setsid() < 0 || chdir("/") < 0 || dup2(open("/dev/null", O_RDONLY), 0) < 0 ||
+	    dup2(log_fd, 1) < 0 || dup2(log_fd, 2) < 0 || dup2(listen_fd, 3) < 0 ||
+	    fcntl(3, F_SETFD, 0) < 0 || close_range(4, ~0u, 0) < 0)
+		_exit(1);
+	execle(monitors->program, monitors->program, "--id", id, "--api-fd", "3", "--enable-pci",
+	       "--console-limit", CONSOLE_LIMIT, "--require", walls_format(required), "--waive",
+	       walls_format(WALLS_ALL & ~required), NULL, (char *[]){ NULL });
+	log_line("run %s: %m", monitors->program);
+	_exit(1);
+}
+
+/* Born in its cgroup and its PID namespace, so that it is never outside them. */
+static pid_t spawn(const struct monitors *monitors, const struct helper_request *request,
+		   const char *id, const struct fd_list *fds, int *pidfd)
+{
+	struct clone_args args = { CLONE_PIDFD, (uintptr_t)pidfd, .exit_signal = SIGCHLD };
+	autoclose int cgroup = -1;
+
+	if (monitors->walls & WALL_NAMESPACES)
+		args.flags |= CLONE_NEWPID;
+	if (monitors->walls & WALL_CGROUP) {
+		if ((cgroup = cgroup_create(id, request->cpus, request->memory_mib)) < 0)
+			return -1;
+		args.flags |= CLONE_INTO_CGROUP;
+		args.cgroup = cgroup;
+	}
+
+	pid_t pid = syscall(SYS_clone3, &args, sizeof(args));
+
+	if (pid == 0)
+		exec_monitor(monitors, id, fds->fds[0], fds->fds[1]);
+	return pid;
 }
 
 /* This and what follows give an errno value. */
-static int start(struct monitors *monitors, char *id, const struct fd_list *fds)
+static int start(struct monitors *monitors, const struct helper_request *request, const char *id,
+		 const struct fd_list *fds)
 {
 	struct monitor_slot *slot = find(monitors, "");
-	pid_t pid;
+	autoclose int pidfd = -1;
 
+	if (!request->cpus || request->cpus > MACHINE_CPUS_MAX || !request->memory_mib ||
+	    request->memory_mib > MACHINE_MEMORY_MIB_MAX)
+		return EINVAL;
 	if (!slot)
 		return EAGAIN;
 
-	unsigned index = slot - monitors->slots;
-	autofree char *uid = xasprintf("%u", DAEMON_UID + 1 + index);
-	char *argv[] = { monitors->program,
-			 "--id",
-			 id,
-			 "--uid",
-			 uid,
-			 "--api-fd",
-			 "3",
-			 "--enable-pci",
-			 "--console-limit",
-			 CONSOLE_LIMIT,
-			 NULL };
-	int code = spawn(argv, fds->fds[0], fds->fds[1], &pid);
-
-	if (code)
-		return code;
-
+	pid_t pid = spawn(monitors, request, id, fds, &pidfd);
 	autofree char *path = xasprintf(PATH_MONITORS "/%s", id);
-	autofree char *record = describe(monitors, index, pid);
-	autoclose int pidfd = pidfd_open(pid, 0);
+	autofree char *record = pid < 0 ? NULL : describe(monitors, pid);
 
-	if (pidfd < 0 || replace_file_at(AT_FDCWD, path, record, strlen(record), 0600) < 0) {
-		code = errno;
-		kill(pid, SIGKILL);
-		waitpid(pid, NULL, 0);
+	if (!record || replace_file_at(AT_FDCWD, path, record, strlen(record), 0600) < 0) {
+		int code = errno;
+
+		if (pid > 0 && kill(pid, SIGKILL) == 0)
+			waitpid(pid, NULL, 0);
+		cgroup_remove(id);
 		return code;
 	}
-	*slot = (struct monitor_slot){ .pid = pid, .pidfd = take_fd(&pidfd) };
+	slot->pidfd = take_fd(&pidfd);
 	memcpy(slot->id, id, MACHINE_ID_SIZE);
 	return 0;
 }
@@ -154,22 +162,25 @@ static int reap(struct monitor_slot *slot, int32_t *wait_status)
 	else
 		*wait_status = info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0)
 							  : W_EXITCODE(0, info.si_status);
+	cgroup_remove(slot->id);
 	unlink(path);
 	close_fd(&slot->pidfd);
 	slot->id[0] = '\0';
 	return 0;
 }
 
-static int carry_out(struct monitors *monitors, uint32_t operation, char *id,
-		     const struct fd_list *fds, int32_t *wait_status)
+static int carry_out(struct monitors *monitors, const struct helper_request *request,
+		     const char *id, const struct fd_list *fds, int32_t *wait_status)
 {
+	uint32_t operation = request->operation;
+
 	if (!is_machine_id(id) || fds->count != (operation == HELPER_START ? 2 : 0))
 		return EINVAL;
 
 	struct monitor_slot *slot = find(monitors, id);
 
 	if (operation == HELPER_START)
-		return slot ? EEXIST : start(monitors, id, fds);
+		return slot ? EEXIST : start(monitors, request, id, fds);
 	if (!slot)
 		return ESRCH;
 	if (operation == HELPER_KILL)
@@ -194,8 +205,7 @@ bool monitors_serve(struct monitors *monitors, int socket_fd)
 
 	memcpy(id, message.request.id, MACHINE_ID_DIGITS);
 	if (len == sizeof(message.request))
-		reply.error = carry_out(monitors, message.request.operation, id, &fds,
-					&reply.wait_status);
+		reply.error = carry_out(monitors, &message.request, id, &fds, &reply.wait_status);
 	fd_list_close(&fds);
 
 	const struct monitor_slot *slot = reply.error ? NULL : find(monitors, id);

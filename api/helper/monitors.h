@@ -4,22 +4,20 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
 #include "api/helper/protocol.h"
 
 struct monitor_slot {
 	char id[MACHINE_ID_SIZE]; /* empty if the slot is free */
-	pid_t pid;
 	int pidfd;
 };
 
 struct monitors {
 	char *program;
 	char *boot_id;
-	struct monitor_slot slots[MONITORS_MAX]; /* the index decides the uid */
+	unsigned walls; /* that every monitor gets */
+	struct monitor_slot slots[MONITORS_MAX];
 };
 
-void monitors_init(struct monitors *monitors);
+void monitors_init(struct monitors *monitors, unsigned walls);
 /* Reads one request from the socket and answers it. False once the daemon has gone. */
 bool monitors_serve(struct monitors *monitors, int socket_fd);

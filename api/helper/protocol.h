@@ -1,6 +1,6 @@
 /*
- * All that the daemon can ask of its root helper. A request has one size and holds an id: never a
- * path, a pid or an argument.
+ * All that the daemon can ask of its root helper. A request has one size and holds an id and two
+ * numbers: never a path, a pid or an argument.
  */
 #pragma once
 
@@ -11,10 +11,11 @@
 #define MACHINE_ID_DIGITS 16
 #define MACHINE_ID_SIZE (MACHINE_ID_DIGITS + 1)
 
-/* No account has these ids; the range is one that systemd leaves free. Monitors follow the daemon.
- */
+/* No account has this id; it is in a range that systemd leaves free. */
 #define DAEMON_UID 0x70000000u
 #define MONITORS_MAX 4096
+#define MACHINE_CPUS_MAX 32
+#define MACHINE_MEMORY_MIB_MAX (1024 * 1024)
 
 enum helper_operation {
 	/* With the control socket's listener and the console's log. Gives a pidfd. */
@@ -32,6 +33,7 @@ enum helper_operation {
 struct helper_request {
 	uint32_t operation;
 	char id[MACHINE_ID_DIGITS];
+	uint32_t cpus, memory_mib; /* for a start: what its cgroup is sized for */
 };
 
 struct helper_reply {

@@ -18,31 +18,13 @@
 #define QUICK_CRASHES_MAX 20
 #define RESTART_DELAY_US 100000
 
-/* The daemon keeps the standard three, and of root's descriptors only those meant for it. */
-static void close_all_but(const struct daemon_setup *setup, int helper_fd)
+static void become_daemon(const struct daemon_setup *setup, int helper_fd, pid_t helper)
 {
 	const int kept[] = { helper_fd, setup->listen_fd, setup->kit.kernel_fd,
 			     setup->kit.initramfs_fd, setup->kit.base_image_fd };
-
-	for (unsigned from = 3;;) {
-		unsigned next = ~0u;
-
-		for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
-			if ((unsigned)kept[i] >= from)
-				next = MIN(next, (unsigned)kept[i]);
-		if (next > from)
-			close_range(from, next - 1, 0);
-		if (next == ~0u)
-			return;
-		from = next + 1;
-	}
-}
-
-static void become_daemon(const struct daemon_setup *setup, int helper_fd, pid_t helper)
-{
 	struct error err;
 
-	close_all_but(setup, helper_fd);
+	close_all_but(kept, ARRAY_SIZE(kept));
 	if (setgroups(0, NULL) < 0 || setresgid(DAEMON_UID, DAEMON_UID, DAEMON_UID) < 0 ||
 	    setresuid(DAEMON_UID, DAEMON_UID, DAEMON_UID) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
@@ -96,7 +78,7 @@ int supervisor_run(const struct daemon_setup *setup, struct error *err)
 
 	autoclose int signal_fd = signalfd(-1, &stop_signals, SFD_CLOEXEC);
 
-	monitors_init(&monitors);
+	monitors_init(&monitors, setup->walls);
 	for (unsigned quick_crashes = 0; quick_crashes < QUICK_CRASHES_MAX;) {
 		uint64_t started = clock_now_ns();
 		int status = run_daemon(setup, &monitors, signal_fd, err);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/fields.h"
+#include "lib/text.h"
 
 #define EVENTS_TYPE "application/x-ndjson"
 #define JSON_HEADERS "Content-Type: application/json\r\n"
@@ -86,6 +87,14 @@ void answer_error(struct exchange *exchange, unsigned status, const char *format
 	}
 	answer_event(exchange, json_pack("{ss so}", "type", "error", "error", error));
 	exchange_finish(exchange);
+}
+
+json_t *json_base64(const void *data, size_t len)
+{
+	autobuffer struct buffer text = { 0 };
+
+	base64_encode(&text, data, len);
+	return json_stringn_nocheck(buffer_text(&text), text.len);
 }
 
 bool client_wants_events(const struct exchange *exchange)

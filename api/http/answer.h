@@ -14,4 +14,5 @@ void answer_event(struct exchange *exchange, json_t *event);
 void answer_error(struct exchange *exchange, unsigned status, const char *format, ...)
 	printf_like(3, 4);
 
+json_t *json_base64(const void *data, size_t len);
 bool client_wants_events(const struct exchange *exchange);

@@ -30,14 +30,6 @@ struct exec {
 
 static const char *const stream_names[] = { "stdout", "stderr" };
 
-static json_t *base64_json(const void *data, size_t len)
-{
-	autobuffer struct buffer text = { 0 };
-
-	base64_encode(&text, data, len);
-	return json_stringn_nocheck(buffer_text(&text), text.len);
-}
-
 static void on_started(struct exec *exec)
 {
 	struct agent_request *call = &exec->call;
@@ -75,7 +67,7 @@ static bool on_output(struct exec *exec, const struct wire_frame *frame)
 	}
 	answer_event(exchange,
 		     json_pack("{ss sI so}", "type", stream_names[stream], "offset",
-			       (json_int_t)offset, "data", base64_json(data.data, data.len)));
+			       (json_int_t)offset, "data", json_base64(data.data, data.len)));
 	agent_link_hold(exec->call.link, exchange_is_congested(exchange));
 	return true;
 }
@@ -90,7 +82,7 @@ static void add_gathered(const struct exec *exec, json_t *result)
 		if (!exec->as_base64 && len == GATHERED_MAX)
 			len = text_whole_characters(data, len);
 		json_object_set_new(result, stream_names[i],
-				    (exec->as_base64 ? base64_json : json_from_bytes)(data, len));
+				    (exec->as_base64 ? json_base64 : json_from_bytes)(data, len));
 	}
 	json_object_set_new(result, "truncated",
 			    json_boolean(exec->streams[0].truncated || exec->streams[1].truncated));

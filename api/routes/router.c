@@ -23,10 +23,14 @@ static const struct route routes[] = {
 	{ "GET", "/v1/sandboxes", route_list_sandboxes, TAKES_QUERY },
 	{ "GET", "/v1/sandboxes/{}", route_get_sandbox, 0 },
 	{ "DELETE", "/v1/sandboxes/{}", route_delete_sandbox, 0 },
+	{ "GET", "/v1/sandboxes/{}/log", route_get_log, TAKES_QUERY },
 	{ "POST", "/v1/sandboxes/{}/exec", route_exec, 0 },
 	{ "GET", "/v1/sandboxes/{}/commands/{}/output", route_attach, TAKES_QUERY },
 	{ "POST", "/v1/sandboxes/{}/commands/{}/stdin", route_stdin, TAKES_QUERY | STREAMS_BODY },
 	{ "POST", "/v1/sandboxes/{}/commands/{}/signal", route_signal, 0 },
+	{ "GET", "/v1/kernels", route_list_kernels, 0 },
+	{ "PUT", "/v1/kernels/{}", route_put_kernel, STREAMS_BODY },
+	{ "DELETE", "/v1/kernels/{}", route_delete_kernel, 0 },
 };
 
 struct routed {

@@ -32,4 +32,5 @@ void answer_start_failure(struct exchange *exchange, const struct error *failure
 
 route_handler route_status, route_shutdown;
 route_handler route_create_sandbox, route_list_sandboxes, route_get_sandbox, route_delete_sandbox;
+route_handler route_get_log, route_put_kernel, route_list_kernels, route_delete_kernel;
 route_handler route_exec, route_run, route_attach, route_stdin, route_signal;

@@ -1,14 +1,16 @@
 #include "api/routes/router.h"
 #include "lib/version.h"
+#include "lib/walls.h"
 
 void route_status(struct request *request)
 {
 	const struct daemon_setup *setup = request->daemon->setup;
 
 	answer_json(request->exchange, 200,
-		    json_pack("{ss ss ss sb}", "version", SANDBOXER_VERSION, "guestKernel",
+		    json_pack("{ss ss ss sb so}", "version", SANDBOXER_VERSION, "guestKernel",
 			      setup->kit.kernel_version, "storage",
-			      setup->reflinks ? "reflink" : "copy", "emulated", setup->emulated));
+			      setup->reflinks ? "reflink" : "copy", "emulated", setup->emulated,
+			      "walls", walls_to_json(setup->walls)));
 }
 
 void route_shutdown(struct request *request)

@@ -33,6 +33,8 @@ static int start_or_destroy(struct machine *machine, const struct sandbox_row *r
 {
 	if (is_up && agent_start(row, err) == 0)
 		return 0;
+	if (!row->cold) /* a boot has said so already */
+		machine_explain(machine, err);
 	launch_destroy(machine);
 	return -1;
 }
@@ -51,9 +53,24 @@ int launch_from_template(struct machine *machine, const struct sandbox_row *row,
 	return start_or_destroy(machine, row, is_up, err);
 }
 
+/* A copy of its own, so that it can boot again whatever becomes of the original. */
+static int copy_kernel(const struct machine *machine, const char *name, struct error *err)
+{
+	autoclose int kernels = -1, kernel = -1, folder = -1;
+
+	if (!*name)
+		return 0;
+	if ((kernels = pool_open_folder(PATH_KERNELS, ".", err)) < 0 ||
+	    (kernel = pool_open_file(kernels, name, O_RDONLY, err)) < 0 ||
+	    (folder = pool_open_folder(PATH_SANDBOXES, machine->id, err)) < 0)
+		return -1;
+	return pool_publish(kernel, folder, FILE_KERNEL, err);
+}
+
 int launch_cold(struct machine *machine, const struct sandbox_row *row, struct error *err)
 {
 	bool is_up = create_disk(machine, row, machine->host->kit->base_image_fd, err) == 0 &&
+		     copy_kernel(machine, row->options.kernel, err) == 0 &&
 		     machine_boot(machine, err) == 0;
 
 	return start_or_destroy(machine, row, is_up, err);
@@ -79,9 +96,10 @@ static int restore_saved(struct machine *machine, struct error *err)
 	return machine_restore(machine, state, memory, err);
 }
 
-int launch_again(struct machine *machine, const struct sandbox_row *row, bool *lost_memory,
+int launch_again(struct machine *machine, const struct sandbox_row *row, enum relaunch *how,
 		 struct error *err)
 {
+	*how = RELAUNCH_ADOPTED;
 	/* Repeated for one that is adopted, in case the last daemon died just before sending it. */
 	if (machine_adopt(machine, err) == 0) {
 		if (agent_start(row, err) < 0)
@@ -89,10 +107,11 @@ int launch_again(struct machine *machine, const struct sandbox_row *row, bool *l
 		return 0;
 	}
 	machine_end(machine);
+	*how = RELAUNCH_RESTORED;
 	if (restore_saved(machine, err) == 0 && agent_start(row, err) == 0)
 		return 0;
 	log_line("sandbox %s boots from its disk: %s", row->id, err->text);
-	*lost_memory = true;
+	*how = RELAUNCH_BOOTED;
 	machine_end(machine);
 	if (machine_boot(machine, err) == 0 && agent_start(row, err) == 0)
 		return 0;

@@ -10,11 +10,14 @@ int launch_from_template(struct machine *machine, const struct sandbox_row *row,
 			 const char *template, struct error *err);
 int launch_cold(struct machine *machine, const struct sandbox_row *row, struct error *err);
 
-/*
- * For one that an earlier daemon left: adopts its monitor, or restores its saved memory, or boots
- * from its disk. It says so in *lost_memory if it came to the last.
- */
-int launch_again(struct machine *machine, const struct sandbox_row *row, bool *lost_memory,
+enum relaunch {
+	RELAUNCH_ADOPTED,
+	RELAUNCH_RESTORED,
+	RELAUNCH_BOOTED
+};
+
+/* For one that an earlier daemon left. It takes the first of the three ways that works. */
+int launch_again(struct machine *machine, const struct sandbox_row *row, enum relaunch *how,
 		 struct error *err);
 /* Saves the guest for launch_again. Its monitor is gone afterwards, even if that failed. */
 int launch_suspend(struct machine *machine, struct error *err);

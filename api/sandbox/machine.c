@@ -44,19 +44,6 @@ static int open_own(const struct machine *machine, const char *name, int mode, s
 	return folder < 0 ? -1 : pool_open_file(folder, name, mode, err);
 }
 
-/* Requests can be sent at once: they wait in the listener until the monitor is up. */
-static int spawn(struct machine *machine, struct error *err)
-{
-	autoclose int listener = -1, log = -1;
-
-	if ((listener = listen_for(machine, "api", err)) < 0 ||
-	    (log = open_own(machine, FILE_CONSOLE, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, err)) <
-		    0)
-		return -1;
-	machine->pidfd = helper_start(&machine->host->helper, machine->id, listener, log, err);
-	return machine->pidfd;
-}
-
 /* Takes body over. fds may be NULL, and stays the caller's. */
 static int call(const struct machine *machine, const char *method, const char *route, json_t *body,
 		const struct descriptors *fds, struct error *err)
@@ -83,11 +70,59 @@ static int set_state(const struct machine *machine, const char *state, struct er
 	return call(machine, "PATCH", "/vm", json_pack("{ss}", "state", state), NULL, err);
 }
 
+static int set_instruments(const struct machine *machine, struct error *err)
+{
+	const struct sandbox_options *options = machine->options;
+
+	if (options->pinned_count &&
+	    call(machine, "PUT", "/affinity",
+		 json_pack("{so}", "vcpus", pinned_cpus_to_json(options)), NULL, err) < 0)
+		return -1;
+	if (!options->trace)
+		return 0;
+
+	autoclose int trace = open_own(machine, FILE_TRACE, O_WRONLY | O_CREAT | O_TRUNC, err);
+	struct descriptors fds = { { 1, { trace } }, { "trace" } };
+
+	return trace < 0 ? -1 : call(machine, "PUT", "/trace", json_object(), &fds, err);
+}
+
+/* Requests can be sent at once: they wait in the listener until the monitor is up. */
+static int spawn(struct machine *machine, struct error *err)
+{
+	autoclose int listener = -1, log = -1;
+
+	if ((listener = listen_for(machine, "api", err)) < 0 ||
+	    (log = open_own(machine, FILE_CONSOLE, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, err)) <
+		    0)
+		return -1;
+	machine->pidfd = helper_start(&machine->host->helper, machine->id, machine->cpus,
+				      machine->memory_mib, listener, log, err);
+	close_fd(&listener); /* or a request to a monitor that has died would wait there */
+	return machine->pidfd < 0 ? -1 : set_instruments(machine, err);
+}
+
+static int set_boot_source(const struct machine *machine, struct error *err)
+{
+	const struct sandbox_options *options = machine->options;
+	const struct kit *kit = machine->host->kit;
+	autofree char *args = xasprintf(BOOT_ARGS " %s", options->boot_args);
+	autoclose int own_kernel = -1;
+
+	if (*options->kernel && (own_kernel = open_own(machine, FILE_KERNEL, O_RDONLY, err)) < 0)
+		return -1;
+
+	struct descriptors fds = {
+		{ 2, { own_kernel < 0 ? kit->kernel_fd : own_kernel, kit->initramfs_fd } },
+		{ "kernel", "initrd" }
+	};
+
+	return call(machine, "PUT", "/boot-source", json_pack("{ss}", "boot_args", args), &fds,
+		    err);
+}
+
 static int configure(const struct machine *machine, int disk, int vsock, struct error *err)
 {
-	const struct kit *kit = machine->host->kit;
-	struct descriptors boot_fds = { { 2, { kit->kernel_fd, kit->initramfs_fd } },
-					{ "kernel", "initrd" } };
 	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
 	struct descriptors vsock_fds = { { 1, { vsock } }, { "vsock" } };
 
@@ -95,8 +130,7 @@ static int configure(const struct machine *machine, int disk, int vsock, struct 
 		 json_pack("{si sI}", "vcpu_count", machine->cpus, "mem_size_mib",
 			   (json_int_t)machine->memory_mib),
 		 NULL, err) < 0 ||
-	    call(machine, "PUT", "/boot-source", json_pack("{ss}", "boot_args", BOOT_ARGS),
-		 &boot_fds, err) < 0 ||
+	    set_boot_source(machine, err) < 0 ||
 	    call(machine, "PUT", "/drives/root",
 		 json_pack("{ss sb ss}", "drive_id", "root", "is_root_device", true, "cache_type",
 			   "Writeback"),

@@ -6,6 +6,7 @@
 
 #include "api/helper/client.h"
 #include "api/sandbox/kit.h"
+#include "api/sandbox/options.h"
 
 struct machine_host {
 	const struct kit *kit;
@@ -17,6 +18,7 @@ struct machine {
 	const char *id;
 	unsigned cpus;
 	uint64_t memory_mib;
+	const struct sandbox_options *options;
 	int pidfd; /* -1 while there is no monitor */
 };
 

@@ -33,7 +33,7 @@ struct sandbox {
 	struct template_ref template;
 	struct waiter template_waiter;
 	bool tried_new_template;
-	bool lost_memory;
+	enum relaunch relaunch;
 };
 
 static void advance(struct sandbox *sandbox);
@@ -60,8 +60,8 @@ static struct sandbox *add(struct daemon *daemon, const struct sandbox_row *row)
 	sandbox->daemon = daemon;
 	sandbox->row = *row;
 	json_incref(row->env);
-	sandbox->machine = (struct machine){ &daemon->host, sandbox->row.id, row->cpus,
-					     row->memory_mib, .pidfd = -1 };
+	sandbox->machine = (struct machine){ &daemon->host,   sandbox->row.id,	     row->cpus,
+					     row->memory_mib, &sandbox->row.options, -1 };
 	TAILQ_INSERT_TAIL(&daemon->sandboxes, sandbox, link);
 	return sandbox;
 }
@@ -212,7 +212,7 @@ static int do_relaunch(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	return launch_again(&sandbox->machine, &sandbox->row, &sandbox->lost_memory, err);
+	return launch_again(&sandbox->machine, &sandbox->row, &sandbox->relaunch, err);
 }
 
 static void advance_all(struct daemon *daemon)
@@ -226,17 +226,20 @@ static void advance_all(struct daemon *daemon)
 
 static void on_relaunched(struct job *job, const struct error *failure)
 {
+	static const char lost_memory[] =
+		"it booted from its disk, because its memory could not be restored";
 	struct sandbox *sandbox = sandbox_of(job);
 	struct daemon *daemon = sandbox->daemon;
 	struct error ignored;
 
 	daemon->relaunching--;
+	if (sandbox->relaunch != RELAUNCH_ADOPTED)
+		sandbox->row.walls = daemon->setup->walls;
 	if (failure)
 		set_state(sandbox, SANDBOX_CRASHED, failure->text, &ignored);
-	else if (sandbox->lost_memory)
+	else if (sandbox->relaunch != RELAUNCH_ADOPTED)
 		set_state(sandbox, SANDBOX_RUNNING,
-			  "it booted from its disk, because its memory could not be restored",
-			  &ignored);
+			  sandbox->relaunch == RELAUNCH_BOOTED ? lost_memory : "", &ignored);
 	if (failure && sandbox->row.state == SANDBOX_RUNNING)
 		sandbox->row.state =
 			SANDBOX_CRASHED; /* not stored, so the next daemon tries again */
@@ -342,6 +345,7 @@ int sandbox_create(struct daemon *daemon, struct sandbox_row *row, struct waiter
 	random_hex(row->id, MACHINE_ID_DIGITS);
 	random_hex(row->machine_id, sizeof(row->machine_id) - 1);
 	row->state = SANDBOX_CREATING;
+	row->walls = daemon->setup->walls;
 	row->created_ns = clock_wall_ns();
 	if (sandbox_rows_insert(daemon->db, row, err) < 0)
 		return -1;

@@ -95,9 +95,12 @@ static void on_progress_due(evutil_socket_t fd, short what, void *context)
 static void start_building(struct daemon *daemon, struct template *template,
 			   const struct sandbox_row *sandbox)
 {
+	static const struct sandbox_options no_options;
+
 	random_hex(template->builder_id, MACHINE_ID_DIGITS);
-	template->builder = (struct machine){ &daemon->host, template->builder_id, sandbox->cpus,
-					      sandbox->memory_mib, .pidfd = -1 };
+	template->builder =
+		(struct machine){ &daemon->host,       template->builder_id, sandbox->cpus,
+				  sandbox->memory_mib, &no_options,	     -1 };
 	template->building = true;
 	template->started_ns = clock_now_ns();
 	template->progress_timer =

@@ -29,6 +29,8 @@ static const char *const migrations[] = {
 	"  machine_id TEXT NOT NULL,"
 	"  cold INTEGER NOT NULL,"
 	"  ephemeral INTEGER NOT NULL,"
+	"  options TEXT NOT NULL,"
+	"  walls INTEGER NOT NULL,"
 	"  state TEXT NOT NULL,"
 	"  state_reason TEXT,"
 	"  created_ns INTEGER NOT NULL,"

@@ -11,6 +11,7 @@
 #define PATH_POOL "pool"
 #define PATH_POOL_FILE "pool.xfs"	      /* mounted on the pool if that cannot reflink */
 #define PATH_SANDBOXES PATH_POOL "/sandboxes" /* the daemon's: a folder for each id */
+#define PATH_KERNELS PATH_POOL "/kernels"     /* the daemon's */
 #define PATH_TEMPLATES PATH_POOL "/templates" /* the daemon's */
 
 /* In a sandbox's or a template's folder. The state file comes last and shows that all is there. */
@@ -18,3 +19,5 @@
 #define FILE_MEMORY "memory"
 #define FILE_STATE "state"
 #define FILE_CONSOLE "console.log"
+#define FILE_TRACE "trace.jsonl"
+#define FILE_KERNEL "kernel" /* only if it is not the kit's */

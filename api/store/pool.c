@@ -2,16 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/fs.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
-#include "lib/fdio.h"
-
-#define COPY_CHUNK MIB
+#include "lib/clone_file.h"
 
 int pool_open_folder(const char *parent, const char *name, struct error *err)
 {
@@ -63,28 +59,6 @@ int pool_open_file(int folder, const char *name, int mode, struct error *err)
 	return fd < 0 ? error_set(err, errno, "open the file \"%s\" in the pool", name) : fd;
 }
 
-static int copy_sparsely(int from, int to)
-{
-	autofree char *chunk = xrealloc(NULL, COPY_CHUNK);
-	int64_t size = file_size(from);
-
-	if (size < 0 || ftruncate(to, size) < 0)
-		return -1;
-	for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
-		off_t end = lseek(from, at, SEEK_HOLE);
-
-		if (end <= at)
-			return -1;
-		for (size_t len; at < end; at += len) {
-			len = MIN((uint64_t)(end - at), COPY_CHUNK);
-			if (pread_full(from, chunk, len, at) < 0 ||
-			    pwrite_full(to, chunk, len, at) < 0)
-				return -1;
-		}
-	}
-	return errno == ENXIO ? 0 : -1;
-}
-
 int pool_clone(int source_fd, int folder, const char *name, struct error *err)
 {
 	unlinkat(folder, name, 0);
@@ -93,7 +67,7 @@ int pool_clone(int source_fd, int folder, const char *name, struct error *err)
 
 	if (fd < 0)
 		return -1;
-	if (ioctl(fd, FICLONE, source_fd) == 0 || copy_sparsely(source_fd, fd) == 0)
+	if (clone_file(source_fd, fd) == 0)
 		return take_fd(&fd);
 	error_set(err, errno, "write the file \"%s\" in the pool", name);
 	unlinkat(folder, name, 0);
@@ -104,12 +78,14 @@ int pool_clone(int source_fd, int folder, const char *name, struct error *err)
 
 int pool_publish(int source_fd, int folder, const char *name, struct error *err)
 {
-	autofree char *unfinished = xasprintf("%s.new", name);
+	autofree char *unfinished = xasprintf("%s~%d", name, gettid());
 	autoclose int fd = pool_clone(source_fd, folder, unfinished, err);
 
 	if (fd < 0)
 		return -1;
-	if (fsync(fd) < 0 || renameat(folder, unfinished, folder, name) < 0 || fsync(folder) < 0)
-		return error_set(err, errno, "save the file \"%s\" in the pool", name);
-	return 0;
+	if (fsync(fd) == 0 && renameat(folder, unfinished, folder, name) == 0 && fsync(folder) == 0)
+		return 0;
+	error_set(err, errno, "save the file \"%s\" in the pool", name);
+	unlinkat(folder, unfinished, 0);
+	return -1;
 }

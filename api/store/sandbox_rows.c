@@ -7,7 +7,7 @@
 
 #define COLUMNS                                                                                 \
 	"id, account, name, image, cpus, memory_mib, env, machine_id, cold, ephemeral, state, " \
-	"state_reason, created_ns"
+	"state_reason, created_ns, options, walls"
 #define SELECT "SELECT " COLUMNS ", serial FROM sandboxes "
 
 static const char *const state_names[] = {
@@ -35,24 +35,27 @@ static const char *or_null(const char *text)
 int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error *err)
 {
 	autofree char *env = json_dumps(row->env, JSON_COMPACT);
+	autojson json_t *options = sandbox_options_to_json(&row->options);
+	autofree char *options_text = json_dumps(options, JSON_COMPACT);
 
 	return db_commit(db_query(db, err,
 				  "INSERT INTO sandboxes (" COLUMNS ") "
-				  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
-				  "tittiittiiti", row->id, row->account, or_null(row->name),
+				  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)",
+				  "tittiittiititi", row->id, row->account, or_null(row->name),
 				  row->image, (int64_t)row->cpus, row->memory_mib, env,
 				  row->machine_id, (int64_t)row->cold, (int64_t)row->ephemeral,
-				  state_names[row->state], row->created_ns),
+				  state_names[row->state], row->created_ns, options_text,
+				  (int64_t)row->walls),
 			 false, err);
 }
 
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err)
 {
 	return db_commit(db_query(db, err,
-				  "UPDATE sandboxes SET state = ?1, state_reason = ?2, "
+				  "UPDATE sandboxes SET state = ?1, state_reason = ?2, walls = ?4, "
 				  "name = iif(?1 = 'deleting', NULL, name) WHERE id = ?3",
-				  "ttt", state_names[row->state], or_null(row->state_reason),
-				  row->id),
+				  "ttti", state_names[row->state], or_null(row->state_reason),
+				  row->id, (int64_t)row->walls),
 			 !row->ephemeral, err);
 }
 
@@ -109,8 +112,14 @@ int sandbox_rows_next(sqlite3_stmt *statement, struct sandbox_row *row, struct e
 		.ephemeral = sqlite3_column_int(statement, 9),
 		.state = SANDBOX_CRASHED, /* so that one in a state unknown to us keeps its disk */
 		.created_ns = sqlite3_column_int64(statement, 12),
-		.serial = sqlite3_column_int64(statement, 13),
+		.walls = sqlite3_column_int(statement, 14),
+		.serial = sqlite3_column_int64(statement, 15),
 	};
+
+	autojson json_t *options = json_loads(text_at(statement, 13), 0, NULL);
+	struct fields f = fields_begin(options, err);
+
+	sandbox_options_read(&f, &row->options);
 	copy_text(row->id, statement, 0);
 	copy_text(row->name, statement, 2);
 	copy_text(row->image, statement, 3);

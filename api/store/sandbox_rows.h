@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "api/helper/protocol.h"
+#include "api/sandbox/options.h"
 #include "api/store/db.h"
 
 #define SANDBOX_NAME_MAX 63
@@ -28,6 +29,8 @@ struct sandbox_row {
 	char machine_id[33];
 	bool cold;
 	bool ephemeral; /* it ends with the request that made it */
+	struct sandbox_options options;
+	unsigned walls; /* of its latest monitor */
 	enum sandbox_state state;
 	char state_reason[1024];
 	uint64_t created_ns;
@@ -38,7 +41,7 @@ void sandbox_row_free(struct sandbox_row *row);
 
 /* A name that is taken is EEXIST. */
 int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error *err);
-/* Stores the state and its reason. A sandbox that is being deleted gives up its name. */
+/* Stores the state, its reason and the walls. A sandbox that is being deleted gives up its name. */
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err);
 int sandbox_rows_delete(sqlite3 *db, const char *id, struct error *err);
 

@@ -94,7 +94,8 @@ static void vsock_call(char **args)
 	int fd = must(socket(AF_VSOCK, SOCK_STREAM, 0), "socket");
 	uint64_t size = atoi(args[1]);
 
-	must(setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &size, sizeof(size)), "setsockopt");
+	must(setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &size, sizeof(size)),
+	     "setsockopt");
 	must(connect(fd, (struct sockaddr *)&address, sizeof(address)), "connect");
 	echo(fd);
 }
@@ -154,7 +155,8 @@ static uint64_t highest_physical_address(const char *memory, size_t len)
 	uint64_t highest = 0, entry;
 
 	for (size_t at = 0; at < len; at += MIB) {
-		must(pread_full(fd, &entry, 8, (uintptr_t)(memory + at) / 4096 * 8), "read the pagemap");
+		must(pread_full(fd, &entry, 8, (uintptr_t)(memory + at) / 4096 * 8),
+		     "read the pagemap");
 		highest = MAX(highest, (entry & (BIT(55) - 1)) * 4096);
 	}
 	return highest;

@@ -84,7 +84,9 @@ def measure(folder: Path, where: str, rounds: int) -> list[Row]:
         for index, kind in enumerate(kinds):
             (folder / str(index)).mkdir()
             subject = kind(folder / str(index))
-            timers[subject.name] = partial(time_restore, subject, memory.setdefault(subject.name, []))
+            timers[subject.name] = partial(
+                time_restore, subject, memory.setdefault(subject.name, [])
+            )
         times = take_turns(timers, rounds)
     return [
         *(Row("template to first command result", n, where, "ms", s) for n, s in times.items()),

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from clients import agent
+from clients.disk import clone_disk
 from clients.monitor import BUILD, KIT, Monitor, connect_vsock
 
-from .subject import BOOT_ARGS, MEMORY_MIB, Running, clone_disk, settle
+from .subject import BOOT_ARGS, MEMORY_MIB, Running, settle
 
 
 class Ours:

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from clients import agent
+from clients.disk import clone_disk
 from clients.monitor import BUILD, KIT, TIMEOUT
 
-from .subject import BOOT_ARGS, MEMORY_MIB, Running, clone_disk, settle
+from .subject import BOOT_ARGS, MEMORY_MIB, Running, settle
 
 QEMU = shutil.which("qemu-system-x86_64")
 MICROVM = (

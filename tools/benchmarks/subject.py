@@ -1,8 +1,6 @@
 """What every monitor under test is given: the same kernel, image, agent and size."""
 
-import fcntl
 import socket
-import subprocess
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,7 +11,6 @@ from clients import agent
 
 MEMORY_MIB = 512
 BOOT_ARGS = "console=ttyS0 quiet reboot=k panic=-1"
-FICLONE = 0x40049409
 
 
 @dataclass
@@ -29,16 +26,6 @@ class Subject(Protocol):
     folder: Path
 
     def restore(self) -> AbstractContextManager[Running]: ...
-
-
-def clone_disk(source: Path, target: Path) -> Path:
-    target.unlink(missing_ok=True)
-    try:
-        with open(source, "rb") as old, open(target, "wb") as new:
-            fcntl.ioctl(new, FICLONE, old.fileno())
-    except OSError:
-        subprocess.run(["cp", "--sparse=always", source, target], check=True)
-    return target
 
 
 def settle(connect: Callable[[], socket.socket]) -> None:

@@ -7,6 +7,7 @@
 #include "lib/cleanup.h"
 #include "lib/fields.h"
 #include "lib/text.h"
+#include "lib/walls.h"
 #include "tools/cli/units.h"
 
 enum option_id {
@@ -15,6 +16,10 @@ enum option_id {
 	CPUS,
 	MEMORY,
 	COLD,
+	KERNEL,
+	BOOT_ARGS,
+	PIN,
+	TRACE,
 	ENV,
 	USER,
 	WORKDIR,
@@ -22,6 +27,7 @@ enum option_id {
 	EMULATE,
 	OFFLINE,
 	PORT,
+	WAIVE,
 	SELF_TEST,
 	JSON,
 	HELP,
@@ -38,6 +44,12 @@ static const struct option_spec {
 	[CPUS] = { FOR_SANDBOX, 0, "cpus", "N", "1 to 32; default: 1" },
 	[MEMORY] = { FOR_SANDBOX, 0, "memory", "SIZE", "in MiB, or like 2G; default: 512" },
 	[COLD] = { FOR_SANDBOX, 0, "cold", NULL, "boot a kernel of its own instead of restoring" },
+	[KERNEL] = { FOR_SANDBOX, 0, "kernel", "NAME", "boot one from 'sbx kernel import'" },
+	[BOOT_ARGS] = { FOR_SANDBOX, 0, "boot-args", "TEXT",
+			"boot with these kernel arguments too" },
+	[PIN] = { FOR_SANDBOX, 0, "pin", "CPU,...", "pin each vCPU in turn to these host CPUs" },
+	[TRACE] = { FOR_SANDBOX | FOR_LOGS, 0, "trace", NULL,
+		    "the log of VM exits and virtio requests" },
 	[ENV] = { FOR_SANDBOX | FOR_COMMAND, 'e', "env", "K=V",
 		  "set a variable; K alone passes yours" },
 	[USER] = { FOR_COMMAND, 'u', "user", "USER[:GROUP]", "names or numbers; default: root" },
@@ -48,6 +60,8 @@ static const struct option_spec {
 		      "use the emulated host, as without virtualization" },
 	[OFFLINE] = { FOR_UP, 0, "offline", NULL, "give sandboxes no way to other machines" },
 	[PORT] = { FOR_UP, 0, "port", "PORT", "the API's port on 127.0.0.1; default: a free one" },
+	[WAIVE] = { FOR_UP, 0, "waive", "WALL,...",
+		    "run sandboxes without these walls of the jail" },
 	[SELF_TEST] = { FOR_DOCTOR, 0, "self-test", NULL, "also boot, restore and run a command" },
 	[JSON] = { FOR_JSON, 0, "json", NULL, "print the result as JSON" },
 	[HELP] = { ~0u, 'h', "help", NULL, "show this help" },
@@ -92,6 +106,25 @@ static int set_variable(json_t *env, const char *pair, struct error *err)
 	return set_text(env, name, value, err);
 }
 
+static int set_pinned_cpus(json_t *sandbox, const char *list, struct error *err)
+{
+	autofree char *copy = xstrdup(list);
+	json_t *cpus = json_array();
+	uint64_t first, last;
+
+	json_object_set_new(sandbox, "pinCpus", cpus);
+	for (char *rest = copy, *range; (range = strsep(&rest, ","));) {
+		const char *start = strsep(&range, "-");
+
+		if (!text_to_number(start, 1023, &first) ||
+		    !text_to_number(range ?: start, 1023, &last) || last < first)
+			return error_set(err, 0, "give host CPUs such as 2,3 or 4-7");
+		while (first <= last)
+			json_array_append_new(cpus, json_integer(first++));
+	}
+	return 0;
+}
+
 static int apply(struct args *args, enum option_id id, const char *value, struct error *err)
 {
 	uint64_t number;
@@ -99,6 +132,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	switch (id) {
 	case NAME:
 	case IMAGE:
+	case KERNEL:
 		return set_text(args->sandbox, options[id].name, value, err);
 	case CPUS:
 		if (!text_to_number(value, 32, &number) || !number)
@@ -109,7 +143,14 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 			return error_set(err, 0, "give a size such as 512, 768M or 2G");
 		return json_object_set_new(args->sandbox, "memoryMib", json_integer(number));
 	case COLD:
-		return json_object_set_new(args->sandbox, "cold", json_true());
+	case TRACE:
+		return json_object_set_new(args->sandbox, options[id].name, json_true());
+	case BOOT_ARGS:
+		return set_text(args->sandbox, "bootArgs", value, err);
+	case PIN:
+		return set_pinned_cpus(args->sandbox, value, err);
+	case WAIVE:
+		return walls_parse(value, &args->waived_walls, err);
 	case ENV:
 		return set_variable(args->env, value, err);
 	case USER:

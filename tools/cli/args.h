@@ -13,6 +13,7 @@ enum option_group {
 	FOR_JSON = 1 << 2,
 	FOR_UP = 1 << 3,
 	FOR_DOCTOR = 1 << 4,
+	FOR_LOGS = 1 << 5,
 };
 
 struct args {
@@ -21,6 +22,7 @@ struct args {
 	json_t *env;
 	bool json, emulate, offline, self_test, help;
 	uint64_t port;
+	unsigned waived_walls;
 	char **operands;
 	int operand_count;
 };

@@ -132,12 +132,13 @@ static size_t on_data(char *data, size_t size, size_t count, void *context)
 }
 
 /* Input that cannot be read counts as ended, as for a job in the background. */
-static size_t read_stdin(char *data, size_t size, size_t count, void *context)
+static size_t read_upload(char *data, size_t size, size_t count, void *context)
 {
+	int fd = *(int *)context;
 	ssize_t len;
 
-	while ((len = read(STDIN_FILENO, data, count)) < 0 && (errno == EINTR || errno == EAGAIN))
-		wait_for_fd(STDIN_FILENO, POLLIN, UINT64_MAX);
+	while ((len = read(fd, data, count)) < 0 && (errno == EINTR || errno == EAGAIN))
+		wait_for_fd(fd, POLLIN, UINT64_MAX);
 	return MAX(len, 0);
 }
 
@@ -176,9 +177,10 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 	if (body)
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
-	if (call->sends_stdin) {
+	if (call->upload_fd) {
 		curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
-		curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_stdin);
+		curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_upload);
+		curl_easy_setopt(curl, CURLOPT_READDATA, call->upload_fd);
 	}
 
 	CURLcode result = curl_easy_perform(curl);

@@ -19,7 +19,7 @@ struct call {
 	const char *method;
 	const char *path;
 	json_t *body;
-	bool sends_stdin; /* the body is standard input, as it comes */
+	int *upload_fd; /* if it is not NULL, the body is read from this as it comes */
 	/* Asks for events. Progress is printed, and an error event fails the call. */
 	int (*on_event)(void *context, json_t *event, struct error *err);
 	void *context;

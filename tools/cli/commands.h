@@ -8,3 +8,4 @@ typedef int command_function(struct args *args, struct error *err);
 command_function command_up, command_down, command_doctor;
 command_function command_run, command_exec;
 command_function command_new, command_ls, command_rm;
+command_function command_info, command_logs, command_kernel;

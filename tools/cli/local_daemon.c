@@ -13,6 +13,7 @@
 #include "lib/fdio.h"
 #include "lib/home.h"
 #include "lib/log.h"
+#include "lib/walls.h"
 #include "tools/cli/client.h"
 #include "tools/cli/host.h"
 
@@ -41,8 +42,9 @@ static int start_through_sudo(const char *home, const struct up_options *options
 	autofree char *setting = xasprintf("SANDBOXER_HOME=%s", home);
 	autofree char *port = xasprintf("--port=%u", options->port);
 	autofree char *self = path_beside_program("sbx");
-	char *argv[9] = { "sudo", "env", setting, self, "up", port };
-	int count = 6, status = -1;
+	autofree char *waived = walls_format(options->waived_walls);
+	char *argv[11] = { "sudo", "env", setting, self, "up", port, "--waive", waived };
+	int count = 8, status = -1;
 
 	if (options->emulate)
 		argv[count++] = "--emulate";
@@ -77,13 +79,17 @@ static unsigned free_port(void)
 }
 
 /* In a child, which never returns. */
-static void exec_daemon(const char *home, int home_fd, bool emulate, unsigned port)
+static void exec_daemon(const char *home, int home_fd, bool emulate,
+			const struct up_options *options)
 {
 	char *sbxd = path_beside_program("sbxd"), *lab = path_beside_program("../../tools/lab");
+	char *waive = xasprintf("--waive=%s", walls_format(options->waived_walls));
+	unsigned port = options->port;
 	struct error err;
 
 	if (!emulate) {
-		execl(sbxd, sbxd, "--home", home, xasprintf("--listen=127.0.0.1:%u", port), NULL);
+		execl(sbxd, sbxd, waive, "--home", home, xasprintf("--listen=127.0.0.1:%u", port),
+		      NULL);
 		log_line("run %s: %m", sbxd);
 		_exit(1);
 	}
@@ -95,8 +101,8 @@ static void exec_daemon(const char *home, int home_fd, bool emulate, unsigned po
 	port = port ?: free_port();
 	execl(lab, lab, "--share", home, xasprintf("--state=%s/%s", home, HOME_LAB_DISK),
 	      xasprintf("--forward=%u", port), xasprintf("--grace=%d", STOP_SECONDS), "--", sbxd,
-	      "--home", home, "--data=/var/lib/lab/data", xasprintf("--listen=0.0.0.0:%u", port),
-	      NULL);
+	      "--home", home, waive, "--data=/var/lib/lab/data",
+	      xasprintf("--listen=0.0.0.0:%u", port), NULL);
 	log_line("run %s: %m", lab);
 	_exit(1);
 }
@@ -116,7 +122,8 @@ static int open_log(int home_fd, struct error *err)
 	return fd;
 }
 
-static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulate, unsigned port)
+static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulate,
+			  const struct up_options *options)
 {
 	pid_t pid = fork();
 
@@ -128,7 +135,7 @@ static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulat
 	dup2(log_fd, STDERR_FILENO);
 	/* A pipe that our caller waits on must not live on in the daemon. */
 	close_range(3, ~0u, CLOSE_RANGE_CLOEXEC);
-	exec_daemon(home, home_fd, emulate, port);
+	exec_daemon(home, home_fd, emulate, options);
 	return -1;
 }
 
@@ -177,7 +184,7 @@ static int start_as_root(const char *home, int home_fd, const struct up_options 
 			 host_has_virtualization() ? "" : "this CPU has no virtualization; ");
 	unlinkat(home_fd, HOME_ENDPOINT, 0);
 
-	pid_t pid = spawn_daemon(home, home_fd, log_fd, emulate, options->port);
+	pid_t pid = spawn_daemon(home, home_fd, log_fd, emulate, options);
 
 	if (pid < 0)
 		return error_set(err, errno, "start the daemon");

@@ -8,6 +8,7 @@
 struct up_options {
 	bool emulate;
 	bool offline;
+	unsigned waived_walls;
 	unsigned port; /* 0: a free one */
 };
 

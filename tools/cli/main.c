@@ -27,7 +27,13 @@ static const struct command {
 	  0 },
 	{ "exec", "ID -- CMD...", "Run a command in a sandbox", command_exec, FOR_COMMAND, 2, ANY },
 	{ "ls", "", "List sandboxes", command_ls, FOR_JSON, 0, 0 },
+	{ "info", "[ID]", "Describe a sandbox or the daemon, with the jail's walls in force",
+	  command_info, FOR_JSON, 0, 1 },
+	{ "logs", "ID", "Print a sandbox's console log, or its trace", command_logs, FOR_LOGS, 1,
+	  1 },
 	{ "rm", "ID...", "Delete sandboxes, with their disks", command_rm, 0, 1, ANY },
+	{ "kernel", "import NAME FILE | ls | rm NAME", "Keep guest kernels of your own",
+	  command_kernel, FOR_JSON, 1, 3 },
 	{ "up", "", "Start the local daemon and print its URL; other commands start it as needed",
 	  command_up, FOR_UP | FOR_JSON, 0, 0 },
 	{ "down", "", "Stop the local daemon; its sandboxes go on at the next start", command_down,
@@ -73,7 +79,8 @@ static int parse(const struct command *command, char **argv, struct args *args, 
 		return error_set(err, 0, "expected: sbx %s [OPTIONS] %s", command->name,
 				 command->operands);
 	if (!args->help && args->operand_count > command->operands_max)
-		return error_set(err, 0, "unexpected argument \"%s\"", args->operands[0]);
+		return error_set(err, 0, "unexpected argument \"%s\"",
+				 args->operands[command->operands_max]);
 	return 0;
 }
 

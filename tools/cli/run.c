@@ -52,7 +52,7 @@ static void *forward_signals(void *unused)
 static void *forward_stdin(void *unused)
 {
 	autofree char *path = xasprintf("%s/stdin", session.command_path);
-	struct call call = { "POST", path, .sends_stdin = true };
+	struct call call = { "POST", path, .upload_fd = &(int){ STDIN_FILENO } };
 	struct error err;
 
 	/* These two say that the command has stopped reading, which is its right. */

@@ -7,7 +7,8 @@
 
 int command_up(struct args *args, struct error *err)
 {
-	struct up_options options = { args->emulate, args->offline, args->port };
+	struct up_options options = { args->emulate, args->offline, args->waived_walls,
+				      args->port };
 	autofree char *home = home_path(err);
 	int started = home ? local_daemon_start(home, &options, err) : -1;
 	struct client client;
@@ -16,8 +17,9 @@ int command_up(struct args *args, struct error *err)
 		return -1;
 	if (!started)
 		log_line("the daemon is running already%s",
-			 args->emulate || args->port ? "; options apply only after 'sbx down'"
-						     : "");
+			 args->emulate || args->port || args->waived_walls
+				 ? "; options apply only after 'sbx down'"
+				 : "");
 
 	autojson json_t *result = json_pack("{ss}", "url", client.url);
 

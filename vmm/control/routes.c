@@ -7,7 +7,9 @@
 #include "lib/text.h"
 #include "lib/version.h"
 #include "vmm/config_json.h"
+#include "vmm/control/instruments.h"
 #include "vmm/control/load_request.h"
+#include "vmm/kvm_stats.h"
 #include "vmm/monitor.h"
 #include "vmm/snapshot.h"
 #include "vmm/vm_devices.h"
@@ -60,6 +62,16 @@ static json_t *get_config(struct monitor *monitor)
 static json_t *get_counters(struct monitor *monitor)
 {
 	return vm_devices_counters(monitor->vm);
+}
+
+static json_t *get_kvm_stats(struct monitor *monitor)
+{
+	return kvm_stats_read(monitor->vm);
+}
+
+static json_t *get_jail(struct monitor *monitor)
+{
+	return json_pack("{so}", "walls", walls_to_json(monitor->host.jail.in_force));
 }
 
 static int launch(struct monitor *monitor, struct vm *vm, bool resume, struct error *err)
@@ -197,9 +209,23 @@ static const struct route routes[] = {
 	{ "PATCH", "/vm", AFTER_START, .act = patch_vm },
 	{ "GET", "/vm/config", ANY_TIME, .get = get_config },
 	{ "GET", "/counters", AFTER_START, .get = get_counters },
+	{ "GET", "/kvm-stats", AFTER_START, .get = get_kvm_stats },
+	{ "GET", "/jail", ANY_TIME, .get = get_jail },
+	{ "PUT", "/trace", BEFORE_START, .act = instruments_put_trace },
+	{ "PUT", "/affinity", BEFORE_START, .act = instruments_put_affinity },
 	{ "PUT", "/snapshot/create", AFTER_START, .act = create_snapshot },
 	{ "PUT", "/snapshot/load", BEFORE_START, .act = load_snapshot },
 };
+
+json_t *routes_describe(void)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)
+		json_array_append_new(list,
+				      json_sprintf("%s %s", routes[i].method, routes[i].pattern));
+	return list;
+}
 
 static int follow(const struct route *route, struct monitor *monitor,
 		  struct control_request *request, const char *id, struct control_reply *reply,

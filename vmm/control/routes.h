@@ -5,3 +5,4 @@
 
 /* context is a struct monitor. */
 server_handler routes_handle;
+json_t *routes_describe(void);

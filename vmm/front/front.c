@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -48,13 +47,15 @@ static int start_vm_process(struct front *front, const struct options *options, 
 	sigfillset(&blocked);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	signal(SIGCHLD, SIG_DFL);
-	vm_pid = fork();
+	vm_pid = jail_fork(&options->jail);
 	if (vm_pid < 0)
 		return error_set(err, errno, "start the VM process");
 	if (vm_pid == 0) {
 		close(pair[0]); /* so that it sees our end, however that comes */
-		_exit(monitor_run(options, -1, pair[1]));
+		_exit(monitor_run(options, options->api_fd, pair[1]));
 	}
+	if (options->api_fd >= 0)
+		close(options->api_fd);
 	close(pair[1]);
 	front->vm_fd = pair[0];
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)

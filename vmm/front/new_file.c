@@ -45,3 +45,16 @@ void new_file_close(struct new_file *file)
 	close_fd(&file->fd);
 	*file = (struct new_file){ 0 };
 }
+
+int open_scratch_beside(const char *path, struct error *err)
+{
+	struct new_file file;
+
+	if (new_file_open(&file, path, err) < 0)
+		return -1;
+
+	int fd = take_fd(&file.fd);
+
+	new_file_close(&file);
+	return fd;
+}

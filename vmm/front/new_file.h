@@ -17,3 +17,6 @@ int new_file_open(struct new_file *file, const char *path, struct error *err);
 int new_file_publish(struct new_file *file, struct error *err);
 /* Removes it unless it was published. */
 void new_file_close(struct new_file *file);
+
+/* A file with no name, on the filesystem that path is on. */
+int open_scratch_beside(const char *path, struct error *err);

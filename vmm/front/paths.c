@@ -5,6 +5,7 @@
 
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
+#include "lib/clone_file.h"
 #include "lib/fdio.h"
 #include "lib/http.h"
 #include "lib/text.h"
@@ -19,6 +20,7 @@ void paths_init(struct paths *paths)
 		.vsock = NO_VSOCK_SOCKET,
 		.pending_vsock = NO_VSOCK_SOCKET,
 		.state_fd = -1,
+		.memory_fd = -1,
 	};
 }
 
@@ -41,7 +43,7 @@ static int open_file(struct descriptors *fds, const char *name, const char *what
 		return 0;
 
 	/* Non-blocking, or a FIFO would hang us. */
-	int fd = open(path, mode | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	int fd = open(path, mode | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
 
 	if (fd >= 0)
 		return descriptors_add(fds, fd, name, err);
@@ -96,7 +98,8 @@ static int open_for_create(struct paths *paths, const json_t *body, struct descr
 		return error_set(err, 0, "\"snapshot_path\" and \"mem_file_path\" must differ");
 	if (memory && descriptors_find(fds, "memory") < 0 &&
 	    (new_file_open(&paths->memory_file, memory, err) < 0 ||
-	     add_copy(fds, paths->memory_file.fd, "memory", err) < 0))
+	     (paths->memory_fd = open_scratch_beside(memory, err)) < 0 ||
+	     add_copy(fds, paths->memory_fd, "memory", err) < 0))
 		return -1;
 	if (!state || descriptors_find(fds, "snapshot") >= 0)
 		return 0;
@@ -201,6 +204,9 @@ int paths_open(struct paths *paths, struct control_request *request, struct erro
 		return open_listed_device(paths, request, "net:", id[0], "host_dev_name", err);
 	if (http_match("/vsock", request->path, id))
 		return open_device(paths, fds, "vsock", text_of(body, "uds_path"), false, err);
+	if (http_match("/trace", request->path, id))
+		return open_file(fds, "trace", "the trace file", text_of(body, "trace_path"),
+				 O_WRONLY | O_CREAT, err);
 	if (http_match("/snapshot/create", request->path, id))
 		return open_for_create(paths, body, fds, err);
 	if (http_match("/snapshot/load", request->path, id))
@@ -229,6 +235,8 @@ int paths_commit(struct paths *paths, struct error *err)
 		paths->vsock = paths->pending_vsock;
 		paths->pending_vsock = NO_VSOCK_SOCKET;
 	}
+	if (paths->memory_file.path && clone_file(paths->memory_fd, paths->memory_file.fd) < 0)
+		return error_set(err, errno, "write %s", paths->memory_file.path);
 	if ((paths->state_file.path && write_state_file(paths, err) < 0) ||
 	    (paths->memory_file.path && new_file_publish(&paths->memory_file, err) < 0))
 		return -1;
@@ -243,4 +251,5 @@ void paths_discard(struct paths *paths)
 	new_file_close(&paths->state_file);
 	new_file_close(&paths->memory_file);
 	close_fd(&paths->state_fd);
+	close_fd(&paths->memory_fd);
 }

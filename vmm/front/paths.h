@@ -17,7 +17,8 @@ struct paths {
 	json_t *pending_named;
 	struct vsock_socket pending_vsock;
 	struct new_file state_file, memory_file;
-	int state_fd; /* in memory: the VM process does not get the file that has the paths */
+	/* What the VM process writes to. It could keep these, so the files that stay are copies. */
+	int state_fd, memory_fd;
 };
 
 void paths_init(struct paths *paths);

@@ -4,13 +4,13 @@ import hashlib
 import os
 import shutil
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from clients import agent
 from clients.agent import Session, Type
+from clients.disk import clone_disk
 from clients.monitor import BUILD, KIT, Monitor, connect_vsock
 
 from harness.common import MIB
@@ -18,10 +18,6 @@ from harness.network import GUEST_ADDRESS, Network
 
 DISKS = ("root", "data", "direct", "readonly")  # vda to vdd
 BOOT_ARGS = "console=ttyS0 quiet panic=-1"
-
-
-def copy_disk(source, target):
-    subprocess.run(["cp", "--reflink=auto", source, target], check=True)
 
 
 @dataclass
@@ -46,7 +42,7 @@ class Guest:
 
     def boot(self, kernel=BUILD / "kernel/vmlinux", cpus=2, memory_mib=256, smt=False):
         monitor = self.monitor
-        copy_disk(KIT / "base.ext4", self.folder / "root")
+        clone_disk(KIT / "base.ext4", self.folder / "root")
         for name in ("data", "direct"):
             (self.folder / name).touch()
             os.truncate(self.folder / name, 64 * MIB)
@@ -88,7 +84,7 @@ class Guest:
     def prepare_load(self, snapshot):
         """Gives the body of a load with a new disk, TAP and vsock socket."""
         for name in DISKS:
-            copy_disk(snapshot.folder / name, self.folder / name)
+            clone_disk(snapshot.folder / name, self.folder / name)
         self.parent = snapshot
         return snapshot.load_request() | {
             "resume_vm": True,
@@ -114,7 +110,7 @@ class Guest:
             mem_file_path=str(folder / "memory"),
         )
         for name in DISKS:
-            copy_disk(self.folder / name, folder / name)
+            clone_disk(self.folder / name, folder / name)
         below = self.parent.memory if kind == "Layer" else []
         return Snapshot(folder, [*below, folder / "memory"])
 

@@ -79,7 +79,9 @@ def tiny(new_monitor):
 
 @pytest.fixture(scope="session")
 def shared_daemon(state):
-    daemon = Daemon(state / "a home with a long name, which no socket's path could hold" / ("x" * 60))
+    daemon = Daemon(
+        state / "a home with a long name, which no socket's path could hold" / ("x" * 60)
+    )
     daemon.up()
     yield daemon
     daemon.down()

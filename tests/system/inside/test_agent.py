@@ -28,7 +28,11 @@ def test_commands_find_what_a_container_runtime_supplies(guest):
     guest.sh("ping -c 1 localhost && test -f /etc/resolv.conf && test -c /dev/pts/ptmx")
     assert guest.sh("ls -A /run; cat <(echo substituted) >/dev/stdout") == "substituted"
     assert guest.sh("cat /proc/self/oom_score_adj; ls /proc/self/fd").split() == list("00123")
-    assert guest.sh("grep -E 'Sig(Blk|Ign)' /proc/self/status").count("0" * 16) == 2
+    with guest.session() as session:  # with no shell, which ignores a signal of its own accord
+        session.call(
+            Type.EXEC, id="signals", arg=["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"]
+        )
+        assert session.wait().stdout.count(b"0" * 16) == 2
 
 
 def test_users_get_their_groups_home_and_pipes(guest):
@@ -38,8 +42,15 @@ def test_users_get_their_groups_home_and_pipes(guest):
         "/home/user",
         "/home/user",
     ]
-    assert guest.sh("id -u; id -G; pwd", user="4242:users", cwd="/tmp").split() == ["4242", "100", "/tmp"]
-    for fields, message in ({"user": "ghost"}, b"no user ghost"), ({"cwd": "/no"}, b"directory /no"):
+    assert guest.sh("id -u; id -G; pwd", user="4242:users", cwd="/tmp").split() == [
+        "4242",
+        "100",
+        "/tmp",
+    ]
+    for fields, message in (
+        ({"user": "ghost"}, b"no user ghost"),
+        ({"cwd": "/no"}, b"directory /no"),
+    ):
         result = guest.run("true", **fields)
         assert result.exit_code == 125 and message in result.stderr
 
@@ -62,7 +73,9 @@ def test_a_background_child_neither_delays_the_result_nor_dies(guest):
 
 def test_both_streams_carry_large_binary_output_and_input_ends(guest):
     data = os.urandom(MIB)
-    result = guest.run("cat >/tmp/f; for i in 1 2 3; do cat /tmp/f; cat /tmp/f >&2; done", data=data)
+    result = guest.run(
+        "cat >/tmp/f; for i in 1 2 3; do cat /tmp/f; cat /tmp/f >&2; done", data=data
+    )
     assert result.stdout == result.stderr == data * 3
     assert guest.sh("wc -c") == "0"
 

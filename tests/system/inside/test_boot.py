@@ -39,7 +39,7 @@ def test_other_vcpu_counts(new_guest, cpus, smt):
 
 
 def test_every_device_is_on_pci_and_interrupts_by_msi_x(guest):
-    guest.sh("ping -c 1 198.51.100.1 && head -c 256 /dev/hwrng")
+    guest.sh("ping -c 1 198.51.100.1 && head -c 256 /dev/hwrng >/dev/null")
     interrupts = {}
     for line in guest.sh("grep virtio /proc/interrupts").splitlines():
         assert "PCI-MSIX" in line
@@ -51,7 +51,7 @@ def test_every_device_is_on_pci_and_interrupts_by_msi_x(guest):
 def test_requests_cost_no_exit_to_user_space(guest):
     def exits():
         vcpus = guest.monitor.call("GET", "/counters")["vcpus"]
-        return sum(vcpu["port_exits"] + vcpu["mmio_exits"] for vcpu in vcpus)
+        return sum(vcpu["exits"]["port"] + vcpu["exits"]["mmio"] for vcpu in vcpus)
 
     before = exits()
     guest.sh("dd if=/dev/vdb of=/dev/null bs=4k count=200 iflag=direct")
@@ -76,7 +76,9 @@ def test_the_acpi_tables_disassemble(guest, folder):
     for table in ("DSDT", "FACP", "APIC", "MCFG"):
         (folder / table).write_bytes(guest.run(f"cat /sys/firmware/acpi/tables/{table}").stdout)
         subprocess.run(["iasl", "-d", table], cwd=folder, check=True, capture_output=True)
-        assert not re.search("Incorrect|Invalid|\\*\\*\\*\\*", (folder / f"{table}.dsl").read_text())
+        assert not re.search(
+            "Incorrect|Invalid|\\*\\*\\*\\*", (folder / f"{table}.dsl").read_text()
+        )
     assert "PNP0A03" in (folder / "DSDT.dsl").read_text()
 
 
@@ -127,7 +129,9 @@ def test_the_monitor_exits_cleanly_when_linux_stops(guest, script, status, last_
     assert not guest.monitor.api.exists() and not guest.monitor.vsock.exists()
 
 
-@pytest.mark.parametrize(("mode", "status"), [("off", 0), ("reset", 0), ("triple", 0), ("panic", 3)])
+@pytest.mark.parametrize(
+    ("mode", "status"), [("off", 0), ("reset", 0), ("triple", 0), ("panic", 3)]
+)
 def test_a_config_file_runs_a_guest_with_no_socket(folder, mode, status):
     boot = {"kernel_image_path": str(BUILD / "guests/tiny"), "boot_args": mode}
     config = json.dumps({"boot-source": boot, "drives": [], "vsock": None}, indent=1)

@@ -1,6 +1,5 @@
 import os
 
-from clients.agent import Type
 from clients.monitor import TIMEOUT
 from harness.common import eventually, private_kib
 
@@ -19,13 +18,13 @@ def test_input_reaches_the_guest_whole_and_its_end_is_harmless(tiny):
 
 
 def test_linux_reads_and_writes_the_console_by_interrupt(guest):
-    reader = guest.background("exec </dev/ttyS0; echo; head -n 1; seq 300 >/dev/ttyS0", True)
+    reader = guest.background(
+        "exec 3</dev/ttyS0; echo; head -n 1 <&3; seq 300 >/dev/ttyS0; cat", True
+    )
     guest.monitor.process.stdin.write(b"typed at the console\n")
     guest.monitor.process.stdin.flush()
     eventually(lambda: "300" in guest.monitor.console(), "the output is complete")
-    with guest.session() as session:
-        session.call(Type.ATTACH, id=reader)
-        assert session.wait().stdout == b"\ntyped at the console\n"
+    assert guest.finish(reader).stdout == b"\ntyped at the console\n"
 
 
 def test_a_flood_fills_neither_the_log_nor_memory(tiny):

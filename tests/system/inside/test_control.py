@@ -48,7 +48,9 @@ def test_bad_requests_get_one_clear_error_and_change_nothing(new_monitor):
     for method, route, body, message in BAD_REQUESTS:
         status, answer = request(monitor.api, method, route, body)
         assert status == 400 and message in answer["fault_message"], (route, body, answer)
-    status, _ = request(monitor.api, "PUT", "/vsock", {"guest_cid": 2, "uds_path": str(monitor.vsock)})
+    status, _ = request(
+        monitor.api, "PUT", "/vsock", {"guest_cid": 2, "uds_path": str(monitor.vsock)}
+    )
     assert status == 400 and not monitor.vsock.exists()
     assert monitor.call("GET", "/vm/config") == before
 
@@ -174,10 +176,14 @@ def test_with_api_fd_the_monitor_works_on_descriptors_alone(folder):
             stdout=subprocess.PIPE,
         )
         try:
-            status, answer = request(folder / "api", "PUT", "/boot-source", {"kernel_image_path": TINY})
+            status, answer = request(
+                folder / "api", "PUT", "/boot-source", {"kernel_image_path": TINY}
+            )
             assert status == 400 and "descriptor named kernel" in answer["fault_message"]
             fds = {"kernel": kernel.fileno()}
-            assert request(folder / "api", "PUT", "/boot-source", {"boot_args": "off"}, fds)[0] == 204
+            assert (
+                request(folder / "api", "PUT", "/boot-source", {"boot_args": "off"}, fds)[0] == 204
+            )
             request(folder / "api", "PUT", "/actions", {"action_type": "InstanceStart"})
             assert process.communicate(timeout=TIMEOUT)[0] == b"!" and process.returncode == 0
         finally:

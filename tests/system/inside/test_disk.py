@@ -36,7 +36,9 @@ def test_files_survive_the_guests_page_cache(guest):
 def test_direct_drives_bypass_the_hosts_cache(guest):
     pid = guest.monitor.pids()[1]
     flags = {
-        Path(os.readlink(fd)).name: int(Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().split()[3], 8)
+        Path(os.readlink(fd)).name: int(
+            Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().split()[3], 8
+        )
         for fd in Path(f"/proc/{pid}/fd").iterdir()
     }
     assert flags["direct"] & os.O_DIRECT and not flags["data"] & os.O_DIRECT

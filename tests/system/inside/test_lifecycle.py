@@ -36,12 +36,16 @@ def has_shared_extent(path):
     query = bytearray(struct.pack("<QQIIII", 0, 1 << 40, 0, 0, 64, 0) + bytes(56 * 64))
     with open(path) as file:
         fcntl.ioctl(file, fs_ioc_fiemap, query)
-    return any(struct.unpack_from("<I", query, 32 + 56 * i + 40)[0] & extent_shared for i in range(64))
+    return any(
+        struct.unpack_from("<I", query, 32 + 56 * i + 40)[0] & extent_shared for i in range(64)
+    )
 
 
 def test_a_sandbox_is_a_private_mapping_and_a_reflink_of_its_template(daemon, sandbox):
     (monitor,) = monitor_pids(sandbox)
-    (mapping,) = (m for m in Path(f"/proc/{monitor}/maps").read_text().splitlines() if "/memory" in m)
+    (mapping,) = (
+        m for m in Path(f"/proc/{monitor}/maps").read_text().splitlines() if "/memory" in m
+    )
     assert "rw-p" in mapping and "/templates/" in mapping
     assert has_shared_extent(daemon.home / "data/pool/sandboxes" / sandbox / "disk")
     assert "[io_uring]" in str([os.readlink(fd) for fd in Path(f"/proc/{monitor}/fd").iterdir()])
@@ -109,12 +113,15 @@ def test_a_sandbox_whose_memory_is_lost_boots_from_its_disk_and_says_so(daemon, 
 
 
 @pytest.mark.parametrize(
-    ("script", "state", "reason"),
-    [("poweroff", "stopped", "powered off"), ("echo c >/proc/sysrq-trigger", "crashed", "panicked")],
+    ("script", "outcome", "reason"),
+    [
+        ("poweroff", "stopped", "powered off"),
+        ("echo c >/proc/sysrq-trigger", "crashed", "panicked"),
+    ],
 )
-def test_a_guest_that_stops_shows_in_its_state(daemon, sandbox, script, state, reason):
+def test_a_guest_that_stops_shows_in_its_state(daemon, sandbox, script, outcome, reason):
     daemon.sh(sandbox, f"(sleep 0.5; {script}) >&- 2>&- &")
-    eventually(lambda: daemon.sandboxes()[0]["state"] == state, f"it is {state}")
+    eventually(lambda: daemon.sandboxes()[0]["state"] == outcome, f"it is {outcome}")
     assert reason in daemon.sbx("exec", sandbox, "true", status=125).stderr.decode()
     assert not monitor_pids(sandbox)
     daemon.sbx("rm", sandbox)
@@ -137,7 +144,9 @@ def test_where_the_folder_cannot_reflink_the_pool_is_an_xfs_file(daemon_on_tmpfs
     for _ in range(2):
         daemon.up()
         assert daemon.call("GET", "/v1/status")["storage"] == "reflink"
-        (mount,) = (m for m in Path("/proc/mounts").read_text().splitlines() if str(daemon.home) in m)
+        (mount,) = (
+            m for m in Path("/proc/mounts").read_text().splitlines() if str(daemon.home) in m
+        )
         assert " xfs " in mount and "nosuid,nodev" in mount
         for _ in range(repeats(0, 1)):
             assert daemon.output("run", "echo", "pooled") == "pooled"

@@ -6,9 +6,10 @@ import time
 
 import pytest
 from clients.agent import Type
+from clients.disk import clone_disk
 from clients.monitor import BUILD, MonitorError, request
 from harness.common import MIB, eventually
-from harness.guest import Snapshot, assert_echoes, copy_disk
+from harness.guest import Snapshot, assert_echoes
 
 
 def test_generations_of_snapshot_and_restore_under_disk_load(new_guest, guest, folder, repeats):
@@ -36,7 +37,9 @@ def test_generations_of_snapshot_and_restore_under_disk_load(new_guest, guest, f
 
 
 def test_sleeps_end_on_every_idle_vcpu_after_each_restore(new_guest, guest, folder, repeats):
-    sleeper = guest.background("for cpu in 0 1; do taskset -c $cpu sleep 1 & done; echo; wait", True)
+    sleeper = guest.background(
+        "for cpu in 0 1; do taskset -c $cpu sleep 1 & done; echo; wait", True
+    )
     snapshot = guest.snapshot(folder / "asleep", "Layer")
     for _ in range(repeats(2, 20)):
         copy = new_guest().restore(snapshot)
@@ -154,7 +157,7 @@ def test_damaged_snapshots_are_refused_and_the_monitor_still_loads_a_good_one(
         assert message in refusal(snapshot_path=str(folder / "state"))
 
     backend = {"backend_type": "File", "backend_path": str(folder / "memory")}
-    copy_disk(base.memory[0], folder / "memory")
+    clone_disk(base.memory[0], folder / "memory")
     size = (folder / "memory").stat().st_size
     os.truncate(folder / "memory", size - MIB)
     assert "truncated" in refusal(mem_backend=backend)

@@ -52,72 +52,92 @@ void arch_vm_resume(struct vm *vm)
 		ioctl(vm->cpus.vcpus[i].fd, KVM_KVMCLOCK_CTRL, 0);
 }
 
-static void access_pci_data(struct vm *vm, const struct access *access)
+static bool access_serial(struct vm *vm, const struct access *access)
+{
+	serial_access(&vm->serial, access);
+	return true;
+}
+
+static bool access_pci_address(struct vm *vm, const struct access *access)
+{
+	if (access->offset || access->len != 4)
+		return false;
+	if (access->is_write)
+		vm->arch->pci_address = access_value(access);
+	else
+		access_reply(access, vm->arch->pci_address);
+	return true;
+}
+
+static bool access_pci_data(struct vm *vm, const struct access *access)
 {
 	uint32_t address = vm->arch->pci_address;
 	struct access config = *access;
 
-	config.offset = (address & 0xffff00) << 4 | (address & 0xfc) | (access->offset & 3);
+	config.offset |= (address & 0xffff00) << 4 | (address & 0xfc);
 	if (address & PCI_ADDRESS_ENABLE)
 		pci_bus_access_config(&vm->bus, &config);
-	else if (!access->is_write)
-		access_reply(access, UINT64_MAX);
+	return address & PCI_ADDRESS_ENABLE;
 }
 
-static uint32_t read_port(const struct vm *vm, const struct access *access)
+static bool access_ecam(struct vm *vm, const struct access *access)
 {
-	switch (access->offset) {
-	case PCI_ADDRESS_PORT:
-		return vm->arch->pci_address;
-	case PANIC_PORT:
-		return PVPANIC_PANICKED; /* the events that we take */
-	case RESET_PORT:
-	case SLEEP_PORT:
-		return 0;
-	default:
-		return UINT32_MAX;
-	}
-}
-
-static void write_port(struct vm *vm, const struct access *access)
-{
-	uint32_t value = access_value(access);
-
-	if (access->offset == PCI_ADDRESS_PORT && access->len == 4)
-		vm->arch->pci_address = value;
-	else if (access->offset == PANIC_PORT && value & PVPANIC_PANICKED)
-		vm_request_stop(vm, VM_PANICKED, NULL);
-	else if (access->offset == RESET_PORT && value == RESET_VALUE)
-		vm_request_stop(vm, VM_REBOOTED, NULL);
-	else if (access->offset == SLEEP_PORT && value == ACPI_POWER_OFF_VALUE)
-		vm_request_stop(vm, VM_POWERED_OFF, NULL);
-}
-
-void arch_access_port(struct vm *vm, const struct access *access)
-{
-	struct access serial = *access;
-
-	serial.offset -= SERIAL_PORT;
-	if (serial.offset < SERIAL_REGISTERS)
-		serial_access(&vm->serial, &serial);
-	else if (access->offset - PCI_DATA_PORT < 4)
-		access_pci_data(vm, access);
-	else if (access->is_write)
-		write_port(vm, access);
-	else
-		access_reply(access, read_port(vm, access));
-}
-
-bool arch_access_memory(struct vm *vm, const struct access *access)
-{
-	struct access config = *access;
-
-	config.offset -= ECAM_ADDRESS;
-	if (config.offset >= PCI_ECAM_SIZE)
-		return false;
-	pci_bus_access_config(&vm->bus, &config);
+	pci_bus_access_config(&vm->bus, access);
 	return true;
 }
+
+static bool access_pci_window(struct vm *vm, const struct access *access)
+{
+	struct access absolute = *access;
+
+	absolute.offset += PCI_WINDOW_ADDRESS;
+	return pci_bus_access_memory(&vm->bus, &absolute);
+}
+
+static bool access_panic(struct vm *vm, const struct access *access)
+{
+	if (!access->is_write)
+		access_reply(access, PVPANIC_PANICKED); /* the events that we take */
+	else if (access_value(access) & PVPANIC_PANICKED)
+		vm_request_stop(vm, VM_PANICKED, NULL);
+	return true;
+}
+
+static bool access_reset(struct vm *vm, const struct access *access)
+{
+	if (access->is_write && access_value(access) == RESET_VALUE)
+		vm_request_stop(vm, VM_REBOOTED, NULL);
+	return true;
+}
+
+static bool access_sleep(struct vm *vm, const struct access *access)
+{
+	if (access->is_write && access_value(access) == ACPI_POWER_OFF_VALUE)
+		vm_request_stop(vm, VM_POWERED_OFF, NULL);
+	return true;
+}
+
+const struct io_range arch_port_ranges[] = {
+	{ "serial", SERIAL_PORT, SERIAL_REGISTERS, access_serial },
+	{ "pci-address", PCI_ADDRESS_PORT, 4, access_pci_address },
+	{ "pci-data", PCI_DATA_PORT, 4, access_pci_data },
+	{ "pvpanic", PANIC_PORT, 1, access_panic },
+	{ "reset", RESET_PORT, 1, access_reset },
+	{ "acpi-sleep", SLEEP_PORT, 1, access_sleep },
+	/* KVM_CREATE_IRQCHIP brings these, though ACPI does not mention them. */
+	{ "pic-master", 0x20, 2, NULL },
+	{ "pic-slave", 0xa0, 2, NULL },
+	{ "pic-trigger", 0x4d0, 2, NULL },
+	{ 0 },
+};
+
+const struct io_range arch_memory_ranges[] = {
+	{ "pci-window", PCI_WINDOW_ADDRESS, ECAM_ADDRESS - PCI_WINDOW_ADDRESS, access_pci_window },
+	{ "pci-ecam", ECAM_ADDRESS, PCI_ECAM_SIZE, access_ecam },
+	{ "ioapic", IOAPIC_ADDRESS, 0x100, NULL },
+	{ "lapic", LAPIC_ADDRESS, 0x1000, NULL },
+	{ 0 },
+};
 
 void arch_vcpu_describe(const struct vcpu *vcpu, struct buffer *text)
 {

@@ -1,0 +1,78 @@
+/* info and logs */
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+#include "lib/text.h"
+#include "tools/cli/client.h"
+#include "tools/cli/commands.h"
+
+static void print_value(const json_t *value)
+{
+	json_t *item;
+	size_t i;
+
+	if (json_is_null(value) || (json_is_array(value) && !json_array_size(value))) {
+		printf(" -");
+	} else if (json_is_array(value)) {
+		json_array_foreach(value, i, item)
+			print_value(item);
+	} else {
+		autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+
+		printf(" %s", json_string_value(value) ?: text);
+	}
+}
+
+int command_info(struct args *args, struct error *err)
+{
+	const char *id = args->operands[0], *name;
+	autofree char *path = id ? client_sandbox_path(id, "", err) : xstrdup("/v1/status");
+	struct call call = { .method = "GET", .path = path };
+	struct client client;
+	json_t *value;
+
+	if (!path || client_connect(&client, err) < 0 || client_call(&client, &call, err) < 0)
+		return -1;
+
+	autojson json_t *answer = call.answer;
+
+	if (args->json) {
+		print_json(answer);
+		return 0;
+	}
+	json_object_foreach(answer, name, value) {
+		printf("%-12s", name);
+		print_value(value);
+		putchar('\n');
+	}
+	return 0;
+}
+
+int command_logs(struct args *args, struct error *err)
+{
+	const char *log = json_object_get(args->sandbox, "trace") ? "trace" : "console";
+	struct client client;
+
+	if (client_connect(&client, err) < 0)
+		return -1;
+	for (size_t offset = 0;;) {
+		autofree char *rest = xasprintf("/log?log=%s&offset=%zu", log, offset);
+		autofree char *path = client_sandbox_path(args->operands[0], rest, err);
+		struct call call = { .method = "GET", .path = path };
+		autobuffer struct buffer bytes = { 0 };
+
+		if (!path || client_call(&client, &call, err) < 0)
+			return -1;
+
+		autojson json_t *page = call.answer;
+		const char *data = text_field(page, "data");
+
+		if (!base64_decode(&bytes, data, strlen(data)))
+			return error_set(err, 0, "bad answer from the daemon");
+		if (write_full(STDOUT_FILENO, bytes.data, bytes.len) < 0)
+			return errno == EPIPE ? 0 : error_set(err, errno, "write the log");
+		if (!json_is_true(json_object_get(page, "more")))
+			return 0;
+		offset += bytes.len;
+	}
+}

@@ -1,0 +1,59 @@
+#include "vmm/control/instruments.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <string.h>
+
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+
+#define TRACE_LIMIT_DEFAULT (64 * MIB)
+
+int instruments_put_trace(struct monitor *monitor, struct control_request *request,
+			  struct error *err)
+{
+	struct fields f = fields_begin(request->body, err);
+	uint64_t limit = fields_number(&f, "limit_bytes", 1, 1024 * GIB, TRACE_LIMIT_DEFAULT);
+	autoclose int fd = descriptors_take(request->fds, "trace");
+
+	fields_string(&f, "trace_path", PATH_MAX);
+	/* A vCPU writes to it, and must never wait for a reader. */
+	if (file_size(fd) < 0)
+		fields_fail(&f, "trace_path",
+			    "must be a regular file, or a descriptor named trace");
+	if (fields_finish(&f) < 0)
+		return -1;
+	if (fcntl(fd, F_SETFL, O_APPEND) < 0)
+		return error_set(err, errno, "set up the trace file");
+	close_fd(&monitor->host.trace_fd);
+	monitor->host.trace_fd = take_fd(&fd);
+	monitor->host.trace_limit = limit;
+	return 0;
+}
+
+int instruments_put_affinity(struct monitor *monitor, struct control_request *request,
+			     struct error *err)
+{
+	struct fields f = fields_begin(request->body, err);
+	json_t *list = fields_array(&f, "vcpus", VCPUS_MAX), *item;
+	unsigned cpus[VCPUS_MAX] = { 0 };
+	cpu_set_t allowed = { 0 };
+	size_t i;
+
+	fields_require(&f, "vcpus");
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	json_array_foreach(list, i, item) {
+		json_int_t cpu = json_is_integer(item) ? json_integer_value(item) : -1;
+
+		if (cpu < 0 || cpu >= CPU_SETSIZE || !CPU_ISSET(cpu, &allowed))
+			fields_fail(&f, "vcpus",
+				    "must list CPUs that this host has and lets us use");
+		cpus[i] = cpu;
+	}
+	if (fields_finish(&f) < 0)
+		return -1;
+	memcpy(monitor->host.pinned_cpus, cpus, sizeof(cpus));
+	monitor->host.pinned_count = json_array_size(list);
+	return 0;
+}

@@ -1,0 +1,198 @@
+#include "vmm/jail/jail.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+#include "lib/random.h"
+
+/* Plus the pid, which makes it unique on the host. No account is in this range. */
+#define UID_BASE 0x71000000u
+#define OPEN_FILES_MAX 4096
+/* 32 vCPUs, our own two threads, io_uring's workers and KVM's. */
+#define TASKS_MAX 64
+
+pid_t jail_fork(const struct jail *jail)
+{
+	if (jail->waived & WALL_NAMESPACES)
+		return fork();
+
+	/* Without root, a user namespace gives the right to make the others. */
+	unsigned long flags = SIGCHLD | CLONE_NEWPID | (geteuid() ? CLONE_NEWUSER : 0);
+	pid_t pid = syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+
+	return pid < 0 ? fork() : pid;
+}
+
+bool jail_needs_no_fork(const struct jail *jail)
+{
+	return jail->waived & WALL_NAMESPACES || getpid() == 1;
+}
+
+static int join_cgroup(struct jail *jail, struct error *err)
+{
+	if (!jail->cgroup)
+		return error_set(err, 0, "no --cgroup was given");
+
+	autofree char *path = xasprintf("%s/cgroup.procs", jail->cgroup);
+
+	if (write_text_at(AT_FDCWD, path, "0") < 0)
+		return error_set(err, errno, "join %s", jail->cgroup);
+	return 0;
+}
+
+/* The new root is empty and read-only. Any folder serves to mount it on. */
+static int enter_namespaces(struct jail *jail, struct error *err)
+{
+	const unsigned long flags = MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC;
+
+	if (getpid() != 1)
+		return error_set(err, EPERM, "make a PID namespace");
+	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+		return error_set(err, errno, "make namespaces");
+	if (mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    mount("none", "/dev", "tmpfs", flags, "mode=0") < 0 || chdir("/dev") < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+		return error_set(err, errno, "change to an empty root");
+	return 0;
+}
+
+static int lower_limit(int resource, uint64_t value, struct error *err)
+{
+	struct rlimit limit;
+
+	getrlimit(resource, &limit);
+	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, value);
+	return setrlimit(resource, &limit) < 0 ? error_set(err, errno, "set a resource limit") : 0;
+}
+
+/* Tasks are counted by user, so that limit would hit our caller's too if we share a uid. */
+static int set_limits(struct jail *jail, struct error *err)
+{
+	if (lower_limit(RLIMIT_CORE, 0, err) < 0 ||
+	    lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX, err) < 0)
+		return -1;
+	return jail->in_force & WALL_UID ? lower_limit(RLIMIT_NPROC, TASKS_MAX, err) : 0;
+}
+
+static int change_user(struct jail *jail, struct error *err)
+{
+	uid_t id = jail->uid;
+
+	if (!id)
+		return error_set(err, 0, "there is no /proc to derive one from; give --uid");
+	if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0)
+		return error_set(err, errno, "change to user %u", id);
+	return 0;
+}
+
+static int drop_capabilities(struct error *err)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	/* With no new privileges, not even an exec could bring any back. */
+	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+		return error_set(err, errno, "give up capabilities");
+	return 0;
+}
+
+/* Everything that this kernel can restrict, and no exception. The headers may know less of it. */
+static int apply_landlock(struct jail *jail, struct error *err)
+{
+	int version = landlock_version();
+	unsigned file_rights = version >= 5 ? 16 : version >= 3 ? 15 : version == 2 ? 14 : 13;
+	struct {
+		uint64_t files, network, scopes;
+	} handled = { BIT(file_rights) - 1, version >= 4 ? 3 : 0, version >= 6 ? 3 : 0 };
+	autoclose int fd = syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+
+	if (fd < 0 || syscall(SYS_landlock_restrict_self, fd, 0) < 0)
+		return error_set(err, errno, "apply Landlock");
+	return 0;
+}
+
+static int install_filter(enum thread_role role, struct error *err)
+{
+	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &policy_filters[role]) < 0)
+		return error_set(err, errno, "install the seccomp filter");
+	return 0;
+}
+
+static int filter_setup(struct jail *jail, struct error *err)
+{
+	return install_filter(ROLE_SETUP, err);
+}
+
+static int raise_wall(struct jail *jail, enum wall wall,
+		      int (*raise)(struct jail *, struct error *), struct error *err)
+{
+	if (jail->waived & wall)
+		return 0;
+	if (raise(jail, err) == 0) {
+		jail->in_force |= wall;
+		return 0;
+	}
+
+	autofree char *name = walls_format(wall);
+
+	if (!(jail->required & wall))
+		return 0;
+	error_prefix(err, "the jail's wall \"%s\"", name);
+	return error_remedy(err, "to run without it, pass --waive %s", name);
+}
+
+/* Left alone, both would open files later: jansson for its seed, and malloc to count CPUs. */
+static void prepare_libraries(void)
+{
+	uint32_t seed;
+
+	random_bytes(&seed, sizeof(seed));
+	json_object_seed(seed | 1);
+	mallopt(M_ARENA_MAX, 1);
+}
+
+/* The host's /proc still knows us by our pid outside the namespace. */
+static uid_t derive_uid(void)
+{
+	char pid[16] = "";
+
+	return readlink("/proc/self", pid, sizeof(pid) - 1) > 0 ? UID_BASE + atoi(pid) : 0;
+}
+
+int jail_enter(struct jail *jail, bool dies_with_parent, struct error *err)
+{
+	jail->uid = jail->uid ?: derive_uid();
+	prepare_libraries();
+	if (raise_wall(jail, WALL_CGROUP, join_cgroup, err) < 0 ||
+	    raise_wall(jail, WALL_NAMESPACES, enter_namespaces, err) < 0 ||
+	    raise_wall(jail, WALL_UID, change_user, err) < 0 ||
+	    raise_wall(jail, WALL_LIMITS, set_limits, err) < 0 || drop_capabilities(err) < 0 ||
+	    raise_wall(jail, WALL_LANDLOCK, apply_landlock, err) < 0)
+		return -1;
+	/* Only now, because a change of user clears it. */
+	if (dies_with_parent)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return raise_wall(jail, WALL_SECCOMP, filter_setup, err);
+}
+
+int jail_limit_file_size(const struct jail *jail, uint64_t bytes, struct error *err)
+{
+	return jail->in_force & WALL_LIMITS ? lower_limit(RLIMIT_FSIZE, bytes, err) : 0;
+}
+
+int jail_confine_thread(const struct jail *jail, enum thread_role role, struct error *err)
+{
+	return jail->in_force & WALL_SECCOMP ? install_filter(role, err) : 0;
+}

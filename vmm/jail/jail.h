@@ -1,0 +1,31 @@
+/*
+ * The VM process's jail; docs/security.md says what each wall is for. It goes up in two stages:
+ * jail_enter before any request is read, and the rest before the guest's first instruction.
+ *
+ * A wall that this process lacks the privilege or the kernel for is left out, unless it is
+ * required.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/walls.h"
+#include "vmm/jail/policy.h"
+
+struct jail {
+	unsigned waived, required;
+	uid_t uid;	    /* 0: one that is derived from the pid */
+	const char *cgroup; /* a cgroup v2 folder to join, or NULL */
+	unsigned in_force;
+};
+
+/* fork, into a PID namespace of its own where that is possible. */
+pid_t jail_fork(const struct jail *jail);
+/* Has this process a PID namespace to itself, or no need of one? If not, use jail_fork. */
+bool jail_needs_no_fork(const struct jail *jail);
+
+/* With one thread. With dies_with_parent, the parent's end is ours, whatever we do later. */
+int jail_enter(struct jail *jail, bool dies_with_parent, struct error *err);
+int jail_limit_file_size(const struct jail *jail, uint64_t bytes, struct error *err);
+/* Each thread calls this for itself, the control thread after it has started the others. */
+int jail_confine_thread(const struct jail *jail, enum thread_role role, struct error *err);

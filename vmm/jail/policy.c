@@ -1,0 +1,104 @@
+#include "vmm/jail/policy.h"
+
+#include <fcntl.h>
+#include <linux/if_tun.h>
+#include <linux/kvm.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "lib/macros.h"
+
+const char *const role_names[ROLE_COUNT] = { "setup", "control", "io", "vcpu" };
+
+const struct policy_rule policy_rules[] = {
+	/* Locks, the allocator, the log, and the way out. */
+	CALL(EVERY, futex),
+	CALL(EVERY, brk),
+	CALL_WITHOUT(EVERY, mmap, 2, PROT_EXEC),
+	CALL(EVERY, mremap),
+	CALL(EVERY, munmap),
+	CALL_WITH(EVERY, madvise, 2, MADV_DONTNEED),
+	CALL(EVERY, clock_gettime),
+	CALL(EVERY, getrandom),
+	CALL(EVERY, write),
+	CALL(EVERY, close),
+	CALL(EVERY, rt_sigreturn),
+	CALL(EVERY, restart_syscall),
+	CALL(EVERY, exit_group),
+
+	CALL(IO, io_uring_enter),
+	CALL(IO, readv),
+	CALL(IO, writev),
+	CALL(IO, recvfrom),
+	CALL(IO, shutdown),
+	/* Not KEEP_SIZE alone, which would reserve space past the file size limit. */
+	CALL_WITH(IO, fallocate, 1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE),
+	CALL_WITH(IO, fallocate, 1, FALLOC_FL_ZERO_RANGE),
+	CALL(IO | VCPU, epoll_ctl),
+	CALL(IO | CONTROL, accept4),
+	CALL(IO | CONTROL, recvmsg),
+	CALL(IO | CONTROL, sendmsg),
+
+	IOCTL(VCPU, KVM_RUN),
+	IOCTL(VCPU, KVM_IOEVENTFD),
+	IOCTL(VCPU, KVM_SET_GSI_ROUTING),
+	IOCTL(VCPU, TUNSETOFFLOAD),
+
+	/* Pausing, and writing snapshots. */
+	CALL(CONTROL, read),
+	CALL(CONTROL, pread64),
+	CALL(CONTROL, pwrite64),
+	CALL(CONTROL, lseek),
+	CALL(CONTROL, fstat),
+	CALL(CONTROL, newfstatat),
+	CALL(CONTROL, fdatasync),
+	CALL(CONTROL, getpid),
+	CALL(CONTROL, rt_sigprocmask),
+	CALL_WITH(CONTROL, tgkill, 2, SIGUSR1),
+	IOCTL(CONTROL, KVM_CHECK_EXTENSION),
+	IOCTL(CONTROL, KVM_GET_MP_STATE),
+	IOCTL(CONTROL, KVM_GET_STATS_FD),
+
+	CALL(SETUP, clone),
+	CALL(SETUP, clone3),
+	CALL(SETUP, exit),
+	CALL(SETUP, rseq),
+	CALL(SETUP, set_robust_list),
+	CALL(SETUP, rt_sigaction),
+	CALL(SETUP, sched_getaffinity),
+	CALL(SETUP, sched_setaffinity),
+	CALL_WITHOUT(SETUP, mprotect, 2, PROT_EXEC),
+	CALL_WITH(SETUP, prctl, 0, PR_SET_NAME),
+	CALL(SETUP, prlimit64),
+	CALL(SETUP, seccomp),
+	CALL(SETUP, eventfd2),
+	CALL(SETUP, epoll_create1),
+	CALL(SETUP, io_uring_setup),
+	CALL(SETUP, io_uring_register),
+	CALL(SETUP, getsockopt),
+	CALL(SETUP, statx),
+	CALL_WITH(SETUP, fcntl, 1, F_GETFL),
+	CALL_WITH(SETUP, fcntl, 1, F_SETFL),
+	IOCTL(SETUP, TUNGETIFF),
+	IOCTL(SETUP, TUNSETVNETHDRSZ),
+	IOCTL(SETUP, KVM_CREATE_VM),
+	IOCTL(SETUP, KVM_CREATE_VCPU),
+	IOCTL(SETUP, KVM_GET_VCPU_MMAP_SIZE),
+	IOCTL(SETUP, KVM_SET_USER_MEMORY_REGION),
+	IOCTL(SETUP, KVM_SET_MP_STATE),
+	IOCTL(SETUP, KVM_IRQFD),
+	{ 0 },
+};
+
+void policy_walk(enum thread_role role,
+		 void (*visit)(void *context, const struct policy_rule *rule), void *context)
+{
+	const struct policy_rule *tables[] = { policy_rules, arch_policy_rules };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct policy_rule *rule = tables[i]; rule->name; rule++)
+			if (rule->roles & 1u << role)
+				visit(context, rule);
+}
