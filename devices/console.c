@@ -65,7 +65,9 @@ void console_put(struct console *console, uint8_t byte)
 		console->consumed++;
 		console->dropped++;
 	} else if (console->file_room && !console->chunk_len && !console->flush_task.scheduled) {
-		loop_schedule(console->loop, &console->flush_task, clock_now_ns() + GATHER_NS);
+		/* The very first byte is the sign of life that a supervisor may be waiting for. */
+		loop_schedule(console->loop, &console->flush_task,
+			      console->produced == 1 ? 0 : clock_now_ns() + GATHER_NS);
 	}
 }
 

@@ -85,7 +85,8 @@ static int receive_reply(int fd, struct http_parser *parser, uint64_t deadline_n
 {
 	char data[4096];
 
-	for (;;) {
+	/* The parser bounds what it keeps; this bounds what it skips, such as chunk extensions. */
+	for (size_t total = 0; total < 2 * CONTROL_BODY_MAX;) {
 		if (wait_for_fd(fd, POLLIN, deadline_ns) < 0)
 			return error_set(err, errno, "wait for the monitor's answer");
 
@@ -98,6 +99,7 @@ static int receive_reply(int fd, struct http_parser *parser, uint64_t deadline_n
 
 		enum http_step step = HTTP_HEAD_DONE;
 
+		total += len;
 		for (size_t at = 0, used; step == HTTP_HEAD_DONE; at += used)
 			step = http_parse(parser, data + at, len - at, &used);
 		if (step == HTTP_MESSAGE_DONE)
@@ -105,6 +107,7 @@ static int receive_reply(int fd, struct http_parser *parser, uint64_t deadline_n
 		if (step == HTTP_INVALID)
 			return error_set(err, 0, "bad answer from the monitor: %s", parser->error);
 	}
+	return error_set(err, 0, "bad answer from the monitor: it does not end");
 }
 
 int control_exchange(int fd, const char *method, const char *path, const json_t *body,

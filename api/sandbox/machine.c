@@ -211,6 +211,14 @@ int machine_save(struct machine *machine, struct error *err)
 	return pool_publish(state, folder, FILE_STATE, err);
 }
 
+void machine_kill(const struct machine *machine)
+{
+	struct error ignored;
+	int pidfd = helper_kill(&machine->host->helper, machine->id, &ignored);
+
+	close_fd(&pidfd);
+}
+
 int machine_end(struct machine *machine)
 {
 	struct helper *helper = &machine->host->helper;

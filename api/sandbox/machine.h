@@ -30,6 +30,8 @@ int machine_adopt(struct machine *machine, struct error *err);
 
 /* Leaves the guest paused, and its memory and state in the machine's folder. */
 int machine_save(struct machine *machine, struct error *err);
+/* Does not wait, and may be called while a job has the machine. */
+void machine_kill(const struct machine *machine);
 /* Ends the monitor, if there is one, and removes its sockets. Gives its wait status. */
 int machine_end(struct machine *machine);
 /* Adds the end of the console log, which is where a guest or a monitor says what went wrong. */

@@ -159,6 +159,7 @@ static int do_create(struct job *job, struct error *err)
 static bool blames_template(const struct sandbox *sandbox, const struct error *failure)
 {
 	return !sandbox->row.cold && !sandbox->tried_new_template &&
+	       sandbox->row.state != SANDBOX_DELETING &&
 	       (failure->code == 0 || failure->code == ENOENT);
 }
 
@@ -363,6 +364,9 @@ int sandbox_delete(struct daemon *daemon, const struct sandbox_row *row, struct 
 	bool was_busy = sandbox->busy;
 	int result = set_state(sandbox, SANDBOX_DELETING, "", err);
 
+	/* Or a job that waits for a stalled monitor or agent would keep it until its time limit. */
+	if (result == 0 && was_busy)
+		machine_kill(&sandbox->machine);
 	sandbox->busy = true;
 	if (result == 0)
 		fail_waiters(sandbox, ECANCELED, "the sandbox was deleted while it was starting");
