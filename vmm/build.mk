@@ -10,8 +10,11 @@ build/gen/filters.c: build/gen/make-filters
 
 # Static: it starts faster, needs no files once jailed, and Debian 12's shared liburing lacks
 # the calls that restrict a ring.
-build/bin/sbx-vmm: $(call objects,$(VMM_SOURCES) $(DEVICE_SOURCES) $(FIRMWARE_SOURCES)) \
-		$(call objects,build/gen/filters.c) build/libsbx.a
-	$(link) -static-pie -luring -ljansson $(LLHTTP_LIBS)
+VMM_LIBS := -static-pie -luring -ljansson $(LLHTTP_LIBS)
+VMM_OBJECTS := $(call objects,$(VMM_SOURCES) $(DEVICE_SOURCES) $(FIRMWARE_SOURCES)) \
+	$(call objects,build/gen/filters.c) build/libsbx.a
+
+build/bin/sbx-vmm: $(VMM_OBJECTS)
+	$(link) $(VMM_LIBS)
 
 TARGETS += build/bin/sbx-vmm

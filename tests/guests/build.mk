@@ -1,9 +1,19 @@
-SOURCES += tests/guests/probe.c
+HOSTILE_SOURCES := tests/guests/hostile.c tests/guests/hostile_driver.c
+SOURCES += tests/guests/probe.c tests/guests/intruder.c $(HOSTILE_SOURCES)
+BARE := -nostdlib -static -Wl,--build-id=none -T tests/guests/bare.ld
 
 build/guests/probe: $(call objects,tests/guests/probe.c) build/libsbx.a
 	$(link) -static -s
 
 build/guests/tiny: tests/guests/tiny.S tests/guests/bare.ld
-	$(call step,LINK) $(CC) -nostdlib -static -Wl,--build-id=none -T tests/guests/bare.ld -o $@ $<
+	$(call step,LINK) $(CC) $(BARE) -o $@ $<
 
-TEST_GUESTS := build/guests/probe build/guests/tiny
+build/guests/hostile: tests/guests/hostile_entry.S $(HOSTILE_SOURCES) \
+		tests/guests/hostile_driver.h tests/guests/bare.ld
+	$(call step,LINK) $(CC) $(LANGUAGE) $(WARNINGS) $(BARE) -O1 -ffreestanding -fno-pic \
+		-fno-stack-protector -mgeneral-regs-only -o $@ $(filter %.c %.S,$^)
+
+build/guests/intruder: $(call objects,tests/guests/intruder.c) $(VMM_OBJECTS)
+	$(link) $(VMM_LIBS) -Wl,--wrap=close,--wrap=loop_enable
+
+TEST_GUESTS := $(addprefix build/guests/,probe tiny hostile intruder)

@@ -11,6 +11,8 @@ import jsonschema
 import yaml
 from clients.monitor import BUILD, TIMEOUT
 
+from harness.common import eventually
+
 SBX = BUILD / "bin/sbx"
 OPENAPI = yaml.load((BUILD.parent / "api/openapi.yaml").read_text(), yaml.CSafeLoader)
 EVENTS = "application/x-ndjson"
@@ -59,8 +61,8 @@ class Daemon:
     def sh(self, sandbox, script):
         return self.output("exec", sandbox, "--", "sh", "-c", script)
 
-    def up(self):
-        return self.sbx("up", "--offline", *self.flags)
+    def up(self, *flags):
+        return self.sbx("up", "--offline", *self.flags, *flags)
 
     def down(self):
         self.sbx("down")
@@ -97,3 +99,17 @@ class Daemon:
 
     def sandboxes(self):
         return self.call("GET", "/v1/sandboxes")["sandboxes"]
+
+    def create(self, **options):
+        return self.call("POST", "/v1/sandboxes", options, status=201)["id"]
+
+    def wait_until_ended(self, sandbox):
+        def ended():
+            found = self.call("GET", f"/v1/sandboxes/{sandbox}")
+            return found["state"] in ("stopped", "crashed") and found
+
+        return eventually(ended, "the sandbox has ended")
+
+    def delete_all(self):
+        for sandbox in self.sandboxes():
+            self.open("DELETE", f"/v1/sandboxes/{sandbox['id']}").close()

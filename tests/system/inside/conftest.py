@@ -92,10 +92,9 @@ def daemon(shared_daemon):
     yield shared_daemon
     print((shared_daemon.home / "daemon.log").read_text()[-3000:])
     shared_daemon.up()
-    for sandbox in shared_daemon.sandboxes():
-        shared_daemon.open("DELETE", f"/v1/sandboxes/{sandbox['id']}").close()
+    shared_daemon.delete_all()
 
 
 @pytest.fixture
 def sandbox(daemon):
-    return daemon.call("POST", "/v1/sandboxes", status=201)["id"]
+    return daemon.create()

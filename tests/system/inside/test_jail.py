@@ -1,0 +1,196 @@
+"""The walls around a monitor, and what code that has taken one over can do inside them."""
+
+import json
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from clients.monitor import BUILD, VMM
+from harness.common import MIB, eventually, process_status
+from harness.intruder import THREADS, attempt, descriptors_of, intruder_in_place, threads_of
+from harness.leftovers import monitor_pids
+
+WALLS = ["seccomp", "uid", "namespaces", "cgroup", "landlock", "limits"]
+NAMESPACES = ("mnt", "pid", "net", "ipc", "uts")
+# What nothing but the filter stops, and what the other walls stop too. The exec goes last.
+FILTERED = ("reserve_space", "make_socket", "make_ring", "ring_socket", "ring_reserve_space")
+WALLED = (
+    *("open_outside", "open_siblings_disk", "open_template", "ring_open", "connect_socket"),
+    *("grow_by_zeroing", "grow_by_writing", "ring_grow_by_writing"),
+    *("signal_process", "signal_thread", "trace_process", "run_program"),
+)
+
+
+@pytest.fixture
+def order():
+    with intruder_in_place() as order:
+        yield order
+
+
+class Scene:
+    """A sandbox whose monitor has been taken over, replaced when it dies, and a sibling."""
+
+    def __init__(self, daemon, order, outside_socket):
+        self.daemon, self.order, self.outside_socket = daemon, order, outside_socket
+        self.sibling = daemon.create()
+        self.victim = None
+
+    def aim(self, name, pid):
+        pool = self.daemon.home / "data/pool"
+        (own_disk,) = (fd for fd, path in descriptors_of(pid).items() if path.endswith("/disk"))
+        opens = {
+            "open_outside": ("open_to_read", Path("/etc/passwd")),
+            "open_siblings_disk": ("open_to_read", pool / "sandboxes" / self.sibling / "disk"),
+            "open_template": ("open_to_write", next(pool.glob("templates/*/memory"))),
+        }
+        targets = {
+            "ring_open": pool / "sandboxes" / self.sibling / "disk",
+            "connect_socket": self.outside_socket,
+            "run_program": Path("/bin/true"),
+        } | dict.fromkeys(("signal_process", "signal_thread", "trace_process"), self.sibling_pid)
+        return opens.get(name) or (name, targets.get(name, own_disk))
+
+    @property
+    def sibling_pid(self):
+        return monitor_pids(self.sibling)[0]
+
+    def attempt(self, role, name):
+        """As harness.intruder.attempt, but a monitor's end is "killed" or "success"."""
+        if not self.victim:
+            self.victim = self.daemon.create()
+            (self.pid,) = monitor_pids(self.victim)
+        outcome = attempt(self.order, self.pid, role, *self.aim(name, self.pid))
+        if outcome != "exit":
+            return outcome
+        ended = self.daemon.wait_until_ended(self.victim)
+        self.victim = None
+        if ended["state"] == "stopped":  # by the exit status of /bin/true
+            return "success"
+        assert "killed by signal 31" in ended["stateReason"]
+        return "killed"
+
+
+@pytest.fixture
+def scene(daemon, order, folder):
+    def make(*waived):
+        if waived:
+            daemon.down()
+            daemon.up("--waive", ",".join(waived))
+        return Scene(daemon, order, folder / "socket")
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(folder / "socket"))
+        listener.listen()
+        yield make
+    if daemon.call("GET", "/v1/status")["walls"] != WALLS:
+        daemon.delete_all()
+        daemon.down()
+
+
+def test_every_attempt_fails_in_every_role(scene, repeats):
+    scene, roles = scene(), list(THREADS)
+    for index, name in enumerate((*FILTERED, *WALLED)):
+        # Only the I/O thread may enter the ring, so that is where the ring's own rules are met.
+        first = roles.index("io") if name.startswith("ring_") else index
+        for turn in range(repeats(1, len(roles))):
+            role = roles[(first + turn) % len(roles)]
+            outcome = scene.attempt(role, name)
+            if name.startswith("ring_") and role == "io":
+                assert outcome == ("EFBIG" if "writing" in name else "EACCES"), name
+            assert outcome != "success", (role, name)
+    assert scene.daemon.sh(scene.sibling, "echo unharmed") == "unharmed"
+
+
+def test_every_attempt_succeeds_with_the_jail_off(scene, order):
+    scene = scene(*WALLS)
+    order.makes_own_ring = True
+    assert scene.daemon.call("GET", f"/v1/sandboxes/{scene.sibling}")["walls"] == []
+    for name in (*FILTERED, *WALLED):
+        assert scene.attempt("io", name) == "success", name
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("waived", [["seccomp"], ["seccomp", "landlock"]], ids="+".join)
+def test_the_other_walls_hold_without_the_filter(scene, order, waived):
+    scene = scene(*waived)
+    order.makes_own_ring = True
+    for name in WALLED:
+        assert scene.attempt("control", name).startswith("E"), name
+
+
+def test_a_monitor_holds_only_its_own_files_and_cannot_write_its_template(daemon, order):
+    sandbox = daemon.create()
+    (pid,) = monitor_pids(sandbox)
+    files = {fd: path for fd, path in descriptors_of(pid).items() if path.startswith("/")}
+    shared = {fd for fd, path in files.items() if "/templates/" in path}
+    others = {path for fd, path in files.items() if fd not in shared and sandbox not in path}
+    assert others == {"/dev/null", "/dev/kvm", f"/proc/{pid}/pagemap"} and shared
+    for fd in shared:
+        assert attempt(order, pid, "vcpu", "write_held_file", fd) == "EBADF"
+        assert attempt(order, pid, "vcpu", "map_held_file", fd) == "EACCES"
+
+
+def test_a_snapshot_is_out_of_reach_of_the_monitor_that_made_it(order, tiny, folder):
+    monitor = tiny("halt")
+    pid = monitor.pids()[1]
+    before = descriptors_of(pid)
+    monitor.pause()
+    order.keeps_descriptors = True
+    files = {"snapshot_path": folder / "state", "mem_file_path": folder / "memory"}
+    monitor.put("/snapshot/create", **{name: str(path) for name, path in files.items()})
+    order.keeps_descriptors = False
+
+    kept = [fd for fd, path in descriptors_of(pid).items() if fd not in before and "/" in path]
+    assert len(kept) == 2
+    for fd in kept:
+        assert attempt(order, pid, "control", "map_held_file", fd) == "success"
+    for path in files.values():
+        with open(path, "rb") as file:
+            assert b"intruder" not in file.read(4096)
+
+
+def test_the_walls_are_up_as_the_host_sees_them(daemon, sandbox):
+    (pid,), (sibling,) = monitor_pids(sandbox), monitor_pids(daemon.create())
+    assert json.loads(daemon.output("info", sandbox, "--json"))["walls"] == WALLS
+    assert " ".join(WALLS) in daemon.output("info")
+
+    threads = threads_of(pid)
+    for name in THREADS.values():
+        status = process_status(f"{pid}/task/{threads[name]}")
+        assert (status["NoNewPrivs"], status["Seccomp_filters"]) == ("1", "2")
+        assert int(status["CapPrm"], 16) == int(status["CapEff"], 16) == 0
+        assert status["Uid"] not in (process_status(sibling)["Uid"], "0\t0\t0\t0")
+    for name in NAMESPACES:
+        assert len({os.readlink(f"/proc/{p}/ns/{name}") for p in (pid, sibling, "self")}) == 3
+    assert not os.listdir(f"/proc/{pid}/root")
+
+    cgroup = Path("/sys/fs/cgroup/sandboxer", sandbox)
+    assert (cgroup / "cgroup.procs").read_text().split() == [str(pid)]
+    assert 512 * MIB < int((cgroup / "memory.max").read_text()) < 768 * MIB
+    assert (cgroup / "cpu.max").read_text().split() == ["200000", "100000"]
+    assert int((cgroup / "pids.max").read_text()) < 64
+    daemon.call("DELETE", f"/v1/sandboxes/{sandbox}", status=204)
+    eventually(lambda: not cgroup.exists(), "its cgroup is gone")
+
+
+def test_the_daemon_does_not_start_without_a_wall_that_was_not_waived(folder):
+    script = 'mount -t tmpfs tmpfs /sys/fs/cgroup && exec "$@"'
+    command = ["unshare", "-m", "sh", "-c", script, "sh", BUILD / "bin/sbxd", "--home", folder]
+    result = subprocess.run(command, capture_output=True, timeout=60)
+    assert result.returncode == 1 and b"--waive cgroup" in result.stderr
+
+
+def test_by_hand_it_raises_the_walls_that_it_can(tiny, folder):
+    assert tiny("halt").call("GET", "/jail")["walls"] == [w for w in WALLS if w != "cgroup"]
+    command = [VMM, "--api-sock", folder / "api", "--require", "cgroup"]
+    result = subprocess.run(command, capture_output=True, timeout=60)
+    assert result.returncode == 1 and b"--waive cgroup" in result.stderr
+
+
+def test_without_root_it_has_all_but_a_uid_and_a_cgroup(tiny, folder):
+    # The capability stands in for an account that may use /dev/kvm and the test's files.
+    capability = ("--inh-caps=+dac_override", "--ambient-caps=+dac_override")
+    monitor = tiny("halt", wrapper=["setpriv", "--reuid=65534", "--clear-groups", *capability])
+    assert monitor.call("GET", "/jail")["walls"] == ["seccomp", "namespaces", "landlock", "limits"]
