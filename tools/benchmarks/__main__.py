@@ -9,9 +9,14 @@ from pathlib import Path
 
 from clients.monitor import BUILD
 
-from . import first_instruction, first_result, results
+from . import first_instruction, first_result, jail_cost, results, trace_cost
 
 RESULTS = BUILD / "bench.json"
+
+
+def measure_tiny_guest(folder: Path, where: str, rounds: int) -> list[results.Row]:
+    measures = (first_instruction.measure, jail_cost.measure, trace_cost.measure)
+    return [row for measure in measures for row in measure(folder, where, rounds)]
 
 
 def measure_in_lab(rounds: int, with_tiny_guest: bool) -> None:
@@ -19,7 +24,7 @@ def measure_in_lab(rounds: int, with_tiny_guest: bool) -> None:
     where = "lab" if os.environ["SANDBOXER_LAB"] == "emulated" else "native"
     rows = results.load(RESULTS)
     if with_tiny_guest:
-        rows += first_instruction.measure(folder, where, rounds)
+        rows += measure_tiny_guest(folder, where, rounds)
     results.save(rows + first_result.measure(folder, where, rounds), RESULTS)
 
 
@@ -27,7 +32,7 @@ def measure_here(rounds: int) -> list[results.Row]:
     """A /dev/kvm that cannot boot Linux may still run the bare-metal guest, at true speed."""
     try:
         with tempfile.TemporaryDirectory() as folder:
-            return first_instruction.measure(Path(folder), "native", rounds)
+            return measure_tiny_guest(Path(folder), "native", rounds)
     except RuntimeError as error:
         print(f"Measuring everything in the lab, because here {error}.", file=sys.stderr)
         return []
