@@ -63,6 +63,7 @@ struct vm_config {
 	struct socket_config vsock;
 	bool has_entropy;
 	struct limiter_rates entropy_limits;
+	bool has_balloon;
 };
 
 /* One section's body, with the descriptors that came with it. id is from the URL, or NULL. */
@@ -82,7 +83,7 @@ typedef int config_setter(struct vm_config *config, const struct config_change *
 			  struct error *err);
 config_setter config_put_machine, config_patch_machine, config_put_boot, config_put_drive,
 	config_patch_drive, config_put_interface, config_patch_interface, config_put_vsock,
-	config_put_entropy;
+	config_put_entropy, config_put_balloon;
 
 struct drive_config *config_find_drive(struct vm_config *config, const char *id);
 struct interface_config *config_find_interface(struct vm_config *config, const char *id);

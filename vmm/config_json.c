@@ -7,6 +7,7 @@ static const struct config_section sections[] = {
 	{ "network-interfaces", "iface_id", config_put_interface },
 	{ "vsock", NULL, config_put_vsock },
 	{ "entropy", NULL, config_put_entropy },
+	{ "balloon", NULL, config_put_balloon },
 };
 
 int config_walk(json_t *document, config_visitor *visit, void *context, struct error *err)
@@ -124,6 +125,7 @@ static json_t *interface_to_json(const struct interface_config *interface)
 json_t *config_to_json(const struct vm_config *config)
 {
 	json_t *drives = json_array(), *interfaces = json_array(), *vsock = NULL, *entropy = NULL;
+	json_t *balloon = NULL;
 
 	for (unsigned i = 0; i < config->drive_count; i++)
 		json_array_append_new(drives, drive_to_json(&config->drives[i]));
@@ -135,8 +137,11 @@ json_t *config_to_json(const struct vm_config *config)
 	if (config->has_entropy)
 		entropy =
 			json_pack("{so?}", "rate_limiter", limits_to_json(&config->entropy_limits));
-	return json_pack("{so so? so so so? so?}", "machine-config",
+	if (config->has_balloon)
+		balloon = json_pack("{si sb sb}", "amount_mib", 0, "deflate_on_oom", false,
+				    "free_page_reporting", true);
+	return json_pack("{so so? so so so? so? so?}", "machine-config",
 			 machine_to_json(&config->machine), "boot-source",
 			 boot_to_json(&config->boot), "drives", drives, "network-interfaces",
-			 interfaces, "vsock", vsock, "entropy", entropy);
+			 interfaces, "vsock", vsock, "entropy", entropy, "balloon", balloon);
 }

@@ -1,5 +1,6 @@
 #include "vmm/describe.h"
 
+#include "devices/balloon.h"
 #include "devices/blk.h"
 #include "devices/net.h"
 #include "devices/rng.h"
@@ -10,7 +11,7 @@
 
 static json_t *describe_devices(void)
 {
-	const struct virtio_type *types[] = { &blk_type, &net_type, &vsock_type, &rng_type };
+	const struct virtio_type *types[] = { &blk_type, &net_type, &vsock_type, &rng_type, &balloon_type };
 	json_t *devices = json_array();
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {

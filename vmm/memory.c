@@ -114,5 +114,5 @@ int memory_seal_file(int fd, uint64_t size, const uint8_t id[MEMORY_ID_SIZE])
 
 	memcpy(trailer.magic, MAGIC, sizeof(trailer.magic));
 	memcpy(trailer.id, id, sizeof(trailer.id));
-	return pwrite_full(fd, &trailer, sizeof(trailer), size) < 0 ? -1 : fdatasync(fd);
+	return pwrite_full(fd, &trailer, sizeof(trailer), size);
 }

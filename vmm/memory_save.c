@@ -6,10 +6,7 @@
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 #include "lib/random.h"
-
-#define PAGEMAP_PRESENT BIT(63)
-#define PAGEMAP_SWAPPED BIT(62)
-#define PAGEMAP_FILE BIT(61)
+#include "vmm/pagemap.h"
 
 /* One flag for each granule of RAM. */
 struct marks {
@@ -25,26 +22,22 @@ static void free_marks(struct marks *marks)
 
 #define automarks __attribute__((cleanup(free_marks)))
 
-/* Without a pagemap, every page counts as changed. */
 static struct marks mark_private_pages(const struct memory *memory, int pagemap_fd)
 {
-	struct marks marks = { .granule = getpagesize() };
-	uint64_t first = (uintptr_t)memory->host / marks.granule;
-	uint64_t entries[1024];
+	struct marks marks = { .count = memory->size / getpagesize(), .granule = getpagesize() };
 
-	marks.count = memory->size / marks.granule;
 	marks.flags = xcalloc(marks.count, sizeof(bool));
-	for (uint64_t at = 0; at < marks.count; at += ARRAY_SIZE(entries)) {
-		size_t count = MIN(ARRAY_SIZE(entries), marks.count - at);
-		bool known = pread_full(pagemap_fd, entries, count * sizeof(*entries),
-					(first + at) * sizeof(*entries)) == 0;
-
-		for (size_t i = 0; i < count; i++)
-			marks.flags[at + i] =
-				!known || entries[i] & PAGEMAP_SWAPPED ||
-				(entries[i] & (PAGEMAP_PRESENT | PAGEMAP_FILE)) == PAGEMAP_PRESENT;
-	}
+	pagemap_mark_private(pagemap_fd, memory->host, marks.count, marks.flags);
 	return marks;
+}
+
+/* The first granule from there on that has this flag, or the count. */
+static uint64_t find(const struct marks *marks, uint64_t from, bool flag)
+{
+	const bool *found =
+		from < marks->count ? memchr(marks->flags + from, flag, marks->count - from) : NULL;
+
+	return found ? (uint64_t)(found - marks->flags) : marks->count;
 }
 
 /* Holes read as zeroes, and looking at them would only fill the page cache. */
@@ -66,15 +59,9 @@ static void mark_file_data(struct marks *marks, int fd)
 /* Finds the next run of marks at or after the end of *extent. */
 static bool next_run(const struct marks *marks, uint64_t size, struct memory_extent *extent)
 {
-	uint64_t start = ALIGN_UP(extent->offset + extent->len, marks->granule) / marks->granule;
+	uint64_t after = ALIGN_UP(extent->offset + extent->len, marks->granule) / marks->granule;
+	uint64_t start = find(marks, after, true), end = find(marks, start, false);
 
-	while (start < marks->count && !marks->flags[start])
-		start++;
-
-	uint64_t end = start;
-
-	while (end < marks->count && marks->flags[end])
-		end++;
 	if (start == end)
 		return false;
 	extent->offset = start * marks->granule;
@@ -139,9 +126,10 @@ static bool list_runs(const struct marks *marks, uint64_t size, struct memory_fi
 
 static void double_granule(struct marks *marks)
 {
-	for (uint64_t i = 0; i < marks->count; i += 2)
-		marks->flags[i / 2] =
-			marks->flags[i] || (i + 1 < marks->count && marks->flags[i + 1]);
+	for (uint64_t i = find(marks, 0, true); i < marks->count; i = find(marks, i + 1, true)) {
+		marks->flags[i] = false;
+		marks->flags[i / 2] = true;
+	}
 	marks->count = (marks->count + 1) / 2;
 	marks->granule *= 2;
 }

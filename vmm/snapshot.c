@@ -28,14 +28,18 @@ static void transfer_machine(struct vm *vm, struct state *state)
 		arch_transfer(vm, state);
 }
 
-static int sync_disks(const struct vm_config *config, struct error *err)
+int snapshot_sync(const struct vm *vm, int state_fd, int memory_fd, struct error *err)
 {
+	const struct vm_config *config = vm->config;
+
 	for (unsigned i = 0; i < config->drive_count; i++) {
 		const struct drive_config *drive = &config->drives[i];
 
 		if (!drive->read_only && fdatasync(drive->disk.fd) < 0)
 			return error_set(err, errno, "sync drive %s", drive->id);
 	}
+	if (fdatasync(memory_fd) < 0 || fdatasync(state_fd) < 0)
+		return error_set(err, errno, "sync the snapshot's files");
 	return 0;
 }
 
@@ -55,7 +59,7 @@ static int write_state(struct vm *vm, struct memory_layout *layout, const struct
 	state_bytes(&state, machine->data, machine->len);
 	record_append(&file, RECORD_STATE, state.bytes.data, state.bytes.len);
 	buffer_free(&state.bytes);
-	if (pwrite_full(fd, file.data, file.len, 0) < 0 || fdatasync(fd) < 0)
+	if (pwrite_full(fd, file.data, file.len, 0) < 0)
 		return error_set(err, errno, "write the state file");
 	return 0;
 }
@@ -89,7 +93,7 @@ int snapshot_create(struct vm *vm, bool as_layer, int state_fd, int memory_fd, s
 	/* Before the memory, since reading a vCPU's state can write to that. */
 	transfer_machine(vm, &machine);
 
-	bool failed = machine.failed || sync_disks(vm->config, err) < 0 ||
+	bool failed = machine.failed ||
 		      (as_layer ? memory_save_layer : memory_save_base)(
 			      &vm->memory, vm->host->pagemap_fd, memory_fd, file, err) < 0 ||
 		      write_state(vm, &layout, &machine.bytes, state_fd, err) < 0;

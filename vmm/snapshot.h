@@ -5,6 +5,8 @@
 
 /* Both files must be empty. A failure leaves the VM as it was. */
 int snapshot_create(struct vm *vm, bool as_layer, int state_fd, int memory_fd, struct error *err);
+/* Makes those two files and the disks durable. */
+int snapshot_sync(const struct vm *vm, int state_fd, int memory_fd, struct error *err);
 
 /*
  * Fills the empty config and gives a VM that is ready to launch. fds has the state file

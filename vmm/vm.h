@@ -13,7 +13,7 @@
 #include "vmm/trace.h"
 #include "vmm/vcpu.h"
 
-#define VM_DEVICES_MAX (DRIVES_MAX + INTERFACES_MAX + 2)
+#define VM_DEVICES_MAX (DRIVES_MAX + INTERFACES_MAX + 3)
 
 enum vm_stop {
 	VM_NOT_STOPPED,

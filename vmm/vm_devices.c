@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "devices/balloon.h"
 #include "devices/blk.h"
 #include "devices/net.h"
 #include "devices/rng.h"
@@ -94,9 +95,10 @@ int vm_devices_create(struct vm *vm, struct error *err)
 			return error_prefix(err, "network interface %s", config->interfaces[i].id);
 	if (config->vsock.present && plug(vm, NULL, vsock_create(&vm->board, &vsock, err), err) < 0)
 		return -1;
-	if (config->has_entropy)
-		return plug(vm, NULL, rng_create(&vm->board, &config->entropy_limits, err), err);
-	return 0;
+	if (config->has_entropy &&
+	    plug(vm, NULL, rng_create(&vm->board, &config->entropy_limits, err), err) < 0)
+		return -1;
+	return config->has_balloon ? plug(vm, NULL, balloon_create(&vm->board, err), err) : 0;
 }
 
 void vm_devices_destroy(struct vm *vm)

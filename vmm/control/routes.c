@@ -128,6 +128,7 @@ static int create_snapshot(struct monitor *monitor, struct control_request *requ
 	struct fields f = fields_begin(request->body, err);
 	bool as_layer =
 		fields_choice(&f, "snapshot_type", (const char *const[]){ "Full", "Layer", NULL });
+	bool sync = fields_bool(&f, "sync", true);
 	int state_fd = descriptors_find(request->fds, "snapshot");
 	int memory_fd = descriptors_find(request->fds, "memory");
 
@@ -139,7 +140,8 @@ static int create_snapshot(struct monitor *monitor, struct control_request *requ
 		fields_fail(&f, "mem_file_path", "is required, or a descriptor named memory");
 	if (fields_finish(&f) < 0)
 		return -1;
-	if (snapshot_create(monitor->vm, as_layer, state_fd, memory_fd, err) < 0)
+	if (snapshot_create(monitor->vm, as_layer, state_fd, memory_fd, err) < 0 ||
+	    (sync && snapshot_sync(monitor->vm, state_fd, memory_fd, err) < 0))
 		return error_prefix(err, "create the snapshot");
 	return 0;
 }
@@ -205,6 +207,7 @@ static const struct route routes[] = {
 	{ "PATCH", "/network-interfaces/{}", AFTER_START, .configure = config_patch_interface },
 	{ "PUT", "/vsock", BEFORE_START, .configure = config_put_vsock },
 	{ "PUT", "/entropy", BEFORE_START, .configure = config_put_entropy },
+	{ "PUT", "/balloon", BEFORE_START, .configure = config_put_balloon },
 	{ "PUT", "/actions", ANY_TIME, .act = put_action },
 	{ "PATCH", "/vm", AFTER_START, .act = patch_vm },
 	{ "GET", "/vm/config", ANY_TIME, .get = get_config },

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 
 #include "lib/macros.h"
+#include "vmm/pagemap.h"
 
 const char *const role_names[ROLE_COUNT] = { "setup", "control", "io", "vcpu" };
 
@@ -57,6 +58,7 @@ const struct policy_rule policy_rules[] = {
 	CALL(CONTROL, getpid),
 	CALL(CONTROL, rt_sigprocmask),
 	CALL_WITH(CONTROL, tgkill, 2, SIGUSR1),
+	IOCTL(CONTROL, PAGEMAP_SCAN_REQUEST),
 	IOCTL(CONTROL, KVM_CHECK_EXTENSION),
 	IOCTL(CONTROL, KVM_GET_MP_STATE),
 	IOCTL(CONTROL, KVM_GET_STATS_FD),

@@ -1,0 +1,17 @@
+/* Which pages of a private mapping this process has written, as /proc/self/pagemap tells. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+
+/* PAGEMAP_SCAN of Linux 6.7, which older headers lack. */
+struct pagemap_scan {
+	uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
+	uint64_t inverted, all_of, any_of, reported;
+};
+
+#define PAGEMAP_SCAN_REQUEST _IOWR('f', 16, struct pagemap_scan)
+
+/* Sets the flag of each such page. Without a pagemap, every page counts. */
+void pagemap_mark_private(int pagemap_fd, const void *start, uint64_t page_count, bool *flags);
