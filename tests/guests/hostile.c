@@ -1,6 +1,7 @@
 /*
  * A bare-metal guest with two vCPUs that mistreats every virtio device, and prints one line for
- * each trial: "DEVICE-ID TRIAL OUTCOME". Its command line is the number of rounds for the long ones.
+ * each trial: "DEVICE-ID TRIAL OUTCOME". Its command line is the number of rounds for the long
+ * ones.
  */
 #include <linux/virtio_config.h>
 #include <linux/virtio_pci.h>
@@ -10,8 +11,9 @@
 #define NEXT VRING_DESC_F_NEXT
 #define INDIRECT VRING_DESC_F_INDIRECT
 #define RAM_END (128u << 20)
-#define LAPIC_COMMAND ((volatile uint32_t *)0xfee00300)
+#define LAPIC(offset) (((volatile uint32_t *)0xfee00000)[(offset) / 4])
 #define BOOT_PARAMS_COMMAND_LINE 0x228
+#define RACES_MAX 1000000
 #define SCRIBBLER_PAGE 0x08
 
 static volatile struct vring_desc table[QUEUE_SIZE] __attribute__((aligned(16)));
@@ -149,7 +151,10 @@ static void random_registers(struct device *device)
 	device_start(device);
 }
 
-#define TRIAL(name) { #name, name }
+#define TRIAL(name)         \
+	{                   \
+#name, name \
+	}
 
 static const struct {
 	const char *name;
@@ -182,7 +187,9 @@ static void race(struct device *device)
 
 	device_start(device);
 	ring->scribbling = 1;
-	for (unsigned i = 0; i < rounds || (i < 100 * rounds && !(counts[ANSWERED] && counts[STOPPED]));
+	while (ring->scribbler_rests)
+		continue;
+	for (unsigned i = 0; i < RACES_MAX && (i < rounds || !counts[ANSWERED] || !counts[STOPPED]);
 	     i++) {
 		device_prepare_request(device);
 
@@ -209,9 +216,10 @@ static void start_second_cpu(void)
 
 	for (const char *byte = scribbler; byte < scribbler_end; byte++)
 		*page++ = *byte;
-	LAPIC_COMMAND[4] = 1 << 24;
-	*LAPIC_COMMAND = 0x4500; /* INIT */
-	*LAPIC_COMMAND = 0x4600 | SCRIBBLER_PAGE;
+	LAPIC(0xf0) = 0x1ff;	/* enabled */
+	LAPIC(0x310) = 1 << 24; /* to CPU 1: INIT, then start-up */
+	LAPIC(0x300) = 0x4500;
+	LAPIC(0x300) = 0x4600 | SCRIBBLER_PAGE;
 	while (!ring->scribbler_rests)
 		continue;
 }
@@ -223,7 +231,8 @@ void hostile_main(const char *boot_params)
 	uintptr_t command_line = *(const uint32_t *)(boot_params + BOOT_PARAMS_COMMAND_LINE);
 	struct device device;
 
-	for (const char *digit = (const char *)command_line; *digit >= '0' && *digit <= '9'; digit++)
+	for (const char *digit = (const char *)command_line; *digit >= '0' && *digit <= '9';
+	     digit++)
 		rounds = rounds * 10 + *digit - '0';
 	start_second_cpu();
 	for (unsigned slot = 1; device_find(&device, slot); slot++) {

@@ -26,7 +26,7 @@ static struct {
 	int32_t number; /* a pid or a descriptor */
 	int32_t keeps_descriptors, makes_own_ring;
 	volatile int32_t error, done;
-} *order;
+} * order;
 
 static struct loop *monitor_loop;
 
@@ -190,7 +190,10 @@ static long ring_grow_by_writing(void)
 	return submit(entry);
 }
 
-#define ATTEMPT(name) { #name, name }
+#define ATTEMPT(name)       \
+	{                   \
+#name, name \
+	}
 
 static const struct {
 	const char *name;

@@ -10,8 +10,10 @@ test-system: test-programs
 
 # One after another: a lab needs the machine to itself.
 test:
-	@$(MAKE) test-unit
+	@tools/install-deps test
+	@$(MAKE) test-unit test-fuzz
 	@$(MAKE) test-system
 
 test-all:
 	@$(MAKE) test FULL=1
+	@$(MAKE) test-tsan coverage

@@ -100,7 +100,11 @@ def test_a_fake_monitor(daemon, neighbour, folder):
         return listener
 
     chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-    with listen(folder / "door") as door, intruder_in_place() as order, ThreadPoolExecutor() as pool:
+    with (
+        listen(folder / "door") as door,
+        intruder_in_place() as order,
+        ThreadPoolExecutor() as pool,
+    ):
         order.attempt, order.path = b"hand_over", bytes(folder / "door")
         for opening, flood, message in [
             (b"\xff" * 100, b"", "bad answer"),

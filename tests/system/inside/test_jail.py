@@ -36,17 +36,23 @@ class Scene:
         self.daemon, self.order, self.outside_socket = daemon, order, outside_socket
         self.sibling = daemon.create()
         self.victim = None
+        pool = daemon.home / "data/pool"
+        self.siblings_disk = pool / "sandboxes" / self.sibling / "disk"
+        self.template = next(pool.glob("templates/*/memory"))
+        # So that it is the jail that stops an attempt, and not the files' modes.
+        for file in (self.siblings_disk, self.template):
+            for path in (file, *file.parents[:2]):
+                path.chmod(0o777)
 
     def aim(self, name, pid):
-        pool = self.daemon.home / "data/pool"
         (own_disk,) = (fd for fd, path in descriptors_of(pid).items() if path.endswith("/disk"))
         opens = {
             "open_outside": ("open_to_read", Path("/etc/passwd")),
-            "open_siblings_disk": ("open_to_read", pool / "sandboxes" / self.sibling / "disk"),
-            "open_template": ("open_to_write", next(pool.glob("templates/*/memory"))),
+            "open_siblings_disk": ("open_to_read", self.siblings_disk),
+            "open_template": ("open_to_write", self.template),
         }
         targets = {
-            "ring_open": pool / "sandboxes" / self.sibling / "disk",
+            "ring_open": self.siblings_disk,
             "connect_socket": self.outside_socket,
             "run_program": Path("/bin/true"),
         } | dict.fromkeys(("signal_process", "signal_thread", "trace_process"), self.sibling_pid)
@@ -189,8 +195,10 @@ def test_by_hand_it_raises_the_walls_that_it_can(tiny, folder):
     assert result.returncode == 1 and b"--waive cgroup" in result.stderr
 
 
-def test_without_root_it_has_all_but_a_uid_and_a_cgroup(tiny, folder):
-    # The capability stands in for an account that may use /dev/kvm and the test's files.
-    capability = ("--inh-caps=+dac_override", "--ambient-caps=+dac_override")
-    monitor = tiny("halt", wrapper=["setpriv", "--reuid=65534", "--clear-groups", *capability])
+def test_without_root_it_has_all_but_a_uid_and_a_cgroup(tiny):
+    # An account that may use /dev/kvm and, by way of a capability, the test's files.
+    script = """mount -t tmpfs tmpfs /dev && mknod -m 666 /dev/kvm c 10 232 &&
+        exec setpriv --reuid=65534 --regid=65534 --clear-groups \
+            --inh-caps=+dac_override --ambient-caps=+dac_override "$@" """
+    monitor = tiny("halt", wrapper=["unshare", "-m", "sh", "-c", script, "sh"])
     assert monitor.call("GET", "/jail")["walls"] == ["seccomp", "namespaces", "landlock", "limits"]

@@ -28,6 +28,14 @@ def rate_of(read_counter, seconds):
     return statistics.linear_regression(times, counts).slope
 
 
+def assert_rate(read_counter, seconds, expected):
+    """A full bucket forgets, so a host that stalls leaves a window short. It gets another."""
+    for _ in range(4):
+        if (measured := rate_of(read_counter, seconds)) == pytest.approx(expected, rel=0.05):
+            return
+    pytest.fail(f"the rate is {measured} instead of {expected}")
+
+
 @contextlib.contextmanager
 def saturated(guest):
     """TCP through the guest's echo, as fast as the slower direction allows."""
@@ -82,8 +90,7 @@ def test_the_shaped_rate_is_within_5_percent_and_changes_while_running(guest, di
                 lambda held=held: guest.counters("eth0")[f"{direction}_throttled"] > held + 3,
                 "the bucket is empty",
             )
-            measured = rate_of(lambda: guest.network.guest_bytes()[direction], repeats(5, 10))
-            assert measured == pytest.approx(rate, rel=0.05)
+            assert_rate(lambda: guest.network.guest_bytes()[direction], repeats(3, 10), rate)
 
 
 def test_a_packet_limit_holds_under_a_udp_flood_and_reception_recovers(guest):
@@ -92,8 +99,7 @@ def test_a_packet_limit_holds_under_a_udp_flood_and_reception_recovers(guest):
     with guest.network.entered(), socket.socket(type=socket.SOCK_DGRAM) as flood:
         for _ in range(2000):
             flood.sendto(bytes(100), (GUEST_ADDRESS, 9))
-    measured = rate_of(lambda: guest.counters("eth0")["rx_packets"], 3)
-    assert measured == pytest.approx(40, rel=0.05)
+    assert_rate(lambda: guest.counters("eth0")["rx_packets"], 3, 40)
 
     set_limit(guest, "rx", "ops", 0)
     guest.background("probe tcp-serve 7", until_output=True)

@@ -48,9 +48,13 @@ def test_exits_are_counted_and_traced_up_to_a_limit(new_monitor, folder):
 
 
 def test_the_walkthrough(daemon):
-    (script,) = re.findall(r"```sh\n(.*?)```", (BUILD.parent / "docs/research.md").read_text(), re.S)
+    (script,) = re.findall(
+        r"```sh\n(.*?)```", (BUILD.parent / "docs/research.md").read_text(), re.S
+    )
     environment = daemon.environment | {"PATH": f"{BUILD}/bin:{os.environ['PATH']}"}
-    output = subprocess.check_output(["sh", "-ec", script], env=environment, stdin=subprocess.DEVNULL)
+    output = subprocess.check_output(
+        ["sh", "-ec", script], env=environment, stdin=subprocess.DEVNULL
+    )
     reads, printing = (map(int, re.findall(rb"(\d+) [ed]", line)) for line in output.splitlines())
     exits, requests = reads
     assert exits == 0 and requests >= 100 and next(printing) > 100
@@ -62,7 +66,7 @@ def test_a_sandbox_with_its_own_kernel_arguments_and_cpu(daemon, sandbox):
     own = daemon.output("new", "--kernel", "mine", "--boot-args", "mark=7", "--pin", str(cpu))
     assert "mine" in daemon.output("kernel", "ls")
     daemon.sbx("kernel", "rm", "mine")
-    assert b"mine" in daemon.sbx("new", "--kernel", "mine", status=1).stderr
+    assert b"kernel import" in daemon.sbx("new", "--kernel", "mine", status=1).stderr
 
     assert "mark=7" in daemon.sh(own, "cat /proc/cmdline")
     assert os.sched_getaffinity(threads_of(monitor_pids(own)[0])["vcpu0"]) == {cpu}

@@ -26,7 +26,8 @@ def is_alive(pid):
 
 def test_streams_and_status_pass_and_only_the_checkout_is_written(tmp_path):
     data, mark = os.urandom(MIB), BUILD / "written-in-the-lab"
-    script = f"""test -c /dev/kvm && test $(id -u) = 0 && touch {tmp_path}/a build/{mark.name} || exit
+    script = f"""test -c /dev/kvm && test $(id -u) = 0 &&
+        touch {tmp_path}/a build/{mark.name} || exit
         touch /run/lab/outer{tmp_path}/b 2>/dev/null
         sleep 999 & cat; echo "$1" >&2; exit 7"""
     command = [*LAB, "sh", "-c", script, "sh", "it's $odd\n"]
