@@ -87,8 +87,14 @@ static void check_levels(struct kvm_cpuid2 *table, uint32_t function, const stru
 		{ 0, 0, 2, id },
 	};
 
-	for (unsigned level = 0; level < ARRAY_SIZE(expected); level++)
-		ck_assert_mem_eq(&leaf(table, function, level)->eax, expected[level], 16);
+	for (unsigned level = 0; level < ARRAY_SIZE(expected); level++) {
+		const struct kvm_cpuid_entry2 *entry = leaf(table, function, level);
+
+		ck_assert_uint_eq(entry->eax, expected[level][0]);
+		ck_assert_uint_eq(entry->ebx, expected[level][1]);
+		ck_assert_uint_eq(entry->ecx, expected[level][2]);
+		ck_assert_uint_eq(entry->edx, expected[level][3]);
+	}
 	ck_assert_ptr_null(leaf(table, function, 3));
 }
 
@@ -139,7 +145,7 @@ TEST_EACH(amd_guest_sees_only_its_own_topology, ARRAY_SIZE(shapes))
 				  shape->id_bits << 12 | (shape->vcpus - 1));
 		ck_assert_uint_eq(sharers(leaf(table, 0x8000001d, 0)), shape->threads_per_core);
 		ck_assert_uint_eq(sharers(leaf(table, 0x8000001d, 1)), shape->vcpus);
-		ck_assert_mem_eq(&leaf(table, 0x8000001e, 0)->eax, identity, sizeof(identity));
+		ck_assert(!memcmp(&leaf(table, 0x8000001e, 0)->eax, identity, sizeof(identity)));
 	}
 }
 

@@ -91,7 +91,7 @@ extern bool rig_tap_refuses_offloads;
 /* With DEVICE_NONE the caller adds its own files, then calls rig_start_loop. */
 struct rig *rig_new(struct rig_options options);
 void rig_start_loop(struct rig *rig);
-void rig_free(struct rig **rig);
+void rig_free(struct rig **owner);
 #define autorig __attribute__((cleanup(rig_free)))
 
 /* A file with no name, on a file system that has holes and O_DIRECT. */
