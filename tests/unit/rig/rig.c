@@ -266,16 +266,21 @@ static bool has_requests_in_flight(const struct rig *rig)
 	return rig->device && rig->device->in_flight;
 }
 
-void rig_settle(struct rig *rig)
+bool rig_settle_within(struct rig *rig, unsigned turns)
 {
 	struct loop *loop = &rig->board.loop;
+	bool busy;
 
 	loop_lock(loop);
-	for (unsigned turns = 0; has_work(loop) || has_requests_in_flight(rig); turns++) {
-		require(turns < SETTLE_TURNS_MAX);
+	while ((busy = has_work(loop) || has_requests_in_flight(rig)) && turns--)
 		loop_turn(loop, has_requests_in_flight(rig) ? UINT64_MAX : 0);
-	}
 	loop_unlock(loop);
+	return !busy;
+}
+
+void rig_settle(struct rig *rig)
+{
+	require(rig_settle_within(rig, SETTLE_TURNS_MAX));
 }
 
 void rig_pause(struct rig *rig)

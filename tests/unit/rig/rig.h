@@ -101,6 +101,8 @@ void *rig_ram(struct rig *rig, uint64_t address);
 void rig_turn(struct rig *rig, uint64_t deadline_ns);
 /* Turns the loop until it would go to sleep. A loop that never would fails the test. */
 void rig_settle(struct rig *rig);
+/* False if there is still work after that many turns. */
+bool rig_settle_within(struct rig *rig, unsigned turns);
 
 void rig_pause(struct rig *rig);
 void rig_resume(struct rig *rig);

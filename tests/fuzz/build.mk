@@ -1,0 +1,56 @@
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?= virtq pci vsock loader snapshot control agent daemon
+
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c tests/fuzz/*/*.c)
+SOURCES += $(FUZZ_SOURCES)
+
+# The front process is left out, since it would open the paths that the fuzzer makes up.
+FUZZ_SHARED := $(wildcard tests/fuzz/*.c) $(LIB_SOURCES)
+FUZZ_MONITOR := $(FUZZ_SHARED) $(wildcard tests/fuzz/monitor/*.c tests/unit/rig/*.c) \
+	$(DEVICE_SOURCES) $(FIRMWARE_SOURCES) $(filter-out vmm/front/% vmm/jail/% %/policy.c \
+	vmm/describe.c vmm/main.c vmm/monitor.c vmm/options.c,$(VMM_SOURCES))
+FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
+	$(filter-out api/main.c,$(API_SOURCES))
+
+# A function named __wrap_NAME takes the place of NAME for callers in other files.
+fuzz_wraps = $(shell grep -ho '__wrap_[a-z_]*' $(filter tests/fuzz/%,$(1)) | sort -u | \
+	sed 's/__wrap_/-Wl,--wrap=/')
+FUZZ_MONITOR_LIBS = $(call fuzz_wraps,$(FUZZ_MONITOR)) -l:liburing.a -ljansson $(LLHTTP_LIBS)
+FUZZ_DAEMON_LIBS = $(call fuzz_wraps,$(FUZZ_DAEMON)) $(API_LIBS) $(LLHTTP_LIBS)
+API_LIBS ?= -levent_core -lsqlite3 -lcrypto -ljansson
+
+build/fuzz/%: FUZZ_FLAGS = $(SANITIZERS) -O1
+build/fuzz-coverage/%: FUZZ_FLAGS = -fprofile-instr-generate -fcoverage-mapping
+
+# The tests' own code gives no feedback: only a new path through the product counts.
+fuzz_compile = $(call step,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -gline-tables-only \
+	$(if $(filter tests/%,$<),,-fsanitize=fuzzer-no-link) -ffunction-sections -MMD -MP -c -o $@ $<
+fuzz_link = $(call step,LINK) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -Wl,--gc-sections -o $@ $^
+
+build/fuzz/%.o: %.c Makefile
+	$(fuzz_compile)
+
+build/fuzz-coverage/%.o: %.c Makefile
+	$(fuzz_compile)
+
+build/fuzz/monitor build/fuzz-coverage/monitor: \
+		build/%/monitor: $(addprefix build/%/,$(FUZZ_MONITOR:.c=.o)) $(LLHTTP_OBJECTS)
+	$(fuzz_link) $(FUZZ_MONITOR_LIBS)
+
+build/fuzz/daemon build/fuzz-coverage/daemon: \
+		build/%/daemon: $(addprefix build/%/,$(FUZZ_DAEMON:.c=.o)) $(LLHTTP_OBJECTS)
+	$(fuzz_link) $(FUZZ_DAEMON_LIBS)
+
+-include $(foreach tree,fuzz fuzz-coverage,\
+	$(patsubst %.c,build/$(tree)/%.d,$(sort $(FUZZ_MONITOR) $(FUZZ_DAEMON))))
+
+.PHONY: test-fuzz fuzz fuzz-coverage
+test-fuzz: build/fuzz/monitor build/fuzz/daemon
+	@tests/fuzz/run brief $(FUZZ_TARGETS)
+
+fuzz: build/fuzz/monitor build/fuzz/daemon
+	@FUZZ_SECONDS=$(FUZZ_SECONDS) tests/fuzz/run long $(FUZZ_TARGETS)
+
+fuzz-coverage: build/fuzz-coverage/monitor build/fuzz-coverage/daemon
+	@tests/fuzz/run coverage $(FUZZ_TARGETS)
