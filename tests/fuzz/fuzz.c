@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "lib/alloc.h"
 #include "lib/fdio.h"
@@ -66,7 +67,8 @@ void seed_bytes(const void *data, size_t len)
 
 void seed_text(const char *text)
 {
-	seed_bytes(text, strlen(text));
+	for (; *text; text++)
+		seed_bytes(*text == '\'' ? "\"" : text, 1);
 }
 
 void seed_add_step(struct step step, const void *data)
@@ -90,6 +92,15 @@ int fuzz_file(const void *data, size_t len)
 	int fd = memfd_create("fuzz", MFD_CLOEXEC);
 
 	require(fd >= 0 && pwrite_full(fd, data, len, 0) == 0);
+	return fd;
+}
+
+int fuzz_listener(void)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr unnamed = { AF_UNIX };
+
+	require(bind(fd, &unnamed, sizeof(unnamed.sa_family)) == 0 && listen(fd, 1) == 0);
 	return fd;
 }
 

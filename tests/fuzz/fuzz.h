@@ -47,6 +47,7 @@ const uint8_t *input_next_step(struct input *input, struct step *step);
 
 /* These add to the seed that seed_finish writes out. */
 void seed_bytes(const void *data, size_t len);
+/* Single quotes become double ones, for the sake of JSON. */
 void seed_text(const char *text);
 #define seed_step(...) seed_step_with(NULL, 0, __VA_ARGS__)
 #define seed_step_with(data, size, ...) \
@@ -56,3 +57,5 @@ void seed_finish(void);
 
 /* A file in memory with these contents. */
 int fuzz_file(const void *data, size_t len);
+/* A Unix socket that listens on an abstract name of the kernel's choice. */
+int fuzz_listener(void);

@@ -17,7 +17,8 @@
 #define RUN_SIZE 4096
 #define XSAVE_SIZE 64
 #define TSC_KHZ 1000000
-#define READ_ONLY_MSR 0xff
+#define MSR_TSC 0x10
+#define MSR_READ_ONLY 0xff
 
 int __real_ioctl(int fd, unsigned long request, ...);
 int __wrap_ioctl(int fd, unsigned long request, ...);
@@ -34,12 +35,19 @@ static void copy_in(const void *data, size_t len)
 	buffer_append(&copy, data, len);
 }
 
+static int get_msrs(struct kvm_msrs *msrs)
+{
+	for (uint32_t i = 0; i < msrs->nmsrs; i++)
+		msrs->entries[i].data = 1;
+	return msrs->nmsrs;
+}
+
 static int set_msrs(const struct kvm_msrs *msrs)
 {
 	uint32_t done = 0;
 
 	copy_in(msrs->entries, msrs->nmsrs * sizeof(msrs->entries[0]));
-	while (done < msrs->nmsrs && msrs->entries[done].index != READ_ONLY_MSR)
+	while (done < msrs->nmsrs && msrs->entries[done].index != MSR_READ_ONLY)
 		done++;
 	return done;
 }
@@ -56,6 +64,9 @@ static int answer_as_kvm(int fd, unsigned long request, void *argument)
 		return RUN_SIZE;
 	case KVM_CHECK_EXTENSION:
 		return (uintptr_t)argument == KVM_CAP_XSAVE2 ? XSAVE_SIZE : 0;
+	case KVM_GET_STATS_FD:
+		errno = ENOTTY;
+		return -1;
 	case KVM_GET_TSC_KHZ:
 		return TSC_KHZ;
 	case KVM_SET_USER_MEMORY_REGION: /* saving more would take the fuzzer's time */
@@ -71,10 +82,11 @@ static int answer_as_kvm(int fd, unsigned long request, void *argument)
 		copy_in(cpuid->entries, cpuid->nent * sizeof(cpuid->entries[0]));
 		return 0;
 	case KVM_GET_MSR_INDEX_LIST:
-		((struct kvm_msr_list *)argument)->nmsrs = 0;
+		((struct kvm_msr_list *)argument)->nmsrs = 1;
+		((struct kvm_msr_list *)argument)->indices[0] = MSR_TSC;
 		return 0;
 	case KVM_GET_MSRS:
-		return ((struct kvm_msrs *)argument)->nmsrs;
+		return get_msrs(argument);
 	case KVM_SET_MSRS:
 		return set_msrs(argument);
 	default:

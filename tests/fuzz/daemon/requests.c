@@ -1,0 +1,77 @@
+/* Any requests to the daemon. A piece that starts with '<' has the agent finish a command. */
+#include "lib/wire.h"
+#include "tests/fuzz/daemon/bench.h"
+
+#define PIECES_MAX 32
+
+static void finish_command(struct bench *bench, struct input output)
+{
+	autobuffer struct buffer frames = { 0 };
+
+	buffer_printf(&frames, "OK 1\n");
+	wire_end(&frames, wire_begin(&frames, WIRE_OK));
+
+	size_t frame = wire_begin(&frames, WIRE_OUTPUT);
+
+	wire_put_number(&frames, WIRE_TAG_STREAM, 1);
+	wire_put(&frames, WIRE_TAG_DATA, output.data, output.len);
+	wire_end(&frames, frame);
+	frame = wire_begin(&frames, WIRE_EXIT);
+	wire_put_number(&frames, WIRE_TAG_EXIT_CODE, 0);
+	wire_end(&frames, frame);
+	bench_send_as_agent(bench, frames.data, frames.len);
+}
+
+static void run(struct input *input)
+{
+	struct bench *bench = bench_begin();
+	struct input piece;
+
+	for (unsigned i = 0; i < PIECES_MAX && input_next_piece(input, &piece); i++) {
+		if (piece.len && *piece.data == '<')
+			finish_command(bench, piece);
+		else
+			bench_send(bench, piece);
+	}
+	bench_end(bench);
+}
+
+#define HEAD(line) line BENCH_HEAD_END
+#define EVENTS "\r\nAccept: application/x-ndjson"
+#define BODY(text) "\n\n" text PIECE_END
+#define COMMAND BENCH_SANDBOX "/commands/c"
+
+static const char *const seeds[] = {
+	HEAD("GET /v1/status") BODY("") HEAD("GET /v1/sandboxes?limit=1&cursor=0") BODY(""),
+	HEAD("GET " BENCH_SANDBOX) BODY("") HEAD("DELETE /v1/sandboxes/" BENCH_SANDBOX_ID) BODY(""),
+	HEAD("GET " BENCH_SANDBOX "/log?log=console&offset=1") BODY(""),
+	HEAD("POST /v1/shutdown") BODY("{}") HEAD("GET /v1/kernels") BODY(""),
+	HEAD("PUT /v1/kernels/a") BODY("ELF"),
+	HEAD("GET /v1/kernels") BODY("") HEAD("DELETE /v1/kernels/a") BODY(""),
+	HEAD("POST /v1/sandboxes") EVENTS BODY("{'name':'a','image':'base','cpus':2,'memoryMib':"
+					       "128,'env':{'A':'b'},'cold':false}"),
+	HEAD("POST /v1/sandboxes")
+		BODY("{'kernel':null,'bootArgs':'a','pinCpus':[0],'trace':true,'name':'box'}"),
+	HEAD("POST /v1/run") BODY("{'argv':['a'],'sandbox':{'cold':true}}"),
+	HEAD("POST /v1/run") BODY("{'argv':['a'],'sandbox':{'kernel':'k'}}"),
+	HEAD("POST " BENCH_SANDBOX "/exec")
+		BODY("{'argv':['a',{'base64':'Yg=='}],'input':'Yw==','encoding':'base64',"
+		     "'env':{'A':'b'},'cwd':'/','user':'u','timeoutMs':1000}") "<output",
+	HEAD("POST " BENCH_SANDBOX "/exec")
+		EVENTS BODY("{'argv':['a'],'input':'b','openStdin':true}") "<output",
+	HEAD("GET " COMMAND "/output?stdoutOffset=1&stderrOffset=2") BODY("") "<output",
+	HEAD("POST " COMMAND "/signal") BODY("{'signal':9}") "<",
+	HEAD("POST " COMMAND "/stdin?close=false") "\r\nExpect: 100-continue\r\n"
+						   "Transfer-Encoding: chunked\r\n\r\n" PIECE_END
+						   "1\r\na\r\n0\r\n\r\n" PIECE_END "<",
+};
+
+static void make_seeds(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(seeds); i++) {
+		seed_text(seeds[i]);
+		seed_finish();
+	}
+}
+
+FUZZ_TARGET("daemon", run, make_seeds, bench_set_up)
