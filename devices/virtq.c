@@ -10,6 +10,12 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ring fields are used as they are");
 
+/* Positions wrap at 16 bits. Saying so here lets the proof treat any other wrap as a bug. */
+static uint16_t moved(uint16_t position, int by)
+{
+	return (uint16_t)(position + by);
+}
+
 void virtq_reset(struct virtq *queue)
 {
 	*queue = (struct virtq){ .size = VIRTQ_SIZE_MAX, .observer = queue->observer };
@@ -97,7 +103,6 @@ static bool append_buffer(struct virtq *queue, struct virtq_chain *chain,
 {
 	unsigned count = chain->readable.count + chain->writable.count;
 	bool writable = desc->flags & VRING_DESC_F_WRITE;
-	struct iov_list *list = writable ? &chain->writable : &chain->readable;
 
 	if (!desc->len)
 		return true;
@@ -113,9 +118,14 @@ static bool append_buffer(struct virtq *queue, struct virtq_chain *chain,
 	if (desc->len > UINT32_MAX - chain->readable.len - chain->writable.len)
 		return virtq_fail(queue, "chain is 4 GiB or more");
 	chain->iov[count] = (struct iovec){ host, desc->len };
-	list->count++;
-	list->len += desc->len;
-	chain->writable.iov = chain->iov + chain->readable.count;
+	if (writable) {
+		chain->writable.count++;
+		chain->writable.len += desc->len;
+	} else {
+		chain->readable.count++;
+		chain->readable.len += desc->len;
+		chain->writable.iov++;
+	}
 	return true;
 }
 
@@ -171,7 +181,7 @@ bool virtq_pop(struct virtq *queue, struct virtq_chain *chain)
 		return false;
 	if (last.flags & VRING_DESC_F_INDIRECT && !walk_indirect(queue, chain, &last))
 		return false;
-	queue->next_avail++;
+	queue->next_avail = moved(queue->next_avail, 1);
 	if (queue->observer)
 		queue->observer->taken(queue->observer, queue, chain);
 	return true;
@@ -179,13 +189,14 @@ bool virtq_pop(struct virtq *queue, struct virtq_chain *chain)
 
 void virtq_unpop(struct virtq *queue, uint16_t count)
 {
-	queue->next_avail -= count;
+	queue->next_avail = moved(queue->next_avail, -count);
 }
 
 void virtq_push(struct virtq *queue, uint16_t head, uint32_t written)
 {
-	struct vring_used_elem *entry = &queue->used->ring[queue->next_used++ & (queue->size - 1)];
+	struct vring_used_elem *entry = &queue->used->ring[queue->next_used & (queue->size - 1)];
 
+	queue->next_used = moved(queue->next_used, 1);
 	store_once(entry->id, head);
 	store_once(entry->len, written);
 	if (queue->observer)
