@@ -6,6 +6,7 @@
 #include "tests/fuzz/daemon/bench.h"
 
 #define FIELD_MAX (40 * KIB)
+#define TAGS_READ 64
 #define UNSENT_MAX (128 * KIB)
 
 enum action {
@@ -45,7 +46,7 @@ static void read_every_field(const void *data, size_t len)
 	ssize_t size = wire_parse(copy, len, &frame, &err);
 
 	require(size <= (ssize_t)len);
-	for (unsigned tag = 0; size > 0 && tag <= WIRE_TAG_TIMED_OUT; tag++) {
+	for (unsigned tag = 0; size > 0 && tag < TAGS_READ; tag++) {
 		for (size_t cursor = 0; wire_next(&frame, tag, &cursor, &field);)
 			require(field.data >= copy && field.data + field.len <= copy + size);
 		free(wire_get_text(&frame, tag));

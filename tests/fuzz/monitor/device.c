@@ -14,6 +14,8 @@ struct rig *device_start(struct step step)
 		.declined_features = step.value & ~BIT(VIRTIO_F_VERSION_1),
 		.disk_in_memory = true,
 		.read_only = step.which & VARIANT_READ_ONLY,
+		.direct = step.which & VARIANT_DIRECT,
+		.no_flush = step.which & VARIANT_NO_FLUSH,
 		.disk_queues = step.which & VARIANT_TWO_QUEUES ? 2 : 1,
 		.mtu = step.which & VARIANT_SMALL_MTU ? 68 : 0,
 		.no_dialer = step.which & VARIANT_NO_DIALER,

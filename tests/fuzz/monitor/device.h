@@ -13,6 +13,8 @@ enum device_variant {
 	VARIANT_TWO_QUEUES = 4,
 	VARIANT_SMALL_MTU = 8,
 	VARIANT_NO_DIALER = 16,
+	VARIANT_DIRECT = 32,
+	VARIANT_NO_FLUSH = 64,
 };
 
 /*

@@ -10,14 +10,14 @@
 #define PARTS_MAX (VIRTQ_SIZE_MAX + 4)
 
 enum action {
-	ADD_READABLE, /* number bytes, which start with the step's */
-	ADD_WRITABLE, /* number bytes */
-	ADD_RAW,      /* number bytes at the address value, with the flags which */
-	REPEAT_PART,  /* number times */
-	MAKE_INDIRECT,
-	OFFER,	    /* the parts on queue which, and number times more */
-	OFFER_HEAD, /* number, on queue which */
-	POKE,	    /* the step's bytes, at the address number */
+	ADD_READABLE,  /* number bytes, which start with the step's */
+	ADD_WRITABLE,  /* number bytes */
+	ADD_RAW,       /* number bytes at the address value, with the flags which */
+	REPEAT_PART,   /* number times */
+	MAKE_INDIRECT, /* of all the parts but the first which */
+	OFFER,	       /* the parts on queue which, and number times more */
+	OFFER_HEAD,    /* number, on queue which */
+	POKE,	       /* the step's bytes, at the address number */
 	KICK,
 	HOST_SEND, /* a frame of number bytes */
 	HOST_RECEIVE,
@@ -45,6 +45,7 @@ static void take_step(struct driver *driver, struct step step, const uint8_t *by
 	unsigned queue = step.which % rig->device->queue_count;
 	uint32_t size = step.number % DEVICE_BUFFER_MAX;
 	struct vring_desc part;
+	unsigned kept;
 
 	switch (step.action % ACTIONS) {
 	case ADD_READABLE:
@@ -63,8 +64,10 @@ static void take_step(struct driver *driver, struct step step, const uint8_t *by
 			add_part(driver, driver->parts[driver->count - 1]);
 		break;
 	case MAKE_INDIRECT:
-		driver->parts[0] = driver_indirect(rig, driver->parts, driver->count);
-		driver->count = 1;
+		kept = step.which % MAX(driver->count, 1);
+		driver->parts[kept] =
+			driver_indirect(rig, driver->parts + kept, driver->count - kept);
+		driver->count = kept + 1;
 		break;
 	case OFFER:
 		for (unsigned i = 0; i <= step.number % (PARTS_MAX / MAX(driver->count, 1)); i++)
@@ -120,7 +123,7 @@ static void seed_disk_request(uint32_t type, bool indirect)
 	struct virtio_blk_outhdr header = { .type = type, .sector = 8 };
 	struct virtio_blk_discard_write_zeroes range = { .sector = 8, .num_sectors = 8 };
 
-	seed_step(DEVICE_BLK);
+	seed_step(DEVICE_BLK, .which = type == VIRTIO_BLK_T_OUT ? VARIANT_DIRECT : 0);
 	seed_step_with(&header, sizeof(header), ADD_READABLE, .number = sizeof(header));
 	if (type == VIRTIO_BLK_T_DISCARD || type == VIRTIO_BLK_T_WRITE_ZEROES)
 		seed_step_with(&range, sizeof(range), ADD_READABLE, .number = sizeof(range));
@@ -163,6 +166,13 @@ static void make_seeds(void)
 	seed_step(ADD_WRITABLE, .number = 20);
 	seed_step(REPEAT_PART, .number = 3);
 	seed_offer(VSOCK_RX, 0);
+	seed_finish();
+
+	seed_step(DEVICE_RNG);
+	seed_step(ADD_WRITABLE, .number = 1);
+	seed_step(REPEAT_PART, .number = VIRTQ_SIZE_MAX);
+	seed_step(MAKE_INDIRECT, .which = 1);
+	seed_offer(0, 0);
 	seed_finish();
 
 	seed_step(DEVICE_RNG, .which = VARIANT_LIMITED);

@@ -130,7 +130,10 @@ static void make_files(struct rig *rig)
 		rig->device_fd = options->disk_in_memory ? memfd_create("disk", MFD_CLOEXEC)
 							 : rig_temporary_file();
 		require(ftruncate(rig->device_fd, RIG_DISK_SIZE) == 0);
-		require(!options->direct || fcntl(rig->device_fd, F_SETFL, O_DIRECT) == 0);
+		/* Not every kernel has O_DIRECT in memory. The device aligns its I/O all the same.
+		 */
+		if (options->direct && !options->disk_in_memory)
+			require(fcntl(rig->device_fd, F_SETFL, O_DIRECT) == 0);
 	} else if (options->kind == DEVICE_NET) {
 		make_packet_pair(&rig->device_fd, &rig->host_fd);
 	} else if (options->kind == DEVICE_VSOCK) {
