@@ -1,6 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -135,6 +136,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 			fprintf(stderr, "  --target=%s\n", targets[i]->name);
 		exit(2);
 	}
+	json_object_seed(1);
 	signal(SIGPIPE, SIG_IGN);
 	if (chosen->set_up)
 		chosen->set_up();
