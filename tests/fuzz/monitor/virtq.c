@@ -118,17 +118,20 @@ static void seed_offer(unsigned queue, unsigned more)
 	seed_step(KICK, .which = queue);
 }
 
-static void seed_disk_request(uint32_t type, bool indirect)
+static void seed_disk_request(uint32_t type, uint32_t sectors, bool indirect)
 {
-	struct virtio_blk_outhdr header = { .type = type, .sector = 8 };
-	struct virtio_blk_discard_write_zeroes range = { .sector = 8, .num_sectors = 8 };
+	/* At the very end, so that a second sector runs past it. */
+	uint64_t last = RIG_DISK_SIZE / 512 - 1;
+	struct virtio_blk_outhdr header = { .type = type, .sector = last };
+	struct virtio_blk_discard_write_zeroes range = { .sector = last, .num_sectors = sectors };
 
 	seed_step(DEVICE_BLK, .which = type == VIRTIO_BLK_T_OUT ? VARIANT_DIRECT : 0);
 	seed_step_with(&header, sizeof(header), ADD_READABLE, .number = sizeof(header));
 	if (type == VIRTIO_BLK_T_DISCARD || type == VIRTIO_BLK_T_WRITE_ZEROES)
 		seed_step_with(&range, sizeof(range), ADD_READABLE, .number = sizeof(range));
 	else
-		seed_step(type == VIRTIO_BLK_T_OUT ? ADD_READABLE : ADD_WRITABLE, .number = 512);
+		seed_step(type == VIRTIO_BLK_T_OUT ? ADD_READABLE : ADD_WRITABLE,
+			  .number = sectors * 512);
 	seed_step(ADD_WRITABLE, .number = 1);
 	if (indirect)
 		seed_step(MAKE_INDIRECT);
@@ -143,7 +146,8 @@ static void make_seeds(void)
 					  VIRTIO_BLK_T_DISCARD, VIRTIO_BLK_T_WRITE_ZEROES };
 
 	for (unsigned i = 0; i < ARRAY_SIZE(types); i++)
-		seed_disk_request(types[i], i % 2);
+		for (uint32_t sectors = 1; sectors <= 2; sectors++)
+			seed_disk_request(types[i], sectors, i % 2);
 	for (unsigned merges = 0; merges < 2; merges++) {
 		seed_step(DEVICE_NET, .value = merges ? 0 : BIT(VIRTIO_NET_F_MRG_RXBUF));
 		seed_step(HOST_SEND, .number = 3000);
