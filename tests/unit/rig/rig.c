@@ -130,7 +130,10 @@ static void make_files(struct rig *rig)
 		rig->device_fd = options->disk_in_memory ? memfd_create("disk", MFD_CLOEXEC)
 							 : rig_temporary_file();
 		require(ftruncate(rig->device_fd, RIG_DISK_SIZE) == 0);
-		require(!options->direct || fcntl(rig->device_fd, F_SETFL, O_DIRECT) == 0);
+		/* Not every kernel has O_DIRECT in memory. The device aligns its I/O all the same.
+		 */
+		if (options->direct && !options->disk_in_memory)
+			require(fcntl(rig->device_fd, F_SETFL, O_DIRECT) == 0);
 	} else if (options->kind == DEVICE_NET) {
 		make_packet_pair(&rig->device_fd, &rig->host_fd);
 	} else if (options->kind == DEVICE_VSOCK) {
@@ -266,16 +269,21 @@ static bool has_requests_in_flight(const struct rig *rig)
 	return rig->device && rig->device->in_flight;
 }
 
-void rig_settle(struct rig *rig)
+bool rig_settle_within(struct rig *rig, unsigned turns)
 {
 	struct loop *loop = &rig->board.loop;
+	bool busy;
 
 	loop_lock(loop);
-	for (unsigned turns = 0; has_work(loop) || has_requests_in_flight(rig); turns++) {
-		require(turns < SETTLE_TURNS_MAX);
+	while ((busy = has_work(loop) || has_requests_in_flight(rig)) && turns--)
 		loop_turn(loop, has_requests_in_flight(rig) ? UINT64_MAX : 0);
-	}
 	loop_unlock(loop);
+	return !busy;
+}
+
+void rig_settle(struct rig *rig)
+{
+	require(rig_settle_within(rig, SETTLE_TURNS_MAX));
 }
 
 void rig_pause(struct rig *rig)

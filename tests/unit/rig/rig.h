@@ -91,7 +91,7 @@ extern bool rig_tap_refuses_offloads;
 /* With DEVICE_NONE the caller adds its own files, then calls rig_start_loop. */
 struct rig *rig_new(struct rig_options options);
 void rig_start_loop(struct rig *rig);
-void rig_free(struct rig **rig);
+void rig_free(struct rig **owner);
 #define autorig __attribute__((cleanup(rig_free)))
 
 /* A file with no name, on a file system that has holes and O_DIRECT. */
@@ -101,6 +101,8 @@ void *rig_ram(struct rig *rig, uint64_t address);
 void rig_turn(struct rig *rig, uint64_t deadline_ns);
 /* Turns the loop until it would go to sleep. A loop that never would fails the test. */
 void rig_settle(struct rig *rig);
+/* False if there is still work after that many turns. */
+bool rig_settle_within(struct rig *rig, unsigned turns);
 
 void rig_pause(struct rig *rig);
 void rig_resume(struct rig *rig);
