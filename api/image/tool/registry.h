@@ -1,0 +1,28 @@
+/* Reads from one repository of a registry, logging in when it asks. */
+#pragma once
+
+#include "api/image/tool/download.h"
+#include "api/image/tool/reference.h"
+
+struct registry {
+	CURL *curl;
+	const struct reference *reference;
+	enum plain_http plain_http;
+	const char *scheme;
+	bool has_answered;
+	char *credentials;   /* as the value of an Authorization header, or NULL */
+	char *authorization; /* what the registry itself is sent, once it has asked */
+};
+
+/* username may be NULL. */
+struct registry registry_new(const struct reference *reference, const char *username,
+			     const char *password, bool plain_http);
+void registry_free(struct registry *registry);
+
+#define autoregistry __attribute__((cleanup(registry_free)))
+
+/* name is a digest, or a manifest's tag. stated, which may be NULL, gets the registry's digest. */
+int registry_get(struct registry *registry, bool is_manifest, const char *name, struct sink *sink,
+		 struct digest *stated, struct error *err);
+/* Appends to out, up to the limit for JSON. */
+struct sink json_sink(struct buffer *out);
