@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "lib/clock.h"
+#include "lib/text.h"
 
 #define TIME_MIN ((int64_t)INT32_MIN)
 #define TIME_MAX (TIME_MIN + (INT64_C(1) << 34) - 1)
@@ -108,6 +109,12 @@ static errcode_t add_extents(struct inode_writer *writer, struct ext2_inode *ino
 	return code;
 }
 
+/* libext2fs finds other flaws in an ACL itself, but reports this one as a lack of memory. */
+static bool is_empty_acl(const struct xattr *xattr)
+{
+	return text_after(xattr->name, "system.posix_acl_") && xattr->len <= sizeof(uint32_t);
+}
+
 static int add_xattrs(ext2_filsys fs, const struct node *node, struct error *err)
 {
 	struct ext2_xattr_handle *handle;
@@ -116,7 +123,9 @@ static int add_xattrs(ext2_filsys fs, const struct node *node, struct error *err
 	if (!code) {
 		code = ext2fs_xattrs_read(handle);
 		for (const struct xattr *x = node->xattrs; !code && x; x = x->next)
-			code = ext2fs_xattr_set(handle, x->name, x->value, x->len);
+			code = is_empty_acl(x)
+				       ? EINVAL
+				       : ext2fs_xattr_set(handle, x->name, x->value, x->len);
 		ext2fs_xattrs_close(&handle);
 	}
 	if (code == EXT2_ET_EA_NO_SPACE || code == EINVAL)
