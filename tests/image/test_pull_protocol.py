@@ -17,9 +17,9 @@ DIGEST = digest_of(b"")
 HUB = "https://registry-1.docker.io/v2"
 
 
-def honest(request):
+def honest(request, image=IMAGE):
     name = request.path.rpartition("/")[2]
-    return 200, {}, IMAGE.blobs[blob_path(IMAGE.manifest if name == "latest" else {"digest": name})]
+    return 200, {}, image.blobs[blob_path(image.manifest if name == "latest" else {"digest": name})]
 
 
 def authorizations(server):
@@ -173,6 +173,14 @@ def test_manifest_must_match_the_digest_asked_for(tool):
     manifest = IMAGE.blobs[blob_path(IMAGE.manifest)]
     with serve(lambda _: (200, {"Docker-Content-Digest": digest_of(manifest)}, manifest)) as liar:
         assert f"not {DIGEST}" in tool.pull(f"{liar.host}/app@{DIGEST}").error
+
+
+def test_layer_far_smaller_than_claimed_fails_at_once(tool):
+    image = Image([[file("a")]])
+    image.layers[0]["size"] = 60 << 30
+    image.seal()
+    with serve(lambda request: honest(request, image)) as registry:
+        assert f"not {60 << 30}" in tool.pull(f"{registry.host}/app").error
 
 
 @pytest.mark.parametrize("knows_ranges", [True, False])

@@ -125,6 +125,11 @@ def test_empty_padded_and_unterminated_layers(layered):
     assert layered(b"", bytes(1024), padded, unterminated).contents == CONTENTS
 
 
+def test_root_tarballs_joined_and_padded(tool):
+    source = tar([file("a", NOISE)]) + tar([file("b", b"2")]) + bytes(20 << 20)
+    assert tool.unpack(source).contents == CONTENTS
+
+
 def test_sha512_digests(tool):
     assert tool.unpack(Image(LAYERS, algorithm="sha512").oci()).contents == CONTENTS
 

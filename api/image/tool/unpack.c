@@ -47,7 +47,7 @@ static int expand_source(struct job *job, struct error *err)
 	const void *data;
 	ssize_t len;
 
-	report_step(job->report, "expanding the source");
+	report_step(job->report, "reading the source");
 	autodecoder struct decoder *decoder = decoder_open(&job->source, job->report, err);
 
 	if (!decoder)
