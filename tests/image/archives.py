@@ -8,6 +8,7 @@ import lzma
 import platform
 import subprocess
 import tarfile
+import tempfile
 
 ARCH = "arm64" if platform.machine() == "aarch64" else "amd64"
 INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
@@ -68,6 +69,13 @@ def tar(entries, dialect=tarfile.PAX_FORMAT):
 
 def tar_of(members):
     return tar(file(name, data) for name, data in members.items())
+
+
+def extract(archive, parent):
+    """Into a new folder, which it gives. skopeo reads an OCI archive itself only as root."""
+    place = tempfile.mkdtemp(dir=parent)
+    subprocess.run(["tar", "-x", "-C", place], input=archive, check=True)
+    return place
 
 
 def digest_of(data, algorithm="sha256"):

@@ -9,7 +9,7 @@ import subprocess
 import tarfile
 
 import pytest
-from archives import Image, device, entry, file, folder, hard_link, symlink, tar
+from archives import Image, device, entry, extract, file, folder, hard_link, symlink, tar
 from image_tool import ROOT, check_filesystem, slow
 from trees import debugfs, list_disk, read_folder
 
@@ -143,10 +143,9 @@ def comparable(tree):
 
 
 def unpack_with_umoci(archive, place):
-    (place / "layout").mkdir(parents=True)
-    subprocess.run(["tar", "-x", "-C", place / "layout"], input=archive, check=True)
+    layout = extract(archive, place)
     rootless = ["--rootless"] if os.geteuid() else []
-    umoci = ["umoci", "raw", "unpack", *rootless, "--image", "layout:tag0", "root"]
+    umoci = ["umoci", "raw", "unpack", *rootless, "--image", f"{layout}:tag0", "root"]
     subprocess.run(umoci, cwd=place, check=True)
     return read_folder(place / "root")
 
@@ -191,7 +190,7 @@ def test_random_layers_give_the_tree_that_umoci_gives(tool, tmp_path, seed):
     archive = Image([random_layer(chance, paths) for _ in range(5)]).oci()
     ours = comparable(tool.unpack(archive).tree)
     assert set(ours) == {"", *paths}
-    assert ours == comparable(unpack_with_umoci(archive, tmp_path / "umoci"))
+    assert ours == comparable(unpack_with_umoci(archive, tmp_path))
 
 
 def test_merged_usr_image_gives_the_tree_that_umoci_gives(tool, tmp_path):
@@ -200,7 +199,7 @@ def test_merged_usr_image_gives_the_tree_that_umoci_gives(tool, tmp_path):
     upper = [file("sbin/ping", b"elf", mode=0o755, xattrs={"security.capability": CAP_NET_RAW})]
     upper += [file("bin/.wh.old"), hard_link("bin/ping6", "sbin/ping"), file("../n" + "a" * 200)]
     archive = Image([base, upper]).oci()
-    theirs = unpack_with_umoci(archive, tmp_path / "umoci")
+    theirs = unpack_with_umoci(archive, tmp_path)
     assert comparable(tool.unpack(archive).tree) == comparable(theirs)
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import bcrypt
 import pytest
-from archives import ARCH, Image, file, flip_byte
+from archives import ARCH, Image, extract, file, flip_byte
 from servers import LOGIN, docker_registry, make_certificate, serve, token_issuer
 
 LOWER = [file("a", b"1"), file("gone")]
@@ -15,9 +15,8 @@ CONTENTS = {"a": b"1"}
 
 
 def push(archive, reference, folder, *options):
-    (folder / "push.tar").write_bytes(archive)
     copy = ["skopeo", "--insecure-policy", "copy", "--all", "--dest-tls-verify=false", *options]
-    source = f"oci-archive:{folder}/push.tar"
+    source = f"oci:{extract(archive, folder)}"
     subprocess.run([*copy, source, f"docker://{reference}"], check=True, capture_output=True)
 
 
@@ -46,7 +45,7 @@ def test_single_image(tool, registry):
     }
     unpacked = tool.unpack(pulled.output)
     assert (unpacked.contents, unpacked.result["env"]) == (CONTENTS, ["A=1"])
-    inspect = ["skopeo", "inspect", f"oci-archive:{pulled.output}"]
+    inspect = ["skopeo", "inspect", f"oci:{extract(pulled.output.read_bytes(), tool.folder)}"]
     assert IMAGE.manifest["digest"] in subprocess.check_output(inspect, text=True)
 
 

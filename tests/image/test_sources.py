@@ -13,6 +13,7 @@ from archives import (
     Image,
     blob_path,
     digest_of,
+    extract,
     file,
     flip_byte,
     folder,
@@ -60,8 +61,8 @@ def test_each_image_format(tool, members, kind):
 
 @pytest.mark.parametrize("transport", ["docker-archive", "oci-archive"])
 def test_archives_that_skopeo_writes(tool, tmp_path, transport):
-    (tmp_path / "in.tar").write_bytes(Image(LAYERS).oci())
-    copy = ["skopeo", "--insecure-policy", "copy", "oci-archive:in.tar", f"{transport}:out.tar:x"]
+    layout = extract(Image(LAYERS).oci(), tmp_path)
+    copy = ["skopeo", "--insecure-policy", "copy", f"oci:{layout}", f"{transport}:out.tar:x"]
     subprocess.run(copy, cwd=tmp_path, check=True, capture_output=True)
     assert tool.unpack(tmp_path / "out.tar").contents == CONTENTS
 
