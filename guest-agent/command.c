@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "guest-agent/spawn.h"
+#include "guest-agent/terminal.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
@@ -47,20 +48,51 @@ static int make_pipe(int *ours, int *theirs, bool we_read)
 	return fcntl(*ours, F_SETFL, O_NONBLOCK);
 }
 
+static int make_terminal(struct command *command, const struct wire_frame *exec)
+{
+	int *ours = &command->outputs[STREAM_OUT].fd;
+
+	if (terminal_open(ours, &command->terminal_fd) < 0 ||
+	    terminal_resize(command->terminal_fd, exec) < 0)
+		return -1;
+	command->input_fd = fcntl(*ours, F_DUPFD_CLOEXEC, 0);
+	return command->input_fd;
+}
+
 static int launch(struct command *command, const struct wire_frame *exec,
 		  const struct buffer *environment)
 {
 	autoclose int in = -1, out = -1, err = -1, cgroup = -1;
 
 	if (mkdir(command->cgroup, 0755) < 0 ||
-	    (cgroup = open(command->cgroup, O_PATH | O_CLOEXEC)) < 0 ||
-	    make_pipe(&command->input_fd, &in, false) < 0 ||
-	    make_pipe(&command->outputs[STREAM_OUT].fd, &out, true) < 0 ||
-	    make_pipe(&command->outputs[STREAM_ERR].fd, &err, true) < 0)
+	    (cgroup = open(command->cgroup, O_PATH | O_CLOEXEC)) < 0)
 		return -1;
-	command->pid =
-		spawn_process(&(struct spawn){ exec, environment, { in, out, err }, cgroup });
+	if (command->has_terminal) {
+		if (make_terminal(command, exec) < 0)
+			return -1;
+	} else if (make_pipe(&command->input_fd, &in, false) < 0 ||
+		   make_pipe(&command->outputs[STREAM_OUT].fd, &out, true) < 0 ||
+		   make_pipe(&command->outputs[STREAM_ERR].fd, &err, true) < 0) {
+		return -1;
+	}
+
+	struct spawn spawn = { exec, environment, { in, out, err }, cgroup };
+
+	for (size_t i = 0; command->has_terminal && i < ARRAY_SIZE(spawn.stdio); i++)
+		spawn.stdio[i] = command->terminal_fd;
+	command->pid = spawn_process(&spawn);
 	return command->pid;
+}
+
+static void keep_shown_args(struct buffer *shown, const struct wire_frame *exec)
+{
+	struct wire_field arg;
+
+	for (size_t cursor = 0;
+	     shown->len < WIRE_SHOWN_ARGS_MAX && wire_next(exec, WIRE_TAG_ARG, &cursor, &arg);) {
+		buffer_append(shown, arg.data, MIN(arg.len, WIRE_SHOWN_ARGS_MAX - 1 - shown->len));
+		buffer_append(shown, "", 1);
+	}
 }
 
 static void close_input(struct command *command)
@@ -85,23 +117,38 @@ struct command *commands_start(struct commands *commands, const char *id,
 	struct command *command = xcalloc(1, sizeof(*command));
 
 	command->input_fd = command->outputs[STREAM_OUT].fd = command->outputs[STREAM_ERR].fd = -1;
+	command->terminal_fd = -1;
+	command->has_terminal = exec->type == WIRE_EXEC_TERMINAL;
+	command->number = ++commands->started;
 	snprintf(command->cgroup, sizeof(command->cgroup), CGROUP_ROOT "/%" PRIu64,
-		 ++commands->started);
+		 command->number);
 	TAILQ_INSERT_HEAD(&commands->all, command, link);
 	if (launch(command, exec, environment) < 0) {
 		/* With no id and no process, it is tidied away like any other. */
 		error_set(err, errno, "start a process");
 		command->pid = 0;
 		close_input(command);
+		close_fd(&command->terminal_fd);
 		return NULL;
 	}
 	commands->running++;
 	snprintf(command->id, sizeof(command->id), "%s", id);
 	command->deadline_ns = timeout_ms ? clock_deadline(MIN(timeout_ms, TIMEOUT_MS_MAX)) : 0;
-	command->input_ends = !wire_get_number(exec, WIRE_TAG_STDIN);
-	buffer_append(&command->input, input.data, input.len);
-	command_write_input(command);
+	command->started_ns = clock_wall_ns();
+	keep_shown_args(&command->shown_args, exec);
+	command_add_input(command, input, !wire_get_number(exec, WIRE_TAG_STDIN));
 	return command;
+}
+
+void command_add_input(struct command *command, struct wire_field data, bool ends)
+{
+	buffer_append(&command->input, data.data, data.len);
+	if (data.len)
+		command->input_is_mid_line = data.data[data.len - 1] != '\n';
+	if (ends && command->has_terminal)
+		terminal_type_end(command->terminal_fd, command->input_is_mid_line, &command->input);
+	command->input_ends = ends;
+	command_write_input(command);
 }
 
 void command_write_input(struct command *command)
@@ -151,31 +198,37 @@ static void finish(struct command *command, int wait_status)
 	     output++) {
 		int waiting = 0;
 
-		ioctl(output->fd, FIONREAD, &waiting);
+		/* A terminal counts only what has reached the last of its buffers. */
+		if (command->has_terminal && output->fd >= 0)
+			waiting = TERMINAL_BUFFERED_MAX;
+		else
+			ioctl(output->fd, FIONREAD, &waiting);
 		output->held_back = command->readers; /* a pipe can be made larger than we keep */
 		for (size_t len = 1; waiting > 0 && len; waiting -= len)
 			len = read_some(command, output, waiting);
 	}
 	close_input(command);
+	close_fd(&command->terminal_fd);
 	command->pid = 0;
 	command->deadline_ns = 0;
 	command->wait_status = wait_status;
 }
 
-void commands_reap(struct commands *commands)
+void commands_child_exited(struct commands *commands, pid_t pid, int wait_status)
 {
 	struct command *command;
-	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		TAILQ_FOREACH(command, &commands->all, link) {
-			if (command->pid == pid) {
-				finish(command, status);
-				commands->running--;
-			}
-		}
-	}
 	commands->reaped = true;
+	TAILQ_FOREACH(command, &commands->all, link)
+		if (command->pid == pid)
+			break;
+	if (!command)
+		return;
+	finish(command, wait_status);
+	commands->running--;
+	/* However long ago it started, it is now the last to be forgotten. */
+	TAILQ_REMOVE(&commands->all, command, link);
+	TAILQ_INSERT_HEAD(&commands->all, command, link);
 }
 
 void command_signal(struct command *command, int signal)
@@ -193,6 +246,7 @@ void command_signal(struct command *command, int signal)
 static void forget(struct command *command)
 {
 	command->id[0] = '\0';
+	buffer_free(&command->shown_args);
 	for (unsigned i = 0; i < STREAMS; i++)
 		buffer_free(&command->outputs[i].kept);
 }
@@ -205,8 +259,10 @@ static bool is_unused(const struct command *command)
 
 uint64_t commands_tidy(struct commands *commands)
 {
-	uint64_t next_deadline = UINT64_MAX, kept_bytes = 0;
-	unsigned kept = 0;
+	uint64_t next_deadline = UINT64_MAX;
+	struct tally {
+		uint64_t count, bytes;
+	} read = { 0 }, unread = { 0 };
 
 	for (struct command *next, *command = TAILQ_FIRST(&commands->all); command;
 	     command = next) {
@@ -221,9 +277,11 @@ uint64_t commands_tidy(struct commands *commands)
 		if (command->pid || command->readers)
 			continue;
 
-		kept_bytes += command->outputs[STREAM_OUT].kept.len +
-			      command->outputs[STREAM_ERR].kept.len;
-		if (++kept > FINISHED_KEPT_MAX || kept_bytes > FINISHED_OUTPUT_MAX)
+		struct tally *kept = command->exit_was_read ? &read : &unread;
+
+		kept->bytes += command->outputs[STREAM_OUT].kept.len +
+			       command->outputs[STREAM_ERR].kept.len;
+		if (++kept->count > FINISHED_KEPT_MAX || kept->bytes > FINISHED_OUTPUT_MAX)
 			forget(command);
 		/* It is busy for as long as a background child lives. */
 		if (*command->cgroup && (commands->reaped || !command->cgroup_was_busy)) {

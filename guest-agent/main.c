@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <linux/vm_sockets.h>
 
@@ -73,10 +74,14 @@ static int open_signals(void)
 static void take_signals(struct agent *agent, int signal_fd)
 {
 	struct signalfd_siginfo info;
+	int status;
 
 	if (read(signal_fd, &info, sizeof(info)) == sizeof(info) && info.ssi_signo != SIGCHLD)
 		power_off();
-	commands_reap(&agent->commands);
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		commands_child_exited(&agent->commands, pid, status);
+		sessions_child_exited(agent, pid);
+	}
 }
 
 static void watch(struct watches *watches, int fd, short events)

@@ -3,8 +3,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
+#include "guest-agent/command_report.h"
+#include "guest-agent/terminal.h"
+#include "guest-agent/worker.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -13,7 +15,6 @@
 #define RECEIVE_SIZE (64 * KIB)
 /* Well below what is kept, so that bytes lost with a connection can be asked for again. */
 #define UNSENT_MAX (128 * KIB)
-#define EXIT_TIMED_OUT 124
 
 void session_open(struct agent *agent, int fd)
 {
@@ -32,12 +33,28 @@ static void detach(struct session *session)
 
 void session_close(struct session *session)
 {
+	/* It may be stuck in a file, where it would never see that the host has gone. */
+	if (session->worker)
+		kill(session->worker, SIGKILL);
 	detach(session);
 	LIST_REMOVE(session, link);
 	close_fd(&session->fd);
 	buffer_free(&session->received);
 	buffer_free(&session->sending);
 	free(session);
+}
+
+void sessions_child_exited(struct agent *agent, pid_t pid)
+{
+	struct session *session;
+
+	LIST_FOREACH(session, &agent->sessions, link) {
+		if (session->worker == pid) {
+			session->worker = 0;
+			session_close(session);
+			return;
+		}
+	}
 }
 
 static void reply_ok(struct session *session)
@@ -93,6 +110,8 @@ static void on_exec(struct agent *agent, struct session *session, const struct w
 	else if (!(command = commands_start(&agent->commands, id, frame,
 					    &agent->identity.environment, &err)))
 		reply_error(session, WIRE_FAILED, err.text);
+	else if (wire_get_number(frame, WIRE_TAG_DETACH))
+		reply_ok(session);
 	else
 		attach(session, command, frame);
 }
@@ -109,9 +128,7 @@ static void on_input(struct session *session, struct command *command,
 	session->stalled = command->input.len;
 	if (session->stalled)
 		return;
-	buffer_append(&command->input, data.data, data.len);
-	command->input_ends = wire_get_number(frame, WIRE_TAG_END);
-	command_write_input(command);
+	command_add_input(command, data, wire_get_number(frame, WIRE_TAG_END));
 	if (wire_get(frame, WIRE_TAG_END).data)
 		reply_ok(session);
 }
@@ -129,13 +146,22 @@ static void on_signal(struct session *session, struct command *command,
 	reply_ok(session);
 }
 
+static void on_resize(struct session *session, struct command *command,
+		      const struct wire_frame *frame)
+{
+	if (terminal_resize(command->terminal_fd, frame) < 0)
+		reply_error(session, WIRE_CONFLICT, "the command has no terminal, or has ended");
+	else
+		reply_ok(session);
+}
+
 static void on_command_request(struct agent *agent, struct session *session,
 			       const struct wire_frame *frame)
 {
 	autofree char *id = wire_get_text(frame, WIRE_TAG_ID);
 	struct command *command = commands_find(&agent->commands, id ?: "");
 
-	if (frame->type == WIRE_EXEC)
+	if (frame->type == WIRE_EXEC || frame->type == WIRE_EXEC_TERMINAL)
 		on_exec(agent, session, frame, id ?: "");
 	else if (!command)
 		reply_error(session, WIRE_NOT_FOUND,
@@ -144,8 +170,42 @@ static void on_command_request(struct agent *agent, struct session *session,
 		attach(session, command, frame);
 	else if (frame->type == WIRE_INPUT)
 		on_input(session, command, frame);
-	else
+	else if (frame->type == WIRE_RESIZE)
+		on_resize(session, command, frame);
+	else if (frame->type == WIRE_SIGNAL)
 		on_signal(session, command, frame);
+	else {
+		command_report(command, &session->sending);
+		reply_ok(session);
+	}
+}
+
+static unsigned count_workers(struct agent *agent)
+{
+	struct session *session;
+	unsigned count = 0;
+
+	LIST_FOREACH(session, &agent->sessions, link)
+		count += session->worker != 0;
+	return count;
+}
+
+static void hand_to_worker(struct agent *agent, struct session *session)
+{
+	pid_t pid;
+
+	if (!agent->identity.applied) {
+		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
+	} else if (count_workers(agent) >= WORKERS_MAX) {
+		reply_error(session, WIRE_CONFLICT,
+			    "256 file requests are in progress already; wait for one to end");
+	} else if ((pid = worker_start(session->fd, &session->received, &session->sending)) < 0) {
+		reply_error(session, WIRE_FAILED, "the sandbox has no room for another process");
+	} else {
+		session->worker = pid;
+		detach(session);
+		buffer_free(&session->sending);
+	}
 }
 
 static void on_request(struct agent *agent, struct session *session, const struct wire_frame *frame)
@@ -166,14 +226,27 @@ static void on_request(struct agent *agent, struct session *session, const struc
 		else
 			reply_ok(session);
 		break;
+	case WIRE_LIST_COMMANDS:
+		if (wire_get(frame, WIRE_TAG_ID).data) {
+			on_command_request(agent, session, frame);
+			break;
+		}
+		commands_report(&agent->commands, &session->sending);
+		reply_ok(session);
+		break;
 	case WIRE_EXEC:
+	case WIRE_EXEC_TERMINAL:
+	case WIRE_RESIZE:
 	case WIRE_ATTACH:
 	case WIRE_INPUT:
 	case WIRE_SIGNAL:
 		on_command_request(agent, session, frame);
 		break;
 	default:
-		reply_error(session, WIRE_INVALID, "this agent does not know that request");
+		if (worker_serves(frame->type))
+			hand_to_worker(agent, session);
+		else
+			reply_error(session, WIRE_INVALID, WIRE_UNKNOWN_REQUEST);
 	}
 }
 
@@ -183,7 +256,7 @@ static void answer_requests(struct agent *agent, struct session *session)
 	struct error err;
 
 	session->stalled = false;
-	while (!session->failed) {
+	while (!session->failed && !session->worker) {
 		ssize_t used =
 			wire_parse(session->received.data, session->received.len, &frame, &err);
 
@@ -220,16 +293,11 @@ static bool queue_output(struct session *session, unsigned stream)
 
 static void queue_exit(struct session *session)
 {
-	const struct command *command = session->attached;
-	int signal = WIFSIGNALED(command->wait_status) ? WTERMSIG(command->wait_status) : 0;
-	int code = signal ? 128 + signal : WEXITSTATUS(command->wait_status);
 	size_t frame = wire_begin(&session->sending, WIRE_EXIT);
 
-	wire_put_number(&session->sending, WIRE_TAG_EXIT_CODE,
-			command->timed_out ? EXIT_TIMED_OUT : code);
-	wire_put_number(&session->sending, WIRE_TAG_SIGNAL, signal);
-	wire_put_number(&session->sending, WIRE_TAG_TIMED_OUT, command->timed_out);
+	command_report_exit(session->attached, &session->sending);
 	wire_end(&session->sending, frame);
+	session->attached->exit_was_read = true;
 	detach(session);
 }
 
@@ -270,7 +338,7 @@ bool session_advance(struct agent *agent, struct session *session)
 
 short session_poll_events(const struct session *session)
 {
-	bool reads = !session->stalled && !session->failed && session->sending.len < MIB;
+	bool reads = !session->stalled && !session->failed && !session->worker && session->sending.len < MIB;
 
 	return POLLRDHUP | (reads ? POLLIN : 0) | (session->sending.len ? POLLOUT : 0);
 }

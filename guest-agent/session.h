@@ -16,12 +16,15 @@ struct session {
 	struct buffer received, sending;
 	bool stalled; /* the next request waits for a command to take its input */
 	bool failed;  /* it closes once the error is sent */
+	pid_t worker; /* the child that has taken the connection over, or 0 */
 	struct command *attached;
 	uint64_t offsets[STREAMS];
 };
 
 void session_open(struct agent *agent, int fd);
 void session_close(struct session *session);
+/* Closes the session whose worker this was, if any. */
+void sessions_child_exited(struct agent *agent, pid_t pid);
 
 short session_poll_events(const struct session *session);
 /* False if the session is over. */

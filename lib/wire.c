@@ -52,6 +52,16 @@ void wire_end(struct buffer *out, size_t start)
 	memcpy(out->data + start + offsetof(struct frame_header, len), &len, sizeof(len));
 }
 
+void wire_put_bytes(struct buffer *out, const char *data, size_t len)
+{
+	for (size_t at = 0; at < len; at += WIRE_DATA_MAX) {
+		size_t frame = wire_begin(out, WIRE_BYTES);
+
+		wire_put(out, WIRE_TAG_DATA, data + at, MIN(len - at, WIRE_DATA_MAX));
+		wire_end(out, frame);
+	}
+}
+
 ssize_t wire_frame_size(const void *header, struct error *err)
 {
 	struct frame_header copy;

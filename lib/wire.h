@@ -22,6 +22,10 @@
 /* The most output or input in one frame. */
 #define WIRE_DATA_MAX (32 * KIB)
 #define WIRE_ID_MAX 64
+/* Of the arguments that describe a command or a process, with their NULs. */
+#define WIRE_SHOWN_ARGS_MAX KIB
+/* What every agent, however old, says to a type that it lacks. */
+#define WIRE_UNKNOWN_REQUEST "this agent does not know that request"
 
 enum wire_type {
 	/* To the agent */
@@ -32,11 +36,28 @@ enum wire_type {
 	WIRE_INPUT = 5,
 	WIRE_SIGNAL = 6,
 	WIRE_SYNC = 7,
+	WIRE_EXEC_TERMINAL = 8,
+	WIRE_RESIZE = 9,
+	WIRE_LIST_COMMANDS = 10,
+	WIRE_READ_FILE = 11,
+	WIRE_WRITE_FILE = 12,
+	WIRE_LIST_FILES = 13,
+	WIRE_STAT_FILE = 14,
+	WIRE_MOVE_FILE = 15,
+	WIRE_REMOVE_FILE = 16,
+	WIRE_MAKE_DIRECTORY = 17,
+	WIRE_PACK_TREE = 18,
+	WIRE_UNPACK_TREE = 19,
+	WIRE_METRICS = 20,
+	WIRE_LIST_PROCESSES = 21,
 	/* From the agent */
 	WIRE_OK = 64,
 	WIRE_ERROR = 65,
 	WIRE_OUTPUT = 66,
 	WIRE_EXIT = 67,
+	WIRE_ITEM = 68,
+	/* Either way */
+	WIRE_BYTES = 69,
 };
 
 enum wire_tag {
@@ -62,6 +83,41 @@ enum wire_tag {
 	WIRE_TAG_OFFSET = 20,
 	WIRE_TAG_EXIT_CODE = 21,
 	WIRE_TAG_TIMED_OUT = 22,
+	WIRE_TAG_ERRNO = 23,
+	WIRE_TAG_COLUMNS = 24,
+	WIRE_TAG_ROWS = 25,
+	WIRE_TAG_PID = 26,
+	WIRE_TAG_TERMINAL = 27,
+	WIRE_TAG_PATH = 28,
+	WIRE_TAG_NEW_PATH = 29,
+	WIRE_TAG_MODE = 30,
+	WIRE_TAG_LENGTH = 31,
+	WIRE_TAG_AFTER = 32,
+	WIRE_TAG_LIMIT = 33,
+	WIRE_TAG_FOLLOW = 34,
+	WIRE_TAG_OVERWRITE = 35,
+	WIRE_TAG_RECURSIVE = 36,
+	WIRE_TAG_HARD_LINKS = 37,
+	WIRE_TAG_NAME = 38,
+	WIRE_TAG_SIZE = 39,
+	WIRE_TAG_UID = 40,
+	WIRE_TAG_GID = 41,
+	WIRE_TAG_TARGET = 42,
+	WIRE_TAG_PARENT_PID = 43,
+	WIRE_TAG_STATE = 44,
+	WIRE_TAG_THREADS = 45,
+	WIRE_TAG_CPU_MS = 46,
+	WIRE_TAG_MEMORY_BYTES = 47,
+	WIRE_TAG_UPTIME_MS = 48,
+	WIRE_TAG_CPUS = 49,
+	WIRE_TAG_MEMORY_TOTAL_BYTES = 50,
+	WIRE_TAG_DISK_BYTES = 51,
+	WIRE_TAG_DISK_TOTAL_BYTES = 52,
+	WIRE_TAG_READ_BYTES = 53,
+	WIRE_TAG_WRITTEN_BYTES = 54,
+	WIRE_TAG_RECEIVED_BYTES = 55,
+	WIRE_TAG_SENT_BYTES = 56,
+	WIRE_TAG_DETACH = 57,
 };
 
 /* Why a request failed. */
@@ -90,6 +146,8 @@ void wire_put(struct buffer *out, enum wire_tag tag, const void *data, size_t le
 void wire_put_text(struct buffer *out, enum wire_tag tag, const char *text);
 void wire_put_number(struct buffer *out, enum wire_tag tag, uint64_t value);
 void wire_end(struct buffer *out, size_t start);
+/* Whole BYTES frames, as many as it takes. */
+void wire_put_bytes(struct buffer *out, const char *data, size_t len);
 
 /* The size of the whole frame with this header, or -1 if it is not one that we accept. */
 ssize_t wire_frame_size(const void *header, struct error *err);

@@ -44,6 +44,20 @@ void answer_event(struct exchange *exchange, json_t *event)
 	exchange_write(exchange, line.data, line.len);
 }
 
+void answer_bytes(struct exchange *exchange, const char *type, const void *data, size_t len)
+{
+	char headers[256];
+
+	if (!exchange->answers_bytes) {
+		/* The bytes are a guest's, so a browser must never take them for a page of ours. */
+		snprintf(headers, sizeof(headers),
+			 "Content-Type: %s\r\nX-Content-Type-Options: nosniff\r\n", type);
+		exchange_begin(exchange, 200, headers);
+		exchange->answers_bytes = true;
+	}
+	exchange_write(exchange, data, len);
+}
+
 static const char *error_code(unsigned status)
 {
 	switch (status) {
@@ -69,6 +83,25 @@ static const char *error_code(unsigned status)
 	}
 }
 
+void answer_errno(struct exchange *exchange, unsigned status, int code, const char *message)
+{
+	if (exchange->answers_bytes) {
+		exchange_break(exchange);
+		return;
+	}
+
+	json_t *error = json_pack("{ss so ss*}", "code", error_code(status), "message",
+				  json_from_text(message), "errno",
+				  code ? strerrorname_np(code) : NULL);
+
+	if (!exchange_has_begun(exchange)) {
+		answer_json(exchange, status, json_pack("{so}", "error", error));
+		return;
+	}
+	answer_event(exchange, json_pack("{ss so}", "type", "error", "error", error));
+	exchange_finish(exchange);
+}
+
 void answer_error(struct exchange *exchange, unsigned status, const char *format, ...)
 {
 	char message[2048];
@@ -77,16 +110,7 @@ void answer_error(struct exchange *exchange, unsigned status, const char *format
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-
-	json_t *error = json_pack("{ss so}", "code", error_code(status), "message",
-				  json_from_text(message));
-
-	if (!exchange_has_begun(exchange)) {
-		answer_json(exchange, status, json_pack("{so}", "error", error));
-		return;
-	}
-	answer_event(exchange, json_pack("{ss so}", "type", "error", "error", error));
-	exchange_finish(exchange);
+	answer_errno(exchange, status, 0, message);
 }
 
 json_t *json_base64(const void *data, size_t len)

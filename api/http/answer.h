@@ -1,4 +1,4 @@
-/* The API's forms of answer: one JSON value, or a stream of JSON events, one to a line. */
+/* The API's forms of answer: one JSON value, JSON events one to a line, or a stream of bytes. */
 #pragma once
 
 #include <jansson.h>
@@ -10,9 +10,17 @@ void answer_json(struct exchange *exchange, unsigned status, json_t *body);
 /* The first event begins a 200 answer. */
 void answer_event(struct exchange *exchange, json_t *event);
 
-/* Finishes the answer: with the status or, if events have gone out, with an "error" event. */
+/* The first call begins a 200 answer of this type. */
+void answer_bytes(struct exchange *exchange, const char *type, const void *data, size_t len);
+
+/*
+ * Finishes the answer: with the status; if events have gone out, with an "error" event; if bytes
+ * have, by breaking off.
+ */
 void answer_error(struct exchange *exchange, unsigned status, const char *format, ...)
 	printf_like(3, 4);
+/* The same, with the name of the errno value that a guest gave, unless that is 0. */
+void answer_errno(struct exchange *exchange, unsigned status, int code, const char *message);
 
 json_t *json_base64(const void *data, size_t len);
 bool client_wants_events(const struct exchange *exchange);

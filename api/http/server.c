@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "api/http/answer.h"
+#include "api/http/bulk_read.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
@@ -100,13 +101,10 @@ static void refuse(struct connection *connection)
 	const struct http_parser *request = &connection->exchange.request;
 
 	abandon_handler(connection);
-	if (connection->has_begun) {
-		connection->chunked =
-			false; /* left unterminated, so that the client sees the break */
-		exchange_finish(&connection->exchange);
-	} else {
+	if (connection->has_begun)
+		exchange_break(&connection->exchange);
+	else
 		answer_error(&connection->exchange, request->error_status, "%s", request->error);
-	}
 }
 
 static bool may_parse(const struct connection *connection)
@@ -122,6 +120,8 @@ static void on_readable(struct bufferevent *socket, void *context)
 	struct evbuffer *input = bufferevent_get_input(socket);
 	enum http_step step = HTTP_HEAD_DONE;
 
+	if (connection->phase == READING_BODY && !connection->body_held)
+		bulk_read(socket);
 	while (may_parse(connection) && (step != HTTP_NEEDS_MORE || evbuffer_get_length(input))) {
 		size_t len = evbuffer_get_length(input), used;
 
@@ -286,6 +286,7 @@ void exchange_finish(struct exchange *exchange)
 	connection->has_begun = connection->chunked = connection->body_held = false;
 	exchange->ops = NULL;
 	exchange->context = NULL;
+	exchange->answers_bytes = false;
 	http_parser_next(&exchange->request, 0);
 	/* The next time limit starts once this answer is out, however slowly it is read. */
 	evtimer_del(connection->timer);
@@ -293,6 +294,13 @@ void exchange_finish(struct exchange *exchange)
 		read_on(connection);
 	if (!evbuffer_get_length(output_of(connection)))
 		bufferevent_trigger(connection->socket, EV_WRITE, BEV_TRIG_DEFER_CALLBACKS);
+}
+
+void exchange_break(struct exchange *exchange)
+{
+	connection_of(exchange)->chunked = false;
+	exchange->request.keeps_alive = false;
+	exchange_finish(exchange);
 }
 
 bool exchange_has_begun(const struct exchange *exchange)

@@ -31,6 +31,7 @@ struct exchange {
 	struct http_parser request;
 	const struct exchange_ops *ops;
 	void *context; /* the handler's */
+	bool answers_bytes; /* an answer has begun that has no room for an error */
 };
 
 /* Called once the head is there. It answers, or sets ops and answers later. */
@@ -57,5 +58,7 @@ void exchange_answer(struct exchange *exchange, unsigned status, const char *hea
 void exchange_begin(struct exchange *exchange, unsigned status, const char *headers);
 void exchange_write(struct exchange *exchange, const void *data, size_t len);
 void exchange_finish(struct exchange *exchange);
+/* Closes after what was written and leaves it unterminated, so that the client sees the break. */
+void exchange_break(struct exchange *exchange);
 bool exchange_has_begun(const struct exchange *exchange);
 bool exchange_is_congested(const struct exchange *exchange);

@@ -3,6 +3,10 @@
 #include "api/routes/creation.h"
 #include "api/sandbox/sandbox.h"
 #include "lib/cleanup.h"
+#include "lib/printable.h"
+#include "lib/text.h"
+
+#define MESSAGE_MAX 900
 
 void agent_request_end(struct agent_request *call)
 {
@@ -25,6 +29,21 @@ void agent_request_fail(struct agent_request *call, const char *why)
 	agent_request_end(call);
 }
 
+void agent_request_fail_on_nonsense(struct agent_request *call)
+{
+	agent_request_fail(call, "the sandbox's agent sent a frame that makes no sense");
+}
+
+void agent_request_confirm(struct agent_request *call, const struct wire_frame *frame)
+{
+	if (frame->type != WIRE_OK) {
+		agent_request_fail_on_nonsense(call);
+		return;
+	}
+	exchange_answer(call->exchange, 204, NULL, NULL, 0);
+	agent_request_end(call);
+}
+
 static unsigned status_for(uint64_t reason)
 {
 	switch (reason) {
@@ -39,20 +58,33 @@ static unsigned status_for(uint64_t reason)
 	}
 }
 
+static void on_refusal(struct agent_request *call, const struct wire_frame *frame)
+{
+	struct wire_field given = wire_get(frame, WIRE_TAG_MESSAGE);
+	autofree char *message = printable_bytes(given.data, MIN(given.len, MESSAGE_MAX));
+	uint64_t code = wire_get_number(frame, WIRE_TAG_ERRNO);
+
+	if (call->ops->on_refused)
+		call->ops->on_refused(call, message);
+	if (text_equal(message, WIRE_UNKNOWN_REQUEST))
+		answer_error(call->exchange, 409,
+			     "this sandbox runs the agent of an older version, which cannot do "
+			     "that; create a new sandbox");
+	else
+		answer_errno(call->exchange, status_for(wire_get_number(frame, WIRE_TAG_REASON)),
+			     code <= INT16_MAX ? code : 0,
+			     *message ? message : "the sandbox's agent refused");
+	agent_request_end(call);
+}
+
 static void on_frame(void *context, const struct wire_frame *frame)
 {
 	struct agent_request *call = context;
 
-	if (frame->type != WIRE_ERROR) {
+	if (frame->type == WIRE_ERROR)
+		on_refusal(call, frame);
+	else
 		call->ops->on_frame(call, frame);
-		return;
-	}
-
-	autofree char *message = wire_get_text(frame, WIRE_TAG_MESSAGE);
-
-	answer_error(call->exchange, status_for(wire_get_number(frame, WIRE_TAG_REASON)), "%.500s",
-		     message ?: "the sandbox's agent refused");
-	agent_request_end(call);
 }
 
 static void on_broken(void *context, const struct error *why)
@@ -150,6 +182,15 @@ void agent_request_start(struct agent_request *call, struct request *request)
 			     request->params[0], sandbox->state_reason);
 		agent_request_end(call);
 	}
+}
+
+void agent_request_start_if_valid(struct agent_request *call, struct request *request,
+				  struct fields *f)
+{
+	if (request_fields_ok(request, f))
+		agent_request_start(call, request);
+	else
+		agent_request_end(call);
 }
 
 void agent_request_start_in_new_sandbox(struct agent_request *call, struct request *request,

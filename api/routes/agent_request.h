@@ -13,6 +13,8 @@ struct agent_request_ops {
 	/* The rest may be NULL. */
 	void (*on_connected)(struct agent_request *call);
 	void (*on_body)(struct agent_request *call, bool complete);
+	/* Before an error of the agent's is answered. */
+	void (*on_refused)(struct agent_request *call, const char *message);
 	void (*on_free)(struct agent_request *call);
 };
 
@@ -32,7 +34,13 @@ struct agent_request {
 void agent_request_start(struct agent_request *call, struct request *request);
 void agent_request_start_in_new_sandbox(struct agent_request *call, struct request *request,
 					json_t *sandbox);
+/* The first of those, or a 400 answer if the fields were not in order. */
+void agent_request_start_if_valid(struct agent_request *call, struct request *request,
+				  struct fields *f);
 /* Once the answer is finished. */
 void agent_request_end(struct agent_request *call);
 /* Answers 502 and ends it. */
 void agent_request_fail(struct agent_request *call, const char *why);
+void agent_request_fail_on_nonsense(struct agent_request *call);
+/* An on_frame for a request whose whole answer is OK, which becomes 204. */
+void agent_request_confirm(struct agent_request *call, const struct wire_frame *frame);

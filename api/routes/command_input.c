@@ -1,5 +1,6 @@
-/* What goes to a command that is running: its standard input, and signals. */
+/* What goes to a command that is running: its standard input, signals, and its terminal's size. */
 #include "api/routes/agent_request.h"
+#include "api/routes/terminal_size.h"
 #include "lib/alloc.h"
 
 struct input {
@@ -7,16 +8,6 @@ struct input {
 	char command_id[HTTP_PARAM_SIZE];
 	bool closes;
 };
-
-static void on_confirmed(struct agent_request *call, const struct wire_frame *frame)
-{
-	if (frame->type != WIRE_OK) {
-		agent_request_fail(call, "the sandbox's agent sent a frame that makes no sense");
-		return;
-	}
-	exchange_answer(call->exchange, 204, NULL, NULL, 0);
-	agent_request_end(call);
-}
 
 /* A command may take as long as it likes to read, and a client to write. */
 static void on_connected(struct agent_request *call)
@@ -46,7 +37,7 @@ static void on_body(struct agent_request *call, bool complete)
 
 void route_stdin(struct request *request)
 {
-	static const struct agent_request_ops ops = { on_confirmed, on_connected,
+	static const struct agent_request_ops ops = { agent_request_confirm, on_connected,
 						      .on_body = on_body };
 	struct error err;
 	struct fields f = fields_begin(request->query, &err);
@@ -66,7 +57,7 @@ void route_stdin(struct request *request)
 
 void route_signal(struct request *request)
 {
-	static const struct agent_request_ops ops = { .on_frame = on_confirmed };
+	static const struct agent_request_ops ops = { .on_frame = agent_request_confirm };
 	struct error err;
 	struct fields f = fields_begin(request->body, &err);
 	uint64_t signal = fields_number(&f, "signal", 1, 64, 0);
@@ -83,4 +74,21 @@ void route_signal(struct request *request)
 	wire_put_number(&call->frames, WIRE_TAG_SIGNAL, signal);
 	wire_end(&call->frames, frame);
 	agent_request_start(call, request);
+}
+
+void route_resize(struct request *request)
+{
+	static const struct agent_request_ops ops = { .on_frame = agent_request_confirm };
+	struct agent_request *call = xcalloc(1, sizeof(*call));
+	size_t frame = wire_begin(&call->frames, WIRE_RESIZE);
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+
+	call->ops = &ops;
+	fields_require(&f, "columns");
+	fields_require(&f, "rows");
+	wire_put_text(&call->frames, WIRE_TAG_ID, request->params[1]);
+	terminal_size_put(&f, &call->frames);
+	wire_end(&call->frames, frame);
+	agent_request_start_if_valid(call, request, &f);
 }

@@ -2,7 +2,10 @@
 #include <stdio.h>
 
 #include "api/routes/agent_request.h"
+#include "api/routes/bytes_json.h"
+#include "api/routes/command_json.h"
 #include "api/routes/sandbox_json.h"
+#include "api/routes/terminal_size.h"
 #include "api/sandbox/agent_call.h"
 #include "lib/alloc.h"
 #include "lib/random.h"
@@ -24,7 +27,7 @@ struct exec {
 	struct agent_request call;
 	char id[WIRE_ID_MAX + 1];
 	uint64_t timeout_ms;
-	bool wants_events, as_base64, started;
+	bool wants_events, as_base64, detached, started;
 	struct gathered streams[2];
 };
 
@@ -34,6 +37,11 @@ static void on_started(struct exec *exec)
 {
 	struct agent_request *call = &exec->call;
 
+	if (exec->detached) {
+		answer_json(call->exchange, 201, json_pack("{ss}", "id", exec->id));
+		agent_request_end(call);
+		return;
+	}
 	exec->started = true;
 	/* The agent enforces the timeout. This is for one that does not. */
 	agent_link_set_timeout(call->link,
@@ -43,12 +51,11 @@ static void on_started(struct exec *exec)
 						       call->sandbox.id, "commandId", exec->id));
 }
 
-static void gather(struct gathered *stream, uint64_t offset, struct wire_field data)
+static void gather(struct gathered *stream, bool follows_gap, struct wire_field data)
 {
 	size_t len = MIN(data.len, GATHERED_MAX - stream->bytes.len);
 
-	stream->truncated |= len < data.len || offset != stream->next_offset;
-	stream->next_offset = offset + data.len;
+	stream->truncated |= len < data.len || follows_gap;
 	buffer_append(&stream->bytes, data.data, len);
 }
 
@@ -59,12 +66,21 @@ static bool on_output(struct exec *exec, const struct wire_frame *frame)
 	struct wire_field data = wire_get(frame, WIRE_TAG_DATA);
 	struct exchange *exchange = exec->call.exchange;
 
-	if (stream >= ARRAY_SIZE(stream_names) || offset > INT64_MAX || !data.len)
+	if (stream >= ARRAY_SIZE(stream_names) || offset > INT64_MAX || !data.len ||
+	    offset < exec->streams[stream].next_offset)
 		return false;
+
+	json_int_t expected = exec->streams[stream].next_offset, missing = offset - expected;
+
+	exec->streams[stream].next_offset = offset + data.len;
 	if (!exec->wants_events) {
-		gather(&exec->streams[stream], offset, data);
+		gather(&exec->streams[stream], missing, data);
 		return true;
 	}
+	if (missing)
+		answer_event(exchange,
+			     json_pack("{ss ss sI sI}", "type", "gap", "stream",
+				       stream_names[stream], "offset", expected, "length", missing));
 	answer_event(exchange,
 		     json_pack("{ss sI so}", "type", stream_names[stream], "offset",
 			       (json_int_t)offset, "data", json_base64(data.data, data.len)));
@@ -91,18 +107,15 @@ static void add_gathered(const struct exec *exec, json_t *result)
 
 static bool on_exited(struct exec *exec, const struct wire_frame *frame)
 {
-	uint64_t code = wire_get_number(frame, WIRE_TAG_EXIT_CODE);
-	uint64_t signal = wire_get_number(frame, WIRE_TAG_SIGNAL);
 	struct exchange *exchange = exec->call.exchange;
+	json_t *ending = command_exit_to_json(frame);
 
-	if (!wire_get(frame, WIRE_TAG_EXIT_CODE).data || code > 255 || signal > 64)
+	if (!ending)
 		return false;
 
-	json_t *result =
-		json_pack("{ss* si so? sb}", "type", exec->wants_events ? "exit" : NULL, "exitCode",
-			  (int)code, "signal", signal ? json_integer(signal) : NULL, "timedOut",
-			  wire_get_number(frame, WIRE_TAG_TIMED_OUT) != 0);
+	json_t *result = json_pack("{ss*}", "type", exec->wants_events ? "exit" : NULL);
 
+	json_object_update_new(result, ending);
 	if (exec->wants_events) {
 		answer_event(exchange, result);
 		exchange_finish(exchange);
@@ -122,7 +135,7 @@ static void on_frame(struct agent_request *call, const struct wire_frame *frame)
 		on_started(exec);
 	else if (!exec->started || !((frame->type == WIRE_OUTPUT && on_output(exec, frame)) ||
 				     (frame->type == WIRE_EXIT && on_exited(exec, frame))))
-		agent_request_fail(call, "the sandbox's agent sent a frame that makes no sense");
+		agent_request_fail_on_nonsense(call);
 }
 
 static void on_free(struct agent_request *call)
@@ -155,15 +168,22 @@ static void put_arguments(struct fields *f, struct buffer *frame)
 		fields_fail(f, "argv", "needs at least the program to run");
 	json_array_foreach(argv, index, item) {
 		autobuffer struct buffer bytes = { 0 };
-		const char *text = json_string_value(json_object_get(item, "base64") ?: item);
 
-		if (!text || (json_is_object(item) && (json_object_size(item) != 1 ||
-						       !base64_decode(&bytes, text, strlen(text)))))
-			fields_fail(f, "argv", "must hold strings, or {\"base64\": ...} for bytes");
+		if (bytes_from_json(item, &bytes))
+			wire_put_text(frame, WIRE_TAG_ARG, buffer_text(&bytes));
 		else
-			wire_put_text(frame, WIRE_TAG_ARG,
-				      json_is_object(item) ? buffer_text(&bytes) : text);
+			fields_fail(f, "argv", "must hold strings, or {\"base64\": ...} for bytes");
 	}
+}
+
+static void put_terminal(struct fields *f, json_t *terminal, struct buffer *frame)
+{
+	struct error err;
+	struct fields size = fields_begin(terminal, &err);
+
+	terminal_size_put(&size, frame);
+	if (fields_finish(&size) < 0)
+		fields_fail(f, "terminal", "is wrong: %.300s", err.text);
 }
 
 static void put_input(struct fields *f, struct buffer *frame, bool as_base64)
@@ -181,13 +201,17 @@ static void put_input(struct fields *f, struct buffer *frame, bool as_base64)
 }
 
 /* Answers and gives NULL if the fields are not in order. */
-static struct exec *parse_command(struct request *request, struct fields *f)
+static struct exec *parse_command(struct request *request, struct fields *f, bool detached)
 {
 	struct exec *exec = new_exec(request, f);
 	struct buffer *frames = &exec->call.frames;
-	size_t frame = wire_begin(frames, WIRE_EXEC);
-	bool open_stdin = fields_bool(f, "openStdin", false);
+	json_t *terminal = fields_object(f, "terminal");
+	/* A type of its own, since an older agent would pass over a tag and give pipes instead. */
+	size_t frame = wire_begin(frames, terminal ? WIRE_EXEC_TERMINAL : WIRE_EXEC);
+	bool gives_id = detached || exec->wants_events;
+	bool open_stdin = fields_bool(f, "openStdin", terminal && gives_id);
 
+	exec->detached = detached;
 	random_hex(exec->id, COMMAND_ID_DIGITS);
 	exec->timeout_ms = fields_number(f, "timeoutMs", 1, TIMEOUT_MS_MAX, 0);
 	wire_put_text(frames, WIRE_TAG_ID, exec->id);
@@ -198,8 +222,11 @@ static struct exec *parse_command(struct request *request, struct fields *f)
 	wire_put_text(frames, WIRE_TAG_USER, fields_string(f, "user", 255));
 	wire_put_number(frames, WIRE_TAG_TIMEOUT_MS, exec->timeout_ms);
 	wire_put_number(frames, WIRE_TAG_STDIN, open_stdin);
+	wire_put_number(frames, WIRE_TAG_DETACH, detached);
+	if (terminal)
+		put_terminal(f, terminal, frames);
 	wire_end(frames, frame);
-	if (open_stdin && !exec->wants_events)
+	if (open_stdin && !gives_id)
 		fields_fail(f, "openStdin",
 			    "needs \"Accept: application/x-ndjson\", which gives the command's id");
 	if (frames->len > WIRE_PAYLOAD_MAX)
@@ -210,14 +237,24 @@ static struct exec *parse_command(struct request *request, struct fields *f)
 	return NULL;
 }
 
-void route_exec(struct request *request)
+static void start_command(struct request *request, bool detached)
 {
 	struct error err;
 	struct fields f = fields_begin(request->body, &err);
-	struct exec *exec = parse_command(request, &f);
+	struct exec *exec = parse_command(request, &f, detached);
 
 	if (exec)
 		agent_request_start(&exec->call, request);
+}
+
+void route_exec(struct request *request)
+{
+	start_command(request, false);
+}
+
+void route_start_command(struct request *request)
+{
+	start_command(request, true);
 }
 
 void route_run(struct request *request)
@@ -225,7 +262,7 @@ void route_run(struct request *request)
 	struct error err;
 	struct fields f = fields_begin(request->body, &err);
 	json_t *sandbox = fields_object(&f, "sandbox");
-	struct exec *exec = parse_command(request, &f);
+	struct exec *exec = parse_command(request, &f, false);
 
 	if (exec)
 		agent_request_start_in_new_sandbox(&exec->call, request, sandbox);
@@ -249,8 +286,5 @@ void route_attach(struct request *request)
 	wire_end(frames, frame);
 	if (!text_is_name(request->params[1], WIRE_ID_MAX, "-_"))
 		fields_fail(&f, "commandId", "is not the id of a command");
-	if (request_fields_ok(request, &f))
-		agent_request_start(&exec->call, request);
-	else
-		agent_request_end(&exec->call);
+	agent_request_start_if_valid(&exec->call, request, &f);
 }

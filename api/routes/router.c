@@ -1,5 +1,6 @@
 #include "api/routes/router.h"
 
+#include "api/http/query.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -25,9 +26,24 @@ static const struct route routes[] = {
 	{ "DELETE", "/v1/sandboxes/{}", route_delete_sandbox, 0 },
 	{ "GET", "/v1/sandboxes/{}/log", route_get_log, TAKES_QUERY },
 	{ "POST", "/v1/sandboxes/{}/exec", route_exec, 0 },
+	{ "POST", "/v1/sandboxes/{}/commands", route_start_command, 0 },
+	{ "GET", "/v1/sandboxes/{}/commands", route_list_commands, 0 },
+	{ "GET", "/v1/sandboxes/{}/commands/{}", route_get_command, 0 },
 	{ "GET", "/v1/sandboxes/{}/commands/{}/output", route_attach, TAKES_QUERY },
 	{ "POST", "/v1/sandboxes/{}/commands/{}/stdin", route_stdin, TAKES_QUERY | STREAMS_BODY },
 	{ "POST", "/v1/sandboxes/{}/commands/{}/signal", route_signal, 0 },
+	{ "POST", "/v1/sandboxes/{}/commands/{}/resize", route_resize, 0 },
+	{ "GET", "/v1/sandboxes/{}/files", route_list_files, TAKES_QUERY },
+	{ "DELETE", "/v1/sandboxes/{}/files", route_remove_file, TAKES_QUERY },
+	{ "GET", "/v1/sandboxes/{}/files/stat", route_stat_file, TAKES_QUERY },
+	{ "POST", "/v1/sandboxes/{}/files/move", route_move_file, 0 },
+	{ "POST", "/v1/sandboxes/{}/files/mkdir", route_make_directory, 0 },
+	{ "GET", "/v1/sandboxes/{}/files/content", route_read_file, TAKES_QUERY },
+	{ "PUT", "/v1/sandboxes/{}/files/content", route_write_file, TAKES_QUERY | STREAMS_BODY },
+	{ "GET", "/v1/sandboxes/{}/files/archive", route_get_archive, TAKES_QUERY },
+	{ "PUT", "/v1/sandboxes/{}/files/archive", route_put_archive, TAKES_QUERY | STREAMS_BODY },
+	{ "GET", "/v1/sandboxes/{}/metrics", route_get_metrics, 0 },
+	{ "GET", "/v1/sandboxes/{}/processes", route_list_processes, 0 },
 	{ "GET", "/v1/kernels", route_list_kernels, 0 },
 	{ "PUT", "/v1/kernels/{}", route_put_kernel, STREAMS_BODY },
 	{ "DELETE", "/v1/kernels/{}", route_delete_kernel, 0 },
@@ -37,31 +53,6 @@ struct routed {
 	struct request request;
 	const struct route *route;
 };
-
-static json_t *query_value(const char *text)
-{
-	uint64_t number;
-
-	if (text_to_number(text, INT64_MAX, &number))
-		return json_integer(number);
-	if (text_equal(text, "true") || text_equal(text, "false"))
-		return json_boolean(*text == 't');
-	return json_from_text(text);
-}
-
-static json_t *parse_query(const char *target)
-{
-	autofree char *copy = xstrdup(strchr(target, '?') ?: "?");
-	json_t *query = json_object();
-
-	for (char *rest = copy + 1, *value; (value = strsep(&rest, "&"));) {
-		const char *name = strsep(&value, "=");
-
-		if (*name)
-			json_object_set_new_nocheck(query, name, query_value(value ?: ""));
-	}
-	return query;
-}
 
 static void dispatch(struct routed *routed)
 {
@@ -73,7 +64,7 @@ static void dispatch(struct routed *routed)
 
 	free(routed);
 	exchange->ops = NULL;
-	request.query = parse_query(buffer_text(&exchange->request.target));
+	request.query = query_to_json(buffer_text(&exchange->request.target));
 	request.body = body->len ? fields_parse(body->data, body->len, &err) : json_object();
 	if (!request.body)
 		answer_error(exchange, 400, "%s", err.text);

@@ -34,3 +34,7 @@ route_handler route_status, route_shutdown;
 route_handler route_create_sandbox, route_list_sandboxes, route_get_sandbox, route_delete_sandbox;
 route_handler route_get_log, route_put_kernel, route_list_kernels, route_delete_kernel;
 route_handler route_exec, route_run, route_attach, route_stdin, route_signal;
+route_handler route_start_command, route_list_commands, route_get_command, route_resize;
+route_handler route_list_files, route_stat_file, route_move_file, route_remove_file;
+route_handler route_make_directory, route_read_file, route_write_file;
+route_handler route_get_archive, route_put_archive, route_get_metrics, route_list_processes;

@@ -3,6 +3,7 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 
+#include "api/http/bulk_read.h"
 #include "api/sandbox/agent_call.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
@@ -41,9 +42,12 @@ void agent_link_close(struct agent_link *link)
 static void on_readable(struct bufferevent *socket, void *context)
 {
 	struct agent_link *link = context;
-	size_t len = evbuffer_get_length(bufferevent_get_input(socket));
 	struct wire_frame frame;
 	struct error err;
+
+	bulk_read(socket);
+
+	size_t len = evbuffer_get_length(bufferevent_get_input(socket));
 
 	buffer_commit(&link->received,
 		      bufferevent_read(socket, buffer_reserve(&link->received, len), len));

@@ -21,15 +21,35 @@ class Type(IntEnum):
     INPUT = 5
     SIGNAL = 6
     SYNC = 7
+    EXEC_TERMINAL = 8
+    RESIZE = 9
+    LIST_COMMANDS = 10
+    READ_FILE = 11
+    WRITE_FILE = 12
+    LIST_FILES = 13
+    STAT_FILE = 14
+    MOVE_FILE = 15
+    REMOVE_FILE = 16
+    MAKE_DIRECTORY = 17
+    PACK_TREE = 18
+    UNPACK_TREE = 19
+    METRICS = 20
+    LIST_PROCESSES = 21
     OK = 64
     ERROR = 65
     OUTPUT = 66
     EXIT = 67
+    ITEM = 68
+    BYTES = 69
 
 
 TAGS = (
     "message reason entropy time_ns hostname machine_id env id arg cwd user timeout_ms stdin "
-    "stdout_offset stderr_offset data end signal stream offset exit_code timed_out"
+    "stdout_offset stderr_offset data end signal stream offset exit_code timed_out "
+    "errno columns rows pid terminal path new_path mode length after limit follow overwrite "
+    "recursive hard_links name size uid gid target parent_pid state threads cpu_ms memory_bytes "
+    "uptime_ms cpus memory_total_bytes disk_bytes disk_total_bytes read_bytes written_bytes "
+    "received_bytes sent_bytes detach"
 ).split()
 
 Value = bytes | str | int

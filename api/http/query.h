@@ -1,0 +1,12 @@
+/* A URL's query, with %XX and '+' decoded. Of a name that is repeated, the last counts. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "lib/buffer.h"
+
+/* An object, whose values are numbers and booleans where they look like those. */
+json_t *query_to_json(const char *target);
+/* One value exactly, for a name that may be "007" or not UTF-8. False if there is none. */
+bool query_bytes(const char *target, const char *name, struct buffer *value);

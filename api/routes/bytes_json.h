@@ -1,0 +1,10 @@
+/* Arguments and file names are bytes, and JSON holds only Unicode. */
+#pragma once
+
+#include "lib/fields.h"
+#include "lib/wire.h"
+
+/* From a string, or {"base64": ...}. */
+bool bytes_from_json(const json_t *value, struct buffer *bytes);
+/* Sets key to the nearest text and, only if that is not exact, KEYBase64 to the bytes. */
+void bytes_into_json(json_t *object, const char *key, struct wire_field bytes);

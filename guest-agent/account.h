@@ -1,0 +1,20 @@
+/* The image's users. Only for PID 1's children, since an account's strings are never freed. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/error.h"
+
+#define GROUPS_MAX 256
+
+struct account {
+	const char *name; /* NULL for a number that /etc/passwd lacks */
+	const char *home;
+	uid_t uid;
+	gid_t groups[GROUPS_MAX]; /* the primary one first */
+	size_t group_count;
+};
+
+/* USER or USER:GROUP, as names or numbers. NULL is root. */
+int account_find(const char *user_and_group, struct account *account, struct error *err);
+int account_become(const struct account *account, struct error *err);

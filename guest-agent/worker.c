@@ -1,0 +1,155 @@
+#include "guest-agent/worker.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "guest-agent/account.h"
+#include "guest-agent/file_content.h"
+#include "guest-agent/file_entries.h"
+#include "guest-agent/metrics.h"
+#include "guest-agent/processes.h"
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+
+#define TRANSFER_SIZE (128 * KIB)
+
+static worker_task *const tasks[] = {
+	[WIRE_READ_FILE] = file_content_read,
+	[WIRE_WRITE_FILE] = file_content_write,
+	[WIRE_PACK_TREE] = file_content_pack,
+	[WIRE_UNPACK_TREE] = file_content_unpack,
+	[WIRE_LIST_FILES] = file_entries_list,
+	[WIRE_STAT_FILE] = file_entries_stat,
+	[WIRE_MOVE_FILE] = file_entries_move,
+	[WIRE_REMOVE_FILE] = file_entries_remove,
+	[WIRE_MAKE_DIRECTORY] = file_entries_make_directory,
+	[WIRE_METRICS] = metrics_report,
+	[WIRE_LIST_PROCESSES] = processes_report,
+};
+
+bool worker_serves(enum wire_type type)
+{
+	return type < ARRAY_SIZE(tasks) && tasks[type];
+}
+
+static void flush(struct worker *worker)
+{
+	if (write_full(worker->fd, worker->out.data, worker->out.len) < 0)
+		_exit(1);
+	buffer_consume(&worker->out, worker->out.len);
+}
+
+void worker_end_frame(struct worker *worker, size_t frame)
+{
+	wire_end(&worker->out, frame);
+	if (worker->out.len >= TRANSFER_SIZE)
+		flush(worker);
+}
+
+void worker_send_bytes(struct worker *worker, const char *data, size_t len)
+{
+	wire_put_bytes(&worker->out, data, len);
+	flush(worker);
+}
+
+static bool receive_more(struct worker *worker)
+{
+	struct buffer *received = &worker->received;
+	ssize_t len = read(worker->fd, buffer_reserve(received, TRANSFER_SIZE), TRANSFER_SIZE);
+
+	buffer_commit(received, MAX(len, 0));
+	return len > 0;
+}
+
+int worker_receive_bytes(struct worker *worker, struct wire_field *bytes, struct error *err)
+{
+	struct buffer *received = &worker->received;
+	struct wire_frame frame;
+	ssize_t used;
+
+	buffer_consume(received, worker->received_used);
+	while (!(used = wire_parse(received->data, received->len, &frame, err)))
+		if (!receive_more(worker))
+			return error_set(err, ECONNRESET, "receive from the host");
+	if (used < 0)
+		return -1;
+	if (frame.type != WIRE_BYTES)
+		return error_set(err, 0, "only BYTES may follow this request");
+	worker->received_used = used;
+	*bytes = wire_get(&frame, WIRE_TAG_DATA);
+	return !wire_get_number(&frame, WIRE_TAG_END);
+}
+
+static enum wire_reason reason_for(int code)
+{
+	switch (code) {
+	case 0:
+	case EINVAL:
+	case ENAMETOOLONG:
+		return WIRE_INVALID;
+	case ENOENT:
+		return WIRE_NOT_FOUND;
+	case EIO:
+	case ENOMEM:
+		return WIRE_FAILED;
+	default:
+		return WIRE_CONFLICT;
+	}
+}
+
+static void send_error(struct worker *worker, const struct error *err)
+{
+	size_t frame = wire_begin(&worker->out, WIRE_ERROR);
+
+	wire_put_number(&worker->out, WIRE_TAG_REASON, reason_for(err->code));
+	wire_put_number(&worker->out, WIRE_TAG_ERRNO, err->code);
+	wire_put_text(&worker->out, WIRE_TAG_MESSAGE, err->text);
+	wire_end(&worker->out, frame);
+	flush(worker);
+	/* Closing on bytes that the host is still sending could destroy the answer. */
+	while (receive_more(worker))
+		buffer_consume(&worker->received, worker->received.len);
+}
+
+static int perform(struct worker *worker, struct error *err)
+{
+	struct account account;
+
+	if (account_find(wire_get_text(&worker->request, WIRE_TAG_USER), &account, err) < 0 ||
+	    account_become(&account, err) < 0)
+		return -1;
+	if (chdir(account.home) < 0 && chdir("/") < 0)
+		return error_set(err, errno, "change to the root directory");
+	return tasks[worker->request.type](worker, err);
+}
+
+pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent)
+{
+	pid_t pid = fork();
+
+	if (pid != 0)
+		return pid;
+
+	struct worker worker = { .fd = fd, .out = *unsent };
+	struct error err;
+	sigset_t none;
+
+	/* A command's input would not end while a copy of its pipe was open here. */
+	close_all_but(&fd, 1);
+	fcntl(fd, F_SETFL, 0);
+	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "0");
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+
+	size_t used = wire_parse(received->data, received->len, &worker.request, &err);
+
+	buffer_append(&worker.received, received->data + used, received->len - used);
+	if (perform(&worker, &err) < 0) {
+		send_error(&worker, &err);
+		_exit(1);
+	}
+	wire_end(&worker.out, wire_begin(&worker.out, WIRE_OK));
+	flush(&worker);
+	_exit(0);
+}
