@@ -9,7 +9,10 @@ info:
 
     Operations that can stream do so for `Accept: application/x-ndjson`, with one event to a line.
     Once a stream has begun, a failure comes as an `error` event. A stream that ends without
-    `exit`, `created` or `error` was cut off.
+    `exit`, `created` or `error` was cut off. A file or an archive that fails half way ends without
+    its last HTTP chunk.
+
+    A sandbox keeps the agent that it was created with. What that is too old for is refused with 409.
 servers:
   - url: http://127.0.0.1:{port}
     description: The local daemon's URL is in the file `endpoint` in its state folder.
@@ -172,6 +175,58 @@ paths:
         "200": *commandOutput
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sandboxes/{sandbox}/commands:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: startCommand
+      summary: Start a command and leave it running
+      description: A program that cannot be run shows in the command's exit code and output.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: "#/components/schemas/Command" }]
+              unevaluatedProperties: false
+      responses:
+        "201":
+          description: It has been started.
+          content:
+            application/json:
+              schema: { type: object, required: [id], properties: { id: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: listCommands
+      summary: List running and recently finished commands, oldest first
+      responses:
+        "200":
+          description: All that the sandbox still knows.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [commands, truncated]
+                properties:
+                  commands: { type: array, items: { $ref: "#/components/schemas/CommandStatus" } }
+                  truncated: { type: boolean, description: There are more than one answer holds. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/commands/{command}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/command"
+    get:
+      operationId: getCommand
+      summary: Describe a command, without waiting for it
+      responses:
+        "200":
+          description: The command.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/CommandStatus" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sandboxes/{sandbox}/commands/{command}/output:
     parameters:
       - $ref: "#/components/parameters/sandbox"
@@ -180,8 +235,8 @@ paths:
       operationId: getCommandOutput
       summary: Follow a command from an offset until it exits
       description: |
-        The last 1 MiB of each stream is kept. Where older output is asked for, the first event's
-        `offset` is higher than the one given, or the result is `truncated`.
+        The last 1 MiB of each stream is kept. Where older output is asked for, a `gap` event says
+        how much is missing, or the result is `truncated`.
       parameters:
         - { name: stdoutOffset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
         - { name: stderrOffset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
@@ -197,7 +252,9 @@ paths:
     post:
       operationId: writeCommandInput
       summary: Write to a command that was started with openStdin
-      description: The body streams and has no limit. It is 409 once the input is closed.
+      description: |
+        The body streams and has no limit. It is 409 once the input is closed. Closing a terminal's
+        input types Ctrl-D, so send keys with `close=false`.
       parameters:
         - name: close
           in: query
@@ -229,6 +286,244 @@ paths:
                 signal: { type: integer, minimum: 1, maximum: 64 }
       responses:
         "204": { description: It was sent. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/commands/{command}/resize:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/command"
+    post:
+      operationId: resizeTerminal
+      summary: Change the size of a command's terminal
+      description: It is 409 if the command has no terminal, or has exited.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: "#/components/schemas/TerminalSize" }]
+              required: [columns, rows]
+      responses:
+        "204": { description: It has the new size. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: listFiles
+      summary: List a directory, in the order of the names' bytes
+      parameters:
+        - name: limit
+          in: query
+          description: A page may be shorter and still have a `nextCursor`.
+          schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 }
+        - name: cursor
+          in: query
+          description: The previous page's `nextCursor`.
+          schema: { type: string }
+      responses:
+        "200":
+          description: One page. Links in it are not followed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, nextCursor]
+                properties:
+                  entries: { type: array, items: { $ref: "#/components/schemas/FileEntry" } }
+                  nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removeFile
+      summary: Remove a file, a link or a directory
+      parameters:
+        - name: recursive
+          in: query
+          description: Also what is in a directory. Neither links nor mounts are entered.
+          schema: { type: boolean, default: false }
+      responses:
+        "204": { description: It is gone. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files/stat:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: statFile
+      summary: Describe a file, a link or a directory
+      parameters:
+        - name: follow
+          in: query
+          description: Describe a link's target instead of the link.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: Its entry.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/FileEntry" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files/move:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: moveFile
+      summary: Rename a file, a link or a directory, atomically and within one filesystem
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [from, to]
+              additionalProperties: false
+              properties:
+                from: { $ref: "#/components/schemas/Bytes" }
+                to: { $ref: "#/components/schemas/Bytes" }
+                overwrite: { type: boolean, default: false }
+                user: { $ref: "#/components/schemas/User" }
+      responses:
+        "204": { description: It has the new name. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files/mkdir:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: makeDirectory
+      summary: Make a directory, and any that are missing above it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [path]
+              additionalProperties: false
+              properties:
+                path: { $ref: "#/components/schemas/Bytes" }
+                mode: { $ref: "#/components/schemas/Mode", default: "0755" }
+                user: { $ref: "#/components/schemas/User" }
+      responses:
+        "204": { description: It exists. One that was there already is unchanged. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files/content:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: readFile
+      summary: Read a regular file
+      parameters:
+        - { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+        - name: length
+          in: query
+          description: The most to read. The default is all.
+          schema: { type: integer, minimum: 1 }
+      responses:
+        "200":
+          description: Its bytes, streamed.
+          content:
+            application/octet-stream: {}
+        default: { $ref: "#/components/responses/Error" }
+    put:
+      operationId: writeFile
+      summary: Create or replace a regular file, atomically
+      description: |
+        The body streams and has no limit. Missing directories are made, a link is followed, and a
+        file that is replaced keeps its owner. What cannot be replaced, such as `/etc/hosts` or a
+        file in `/proc`, is written in place.
+      parameters:
+        - name: mode
+          in: query
+          description: The default is that of the file it replaces, or 0644.
+          schema: { $ref: "#/components/schemas/Mode" }
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": { description: It is written. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files/archive:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: getArchive
+      summary: Read a directory's content as a tar archive
+      description: |
+        Names are relative, sorted and unique, and none lies behind a link. Sockets, FIFOs, devices,
+        owners and set-ID bits are left out. If it breaks off between files, the last header is a
+        global pax header with the reason in `SANDBOXER.error`.
+      parameters:
+        - name: hardLinks
+          in: query
+          description: |
+            Keep hard links instead of repeating the bytes. A link's target may then lead through a
+            symbolic link, so the extractor must not follow those.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: A GNU tar archive, streamed.
+          content:
+            application/x-tar: {}
+        default: { $ref: "#/components/responses/Error" }
+    put:
+      operationId: putArchive
+      summary: Unpack a tar archive into a directory, which is made if it is missing
+      description: |
+        The body is uncompressed ustar, GNU or pax, and has no limit. Each file appears atomically,
+        but a failure leaves those before it. No link below `path` is followed. FIFOs, devices,
+        owners and set-ID bits are left out.
+      requestBody:
+        required: true
+        content:
+          application/x-tar: {}
+      responses:
+        "204": { description: It is unpacked. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/metrics:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: getMetrics
+      summary: Read a sandbox's use of CPU, memory, disk and network
+      responses:
+        "200":
+          description: What the guest reports.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Metrics" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/processes:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: listProcesses
+      summary: List a sandbox's processes, without the kernel's threads
+      responses:
+        "200":
+          description: Up to 4,096, as the guest reports them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [processes, truncated]
+                properties:
+                  processes: { type: array, items: { $ref: "#/components/schemas/Process" } }
+                  truncated: { type: boolean, description: There are more than one answer holds. }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/kernels:
@@ -284,6 +579,13 @@ components:
     sandbox:
       { name: sandbox, in: path, required: true, description: An id or a name., schema: { type: string } }
     command: { name: command, in: path, required: true, schema: { type: string } }
+    path:
+      name: path
+      in: query
+      required: true
+      description: Up to 4,095 bytes, percent-encoded. A relative one starts at the user's home.
+      schema: { type: string, minLength: 1 }
+    user: { name: user, in: query, schema: { $ref: "#/components/schemas/User" } }
 
   responses:
     Error:
@@ -306,6 +608,9 @@ components:
           enum: [invalid_request, unauthorized, not_found, method_not_allowed, conflict, too_large,
                  internal, sandbox_failed, unavailable]
         message: { type: string }
+        errno:
+          type: string
+          description: Where the guest refused a file request, such as ENOENT, EACCES or ENOSPC.
 
     Status:
       type: object
@@ -383,6 +688,109 @@ components:
       enum: [utf8, base64]
       default: utf8
 
+    Bytes:
+      oneOf:
+        - type: string
+        - description: An argument or a path that is not UTF-8.
+          type: object
+          required: [base64]
+          additionalProperties: false
+          properties:
+            base64: { type: string }
+
+    User: { type: string, description: "USER or USER:GROUP, as names or numbers.", default: root }
+
+    Mode: { type: string, pattern: "^[0-7]{3,4}$", description: Permission bits in octal. }
+
+    FileEntry:
+      type: object
+      required: [name, type, size, mode, uid, gid, modifiedAt, target]
+      properties:
+        name: { type: string, description: Bytes that are not UTF-8 become U+FFFD. }
+        nameBase64: { type: string, description: "The exact name, only if it is not UTF-8." }
+        type: { enum: [file, directory, symlink, fifo, socket, device, other] }
+        size: { type: integer }
+        mode: { $ref: "#/components/schemas/Mode" }
+        uid: { type: integer }
+        gid: { type: integer }
+        modifiedAt: { type: string, format: date-time }
+        target: { type: [string, "null"], description: Of a symbolic link. }
+        targetBase64: { type: string, description: "The exact target, only if it is not UTF-8." }
+
+    Metrics:
+      description: |
+        Times and transfers are counted from the guest's boot, so a rate is the difference between
+        two answers divided by that of `uptimeMs`. A guest can lie about all of it.
+      type: object
+      required: [uptimeMs, cpu, memory, disk, network]
+      properties:
+        uptimeMs: { type: integer }
+        cpu:
+          type: object
+          required: [count, busyMs]
+          properties:
+            count: { type: integer }
+            busyMs: { type: integer, description: Summed over all vCPUs. }
+        memory:
+          type: object
+          required: [totalBytes, usedBytes]
+          properties:
+            totalBytes: { type: integer }
+            usedBytes: { type: integer, description: Without caches that can be dropped. }
+        disk:
+          description: The root disk.
+          type: object
+          required: [totalBytes, usedBytes, readBytes, writtenBytes]
+          properties:
+            totalBytes: { type: integer }
+            usedBytes: { type: integer }
+            readBytes: { type: integer }
+            writtenBytes: { type: integer }
+        network:
+          description: Without loopback.
+          type: object
+          required: [receivedBytes, sentBytes]
+          properties:
+            receivedBytes: { type: integer }
+            sentBytes: { type: integer }
+
+    Process:
+      type: object
+      required: [pid, parentPid, name, argv, state, uid, user, threads, cpuMs, memoryBytes]
+      properties:
+        pid: { type: integer }
+        parentPid: { type: integer }
+        name: { type: string }
+        argv: { type: array, items: { type: string }, description: The first 1 KiB. }
+        state: { enum: [running, sleeping, blocked, stopped, zombie] }
+        uid: { type: integer }
+        user: { type: [string, "null"] }
+        threads: { type: integer }
+        cpuMs: { type: integer, description: Since it started. }
+        memoryBytes: { type: integer, description: Resident. }
+
+    TerminalSize:
+      type: object
+      additionalProperties: false
+      properties:
+        columns: { type: integer, minimum: 1, maximum: 65535, default: 80 }
+        rows: { type: integer, minimum: 1, maximum: 65535, default: 24 }
+
+    CommandStatus:
+      type: object
+      required: [id, argv, state, pid, startedAt, terminal, stdinOpen, stdoutBytes, stderrBytes, exit]
+      properties:
+        id: { type: string }
+        argv: { type: array, items: { type: string }, description: The first 1 KiB. }
+        state: { enum: [running, exited] }
+        pid: { type: [integer, "null"], description: "In the guest, while it runs." }
+        startedAt: { type: string, format: date-time }
+        terminal: { type: boolean }
+        stdinOpen: { type: boolean }
+        stdoutBytes: { type: integer, description: "Written so far, and so the next offset." }
+        stderrBytes: { type: integer }
+        exit: { oneOf: [{ $ref: "#/components/schemas/Exit" }, { type: "null" }] }
+
     Command:
       type: object
       required: [argv]
@@ -392,24 +800,20 @@ components:
           type: array
           minItems: 1
           maxItems: 16384
-          items:
-            oneOf:
-              - type: string
-              - description: An argument that is not UTF-8.
-                type: object
-                required: [base64]
-                additionalProperties: false
-                properties:
-                  base64: { type: string }
+          items: { $ref: "#/components/schemas/Bytes" }
         env: { $ref: "#/components/schemas/Env" }
         cwd: { type: string, description: The default is the user's home. }
-        user: { type: string, description: "USER or USER:GROUP, as names or numbers.", default: root }
+        user: { $ref: "#/components/schemas/User" }
         timeoutMs: { type: integer, minimum: 1, maximum: 2592000000 }
         input: { type: string, description: Standard input; at most 1 MiB as written here. }
         openStdin:
           type: boolean
-          default: false
-          description: Leave standard input open for writeCommandInput. It needs events.
+          description: |
+            Leave standard input open for writeCommandInput. It needs events, or startCommand. The
+            default is true where those are used with `terminal`, and otherwise false.
+        terminal:
+          description: Run it on a terminal of this size. All its output is then `stdout`.
+          $ref: "#/components/schemas/TerminalSize"
         encoding: { $ref: "#/components/schemas/Encoding" }
 
     Exit:
@@ -455,6 +859,13 @@ components:
             type: { enum: [stdout, stderr] }
             offset: { type: integer }
             data: { type: string, contentEncoding: base64 }
+        - required: [stream, offset, length]
+          description: These bytes are no longer kept.
+          properties:
+            type: { const: gap }
+            stream: { enum: [stdout, stderr] }
+            offset: { type: integer }
+            length: { type: integer }
         - allOf: [{ $ref: "#/components/schemas/Exit" }]
           properties:
             type: { const: exit }

@@ -146,7 +146,8 @@ void command_add_input(struct command *command, struct wire_field data, bool end
 	if (data.len)
 		command->input_is_mid_line = data.data[data.len - 1] != '\n';
 	if (ends && command->has_terminal)
-		terminal_type_end(command->terminal_fd, command->input_is_mid_line, &command->input);
+		terminal_type_end(command->terminal_fd, command->input_is_mid_line,
+				  &command->input);
 	command->input_ends = ends;
 	command_write_input(command);
 }

@@ -39,7 +39,7 @@ struct command {
 	uint64_t number; /* in the order of their starts */
 	uint64_t started_ns;
 	struct buffer shown_args; /* each ends in a NUL */
-	pid_t pid; /* 0 once it has exited */
+	pid_t pid;		  /* 0 once it has exited */
 	int wait_status;
 	bool exit_was_read;
 	uint64_t deadline_ns; /* 0: none */

@@ -136,7 +136,8 @@ int file_entries_remove(struct worker *worker, struct error *err)
 	int result;
 
 	if (text_equal(leaf, "/") || text_equal(leaf, ".") || text_equal(leaf, ".."))
-		return error_set(err, 0, "\"/\", \".\" and \"..\" are not removed; name what is to go");
+		return error_set(err, 0,
+				 "\"/\", \".\" and \"..\" are not removed; name what is to go");
 	removal_error = err;
 	if (wire_get_number(&worker->request, WIRE_TAG_RECURSIVE))
 		result = nftw(path, remove_visited, WALK_DESCRIPTORS,

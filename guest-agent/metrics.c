@@ -78,7 +78,8 @@ static uint64_t network_total(const char *counter)
 
 	for (struct dirent *entry; interfaces && (entry = readdir(interfaces));) {
 		autofree char *device = xasprintf(INTERFACES "/%s/device", entry->d_name);
-		autofree char *path = xasprintf(INTERFACES "/%s/statistics/%s", entry->d_name, counter);
+		autofree char *path =
+			xasprintf(INTERFACES "/%s/statistics/%s", entry->d_name, counter);
 		autofree char *text = access(device, F_OK) == 0 ? read_text(path) : NULL;
 
 		total += metrics_column(text ?: "", 0);

@@ -338,7 +338,8 @@ bool session_advance(struct agent *agent, struct session *session)
 
 short session_poll_events(const struct session *session)
 {
-	bool reads = !session->stalled && !session->failed && !session->worker && session->sending.len < MIB;
+	bool reads = !session->stalled && !session->failed && !session->worker &&
+		     session->sending.len < MIB;
 
 	return POLLRDHUP | (reads ? POLLIN : 0) | (session->sending.len ? POLLOUT : 0);
 }

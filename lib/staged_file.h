@@ -8,7 +8,7 @@
 #define STAGED_NAME_SIZE 32
 
 struct staged_file {
-	int fd; /* -1: there is none */
+	int fd;	    /* -1: there is none */
 	int dir_fd; /* borrowed */
 	char temporary[STAGED_NAME_SIZE];
 };

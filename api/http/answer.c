@@ -90,9 +90,9 @@ void answer_errno(struct exchange *exchange, unsigned status, int code, const ch
 		return;
 	}
 
-	json_t *error = json_pack("{ss so ss*}", "code", error_code(status), "message",
-				  json_from_text(message), "errno",
-				  code ? strerrorname_np(code) : NULL);
+	json_t *error =
+		json_pack("{ss so ss*}", "code", error_code(status), "message",
+			  json_from_text(message), "errno", code ? strerrorname_np(code) : NULL);
 
 	if (!exchange_has_begun(exchange)) {
 		answer_json(exchange, status, json_pack("{so}", "error", error));

@@ -30,7 +30,7 @@ struct exchange_ops {
 struct exchange {
 	struct http_parser request;
 	const struct exchange_ops *ops;
-	void *context; /* the handler's */
+	void *context;	    /* the handler's */
 	bool answers_bytes; /* an answer has begun that has no room for an error */
 };
 

@@ -16,8 +16,8 @@ static void finish(struct agent_items *call, bool has_more)
 		return;
 	}
 	answer_json(call->request.exchange, 200,
-		    call->ops->to_answer ? call->ops->to_answer(call, has_more) :
-					   json_incref(json_array_get(call->items, 0)));
+		    call->ops->to_answer ? call->ops->to_answer(call, has_more)
+					 : json_incref(json_array_get(call->items, 0)));
 	agent_request_end(&call->request);
 }
 

@@ -78,9 +78,9 @@ static bool on_output(struct exec *exec, const struct wire_frame *frame)
 		return true;
 	}
 	if (missing)
-		answer_event(exchange,
-			     json_pack("{ss ss sI sI}", "type", "gap", "stream",
-				       stream_names[stream], "offset", expected, "length", missing));
+		answer_event(exchange, json_pack("{ss ss sI sI}", "type", "gap", "stream",
+						 stream_names[stream], "offset", expected, "length",
+						 missing));
 	answer_event(exchange,
 		     json_pack("{ss sI so}", "type", stream_names[stream], "offset",
 			       (json_int_t)offset, "data", json_base64(data.data, data.len)));

@@ -17,7 +17,8 @@ bool file_request_bytes(struct file_request *file, const char *name, size_t max_
 	if (!value)
 		return false;
 	if (!(in_query ? query_bytes(target, name, bytes) : bytes_from_json(value, bytes)))
-		fields_fail(&file->fields, name, "must be a string, or {\"base64\": ...} for bytes");
+		fields_fail(&file->fields, name,
+			    "must be a string, or {\"base64\": ...} for bytes");
 	else if (!bytes->len || bytes->len > max_len || strlen(bytes->data) != bytes->len)
 		fields_fail(&file->fields, name, "must have 1 to %zu bytes, none of them NUL",
 			    max_len);

@@ -1,5 +1,6 @@
 #include "tools/cli/args.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,6 +25,18 @@ enum option_id {
 	USER,
 	WORKDIR,
 	TIMEOUT,
+	TTY,
+	DETACH,
+	OPEN_STDIN,
+	STDOUT_OFFSET,
+	STDERR_OFFSET,
+	SIGNAL,
+	MODE,
+	RECURSIVE,
+	OVERWRITE,
+	FOLLOW,
+	OFFSET,
+	LENGTH,
 	EMULATE,
 	OFFLINE,
 	PORT,
@@ -52,10 +65,26 @@ static const struct option_spec {
 		    "the log of VM exits and virtio requests" },
 	[ENV] = { FOR_SANDBOX | FOR_COMMAND, 'e', "env", "K=V",
 		  "set a variable; K alone passes yours" },
-	[USER] = { FOR_COMMAND, 'u', "user", "USER[:GROUP]", "names or numbers; default: root" },
+	[USER] = { FOR_COMMAND | FOR_COPY | FOR_FILES, 'u', "user", "USER[:GROUP]",
+		   "names or numbers; default: root" },
 	[WORKDIR] = { FOR_COMMAND, 'w', "workdir", "DIR", "default: the user's home" },
 	[TIMEOUT] = { FOR_COMMAND, 0, "timeout", "TIME",
 		      "in seconds, or like 5m; kills the whole tree" },
+	[TTY] = { FOR_TERMINAL, 't', "tty", NULL, "give it a terminal; Enter ~ . disconnects" },
+	[DETACH] = { FOR_DETACH, 'd', "detach", NULL, "print its id and leave it running" },
+	[OPEN_STDIN] = { FOR_DETACH, 0, "open-stdin", NULL,
+			 "with --detach: take input from 'sbx attach'" },
+	[STDOUT_OFFSET] = { FOR_ATTACH, 0, "stdout-offset", "BYTES", "skip this much output" },
+	[STDERR_OFFSET] = { FOR_ATTACH, 0, "stderr-offset", "BYTES",
+			    "skip this much error output" },
+	[SIGNAL] = { FOR_KILL, 's', "signal", "SIGNAL",
+		     "default: TERM; KILL reaches the whole tree" },
+	[MODE] = { FOR_FILES, 0, "mode", "OCTAL", "put, mkdir: permissions, such as 755" },
+	[RECURSIVE] = { FOR_FILES, 'r', "recursive", NULL, "rm: also what is in a directory" },
+	[OVERWRITE] = { FOR_FILES, 0, "overwrite", NULL, "mv: replace what has the new name" },
+	[FOLLOW] = { FOR_FILES, 0, "follow", NULL, "stat: describe a link's target" },
+	[OFFSET] = { FOR_FILES, 0, "offset", "BYTES", "cat: start here" },
+	[LENGTH] = { FOR_FILES, 0, "length", "BYTES", "cat: print at most this much" },
 	[EMULATE] = { FOR_UP, 0, "emulate", NULL,
 		      "use the emulated host, as without virtualization" },
 	[OFFLINE] = { FOR_UP, 0, "offline", NULL, "give sandboxes no way to other machines" },
@@ -125,6 +154,20 @@ static int set_pinned_cpus(json_t *sandbox, const char *list, struct error *err)
 	return 0;
 }
 
+static int set_signal(json_t *named, const char *value, struct error *err)
+{
+	const char *name = strncasecmp(value, "SIG", 3) == 0 ? value + 3 : value;
+	uint64_t number = 0;
+
+	text_to_number(value, NSIG - 1, &number);
+	for (int signal = 1; signal < NSIG; signal++)
+		if (sigabbrev_np(signal) && strcasecmp(sigabbrev_np(signal), name) == 0)
+			number = signal;
+	if (!number)
+		return error_set(err, 0, "give a name such as INT or KILL, or a number up to 64");
+	return json_object_set_new(named, "signal", json_integer(number));
+}
+
 static int apply(struct args *args, enum option_id id, const char *value, struct error *err)
 {
 	uint64_t number;
@@ -161,6 +204,24 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		if (!units_parse_ms(value, &number) || !number)
 			return error_set(err, 0, "give a time such as 30, 90s, 5m or 1h30m");
 		return json_object_set_new(args->command, "timeoutMs", json_integer(number));
+	case TTY:
+	case DETACH:
+	case OPEN_STDIN:
+	case RECURSIVE:
+	case OVERWRITE:
+	case FOLLOW:
+		return json_object_set_new(args->named, options[id].name, json_true());
+	case STDOUT_OFFSET:
+	case STDERR_OFFSET:
+	case OFFSET:
+	case LENGTH:
+		if (!text_to_number(value, INT64_MAX, &number))
+			return error_set(err, 0, "give a number of bytes");
+		return json_object_set_new(args->named, options[id].name, json_integer(number));
+	case MODE:
+		return set_text(args->named, "mode", value, err);
+	case SIGNAL:
+		return set_signal(args->named, value, err);
 	case PORT:
 		if (!text_to_number(value, UINT16_MAX, &args->port))
 			return error_set(err, 0, "give a number up to 65535");
@@ -200,7 +261,8 @@ int args_parse(struct args *args, char **argv, unsigned groups, int own_operands
 {
 	bool options_ended = false;
 
-	*args = (struct args){ json_object(), json_object(), json_object(), .operands = argv };
+	*args = (struct args){ json_object(), json_object(), json_object(), json_object(),
+			       .operands = argv };
 	for (char *word; (word = *argv++);) {
 		if (options_ended || word[0] != '-' || !word[1]) {
 			args->operands[args->operand_count++] = word;

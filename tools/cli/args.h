@@ -14,12 +14,19 @@ enum option_group {
 	FOR_UP = 1 << 3,
 	FOR_DOCTOR = 1 << 4,
 	FOR_LOGS = 1 << 5,
+	FOR_TERMINAL = 1 << 6,
+	FOR_DETACH = 1 << 7,
+	FOR_ATTACH = 1 << 8,
+	FOR_KILL = 1 << 9,
+	FOR_COPY = 1 << 10,
+	FOR_FILES = 1 << 11,
 };
 
 struct args {
 	json_t *sandbox; /* as the API takes it */
 	json_t *command;
 	json_t *env;
+	json_t *named; /* options that only their own command reads, by their long names */
 	bool json, emulate, offline, self_test, help;
 	uint64_t port;
 	unsigned waived_walls;

@@ -14,6 +14,7 @@
 
 #define ANSWER_MAX (64 * MIB)
 #define CONNECT_SECONDS 60L
+#define TRANSFER_SIZE (256L * 1024)
 
 struct transfer {
 	CURL *curl;
@@ -81,6 +82,22 @@ const char *text_field(const json_t *object, const char *name)
 	return json_string_value(json_object_get(object, name)) ?: "";
 }
 
+long long number_field(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+json_t *json_from_argument(const char *argument)
+{
+	autobuffer struct buffer encoded = { 0 };
+	json_t *text = json_string(argument);
+
+	if (text)
+		return text;
+	base64_encode(&encoded, argument, strlen(argument));
+	return json_pack("{ss}", "base64", encoded.data);
+}
+
 void print_json(const json_t *value)
 {
 	json_dumpf(value, stdout, JSON_INDENT(2));
@@ -119,6 +136,11 @@ static size_t on_data(char *data, size_t size, size_t count, void *context)
 	long status = 0;
 
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+	if (transfer->call->on_bytes && status == 200) {
+		transfer->failed = transfer->call->on_bytes(transfer->call->context, data, count,
+							    transfer->err) < 0;
+		return transfer->failed ? 0 : count;
+	}
 	buffer_append(received, data, count);
 	for (char *end; transfer->call->on_event && status == 200 && received->len &&
 			(end = memchr(received->data, '\n', received->len));) {
@@ -131,15 +153,28 @@ static size_t on_data(char *data, size_t size, size_t count, void *context)
 	return received->len > ANSWER_MAX ? 0 : count;
 }
 
-/* Input that cannot be read counts as ended, as for a job in the background. */
-static size_t read_upload(char *data, size_t size, size_t count, void *context)
+ssize_t client_read(int fd, char *data, size_t size)
 {
-	int fd = *(int *)context;
 	ssize_t len;
 
-	while ((len = read(fd, data, count)) < 0 && (errno == EINTR || errno == EAGAIN))
+	while ((len = read(fd, data, size)) < 0 && (errno == EINTR || errno == EAGAIN))
 		wait_for_fd(fd, POLLIN, UINT64_MAX);
-	return MAX(len, 0);
+	return len;
+}
+
+static size_t read_upload(char *data, size_t size, size_t count, void *context)
+{
+	struct transfer *transfer = context;
+	const struct call *call = transfer->call;
+	ssize_t len = call->read_body ? call->read_body(call->context, data, count, transfer->err)
+				      : client_read(*call->upload_fd, data, count);
+
+	if (len >= 0)
+		return len;
+	if (!call->read_body)
+		error_set(transfer->err, errno, "read what is to be sent");
+	transfer->failed = true;
+	return CURL_READFUNC_ABORT;
 }
 
 static struct curl_slist *make_headers(const struct client *client, const struct call *call)
@@ -177,10 +212,13 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 	if (body)
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
-	if (call->upload_fd) {
+	if (call->on_bytes)
+		curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, TRANSFER_SIZE);
+	if (call->upload_fd || call->read_body) {
+		curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, TRANSFER_SIZE);
 		curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
 		curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_upload);
-		curl_easy_setopt(curl, CURLOPT_READDATA, call->upload_fd);
+		curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
 	}
 
 	CURLcode result = curl_easy_perform(curl);
@@ -205,10 +243,25 @@ int client_call(const struct client *client, struct call *call, struct error *er
 		return daemon_error(call->answer, call->status, err);
 	if (result == CURLE_OK)
 		return 0;
+	if (result == CURLE_PARTIAL_FILE && call->on_bytes)
+		return error_set(err, 0,
+				 "the transfer broke off: a file could not be read to its end, or "
+				 "the sandbox or the daemon stopped; try again");
 	error_set(err, 0, "%s the daemon at %s: %s",
 		  call->status ? "lost the connection to" : "no answer from", client->url,
 		  curl_easy_strerror(result));
 	return client->home ? error_remedy(err, "see %s/%s", client->home, HOME_LOG) : -1;
+}
+
+json_t *client_ask(const struct client *client, const char *method, const char *path, json_t *body,
+		   struct error *err)
+{
+	struct call call = { method, path, .body = body };
+
+	if (client_call(client, &call, err) == 0)
+		return call.answer ?: json_null();
+	json_decref(call.answer);
+	return NULL;
 }
 
 char *client_sandbox_path(const char *id, const char *rest, struct error *err)

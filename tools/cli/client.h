@@ -20,6 +20,10 @@ struct call {
 	const char *path;
 	json_t *body;
 	int *upload_fd; /* if it is not NULL, the body is read from this as it comes */
+	/* Or from this, which gives 0 at the end, and -1 to break the request off. */
+	ssize_t (*read_body)(void *context, char *data, size_t len, struct error *err);
+	/* Takes the body of a 200 answer as it comes. */
+	int (*on_bytes)(void *context, const char *data, size_t len, struct error *err);
 	/* Asks for events. Progress is printed, and an error event fails the call. */
 	int (*on_event)(void *context, json_t *event, struct error *err);
 	void *context;
@@ -34,6 +38,16 @@ int client_call(const struct client *client, struct call *call, struct error *er
 /* "/v1/sandboxes/ID" and what follows, or NULL if that cannot be an id or a name. */
 char *client_sandbox_path(const char *id, const char *rest, struct error *err);
 
+/* As read, but it waits where fd is non-blocking. */
+ssize_t client_read(int fd, char *data, size_t size);
+/* A call with no streams. The answer is the caller's; for 204 it is JSON's null. */
+json_t *client_ask(const struct client *client, const char *method, const char *path, json_t *body,
+		   struct error *err);
+
+/* A string, or {"base64": ...} if it is not UTF-8. */
+json_t *json_from_argument(const char *argument);
 void print_json(const json_t *value);
 /* A string field, or "". */
 const char *text_field(const json_t *object, const char *name);
+/* An integer field, or 0. */
+long long number_field(const json_t *object, const char *name);

@@ -10,9 +10,6 @@
 #include "lib/version.h"
 #include "tools/cli/commands.h"
 
-#define EXIT_USAGE 2
-/* For run and exec, every other status may be the command's. */
-#define EXIT_OWN_FAILURE 125
 #define ANY INT_MAX
 
 static const struct command {
@@ -22,10 +19,25 @@ static const struct command {
 	int operands_min, operands_max;
 } commands[] = {
 	{ "run", "-- CMD...", "Run a command in a new sandbox, and then delete that", command_run,
-	  FOR_SANDBOX | FOR_COMMAND, 1, ANY },
+	  FOR_SANDBOX | FOR_COMMAND | FOR_TERMINAL, 1, ANY },
 	{ "new", "", "Create a sandbox and print its id", command_new, FOR_SANDBOX | FOR_JSON, 0,
 	  0 },
-	{ "exec", "ID -- CMD...", "Run a command in a sandbox", command_exec, FOR_COMMAND, 2, ANY },
+	{ "exec", "ID -- CMD...", "Run a command in a sandbox", command_exec,
+	  FOR_COMMAND | FOR_TERMINAL | FOR_DETACH, 2, ANY },
+	{ "shell", "ID", "Open a shell in a sandbox: bash if it has one, else sh", command_shell,
+	  FOR_COMMAND, 1, 1 },
+	{ "commands", "ID [COMMAND_ID]", "List a sandbox's running and recent commands",
+	  command_commands, FOR_JSON, 1, 2 },
+	{ "attach", "ID COMMAND_ID", "Print a command's output so far, and follow it to its end",
+	  command_attach, FOR_ATTACH, 2, 2 },
+	{ "kill", "ID COMMAND_ID", "Send a signal to a command", command_kill, FOR_KILL, 2, 2 },
+	{ "cp", "SRC DST", "Copy a file or a tree; one side is ID:PATH", command_cp, FOR_COPY, 2,
+	  2 },
+	{ "files", "ls|stat|cat|put|mkdir|rm ID:PATH | mv ID:PATH NEW_PATH",
+	  "Work with a sandbox's files; put writes standard input to one", command_files,
+	  FOR_FILES | FOR_JSON, 2, 3 },
+	{ "top", "ID", "Show a sandbox's processes and its use of CPU, memory, disk and network",
+	  command_top, FOR_JSON, 1, 1 },
 	{ "ls", "", "List sandboxes", command_ls, FOR_JSON, 0, 0 },
 	{ "info", "[ID]", "Describe a sandbox or the daemon, with the jail's walls in force",
 	  command_info, FOR_JSON, 0, 1 },
@@ -46,7 +58,7 @@ static void print_commands(FILE *to)
 	fprintf(to, "Usage: sbx COMMAND [OPTIONS]\n\n"
 		    "Runs code that you do not trust, each sandbox in a microVM of its own.\n\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(to, "  %-7s %s\n", commands[i].name, commands[i].summary);
+		fprintf(to, "  %-8s %s\n", commands[i].name, commands[i].summary);
 	fprintf(to, "\n'sbx COMMAND --help' lists the options. A sandbox's name serves as its ID.\n"
 		    "SANDBOXER_HOME is the state folder; SANDBOXER_URL and SANDBOXER_TOKEN name\n"
 		    "another daemon and a key.\n");
@@ -54,7 +66,7 @@ static void print_commands(FILE *to)
 
 static bool runs_in_sandbox(const struct command *command)
 {
-	return command->option_groups & FOR_COMMAND;
+	return command->option_groups & (FOR_COMMAND | FOR_ATTACH);
 }
 
 static void print_help(const struct command *command)
@@ -71,7 +83,8 @@ static void print_help(const struct command *command)
 
 static int parse(const struct command *command, char **argv, struct args *args, struct error *err)
 {
-	int own_operands = runs_in_sandbox(command) ? command->operands_min - 1 : ANY;
+	bool ends_in_argv = runs_in_sandbox(command) && command->operands_max == ANY;
+	int own_operands = ends_in_argv ? command->operands_min - 1 : ANY;
 
 	if (args_parse(args, argv, command->option_groups, own_operands, err) < 0)
 		return -1;

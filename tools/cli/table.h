@@ -1,0 +1,12 @@
+/* Cells of the tables that show what a guest has said. */
+#pragma once
+
+#include <jansson.h>
+
+#define SIZE_TEXT_SIZE 16
+
+/* Like "512 B" or "1.5 MiB". It gives text. */
+char *table_size(char text[SIZE_TEXT_SIZE], long long bytes);
+/* These escape what a terminal would obey. */
+void table_print_text(const char *text);
+void table_print_arguments(const json_t *argv);
