@@ -213,13 +213,13 @@ def test_sbx_files_has_a_verb_for_each_route(box):
         return box.daemon.output("files", verb, f"{box.id}:{path}", *rest, **options)
 
     files("mkdir", "/v/w", "--mode", "700")
-    files("put", b"/v/\x1b[2J\xff", "--mode", "600", input=b"hello")
+    files("put", "/v/\x1b[2J\udcff", "--mode", "600", input=b"hello")
     assert [line.split()[-1] for line in files("ls", "/v").splitlines()] == [
         "NAME",
         r"\x1b[2J\xff",
         "w",
     ]
-    files("mv", b"/v/\x1b[2J\xff", "/v/w/plain")
+    files("mv", "/v/\x1b[2J\udcff", "/v/w/plain")
     assert files("cat", "/v/w/plain", "--offset", "1", "--length", "3") == "ell"
     assert json.loads(files("stat", "/v/w", "--json"))["mode"] == "0700"
     files("rm", "/v", "-r")
