@@ -218,7 +218,7 @@ static int classify(char flag, struct tar_entry *entry, struct error *err)
 	else if (flag == '3' || flag == '4')
 		entry->type = TAR_SPECIAL;
 	else if (flag >= '0' && flag <= '6')
-		entry->type = flag;
+		entry->type = (uint8_t)flag;
 	else
 		return error_set(err, 0, "the archive has an entry of the unsupported type %#x",
 				 (uint8_t)flag);
