@@ -48,11 +48,23 @@ static void print_heading(void)
 	       "MODIFIED", "NAME");
 }
 
+static void print_listed(const json_t *entry, bool as_json, bool is_first)
+{
+	if (as_json) {
+		printf("%s\n  ", is_first ? "[" : ",");
+		json_dumpf(entry, stdout, 0);
+		return;
+	}
+	if (is_first)
+		print_heading();
+	print_entry(entry);
+}
+
+/* Each page is printed as it comes, since the guest decides how many there are. */
 static int list(struct task *task, struct error *err)
 {
-	autojson json_t *all = json_array();
+	size_t count = 0, i;
 	json_t *entry;
-	size_t i;
 
 	do {
 		autofree char *url = url_for(task, "");
@@ -60,21 +72,15 @@ static int list(struct task *task, struct error *err)
 
 		if (!page)
 			return -1;
-		if (task->args->json) {
-			json_array_extend(all, json_object_get(page, "entries"));
-		} else {
-			if (!task->parameters.len)
-				print_heading();
-			json_array_foreach(json_object_get(page, "entries"), i, entry)
-				print_entry(entry);
-		}
+		json_array_foreach(json_object_get(page, "entries"), i, entry)
+			print_listed(entry, task->args->json, count++ == 0);
 		buffer_free(&task->parameters);
 		if (*text_field(page, "nextCursor"))
 			remote_path_add_parameter(&task->parameters, "cursor",
 						  text_field(page, "nextCursor"));
 	} while (task->parameters.len && !ferror(stdout));
 	if (task->args->json)
-		print_json(all);
+		puts(count ? "\n]" : "[]");
 	return 0;
 }
 
