@@ -1,5 +1,6 @@
 """Terminals, detached commands, and what a sandbox reports of itself."""
 
+import base64
 import fcntl
 import json
 import os
@@ -173,12 +174,17 @@ def test_a_terminal_can_be_left_and_attached_again(box):
 
 
 @pytest.mark.full
-def test_an_unread_result_outlasts_many_later_commands(box):
-    command = box.start("echo wanted")
-    with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(lambda number: box.sh(f"echo {number}"), range(270)))
-    assert answers == [str(number) for number in range(270)]
-    assert box.call("GET", f"/commands/{command}/output")["stdout"] == "wanted\n"
+def test_an_unread_result_outlasts_later_commands_that_run_at_once(box):
+    def run(digit):
+        return box.sh(f"echo {digit}; exec head -c {MIB} /dev/zero", encoding="base64")
+
+    unread, read = box.start("echo wanted"), box.start("echo seen")
+    box.call("GET", f"/commands/{read}/output")
+    with ThreadPoolExecutor(9) as pool:
+        answers = [base64.b64decode(answer) for answer in pool.map(run, range(9))]
+    assert answers == [b"%d\n" % digit + bytes(MIB) for digit in range(9)]
+    box.error(404, "GET", f"/commands/{read}")
+    assert box.call("GET", f"/commands/{unread}/output")["stdout"] == "wanted\n"
 
 
 @pytest.mark.full
