@@ -29,9 +29,10 @@ static struct {
 	sigset_t handled;
 	bool reads_keys;
 	struct escape_filter escape;
+	pthread_mutex_t writing; /* held from a write until its offset is noted */
 	atomic_uint_least64_t next_offsets[2];
 	int exit_status;
-} session = { .exit_status = -1 };
+} session = { .writing = PTHREAD_MUTEX_INITIALIZER, .exit_status = -1 };
 
 static char *command_path(const char *action)
 {
@@ -70,6 +71,8 @@ static _Noreturn void leave(int status)
 
 static _Noreturn void disconnect(int status)
 {
+	/* If our own reader has stalled, going on from there repeats some bytes and loses none. */
+	pthread_mutex_timedlock(&session.writing, &(struct timespec){ .tv_sec = time(NULL) + 2 });
 	terminal_restore();
 	if (!session.options.owns_sandbox)
 		log_line("the command goes on; to follow it again: %s", how_to_go_on());
@@ -174,13 +177,14 @@ static int on_output(json_t *event, int fd, struct error *err)
 
 	if (offset != session.next_offsets[fd - 1] || !base64_decode(&bytes, text, strlen(text)))
 		return error_set(err, 0, "part of the command's output was lost");
-	if (write_full(fd, bytes.data, bytes.len) == 0) {
-		session.next_offsets[fd - 1] += bytes.len;
+	pthread_mutex_lock(&session.writing);
+
+	int code = write_full(fd, bytes.data, bytes.len) < 0 ? errno : 0;
+
+	session.next_offsets[fd - 1] += code ? 0 : bytes.len;
+	pthread_mutex_unlock(&session.writing);
+	if (!code)
 		return 0;
-	}
-
-	int code = errno;
-
 	if (!session.options.only_watches)
 		send_signal(code == EPIPE ? SIGPIPE : SIGKILL);
 	if (code == EPIPE) /* as in "sbx run -- yes | head" */

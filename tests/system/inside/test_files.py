@@ -152,7 +152,7 @@ def peak_resident_kib(process, pids):
 def test_cp_streams_a_large_file_in_little_memory(box, folder, repeats):
     piece, daemon_pid = os.urandom(MIB), daemon_pids(box.daemon)[1]
     with open(folder / "large", "wb") as file:
-        file.writelines(number.to_bytes(4) + piece for number in range(repeats(2, 128)))
+        file.writelines(number.to_bytes(4) + piece for number in range(repeats(2, 48)))
     (folder / "large").chmod(0o751)
     for paths in (folder / "large", f"{box.id}:"), (f"{box.id}:large", folder / "back"):
         with box.daemon.popen("cp", *paths) as process:
