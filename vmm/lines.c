@@ -52,7 +52,9 @@ static int set_routes(struct vm *vm, struct error *err)
 			table->entries[table->nr++] = (struct kvm_irq_routing_entry){
 				.gsi = line->gsi,
 				.type = KVM_IRQ_ROUTING_MSI,
-				.u.msi = { line->address, line->address >> 32, line->data },
+				.u.msi = { .address_lo = line->address,
+					   .address_hi = line->address >> 32,
+					   .data = line->data },
 			};
 	return kvm_call(vm->fd, KVM_SET_GSI_ROUTING, table, err);
 }
