@@ -9,7 +9,8 @@ FIRMWARE_SOURCES := $(wildcard firmware/*.c)
 SOURCES += $(FIRMWARE_SOURCES)
 
 # The kit: all that a sandbox boots from. Its id changes with its contents, and names templates.
-KIT_MODULES := virtio_blk virtio_net vmw_vsock_virtio_transport virtio_rng virtio_mmio pvpanic_mmio
+KIT_MODULES := virtio_blk virtio_net vmw_vsock_virtio_transport virtio_rng virtio_mmio \
+	virtio_balloon pvpanic_mmio
 
 build/kit/vmlinuz: build/kernel/version
 	$(call step,GEN) install -m 644 build/kernel/vmlinuz $@; cp $< $(@D)/kernel-version
@@ -21,8 +22,12 @@ build/kit/initramfs: build/bin/sbx-agent firmware/make-initramfs build/kernel/ve
 build/kit/base.ext4: firmware/make-base-image $(BUSYBOX)
 	$(call step,GEN) firmware/make-base-image $(BUSYBOX) $@
 
-# The image stands in by its inputs, being 4 GiB of mostly holes.
-build/kit/id: build/kit/vmlinuz build/kit/initramfs firmware/make-base-image $(BUSYBOX) | build/kit/base.ext4
+build/kit/modules.ext4: firmware/make-modules-drive $(BUSYBOX) build/kernel/version
+	$(call step,GEN) firmware/make-modules-drive build/kernel $(BUSYBOX) $@
+
+# The two filesystems stand in by their inputs, since each build of one differs.
+build/kit/id: build/kit/vmlinuz build/kit/initramfs firmware/make-base-image \
+		firmware/make-modules-drive $(BUSYBOX)
 	$(call step,GEN) cat $^ | sha256sum | cut -c1-16 >$@
 
-TARGETS += build/kit/id build/kit/base.ext4
+TARGETS += build/kit/id build/kit/base.ext4 build/kit/modules.ext4

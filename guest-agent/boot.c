@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "guest-agent/drives.h"
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 #include "lib/log.h"
@@ -102,5 +103,7 @@ int boot_enter_root(struct error *err)
 	if (mkdir("/tmp", 0) == 0)
 		chmod("/tmp", 01777);
 	fill_standard_descriptors(); /* with no console, the kernel opened none */
+	drives_grow_root();
+	drives_mount_modules();
 	return raise_loopback(err);
 }

@@ -16,14 +16,12 @@
 #include "lib/fdio.h"
 #include "lib/text.h"
 
-#define CGROUP_ROOT "/sys/fs/cgroup/commands"
 #define TIMEOUT_MS_MAX (UINT64_C(1) << 40)
 
-void commands_init(struct commands *commands)
+void commands_init(struct commands *commands, const struct workload *workload)
 {
-	*commands = (struct commands){ 0 };
+	*commands = (struct commands){ .workload = workload };
 	TAILQ_INIT(&commands->all);
-	mkdir(CGROUP_ROOT, 0755);
 }
 
 struct command *commands_find(struct commands *commands, const char *id)
@@ -60,12 +58,12 @@ static int make_terminal(struct command *command, const struct wire_frame *exec)
 }
 
 static int launch(struct command *command, const struct wire_frame *exec,
-		  const struct buffer *environment)
+		  const struct wire_frame *defaults)
 {
 	autoclose int in = -1, out = -1, err = -1, cgroup = -1;
 
-	if (mkdir(command->cgroup, 0755) < 0 ||
-	    (cgroup = open(command->cgroup, O_PATH | O_CLOEXEC)) < 0)
+	if (mkdirat(command->workload->cgroup_fd, command->cgroup, 0755) < 0 ||
+	    (cgroup = openat(command->workload->cgroup_fd, command->cgroup, O_PATH | O_CLOEXEC)) < 0)
 		return -1;
 	if (command->has_terminal) {
 		if (make_terminal(command, exec) < 0)
@@ -76,7 +74,7 @@ static int launch(struct command *command, const struct wire_frame *exec,
 		return -1;
 	}
 
-	struct spawn spawn = { exec, environment, { in, out, err }, cgroup };
+	struct spawn spawn = { exec, defaults, { in, out, err }, cgroup };
 
 	for (size_t i = 0; command->has_terminal && i < ARRAY_SIZE(spawn.stdio); i++)
 		spawn.stdio[i] = command->terminal_fd;
@@ -102,7 +100,7 @@ static void close_input(struct command *command)
 }
 
 struct command *commands_start(struct commands *commands, const char *id,
-			       const struct wire_frame *exec, const struct buffer *environment,
+			       const struct wire_frame *exec, const struct wire_frame *defaults,
 			       struct error *err)
 {
 	uint64_t timeout_ms = wire_get_number(exec, WIRE_TAG_TIMEOUT_MS);
@@ -118,12 +116,13 @@ struct command *commands_start(struct commands *commands, const char *id,
 
 	command->input_fd = command->outputs[STREAM_OUT].fd = command->outputs[STREAM_ERR].fd = -1;
 	command->terminal_fd = -1;
+	command->workload = commands->workload;
 	command->has_terminal = exec->type == WIRE_EXEC_TERMINAL;
 	command->number = ++commands->started;
-	snprintf(command->cgroup, sizeof(command->cgroup), CGROUP_ROOT "/%" PRIu64,
+	snprintf(command->cgroup, sizeof(command->cgroup), "%" PRIu64,
 		 command->number);
 	TAILQ_INSERT_HEAD(&commands->all, command, link);
-	if (launch(command, exec, environment) < 0) {
+	if (launch(command, exec, defaults) < 0) {
 		/* With no id and no process, it is tidied away like any other. */
 		error_set(err, errno, "start a process");
 		command->pid = 0;
@@ -237,7 +236,7 @@ void command_signal(struct command *command, int signal)
 	if (signal == SIGKILL && *command->cgroup) {
 		autofree char *path = xasprintf("%s/cgroup.kill", command->cgroup);
 
-		write_text_at(AT_FDCWD, path, "1");
+		write_text_at(command->workload->cgroup_fd, path, "1");
 	}
 	/* Its process group; or itself, in the moment before it has one. */
 	if (command->pid && kill(-command->pid, signal) < 0)
@@ -286,7 +285,7 @@ uint64_t commands_tidy(struct commands *commands)
 			forget(command);
 		/* It is busy for as long as a background child lives. */
 		if (*command->cgroup && (commands->reaped || !command->cgroup_was_busy)) {
-			command->cgroup_was_busy = rmdir(command->cgroup) < 0 && errno == EBUSY;
+			command->cgroup_was_busy = unlinkat(commands->workload->cgroup_fd, command->cgroup, AT_REMOVEDIR) < 0 && errno == EBUSY;
 			if (!command->cgroup_was_busy)
 				command->cgroup[0] = '\0';
 		}

@@ -6,6 +6,7 @@
 
 #include <sys/queue.h>
 
+#include "guest-agent/workload.h"
 #include "lib/wire.h"
 
 #define COMMANDS_RUNNING_MAX 1024
@@ -34,7 +35,8 @@ struct output {
 struct command {
 	TAILQ_ENTRY(command) link;
 	char id[WIRE_ID_MAX + 1]; /* empty once it is forgotten */
-	char cgroup[48];	  /* empty once it is removed */
+	const struct workload *workload;
+	char cgroup[24]; /* in that of the workload; empty once it is removed */
 	bool cgroup_was_busy;
 	uint64_t number; /* in the order of their starts */
 	uint64_t started_ns;
@@ -56,16 +58,17 @@ struct command {
 };
 
 struct commands {
+	const struct workload *workload;
 	TAILQ_HEAD(command_list, command) all; /* the latest to start or finish first */
 	unsigned running;
 	uint64_t started;
 	bool reaped; /* some process has ended since the last tidying */
 };
 
-void commands_init(struct commands *commands);
+void commands_init(struct commands *commands, const struct workload *workload);
 struct command *commands_find(struct commands *commands, const char *id);
 struct command *commands_start(struct commands *commands, const char *id,
-			       const struct wire_frame *exec, const struct buffer *environment,
+			       const struct wire_frame *exec, const struct wire_frame *defaults,
 			       struct error *err);
 /* For every child that has been reaped, orphans too. */
 void commands_child_exited(struct commands *commands, pid_t pid, int wait_status);

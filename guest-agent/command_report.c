@@ -31,7 +31,7 @@ void command_report(const struct command *command, struct buffer *out)
 	wire_put_number(out, WIRE_TAG_STDOUT_OFFSET, command->outputs[STREAM_OUT].end);
 	wire_put_number(out, WIRE_TAG_STDERR_OFFSET, command->outputs[STREAM_ERR].end);
 	if (command->pid)
-		wire_put_number(out, WIRE_TAG_PID, command->pid);
+		wire_put_number(out, WIRE_TAG_PID, workload_pid(command->workload, command->pid));
 	else
 		command_report_exit(command, out);
 	wire_end(out, frame);

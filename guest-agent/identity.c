@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "guest-agent/file_entries.h"
+#include "guest-agent/host_keys.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
@@ -18,12 +20,8 @@
 #define ENTROPY_MAX 512
 #define SCRATCH "/run/identity"
 
-static const char *const paths[IDENTITY_FILES] = {
-	[FILE_HOSTNAME] = "/etc/hostname",
-	[FILE_HOSTS] = "/etc/hosts",
-	[FILE_MACHINE_ID] = "/etc/machine-id",
-	[FILE_RESOLV_CONF] = "/etc/resolv.conf",
-};
+static const char *const covered[] = { "/etc/hostname", "/etc/hosts", "/etc/machine-id",
+				       "/etc/resolv.conf" };
 
 /* A file in RAM is laid over the image's, so that a start writes nothing to the disk. */
 static int cover(const char *path, struct error *err)
@@ -38,7 +36,7 @@ static int cover(const char *path, struct error *err)
 	/* On a read-only image that lacks the file, commands do without it. */
 	if (fd < 0 || (mount(SCRATCH, path, NULL, MS_BIND, NULL) < 0 && errno != ENOENT))
 		return error_set(err, errno, "provide %s", path);
-	return take_fd(&fd);
+	return 0;
 }
 
 int identity_init(struct identity *identity, struct error *err)
@@ -47,13 +45,15 @@ int identity_init(struct identity *identity, struct error *err)
 	if (identity->random_fd < 0)
 		return error_set(err, errno, "open /dev/urandom");
 	mkdir("/etc", 0755);
-	for (unsigned i = 0; i < IDENTITY_FILES; i++) {
+	for (unsigned i = 0; i < ARRAY_SIZE(covered); i++) {
 		/* A filesystem for each, which is out of sight once the file is in place. */
 		if (mount("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "size=1m") < 0)
 			return error_set(err, errno, "mount a tmpfs");
-		identity->files[i] = cover(paths[i], err);
+
+		int result = cover(covered[i], err);
+
 		umount2("/run", MNT_DETACH);
-		if (identity->files[i] < 0)
+		if (result < 0)
 			return -1;
 	}
 	return 0;
@@ -72,12 +72,14 @@ static int reseed(int random_fd, struct wire_field entropy, struct error *err)
 	return 0;
 }
 
-static int rewrite(struct identity *identity, enum identity_file file, const char *before,
-		   const char *value)
+/* By its path, because systemd moves the machine id from our file in RAM to the disk. */
+static int rewrite(const char *path, const char *before, const char *value)
 {
 	autofree char *text = xasprintf("%s%s\n", before, value);
-	int fd = identity->files[file];
+	autoclose int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
+	if (fd < 0)
+		return errno == ENOENT || errno == EROFS ? 0 : -1;
 	return pwrite_full(fd, text, strlen(text), 0) < 0 ? -1 : ftruncate(fd, strlen(text));
 }
 
@@ -93,12 +95,33 @@ static int set_names(struct identity *identity, const char *hostname, const char
 	/* The same name again keeps what the sandbox has added to /etc/hosts. */
 	if ((!identity->applied || !text_equal(current, hostname)) &&
 	    (sethostname(hostname, strlen(hostname)) < 0 ||
-	     rewrite(identity, FILE_HOSTNAME, "", hostname) < 0 ||
-	     rewrite(identity, FILE_HOSTS, hosts, hostname) < 0))
+	     rewrite("/etc/hostname", "", hostname) < 0 ||
+	     rewrite("/etc/hosts", hosts, hostname) < 0))
 		return error_set(err, errno, "set the host name");
-	if (rewrite(identity, FILE_MACHINE_ID, "", machine_id) < 0)
+	if (rewrite("/etc/machine-id", "", machine_id) < 0)
 		return error_set(err, errno, "set the machine id");
 	return 0;
+}
+
+static void keep_defaults(struct identity *identity, const struct wire_frame *start)
+{
+	static const enum wire_tag tags[] = { WIRE_TAG_ENV, WIRE_TAG_USER, WIRE_TAG_CWD };
+	struct wire_field field;
+
+	buffer_free(&identity->defaults);
+	for (size_t i = 0; i < ARRAY_SIZE(tags); i++)
+		for (size_t cursor = 0; wire_next(start, tags[i], &cursor, &field);)
+			wire_put(&identity->defaults, tags[i], field.data, field.len);
+}
+
+/* An image may name one that it lacks, and container runtimes then make it. */
+static void provide_directory(const struct wire_frame *start)
+{
+	autofree char *directory = wire_get_text(start, WIRE_TAG_CWD);
+	struct error ignored;
+
+	if (directory && file_entries_make_parents(directory, &ignored) == 0)
+		mkdir(directory, 0755);
 }
 
 int identity_apply(struct identity *identity, const struct wire_frame *start, struct error *err)
@@ -118,12 +141,11 @@ int identity_apply(struct identity *identity, const struct wire_frame *start, st
 	if (reseed(identity->random_fd, entropy, err) < 0 ||
 	    set_names(identity, hostname, machine_id, err) < 0)
 		return -1;
-
-	struct wire_field variable;
-
-	buffer_free(&identity->environment);
-	for (size_t cursor = 0; wire_next(start, WIRE_TAG_ENV, &cursor, &variable);)
-		wire_put(&identity->environment, WIRE_TAG_ENV, variable.data, variable.len);
+	if (wire_get_number(start, WIRE_TAG_NEW_MACHINE) && host_keys_renew(err) < 0)
+		return -1;
+	if (!identity->applied)
+		provide_directory(start);
+	keep_defaults(identity, start);
 	identity->applied = true;
 	return 0;
 }

@@ -3,21 +3,19 @@
 
 #include "lib/wire.h"
 
-enum identity_file {
-	FILE_HOSTNAME,
-	FILE_HOSTS,
-	FILE_MACHINE_ID,
-	FILE_RESOLV_CONF,
-	IDENTITY_FILES
-};
-
 struct identity {
 	bool applied; /* until then, no command runs */
 	int random_fd;
-	int files[IDENTITY_FILES];
-	struct buffer environment; /* ENV fields, as the last start message had them */
+	struct buffer defaults; /* the ENV, USER and CWD fields of the last start message */
 };
 
 int identity_init(struct identity *identity, struct error *err);
 /* May be repeated, as after each restore. */
 int identity_apply(struct identity *identity, const struct wire_frame *start, struct error *err);
+
+/* What applies where a request does not say otherwise. */
+static inline struct wire_frame identity_defaults(const struct identity *identity)
+{
+	return (struct wire_frame){ .payload = identity->defaults.data,
+				    .len = identity->defaults.len };
+}

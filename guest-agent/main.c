@@ -79,6 +79,8 @@ static void take_signals(struct agent *agent, int signal_fd)
 	if (read(signal_fd, &info, sizeof(info)) == sizeof(info) && info.ssi_signo != SIGCHLD)
 		power_off();
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (pid == agent->workload.init)
+			power_off();
 		commands_child_exited(&agent->commands, pid, status);
 		sessions_child_exited(agent, pid);
 	}
@@ -186,11 +188,11 @@ int main(void)
 	umask(022);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, 16 * OPEN_FILES });
 	if (boot_enter_root(&err) < 0 || identity_init(&agent.identity, &err) < 0 ||
-	    (listen_fd = listen_to_host(&err)) < 0) {
+	    workload_open(&agent.workload, &err) < 0 || (listen_fd = listen_to_host(&err)) < 0) {
 		log_line("%s", err.text);
 		power_off();
 	}
 	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
-	commands_init(&agent.commands);
+	commands_init(&agent.commands, &agent.workload);
 	serve(&agent, open_signals(), listen_fd);
 }

@@ -98,6 +98,7 @@ static void attach(struct session *session, struct command *command, const struc
 static void on_exec(struct agent *agent, struct session *session, const struct wire_frame *frame,
 		    const char *id)
 {
+	struct wire_frame defaults = identity_defaults(&agent->identity);
 	struct command *command;
 	struct error err;
 
@@ -108,7 +109,7 @@ static void on_exec(struct agent *agent, struct session *session, const struct w
 	else if (commands_find(&agent->commands, id))
 		reply_error(session, WIRE_CONFLICT, "a command with this id exists already");
 	else if (!(command = commands_start(&agent->commands, id, frame,
-					    &agent->identity.environment, &err)))
+					    &defaults, &err)))
 		reply_error(session, WIRE_FAILED, err.text);
 	else if (wire_get_number(frame, WIRE_TAG_DETACH))
 		reply_ok(session);
@@ -190,22 +191,31 @@ static unsigned count_workers(struct agent *agent)
 	return count;
 }
 
-static void hand_to_worker(struct agent *agent, struct session *session)
+static void hand_to_worker(struct agent *agent, struct session *session, enum wire_type type)
 {
+	struct wire_frame defaults = identity_defaults(&agent->identity);
 	pid_t pid;
 
-	if (!agent->identity.applied) {
+	if (!agent->identity.applied && type != WIRE_SYNC) {
 		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
 	} else if (count_workers(agent) >= WORKERS_MAX) {
 		reply_error(session, WIRE_CONFLICT,
 			    "256 file requests are in progress already; wait for one to end");
-	} else if ((pid = worker_start(session->fd, &session->received, &session->sending)) < 0) {
+	} else if ((pid = worker_start(session->fd, &session->received, &session->sending, &defaults)) < 0) {
 		reply_error(session, WIRE_FAILED, "the sandbox has no room for another process");
 	} else {
 		session->worker = pid;
 		detach(session);
 		buffer_free(&session->sending);
 	}
+}
+
+static int start(struct agent *agent, const struct wire_frame *frame, struct error *err)
+{
+	if (identity_apply(&agent->identity, frame, err) < 0 ||
+	    workload_freeze(&agent->workload, false, err) < 0)
+		return -1;
+	return wire_get_number(frame, WIRE_TAG_INIT) ? workload_start_init(&agent->workload, err) : 0;
 }
 
 static void on_request(struct agent *agent, struct session *session, const struct wire_frame *frame)
@@ -216,12 +226,15 @@ static void on_request(struct agent *agent, struct session *session, const struc
 	case WIRE_PING:
 		reply_ok(session);
 		break;
-	case WIRE_SYNC:
-		sync();
-		reply_ok(session);
+	case WIRE_FREEZE:
+	case WIRE_THAW:
+		if (workload_freeze(&agent->workload, frame->type == WIRE_FREEZE, &err) < 0)
+			reply_error(session, WIRE_FAILED, err.text);
+		else
+			reply_ok(session);
 		break;
 	case WIRE_START:
-		if (identity_apply(&agent->identity, frame, &err) < 0)
+		if (start(agent, frame, &err) < 0)
 			reply_error(session, err.code ? WIRE_FAILED : WIRE_INVALID, err.text);
 		else
 			reply_ok(session);
@@ -244,7 +257,7 @@ static void on_request(struct agent *agent, struct session *session, const struc
 		break;
 	default:
 		if (worker_serves(frame->type))
-			hand_to_worker(agent, session);
+			hand_to_worker(agent, session, frame->type);
 		else
 			reply_error(session, WIRE_INVALID, WIRE_UNKNOWN_REQUEST);
 	}

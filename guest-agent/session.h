@@ -6,6 +6,7 @@
 
 struct agent {
 	struct identity identity;
+	struct workload workload;
 	struct commands commands;
 	LIST_HEAD(, session) sessions;
 };

@@ -14,8 +14,6 @@
 #include "lib/log.h"
 #include "lib/text.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 enum {
 	EXIT_SETUP = 125,
 	EXIT_CANNOT_RUN = 126,
@@ -24,11 +22,28 @@ enum {
 
 /* Everything below runs in the child, which ends in exec or exit, and so frees nothing. */
 
-static void become_user(const struct wire_frame *exec, struct account *account)
+void spawn_drop_agent_settings(void)
+{
+	sigset_t none;
+
+	/* Before exec, so that not even a command that forks at once keeps PID 1's protection. */
+	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "0");
+	signal(SIGPIPE, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+char *spawn_setting(const struct wire_frame *request, const struct wire_frame *defaults,
+		    enum wire_tag tag)
+{
+	return wire_get_text(request, tag) ?: wire_get_text(defaults, tag);
+}
+
+static void become_user(const char *user, struct account *account)
 {
 	struct error err;
 
-	if (account_find(wire_get_text(exec, WIRE_TAG_USER), account, &err) == 0) {
+	if (account_find(user, account, &err) == 0) {
 		/* Or the command could not open /dev/stdout again. */
 		for (int fd = 0; fd < 3 && account->uid; fd++)
 			if (lseek(fd, 0, SEEK_CUR) < 0 && fchown(fd, account->uid, -1) < 0)
@@ -48,12 +63,12 @@ static void put_variables(const struct wire_frame *frame)
 		putenv(xstrndup(field.data, field.len));
 }
 
-static void enter_directory(const struct wire_frame *exec, const struct account *account)
+/* A relative one starts from the sandbox's own, which a missing home leaves at the root. */
+static void enter_directory(const struct spawn *spawn, const struct account *account)
 {
-	char *directory = wire_get_text(exec, WIRE_TAG_CWD);
+	char *directory = wire_get_text(spawn->exec, WIRE_TAG_CWD);
 
-	/* A home that is missing leaves it in the root. */
-	if (chdir(account->home) < 0 && !directory)
+	if (chdir(wire_get_text(spawn->defaults, WIRE_TAG_CWD) ?: account->home) < 0 && !directory)
 		return;
 	if (directory && chdir(directory) < 0) {
 		log_line("change to the directory %s: %m", directory);
@@ -86,7 +101,6 @@ static void run_child(const struct spawn *spawn)
 {
 	bool has_terminal = spawn->exec->type == WIRE_EXEC_TERMINAL;
 	struct account account;
-	sigset_t none;
 
 	for (int fd = 0; fd < 3; fd++)
 		dup2(spawn->stdio[fd], fd);
@@ -94,24 +108,18 @@ static void run_child(const struct spawn *spawn)
 	setsid();
 	if (has_terminal)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-	/* Before exec, so that not even a command that forks at once keeps PID 1's protection. */
-	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "0");
-	signal(SIGPIPE, SIG_DFL);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-
-	become_user(spawn->exec, &account);
+	spawn_drop_agent_settings();
+	become_user(spawn_setting(spawn->exec, spawn->defaults, WIRE_TAG_USER), &account);
 	clearenv();
-	setenv("PATH", DEFAULT_PATH, 1);
+	setenv("PATH", SPAWN_DEFAULT_PATH, 1);
 	setenv("HOME", account.home, 1);
 	if (account.name)
 		setenv("USER", account.name, 1);
 	if (has_terminal)
 		setenv("TERM", "xterm-256color", 1);
-	put_variables(&(struct wire_frame){ .payload = spawn->environment->data,
-					    .len = spawn->environment->len });
+	put_variables(spawn->defaults);
 	put_variables(spawn->exec);
-	enter_directory(spawn->exec, &account);
+	enter_directory(spawn, &account);
 	execute(spawn->exec);
 }
 

@@ -3,9 +3,11 @@
 
 #include "lib/wire.h"
 
+#define SPAWN_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 struct spawn {
 	const struct wire_frame *exec;
-	const struct buffer *environment; /* the sandbox's, as ENV fields */
+	const struct wire_frame *defaults; /* the sandbox's variables, user and directory */
 	int stdio[3];
 	int cgroup_fd;
 };
@@ -15,3 +17,8 @@ struct spawn {
  * status 127 or 126 as in a shell, or 125 for a bad user or working directory.
  */
 pid_t spawn_process(const struct spawn *spawn);
+/* For any child of PID 1: undoes its signal settings and its protection from the OOM killer. */
+void spawn_drop_agent_settings(void);
+/* The request's field, or else the sandbox's, or NULL. */
+char *spawn_setting(const struct wire_frame *request, const struct wire_frame *defaults,
+		    enum wire_tag tag);

@@ -9,12 +9,20 @@
 #include "guest-agent/file_entries.h"
 #include "guest-agent/metrics.h"
 #include "guest-agent/processes.h"
+#include "guest-agent/spawn.h"
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 
 #define TRANSFER_SIZE (128 * KIB)
 
+static int sync_disks(struct worker *worker, struct error *err)
+{
+	sync();
+	return 0;
+}
+
 static worker_task *const tasks[] = {
+	[WIRE_SYNC] = sync_disks,
 	[WIRE_READ_FILE] = file_content_read,
 	[WIRE_WRITE_FILE] = file_content_write,
 	[WIRE_PACK_TREE] = file_content_pack,
@@ -112,19 +120,26 @@ static void send_error(struct worker *worker, const struct error *err)
 		buffer_consume(&worker->received, worker->received.len);
 }
 
-static int perform(struct worker *worker, struct error *err)
+static int perform(struct worker *worker, const struct wire_frame *defaults, struct error *err)
 {
+	enum wire_type type = worker->request.type;
 	struct account account;
 
-	if (account_find(wire_get_text(&worker->request, WIRE_TAG_USER), &account, err) < 0 ||
-	    account_become(&account, err) < 0)
+	/* These must work even if the image's user does not exist. */
+	if (type == WIRE_SYNC || type == WIRE_METRICS || type == WIRE_LIST_PROCESSES)
+		return tasks[type](worker, err);
+
+	autofree char *user = spawn_setting(&worker->request, defaults, WIRE_TAG_USER);
+	autofree char *directory = wire_get_text(defaults, WIRE_TAG_CWD);
+
+	if (account_find(user, &account, err) < 0 || account_become(&account, err) < 0)
 		return -1;
-	if (chdir(account.home) < 0 && chdir("/") < 0)
+	if (chdir(directory ?: account.home) < 0 && chdir("/") < 0)
 		return error_set(err, errno, "change to the root directory");
-	return tasks[worker->request.type](worker, err);
+	return tasks[type](worker, err);
 }
 
-pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent)
+pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent, const struct wire_frame *defaults)
 {
 	pid_t pid = fork();
 
@@ -133,19 +148,17 @@ pid_t worker_start(int fd, const struct buffer *received, const struct buffer *u
 
 	struct worker worker = { .fd = fd, .out = *unsent };
 	struct error err;
-	sigset_t none;
 
 	/* A command's input would not end while a copy of its pipe was open here. */
 	close_all_but(&fd, 1);
 	fcntl(fd, F_SETFL, 0);
-	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "0");
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	spawn_drop_agent_settings();
+	signal(SIGPIPE, SIG_IGN); /* so that a host that has gone is an error like any other */
 
 	size_t used = wire_parse(received->data, received->len, &worker.request, &err);
 
 	buffer_append(&worker.received, received->data + used, received->len - used);
-	if (perform(&worker, &err) < 0) {
+	if (perform(&worker, defaults, &err) < 0) {
 		send_error(&worker, &err);
 		_exit(1);
 	}

@@ -50,6 +50,8 @@ enum wire_type {
 	WIRE_UNPACK_TREE = 19,
 	WIRE_METRICS = 20,
 	WIRE_LIST_PROCESSES = 21,
+	WIRE_FREEZE = 22,
+	WIRE_THAW = 23,
 	/* From the agent */
 	WIRE_OK = 64,
 	WIRE_ERROR = 65,
@@ -118,6 +120,8 @@ enum wire_tag {
 	WIRE_TAG_RECEIVED_BYTES = 55,
 	WIRE_TAG_SENT_BYTES = 56,
 	WIRE_TAG_DETACH = 57,
+	WIRE_TAG_NEW_MACHINE = 58,
+	WIRE_TAG_INIT = 59,
 };
 
 /* Why a request failed. */

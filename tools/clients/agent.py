@@ -35,6 +35,8 @@ class Type(IntEnum):
     UNPACK_TREE = 19
     METRICS = 20
     LIST_PROCESSES = 21
+    FREEZE = 22
+    THAW = 23
     OK = 64
     ERROR = 65
     OUTPUT = 66
@@ -49,7 +51,7 @@ TAGS = (
     "errno columns rows pid terminal path new_path mode length after limit follow overwrite "
     "recursive hard_links name size uid gid target parent_pid state threads cpu_ms memory_bytes "
     "uptime_ms cpus memory_total_bytes disk_bytes disk_total_bytes read_bytes written_bytes "
-    "received_bytes sent_bytes detach"
+    "received_bytes sent_bytes detach new_machine init"
 ).split()
 
 Value = bytes | str | int
