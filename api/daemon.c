@@ -7,6 +7,8 @@
 #include "api/sandbox/sandbox.h"
 #include "api/sandbox/template.h"
 #include "api/store/db.h"
+#include "api/store/hold.h"
+#include "api/store/paths.h"
 #include "lib/log.h"
 
 static void on_jobs_idle(void *context)
@@ -60,7 +62,10 @@ int daemon_run(const struct daemon_setup *setup, int helper_fd, struct error *er
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 
-	templates_remove_outdated(&daemon);
+	kit_remove_outdated(&setup->kit);
+	hold_remove_unknown(&daemon, PATH_SNAPSHOTS, "snapshots");
+	hold_remove_unknown(&daemon, PATH_IMAGES, "images");
+	templates_load(&daemon);
 	if (sandboxes_recover(&daemon, err) < 0)
 		return -1;
 	log_line("ready; disks are %s", setup->reflinks ? "reflinks" : "sparse copies");

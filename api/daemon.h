@@ -16,6 +16,9 @@
 struct daemon_setup {
 	int listen_fd;
 	struct kit kit;
+	int image_tool_fd; /* sbx-image, whose folder the daemon may not be allowed into */
+	uint64_t memory_limit_mib; /* of all running sandboxes together */
+	uint64_t template_limit_mib;
 	uint8_t owner_key_hash[KEY_HASH_SIZE];
 	unsigned walls;
 	bool reflinks;
@@ -30,7 +33,8 @@ struct daemon {
 	struct machine_host host;
 	TAILQ_HEAD(, sandbox) sandboxes; /* those that have, or are getting, a monitor */
 	LIST_HEAD(, template) templates;
-	unsigned relaunching;
+	LIST_HEAD(, hold) holds;
+	unsigned relaunching, importing;
 	bool stopping;
 };
 

@@ -22,6 +22,7 @@
 
 static const char usage[] =
 	"Usage: sbxd [--home DIR] [--data DIR] [--listen ADDRESS:PORT] [--waive WALL,...]\n"
+	"            [--overcommit RATIO] [--template-limit MIB]\n"
 	"\n"
 	"The Sandboxer daemon, in the foreground. Start it as root; 'sbx up' does.\n"
 	"\n"
@@ -29,10 +30,13 @@ static const char usage[] =
 	"  --data DIR             where it keeps its database and disks (DIR/data)\n"
 	"  --listen ADDRESS:PORT  default 127.0.0.1 and a free port\n"
 	"  --waive WALL,...       run sandboxes without these walls of the jail\n"
+	"  --overcommit RATIO     running sandboxes may have this many times the host's\n"
+	"                         memory; default 2, and 16 in the lab\n"
+	"  --template-limit MIB   templates are evicted beyond this size; default 8192\n"
 	"  --help, --version\n";
 
 struct options {
-	const char *home, *data, *listen, *waive;
+	const char *home, *data, *listen, *waive, *overcommit, *template_limit;
 };
 
 static void parse_options(struct options *options, int argc, char **argv)
@@ -42,6 +46,8 @@ static void parse_options(struct options *options, int argc, char **argv)
 		{ "data", required_argument, NULL, 'd' },
 		{ "listen", required_argument, NULL, 'l' },
 		{ "waive", required_argument, NULL, 'w' },
+		{ "overcommit", required_argument, NULL, 'o' },
+		{ "template-limit", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
@@ -60,6 +66,12 @@ static void parse_options(struct options *options, int argc, char **argv)
 			break;
 		case 'w':
 			options->waive = optarg;
+			break;
+		case 'o':
+			options->overcommit = optarg;
+			break;
+		case 't':
+			options->template_limit = optarg;
 			break;
 		case 'h':
 		case 'v':
@@ -98,6 +110,34 @@ static int choose_walls(const char *waive, unsigned *walls, struct error *err)
 	return *walls & WALL_CGROUP ? cgroup_prepare(err) : 0;
 }
 
+static int choose_limits(const struct options *options, struct daemon_setup *setup,
+			 struct error *err)
+{
+	/* The lab's host is small, and idle sandboxes use little of what they are promised. */
+	const char *text = options->overcommit ?: getenv("SANDBOXER_LAB") ? "16" : "2";
+	char *end;
+	double ratio = strtod(text, &end);
+
+	if (*end || !(ratio > 0 && ratio <= 1000))
+		return error_set(err, 0, "--overcommit takes a number above 0 and up to 1000");
+	setup->memory_limit_mib = (uint64_t)((double)host_memory_mib() * ratio);
+	if (!text_to_number(options->template_limit, UINT32_MAX, &setup->template_limit_mib))
+		return error_set(err, 0, "--template-limit takes a number of MiB");
+	return 0;
+}
+
+static int open_image_tool(struct error *err)
+{
+	autofree char *path = path_beside_program("sbx-image");
+	int fd = open(path, O_PATH | O_CLOEXEC);
+
+	if (fd < 0) {
+		error_set(err, errno, "open %s", path);
+		return error_remedy(err, "run make");
+	}
+	return fd;
+}
+
 static int run(const struct options *options, struct error *err)
 {
 	autofree char *home = options->home ? xstrdup(options->home) : home_path(err);
@@ -116,6 +156,8 @@ static int run(const struct options *options, struct error *err)
 	autoclose int home_fd = home_open(home, err);
 
 	if (home_fd < 0 || home_lock(home_fd, err) < 0 || kit_open(&setup.kit, err) < 0 ||
+	    (setup.image_tool_fd = open_image_tool(err)) < 0 ||
+	    choose_limits(options, &setup, err) < 0 ||
 	    choose_walls(options->waive, &setup.walls, err) < 0 ||
 	    keys_provide_owner_key(home_fd, setup.owner_key_hash, err) < 0 ||
 	    (setup.listen_fd = listener_open(options->listen, url, err)) < 0 ||
@@ -132,7 +174,7 @@ static int run(const struct options *options, struct error *err)
 
 int main(int argc, char **argv)
 {
-	struct options options = { .listen = "127.0.0.1:0", .waive = "" };
+	struct options options = { .listen = "127.0.0.1:0", .waive = "", .template_limit = "8192" };
 	struct rlimit files;
 	struct error err;
 

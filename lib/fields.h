@@ -10,7 +10,7 @@
 #include "lib/error.h"
 
 #define autojson __attribute__((cleanup(json_decrefp)))
-#define FIELDS_MAX 24
+#define FIELDS_MAX 32
 
 struct fields {
 	json_t *object;

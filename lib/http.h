@@ -47,5 +47,5 @@ const char *http_reason(unsigned status);
  * into params. A longer one does not match.
  */
 #define HTTP_PARAMS_MAX 2
-#define HTTP_PARAM_SIZE 128
+#define HTTP_PARAM_SIZE 1024
 bool http_match(const char *pattern, const char *path, char params[][HTTP_PARAM_SIZE]);

@@ -11,6 +11,11 @@ static inline bool text_equal(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
+static inline const char *text_or_null(const char *text)
+{
+	return *text ? text : NULL;
+}
+
 /* What follows prefix in text, or NULL. */
 static inline const char *text_after(const char *text, const char *prefix)
 {

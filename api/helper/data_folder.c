@@ -108,6 +108,8 @@ static int provide_pool(struct error *err)
 
 int data_folder_enter(const char *path, bool *reflinks, struct error *err)
 {
+	static const char *const in_pool[] = { PATH_SANDBOXES, PATH_SNAPSHOTS, PATH_TEMPLATES,
+					       PATH_IMAGES,    PATH_KERNELS,   PATH_KIT };
 	struct stat st;
 
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || chdir(path) < 0 || stat(".", &st) < 0)
@@ -119,11 +121,11 @@ int data_folder_enter(const char *path, bool *reflinks, struct error *err)
 	    make_folder(PATH_DB_FOLDER, DAEMON_UID, 0700, err) < 0 ||
 	    make_folder(PATH_SOCKETS, DAEMON_UID, 0700, err) < 0 ||
 	    make_folder(PATH_POOL, 0, 0711, err) < 0 || provide_pool(err) < 0 ||
-	    make_folder(PATH_POOL, 0, 0711, err) < 0 ||
-	    make_folder(PATH_SANDBOXES, DAEMON_UID, 0700, err) < 0 ||
-	    make_folder(PATH_KERNELS, DAEMON_UID, 0700, err) < 0 ||
-	    make_folder(PATH_TEMPLATES, DAEMON_UID, 0700, err) < 0)
+	    make_folder(PATH_POOL, 0, 0711, err) < 0)
 		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(in_pool); i++)
+		if (make_folder(in_pool[i], DAEMON_UID, 0700, err) < 0)
+			return -1;
 	*reflinks = pool_reflinks();
 	return 0;
 }

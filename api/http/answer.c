@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/clock.h"
 #include "lib/fields.h"
 #include "lib/text.h"
 
@@ -42,6 +43,13 @@ void answer_event(struct exchange *exchange, json_t *event)
 	if (!exchange_has_begun(exchange))
 		exchange_begin(exchange, 200, "Content-Type: " EVENTS_TYPE "\r\n");
 	exchange_write(exchange, line.data, line.len);
+}
+
+void answer_progress(struct exchange *exchange, const char *message)
+{
+	if (client_wants_events(exchange))
+		answer_event(exchange,
+			     json_pack("{ss ss}", "type", "progress", "message", message));
 }
 
 void answer_bytes(struct exchange *exchange, const char *type, const void *data, size_t len)
@@ -119,6 +127,14 @@ json_t *json_base64(const void *data, size_t len)
 
 	base64_encode(&text, data, len);
 	return json_stringn_nocheck(buffer_text(&text), text.len);
+}
+
+json_t *json_from_time(uint64_t wall_ns)
+{
+	char text[CLOCK_TEXT_SIZE];
+
+	clock_format(wall_ns, text);
+	return wall_ns ? json_string(text) : json_null();
 }
 
 bool client_wants_events(const struct exchange *exchange)

@@ -10,6 +10,9 @@ void answer_json(struct exchange *exchange, unsigned status, json_t *body);
 /* The first event begins a 200 answer. */
 void answer_event(struct exchange *exchange, json_t *event);
 
+/* An event for a client that wants those, and otherwise nothing. */
+void answer_progress(struct exchange *exchange, const char *message);
+
 /* The first call begins a 200 answer of this type. */
 void answer_bytes(struct exchange *exchange, const char *type, const void *data, size_t len);
 
@@ -23,4 +26,6 @@ void answer_error(struct exchange *exchange, unsigned status, const char *format
 void answer_errno(struct exchange *exchange, unsigned status, int code, const char *message);
 
 json_t *json_base64(const void *data, size_t len);
+/* 0 gives null. */
+json_t *json_from_time(uint64_t wall_ns);
 bool client_wants_events(const struct exchange *exchange);

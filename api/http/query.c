@@ -8,7 +8,7 @@
 #include "lib/text.h"
 
 /* A '%' that starts no escape stands for itself, as in browsers. */
-static void decode(const char *text, struct buffer *bytes)
+void query_decode(const char *text, struct buffer *bytes)
 {
 	for (; *text; text++) {
 		char byte = *text == '+' ? ' ' : *text;
@@ -30,7 +30,7 @@ static json_t *value_to_json(const char *encoded)
 		return json_integer(number);
 	if (text_equal(encoded, "true") || text_equal(encoded, "false"))
 		return json_boolean(*encoded == 't');
-	decode(encoded, &bytes);
+	query_decode(encoded, &bytes);
 	return json_from_bytes(buffer_text(&bytes), bytes.len);
 }
 
@@ -56,6 +56,6 @@ bool query_bytes(const char *target, const char *name, struct buffer *value)
 	for (char *rest = copy + 1, *pair; (pair = strsep(&rest, "&"));)
 		if (text_equal(strsep(&pair, "="), name))
 			found = pair ?: "";
-	decode(found ?: "", value);
+	query_decode(found ?: "", value);
 	return found;
 }

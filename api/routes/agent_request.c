@@ -118,7 +118,7 @@ static void on_progress(struct waiter *waiter, const char *message)
 	struct agent_request *call = container_of(waiter, struct agent_request, waiter);
 
 	if (!call->ops->on_body)
-		creation_report_progress(call->exchange, message);
+		answer_progress(call->exchange, message);
 }
 
 static void on_started(struct waiter *waiter, const struct error *failure)
@@ -129,7 +129,7 @@ static void on_started(struct waiter *waiter, const struct error *failure)
 		connect_to_agent(call);
 		return;
 	}
-	answer_start_failure(call->exchange, failure);
+	answer_failure(call->exchange, failure);
 	call->owns_sandbox = false; /* it is gone already */
 	agent_request_end(call);
 }
@@ -169,17 +169,17 @@ static void take_exchange(struct agent_request *call, struct request *request)
 void agent_request_start(struct agent_request *call, struct request *request)
 {
 	struct sandbox_row *sandbox = &call->sandbox;
+	struct error err;
 
 	take_exchange(call, request);
 	if (!request_find_sandbox(request, sandbox)) {
 		agent_request_end(call);
-	} else if (sandbox_is_starting(call->daemon, sandbox->id)) {
+	} else if (sandbox_transition(call->daemon, sandbox->id)) {
 		sandbox_wait(call->daemon, sandbox->id, &call->waiter);
-	} else if (sandbox->state == SANDBOX_RUNNING) {
+	} else if (sandbox_require_running(sandbox, &err) == 0) {
 		connect_to_agent(call);
 	} else {
-		answer_error(call->exchange, 409, "sandbox %s is not running: %s",
-			     request->params[0], sandbox->state_reason);
+		answer_failure(call->exchange, &err);
 		agent_request_end(call);
 	}
 }
@@ -197,7 +197,7 @@ void agent_request_start_in_new_sandbox(struct agent_request *call, struct reque
 					json_t *sandbox)
 {
 	take_exchange(call, request);
-	call->owns_sandbox = creation_start(request, sandbox, true, &call->sandbox, &call->waiter);
+	call->owns_sandbox = creation_start_ephemeral(request, sandbox, &call->sandbox, &call->waiter);
 	if (!call->owns_sandbox)
 		agent_request_end(call);
 }

@@ -4,7 +4,6 @@
 #include "api/routes/agent_request.h"
 #include "api/routes/bytes_json.h"
 #include "api/routes/command_json.h"
-#include "api/routes/sandbox_json.h"
 #include "api/routes/terminal_size.h"
 #include "api/sandbox/agent_call.h"
 #include "lib/alloc.h"

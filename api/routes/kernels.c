@@ -1,118 +1,69 @@
 /* The operator's own guest kernels. Only a jailed monitor ever parses one. */
 #include <fcntl.h>
 
-#include "api/routes/router.h"
+#include "api/routes/pending.h"
+#include "api/routes/upload.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
-#include "lib/fdio.h"
 
-#define KERNEL_SIZE_MAX GIB
-
-struct upload {
+struct publication {
 	struct job job;
-	struct daemon *daemon;
-	struct exchange *exchange; /* NULL once the client has gone */
-	char name[HTTP_PARAM_SIZE];
-	int folder, fd;
-	uint64_t size;
-	bool publishing;
+	char name[KERNEL_NAME_MAX + 1];
+	int fd;
+	struct waiters waiters;
 };
-
-static void free_upload(struct upload *upload)
-{
-	close_fd(&upload->folder);
-	close_fd(&upload->fd);
-	free(upload);
-}
 
 static int publish(struct job *job, struct error *err)
 {
-	struct upload *upload = container_of(job, struct upload, job);
+	struct publication *publication = container_of(job, struct publication, job);
+	autoclose int folder = pool_open_folder(PATH_KERNELS, ".", err);
 
-	return pool_publish(upload->fd, upload->folder, upload->name, err);
+	return folder < 0 ? -1 : pool_publish(publication->fd, folder, publication->name, err);
 }
 
 static void on_published(struct job *job, const struct error *failure)
 {
-	struct upload *upload = container_of(job, struct upload, job);
+	struct publication *publication = container_of(job, struct publication, job);
 
-	if (upload->exchange && failure)
-		answer_start_failure(upload->exchange, failure);
-	else if (upload->exchange)
-		exchange_answer(upload->exchange, 204, NULL, NULL, 0);
-	free_upload(upload);
+	waiters_finish(&publication->waiters, failure);
+	close_fd(&publication->fd);
+	free(publication);
 }
 
-static void on_body(struct exchange *exchange, bool complete)
+static void answer_stored(struct pending *pending)
 {
-	struct upload *upload = exchange->context;
-	struct buffer *body = &exchange->request.body;
-
-	upload->size += body->len;
-	if (upload->size > KERNEL_SIZE_MAX) {
-		answer_error(exchange, 413,
-			     "a kernel has at most 1 GiB; strip its debug information");
-	} else if (write_full(upload->fd, body->data, body->len) < 0) {
-		answer_error(exchange, 503, "store the kernel: %m");
-	} else {
-		buffer_consume(body, body->len);
-		upload->publishing = complete;
-		if (complete)
-			job_start(&upload->daemon->jobs, &upload->job);
-		return;
-	}
-	free_upload(upload);
+	exchange_answer(pending->exchange, 204, NULL, NULL, 0);
 }
 
-static void on_abandoned(struct exchange *exchange)
+static void on_uploaded(struct request *request, int fd)
 {
-	struct upload *upload = exchange->context;
+	struct publication *publication = xcalloc(1, sizeof(*publication));
 
-	upload->exchange = NULL;
-	if (!upload->publishing)
-		free_upload(upload);
+	*publication = (struct publication){ { publish, .done = on_published }, .fd = fd };
+	memcpy(publication->name, request->params[0], KERNEL_NAME_MAX);
+	waiters_add(&publication->waiters, pending_begin(request, "", answer_stored));
+	job_start(&request->daemon->jobs, &publication->job);
 }
 
 static bool check_name(struct request *request)
 {
-	if (is_kernel_name(request->params[0]))
+	if (is_plain_name(request->params[0]))
 		return true;
-	answer_error(request->exchange, 400,
-		     "a kernel's name is up to 63 letters, digits, '-', '_' and '.', from a letter "
-		     "or a digit");
+	answer_error(request->exchange, 400, "a kernel's name is " PLAIN_NAME_RULE);
 	return false;
 }
 
 void route_put_kernel(struct request *request)
 {
-	static const struct exchange_ops ops = { on_body, .on_abandoned = on_abandoned };
-	struct error err;
-
-	if (!check_name(request))
-		return;
-
-	struct upload *upload = xcalloc(1, sizeof(*upload));
-
-	*upload = (struct upload){
-		{ publish, .done = on_published }, request->daemon, request->exchange, .fd = -1
-	};
-	memcpy(upload->name, request->params[0], sizeof(upload->name));
-	if ((upload->folder = pool_open_folder(PATH_KERNELS, ".", &err)) < 0 ||
-	    (upload->fd = pool_open_file(upload->folder, ".", O_TMPFILE | O_RDWR, &err)) < 0) {
-		answer_start_failure(request->exchange, &err);
-		free_upload(upload);
-		return;
-	}
-	request->exchange->ops = &ops;
-	request->exchange->context = upload;
-	exchange_allow_slow_body(request->exchange);
+	if (check_name(request))
+		upload_begin(request, "a kernel", 1, on_uploaded);
 }
 
 static void add_kernel(void *list, const char *name)
 {
-	if (is_kernel_name(name))
+	if (is_plain_name(name))
 		json_array_append_new(list, json_pack("{ss}", "name", name));
 }
 

@@ -19,7 +19,7 @@ void route_get_log(struct request *request)
 	if (!request_fields_ok(request, &f) || !request_find_sandbox(request, &row))
 		return;
 	sandbox_row_free(&row);
-	if (is_trace && !row.options.trace) {
+	if (is_trace && !row.spec.trace) {
 		answer_error(request->exchange, 409,
 			     "it has no trace; create a sandbox with --trace");
 		return;

@@ -24,6 +24,13 @@ static const struct route routes[] = {
 	{ "GET", "/v1/sandboxes", route_list_sandboxes, TAKES_QUERY },
 	{ "GET", "/v1/sandboxes/{}", route_get_sandbox, 0 },
 	{ "DELETE", "/v1/sandboxes/{}", route_delete_sandbox, 0 },
+	{ "POST", "/v1/sandboxes/{}/fork", route_fork, 0 },
+	{ "POST", "/v1/sandboxes/{}/pause", route_pause, 0 },
+	{ "POST", "/v1/sandboxes/{}/resume", route_resume, 0 },
+	{ "POST", "/v1/sandboxes/{}/stop", route_stop, 0 },
+	{ "POST", "/v1/sandboxes/{}/extend", route_extend, 0 },
+	{ "POST", "/v1/sandboxes/{}/rollback", route_roll_back, 0 },
+	{ "POST", "/v1/sandboxes/{}/snapshots", route_save_snapshot, 0 },
 	{ "GET", "/v1/sandboxes/{}/log", route_get_log, TAKES_QUERY },
 	{ "POST", "/v1/sandboxes/{}/exec", route_exec, 0 },
 	{ "POST", "/v1/sandboxes/{}/commands", route_start_command, 0 },
@@ -44,6 +51,14 @@ static const struct route routes[] = {
 	{ "PUT", "/v1/sandboxes/{}/files/archive", route_put_archive, TAKES_QUERY | STREAMS_BODY },
 	{ "GET", "/v1/sandboxes/{}/metrics", route_get_metrics, 0 },
 	{ "GET", "/v1/sandboxes/{}/processes", route_list_processes, 0 },
+	{ "GET", "/v1/snapshots", route_list_snapshots, TAKES_QUERY },
+	{ "GET", "/v1/snapshots/{}", route_get_snapshot, 0 },
+	{ "DELETE", "/v1/snapshots/{}", route_delete_snapshot, 0 },
+	{ "GET", "/v1/images", route_list_images, TAKES_QUERY },
+	{ "POST", "/v1/images", route_pull_image, 0 },
+	{ "GET", "/v1/images/{}", route_get_image, 0 },
+	{ "PUT", "/v1/images/{}", route_import_image, STREAMS_BODY },
+	{ "DELETE", "/v1/images/{}", route_delete_image, 0 },
 	{ "GET", "/v1/kernels", route_list_kernels, 0 },
 	{ "PUT", "/v1/kernels/{}", route_put_kernel, STREAMS_BODY },
 	{ "DELETE", "/v1/kernels/{}", route_delete_kernel, 0 },
@@ -152,35 +167,3 @@ void router_on_request(void *context, struct exchange *exchange)
 		dispatch(routed);
 }
 
-bool request_find_sandbox(struct request *request, struct sandbox_row *row)
-{
-	struct error err;
-	autofinalize sqlite3_stmt *query =
-		sandbox_rows_find(request->daemon->db, request->account, request->params[0], &err);
-	int found = sandbox_rows_next(query, row, &err);
-
-	if (found < 0)
-		answer_error(request->exchange, 500, "%s", err.text);
-	else if (!found)
-		answer_error(request->exchange, 404, "there is no sandbox %s", request->params[0]);
-	return found > 0;
-}
-
-bool request_fields_ok(struct request *request, struct fields *f)
-{
-	if (fields_finish(f) == 0)
-		return true;
-	answer_error(request->exchange, 400, "%s", f->err->text);
-	return false;
-}
-
-void answer_start_failure(struct exchange *exchange, const struct error *failure)
-{
-	unsigned status = 500;
-
-	if (failure->code == EEXIST || failure->code == ECANCELED)
-		status = 409;
-	if (failure->code == ESHUTDOWN || failure->code == ENOSPC || failure->code == EAGAIN)
-		status = 503;
-	answer_error(exchange, status, "%s", failure->text);
-}

@@ -3,7 +3,7 @@
 
 #include "api/daemon.h"
 #include "api/http/answer.h"
-#include "api/store/sandbox_rows.h"
+#include "api/store/snapshot_rows.h"
 #include "lib/fields.h"
 
 #define REQUEST_BODY_MAX (2 * MIB)
@@ -23,15 +23,28 @@ typedef void route_handler(struct request *request);
 /* context is the daemon. */
 http_handler router_on_request;
 
-/* Finds the sandbox that the first parameter names. If it cannot, it answers and gives false. */
-bool request_find_sandbox(struct request *request, struct sandbox_row *row);
-/* Answers 400 and gives false if the fields were not in order. */
+/* Each of these answers if it gives false. */
 bool request_fields_ok(struct request *request, struct fields *f);
-/* For a failure to create or start a sandbox. */
-void answer_start_failure(struct exchange *exchange, const struct error *failure);
+/* found is as from db_step. */
+bool request_found(struct request *request, int found, const char *kind, const char *name,
+		   const struct error *err);
+/* The one that the first parameter names. A lasting one is any but that of a run. */
+bool request_find_sandbox(struct request *request, struct sandbox_row *row);
+bool request_find_lasting_sandbox(struct request *request, struct sandbox_row *row);
+bool request_find_snapshot(struct request *request, const char *id_or_name,
+			   struct snapshot_row *row);
+
+/* With the status that its code calls for. */
+void answer_failure(struct exchange *exchange, const struct error *failure);
+/* That, or 204 if result is not negative. */
+void answer_outcome(struct exchange *exchange, int result, const struct error *err);
 
 route_handler route_status, route_shutdown;
 route_handler route_create_sandbox, route_list_sandboxes, route_get_sandbox, route_delete_sandbox;
+route_handler route_fork, route_pause, route_resume, route_stop, route_extend, route_roll_back;
+route_handler route_save_snapshot, route_list_snapshots, route_get_snapshot, route_delete_snapshot;
+route_handler route_import_image, route_pull_image, route_list_images, route_get_image;
+route_handler route_delete_image;
 route_handler route_get_log, route_put_kernel, route_list_kernels, route_delete_kernel;
 route_handler route_exec, route_run, route_attach, route_stdin, route_signal;
 route_handler route_start_command, route_list_commands, route_get_command, route_resize;

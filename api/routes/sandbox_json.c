@@ -1,113 +1,153 @@
 #include "api/routes/sandbox_json.h"
 
-#include <ctype.h>
+#include <inttypes.h>
 #include <sched.h>
-#include <stdio.h>
-#include <unistd.h>
 
+#include "api/image/import.h"
 #include "api/sandbox/sandbox.h"
 #include "api/store/paths.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
-#include "lib/clock.h"
 #include "lib/text.h"
 #include "lib/walls.h"
 
-#define MEMORY_MIB_MIN 128
-#define MEMORY_MIB_DEFAULT 512
-#define ENV_BYTES_MAX (256 * KIB)
-/* Linux's limit on one argument or variable, with its NUL. */
-#define ENV_ENTRY_MAX (128 * KIB)
+#define DISK_MIB_DEFAULT 4096
+#define DISK_MIB_SPARE 2048
 
-json_t *fields_env(struct fields *f)
+const char *fields_name(struct fields *f)
 {
-	json_t *env = fields_object(f, "env"), *value;
-	const char *name;
-	size_t total = 0;
+	const char *name = fields_string(f, "name", SANDBOX_NAME_MAX);
 
-	json_object_foreach(env, name, value) {
-		size_t size = strlen(name) + json_string_length(value) + 2;
-
-		if (!*name || strchr(name, '=') || !json_is_string(value))
-			fields_fail(f, "env", "must map names without '=' to strings");
-		if (size > ENV_ENTRY_MAX || (total += size + 8) > ENV_BYTES_MAX)
-			fields_fail(f, "env", "exceeds 128 KiB in one variable or 256 KiB in all");
-	}
-	return env;
+	if (name && !is_plain_name(name))
+		fields_fail(f, "name", "must be " PLAIN_NAME_RULE);
+	return name;
 }
 
-static uint64_t host_memory_mib(void)
+static void check_pinned_cpus(struct fields *f, const struct sandbox_spec *spec)
 {
-	uint64_t mib = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / MIB;
-
-	return MIN(mib, MACHINE_MEMORY_MIB_MAX);
-}
-
-/* It serves as a host name, and must not be mistaken for an id or an option. */
-static bool is_valid_name(const char *name)
-{
-	return text_is_name(name, SANDBOX_NAME_MAX, "-_.") && isalnum((unsigned char)*name) &&
-	       !is_machine_id(name);
-}
-
-static void check_against_host(struct fields *f, const struct sandbox_options *options)
-{
-	autofree char *kernel = xasprintf(PATH_KERNELS "/%s", options->kernel);
 	cpu_set_t allowed = { 0 };
 
-	if (*options->kernel && !f->failed && access(kernel, F_OK) < 0)
-		fields_fail(f, "kernel",
-			    "names none that is here; add it with 'sbx kernel import'");
-	if (options->pinned_count)
+	if (spec->pinned_count)
 		sched_getaffinity(0, sizeof(allowed), &allowed);
-	for (unsigned i = 0; i < options->pinned_count && !f->failed; i++)
-		if (!CPU_ISSET(options->pinned_cpus[i], &allowed))
+	for (unsigned i = 0; i < spec->pinned_count && !f->failed; i++)
+		if (!CPU_ISSET(spec->pinned_cpus[i], &allowed))
 			fields_fail(f, "pinCpus", "has CPU %u, which this host does not offer",
-				    options->pinned_cpus[i]);
+				    spec->pinned_cpus[i]);
 }
 
-int sandbox_from_json(json_t *body, int64_t account, struct sandbox_row *row, struct error *err)
+static bool read_the_rest(struct request *request, struct fields *f, struct sandbox_row *row)
+{
+	row->account = request->account;
+	snprintf(row->name, sizeof(row->name), "%s", fields_name(f) ?: "");
+	spec_read_free(f, &row->spec);
+	check_pinned_cpus(f, &row->spec);
+	return request_fields_ok(request, f);
+}
+
+bool sandbox_copy_from_json(struct request *request, struct fields *f,
+			    const struct sandbox_spec *original, struct sandbox_row *row)
+{
+	static const char *const fixed[] = { "image", "cpus", "memoryMib", "diskMib",
+					     "cold",  "init", "kernel",	   "bootArgs" };
+
+	row->spec = spec_copy(original);
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		if (fields_any(f, fixed[i]))
+			fields_fail(f, fixed[i], "cannot be chosen: a copy has that of its original");
+	return read_the_rest(request, f, row);
+}
+
+static void use_image(struct fields *f, const struct image_row *image, struct sandbox_spec *spec)
+{
+	uint64_t image_mib = image_row_disk_mib(image);
+
+	memcpy(spec->image, image->name, sizeof(spec->image));
+	memcpy(spec->image_id, image->id, sizeof(spec->image_id));
+	json_decref(spec->image_config);
+	spec->image_config = json_pack("{sO* sO* sO*}", "env", json_object_get(image->details, "env"),
+				       "user", json_object_get(image->details, "user"), "workingDir",
+				       json_object_get(image->details, "workingDir"));
+	if (!spec->disk_mib)
+		spec->disk_mib = MIN(MAX(DISK_MIB_DEFAULT, ALIGN_UP(image_mib + DISK_MIB_SPARE, 1024)),
+				     DISK_MIB_MAX);
+	if (spec->disk_mib < image_mib)
+		fields_fail(f, "diskMib", "must be at least the %" PRIu64 " of the image", image_mib);
+}
+
+static void check_against_host(struct fields *f, const struct sandbox_spec *spec)
+{
+	autofree char *kernel = xasprintf(PATH_KERNELS "/%s", spec->kernel);
+
+	if (*spec->kernel && !f->failed && access(kernel, F_OK) < 0)
+		fields_fail(f, "kernel",
+			    "names none that is here; add it with 'sbx kernel import'");
+	if (spec->memory_mib > host_memory_mib())
+		fields_fail(f, "memoryMib", "exceeds the %" PRIu64 " that the host has",
+			    host_memory_mib());
+}
+
+static bool from_image(struct request *request, struct fields *f, struct sandbox_row *row)
+{
+	const char *name = fields_string(f, "image", IMAGE_NAME_MAX) ?: BASE_IMAGE;
+	autoimage struct image_row image = { 0 };
+	struct error err;
+	int found = image_find(request->daemon, request->account, name, &image, &err);
+
+	if (found < 0) {
+		answer_failure(request->exchange, &err);
+		return false;
+	}
+	spec_init(&row->spec);
+	spec_read_fixed(f, &row->spec);
+	check_against_host(f, &row->spec);
+	if (found)
+		use_image(f, &image, &row->spec);
+	else
+		fields_fail(f, "image",
+			    "names none that is here; add it with 'sbx image pull', 'import' or 'build'");
+	return read_the_rest(request, f, row);
+}
+
+bool sandbox_from_json(struct request *request, json_t *body, struct sandbox_row *row)
 {
 	autojson json_t *object = body ? json_incref(body) : json_object();
-	struct fields f = fields_begin(object, err);
-	const char *name = fields_string(&f, "name", SANDBOX_NAME_MAX);
-	json_t *env = fields_env(&f);
+	autosnapshot struct snapshot_row snapshot = { 0 };
+	struct error err;
+	struct fields f = fields_begin(object, &err);
+	const char *from = fields_string(&f, "from", SANDBOX_NAME_MAX);
 
-	*row = (struct sandbox_row){ .account = account, .image = "base" };
-	fields_choice(&f, "image", (const char *const[]){ "base", NULL });
-	row->cpus = fields_number(&f, "cpus", 1, MACHINE_CPUS_MAX, 1);
-	row->memory_mib = fields_number(&f, "memoryMib", MEMORY_MIB_MIN, host_memory_mib(),
-					MEMORY_MIB_DEFAULT);
-	sandbox_options_read(&f, &row->options);
-	row->cold =
-		fields_bool(&f, "cold", false) || *row->options.kernel || *row->options.boot_args;
-	check_against_host(&f, &row->options);
-	if (name && !is_valid_name(name))
-		fields_fail(&f, "name",
-			    "must be letters, digits, '-', '_' and '.', start with a letter or a "
-			    "digit, and not look like an id");
-	if (fields_finish(&f) < 0)
-		return -1;
-	snprintf(row->name, sizeof(row->name), "%s", name ?: "");
-	row->env = env ? json_deep_copy(env) : json_object(); /* a job will read it */
-	return 0;
+	if (!from)
+		return from_image(request, &f, row);
+	if (!request_find_snapshot(request, from, &snapshot))
+		return false;
+	memcpy(row->snapshot_id, snapshot.id, MACHINE_ID_SIZE);
+	return sandbox_copy_from_json(request, &f, &snapshot.spec, row);
 }
 
 json_t *sandbox_to_json(struct daemon *daemon, const struct sandbox_row *row)
 {
-	bool starting = row->state == SANDBOX_CREATING || sandbox_is_starting(daemon, row->id);
-	char created[CLOCK_TEXT_SIZE];
+	const char *state = sandbox_transition(daemon, row->id) ?: sandbox_state_name(row->state);
+	json_t *object = json_pack("{ss ss? ss so}", "id", row->id, "name", text_or_null(row->name),
+				   "state", row->state == SANDBOX_CREATING ? "starting" : state,
+				   "stateReason", json_from_text(text_or_null(row->state_reason)));
 
-	clock_format(row->created_ns, created);
-
-	json_t *object = json_pack(
-		"{ss ss? ss so ss si sI sb ss so}", "id", row->id, "name",
-		*row->name ? row->name : NULL, "state",
-		starting ? "starting" : sandbox_state_name(row->state), "stateReason",
-		json_from_text(*row->state_reason ? row->state_reason : NULL), "image", row->image,
-		"cpus", row->cpus, "memoryMib", (json_int_t)row->memory_mib, "cold", row->cold,
-		"createdAt", created, "walls", walls_to_json(row->walls));
-
-	json_object_update_new(object, sandbox_options_to_json(&row->options));
+	json_object_update_new(object, spec_to_json(&row->spec));
+	json_object_update_new(object,
+			       json_pack("{ss? ss? so so so}", "parentId", text_or_null(row->parent_id),
+					 "snapshotId", text_or_null(row->snapshot_id), "createdAt",
+					 json_from_time(row->created_ns), "expiresAt",
+					 json_from_time(row->expires_ns), "walls",
+					 walls_to_json(row->walls)));
 	return object;
+}
+
+json_t *sandbox_describe(struct daemon *daemon, int64_t account, const char *id, struct error *err)
+{
+	autofinalize sqlite3_stmt *query = sandbox_rows_find(daemon->db, account, id, err);
+	autorow struct sandbox_row row = { 0 };
+	int found = sandbox_rows_next(query, &row, err);
+
+	if (found == 0)
+		*err = (struct error){ ECANCELED, SANDBOX_DELETED_MEANWHILE };
+	return found > 0 ? sandbox_to_json(daemon, &row) : NULL;
 }

@@ -1,155 +1,145 @@
-#include "api/routes/creation.h"
+/* A sandbox that exists: describing it, changing its state, and deleting it. */
+#include "api/http/query.h"
+#include "api/routes/page.h"
+#include "api/routes/pending.h"
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/text.h"
 
-#define PAGE_DEFAULT 100
-#define PAGE_MAX 1000
-
-struct creation {
-	struct waiter waiter;
-	struct daemon *daemon;
-	struct exchange *exchange;
-	struct sandbox_row row;
-};
-
-bool creation_start(struct request *request, json_t *body, bool ephemeral, struct sandbox_row *row,
-		    struct waiter *waiter)
+static json_t *list_item(struct daemon *daemon, sqlite3_stmt *statement)
 {
-	struct error err;
+	autorow struct sandbox_row row = { 0 };
 
-	if (sandbox_from_json(body, request->account, row, &err) < 0) {
-		answer_error(request->exchange, 400, "%s", err.text);
-		return false;
-	}
-	row->ephemeral = ephemeral;
-	if (sandbox_create(request->daemon, row, waiter, &err) == 0)
-		return true;
-	if (err.code == EEXIST)
-		answer_error(request->exchange, 409,
-			     "a sandbox named %s exists already; choose another name or delete it",
-			     row->name);
-	else
-		answer_start_failure(request->exchange, &err);
-	return false;
-}
-
-void creation_report_progress(struct exchange *exchange, const char *message)
-{
-	if (client_wants_events(exchange))
-		answer_event(exchange,
-			     json_pack("{ss ss}", "type", "progress", "message", message));
-}
-
-static void free_creation(struct creation *creation)
-{
-	waiter_cancel(&creation->waiter);
-	sandbox_row_free(&creation->row);
-	free(creation);
-}
-
-static void on_progress(struct waiter *waiter, const char *message)
-{
-	creation_report_progress(container_of(waiter, struct creation, waiter)->exchange, message);
-}
-
-static void on_done(struct waiter *waiter, const struct error *failure)
-{
-	struct creation *creation = container_of(waiter, struct creation, waiter);
-	struct exchange *exchange = creation->exchange;
-
-	creation->row.state = SANDBOX_RUNNING;
-	if (failure) {
-		answer_start_failure(exchange, failure);
-	} else if (client_wants_events(exchange)) {
-		answer_event(exchange,
-			     json_pack("{ss so}", "type", "created", "sandbox",
-				       sandbox_to_json(creation->daemon, &creation->row)));
-		exchange_finish(exchange);
-	} else {
-		answer_json(exchange, 201, sandbox_to_json(creation->daemon, &creation->row));
-	}
-	free_creation(creation);
-}
-
-/* Nobody has its id, so nobody would delete it. */
-static void on_abandoned(struct exchange *exchange)
-{
-	struct creation *creation = exchange->context;
-	struct error ignored;
-
-	waiter_cancel(&creation->waiter);
-	sandbox_delete(creation->daemon, &creation->row, &ignored);
-	free_creation(creation);
-}
-
-void route_create_sandbox(struct request *request)
-{
-	static const struct exchange_ops ops = { .on_abandoned = on_abandoned };
-	struct creation *creation = xcalloc(1, sizeof(*creation));
-
-	*creation = (struct creation){ { on_progress, .on_done = on_done },
-				       request->daemon,
-				       .exchange = request->exchange };
-	request->exchange->ops = &ops;
-	request->exchange->context = creation;
-	if (!creation_start(request, request->body, false, &creation->row, &creation->waiter))
-		free_creation(creation);
+	sandbox_rows_read(statement, &row);
+	return sandbox_to_json(daemon, &row);
 }
 
 void route_list_sandboxes(struct request *request)
 {
+	autobuffer struct buffer label = { 0 };
+	struct sandbox_filter filter = { 0 };
 	struct error err;
 	struct fields f = fields_begin(request->query, &err);
-	uint64_t limit = fields_number(&f, "limit", 1, PAGE_MAX, PAGE_DEFAULT);
-	int64_t cursor = fields_number(&f, "cursor", 0, INT64_MAX, 0);
+	struct page page = page_from_query(&f);
 
-	if (!request_fields_ok(request, &f))
-		return;
+	fields_any(&f, "label");
+	if (query_bytes(buffer_text(&request->exchange->request.target), "label", &label) && label.len) {
+		char *rest = label.data;
 
-	/* One more than asked for shows whether there is another page. */
-	autofinalize sqlite3_stmt *query =
-		sandbox_rows_page(request->daemon->db, request->account, cursor, limit + 1, &err);
-	autojson json_t *items = json_array();
-	struct sandbox_row row;
-	int found;
-
-	while ((found = sandbox_rows_next(query, &row, &err)) > 0) {
-		sandbox_row_free(&row);
-		if (json_array_size(items) == limit)
-			break;
-		json_array_append_new(items, sandbox_to_json(request->daemon, &row));
-		cursor = row.serial;
+		filter.label = strsep(&rest, "=");
+		filter.value = rest;
 	}
-	if (found < 0)
-		answer_error(request->exchange, 500, "%s", err.text);
-	else
-		answer_json(request->exchange, 200,
-			    json_pack("{sO so?}", "sandboxes", items, "nextCursor",
-				      found ? json_sprintf("%lld", (long long)cursor) : NULL));
+	if (request_fields_ok(request, &f))
+		page_answer(request, page, "sandboxes",
+			    sandbox_rows_after(request->daemon->db, request->account, page.cursor,
+					       &filter, &err),
+			    list_item, &err);
 }
 
 void route_get_sandbox(struct request *request)
 {
-	struct sandbox_row row;
+	autorow struct sandbox_row row = { 0 };
 
-	if (!request_find_sandbox(request, &row))
-		return;
-	answer_json(request->exchange, 200, sandbox_to_json(request->daemon, &row));
-	sandbox_row_free(&row);
+	if (request_find_sandbox(request, &row))
+		answer_json(request->exchange, 200, sandbox_to_json(request->daemon, &row));
 }
 
 void route_delete_sandbox(struct request *request)
 {
-	struct sandbox_row row;
+	autorow struct sandbox_row row = { 0 };
 	struct error err;
 
-	if (!request_find_sandbox(request, &row))
-		return;
-	if (sandbox_delete(request->daemon, &row, &err) < 0)
-		answer_error(request->exchange, 500, "%s", err.text);
+	if (request_find_sandbox(request, &row))
+		answer_outcome(request->exchange, sandbox_delete(request->daemon, &row, &err), &err);
+}
+
+static void answer_sandbox(struct pending *pending)
+{
+	struct error err;
+	json_t *sandbox = sandbox_describe(pending->daemon, pending->account, pending->subject, &err);
+
+	if (sandbox)
+		answer_json(pending->exchange, 200, sandbox);
 	else
-		exchange_answer(request->exchange, 204, NULL, NULL, 0);
-	sandbox_row_free(&row);
+		answer_failure(pending->exchange, &err);
+}
+
+static void give_order(struct request *request, struct fields *f, const struct order *order)
+{
+	autorow struct sandbox_row row = { 0 };
+
+	if (request_fields_ok(request, f) && request_find_lasting_sandbox(request, &row))
+		sandbox_order(request->daemon, &row, order,
+			      pending_begin(request, row.id, answer_sandbox));
+}
+
+void route_pause(struct request *request)
+{
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+
+	give_order(request, &f, &(struct order){ .kind = ORDER_PAUSE });
+}
+
+void route_resume(struct request *request)
+{
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+
+	give_order(request, &f, &(struct order){ .kind = ORDER_RESUME });
+}
+
+void route_stop(struct request *request)
+{
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+
+	give_order(request, &f,
+		   &(struct order){ ORDER_STOP, .drops_memory = !fields_bool(&f, "keepMemory", true) });
+}
+
+void route_roll_back(struct request *request)
+{
+	autorow struct sandbox_row row = { 0 };
+	autosnapshot struct snapshot_row snapshot = { 0 };
+	struct order order = { .kind = ORDER_ROLL_BACK };
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+	const char *name = fields_string(&f, "snapshot", SANDBOX_NAME_MAX);
+
+	fields_require(&f, "snapshot");
+	if (!request_fields_ok(request, &f) || !request_find_lasting_sandbox(request, &row) ||
+	    !request_find_snapshot(request, name, &snapshot))
+		return;
+	if (!text_equal(snapshot.sandbox_id, row.id)) {
+		answer_error(request->exchange, 409,
+			     "snapshot %s is of another sandbox; 'sbx new --from %s' makes a new one from it",
+			     name, name);
+		return;
+	}
+	memcpy(order.snapshot_id, snapshot.id, MACHINE_ID_SIZE);
+	sandbox_order(request->daemon, &row, &order, pending_begin(request, row.id, answer_sandbox));
+}
+
+void route_extend(struct request *request)
+{
+	autorow struct sandbox_row row = { 0 };
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+	uint64_t by_ns = fields_number(&f, "byMs", 1, DURATION_MS_MAX, 0) * NS_PER_MS;
+	uint64_t now = clock_wall_ns(), latest = now + DURATION_MS_MAX * NS_PER_MS;
+
+	fields_require(&f, "byMs");
+	if (!request_fields_ok(request, &f) || !request_find_sandbox(request, &row))
+		return;
+	if (!row.expires_ns)
+		answer_error(request->exchange, 409,
+			     "sandbox %s has no lifetime to extend: it runs until it is stopped",
+			     request->params[0]);
+	else if (sandbox_set_expiry(request->daemon, &row,
+				    MIN(MAX(row.expires_ns, now) + by_ns, latest), &err) < 0)
+		answer_failure(request->exchange, &err);
+	else
+		answer_json(request->exchange, 200, sandbox_to_json(request->daemon, &row));
 }

@@ -7,12 +7,15 @@
 #include "lib/clock.h"
 #include "lib/control.h"
 #include "lib/fdio.h"
+#include "lib/printable.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
 #define BOOT_TIMEOUT_MS 300000
 #define BOOT_POLL_MS 20
 #define GREETING_MAX 32
+#define MESSAGE_MAX 200
+#define FREEZE_TIMEOUT_MS 20000
 
 int agent_connect(const char *id, struct buffer *request, struct error *err)
 {
@@ -87,11 +90,15 @@ static int await_ok(int fd, uint64_t deadline, struct error *err)
 		buffer_commit(&received, len);
 	}
 
-	autofree char *message = wire_get_text(&frame, WIRE_TAG_MESSAGE);
+	if (frame.type == WIRE_OK)
+		return 0;
 
-	if (frame.type != WIRE_OK)
-		return error_set(err, 0, "the sandbox's agent refused: %.200s", message ?: "");
-	return 0;
+	struct wire_field given = wire_get(&frame, WIRE_TAG_MESSAGE);
+	autofree char *message = printable_bytes(given.data, MIN(given.len, MESSAGE_MAX));
+
+	error_set(err, 0, "the sandbox's agent refused: %s", message);
+	err->code = AGENT_REFUSED;
+	return -1;
 }
 
 /* fields may be NULL. */
@@ -126,6 +133,19 @@ int agent_wait_until_up(const struct machine *machine, struct error *err)
 	return 0;
 }
 
+static void put_image_config(struct buffer *fields, const json_t *config)
+{
+	const char *user = json_string_value(json_object_get(config, "user"));
+	const char *directory = json_string_value(json_object_get(config, "workingDir"));
+	json_t *variable;
+	size_t i;
+
+	json_array_foreach(json_object_get(config, "env"), i, variable)
+		wire_put_text(fields, WIRE_TAG_ENV, json_string_value(variable));
+	wire_put_text(fields, WIRE_TAG_USER, text_or_null(user ?: ""));
+	wire_put_text(fields, WIRE_TAG_CWD, text_or_null(directory ?: ""));
+}
+
 int agent_start(const struct sandbox_row *sandbox, struct error *err)
 {
 	autobuffer struct buffer fields = { 0 };
@@ -135,12 +155,17 @@ int agent_start(const struct sandbox_row *sandbox, struct error *err)
 	wire_put(&fields, WIRE_TAG_ENTROPY, entropy, sizeof(entropy));
 	wire_put_text(&fields, WIRE_TAG_HOSTNAME, *sandbox->name ? sandbox->name : sandbox->id);
 	wire_put_text(&fields, WIRE_TAG_MACHINE_ID, sandbox->machine_id);
-	agent_put_env(&fields, sandbox->env);
+	wire_put_number(&fields, WIRE_TAG_NEW_MACHINE, sandbox->state == SANDBOX_CREATING);
+	wire_put_number(&fields, WIRE_TAG_INIT, sandbox->spec.init);
+	put_image_config(&fields, sandbox->spec.image_config);
+	agent_put_env(&fields, sandbox->spec.env);
 	wire_put_number(&fields, WIRE_TAG_TIME_NS, clock_wall_ns());
 	return call(sandbox->id, WIRE_START, &fields, clock_deadline(AGENT_TIMEOUT_MS), err);
 }
 
-int agent_sync(const char *id, struct error *err)
+int agent_ask(const char *id, enum wire_type type, struct error *err)
 {
-	return call(id, WIRE_SYNC, NULL, clock_deadline(AGENT_TIMEOUT_MS), err);
+	uint64_t timeout = type == WIRE_SYNC ? AGENT_TIMEOUT_MS : FREEZE_TIMEOUT_MS;
+
+	return call(id, type, NULL, clock_deadline(timeout), err);
 }

@@ -8,6 +8,8 @@
 /* No frame that an agent has reason to send is larger. */
 #define AGENT_FRAME_MAX (WIRE_DATA_MAX + KIB)
 #define AGENT_TIMEOUT_MS 60000
+/* The code of a failure that the agent itself reports. */
+#define AGENT_REFUSED EREMOTEIO
 
 /* Connects to the machine's vsock socket, and puts the line that asks for the agent in request. */
 int agent_connect(const char *id, struct buffer *request, struct error *err);
@@ -21,6 +23,10 @@ ssize_t agent_parse(const struct buffer *received, bool *greeted, struct wire_fr
 void agent_put_env(struct buffer *frame, json_t *env);
 
 int agent_wait_until_up(const struct machine *machine, struct error *err);
-/* Gives the guest fresh entropy, the time, and this sandbox's identity and environment. */
+/*
+ * Gives the guest fresh entropy, the time, and this sandbox's identity and environment, and thaws
+ * its commands.
+ */
 int agent_start(const struct sandbox_row *sandbox, struct error *err);
-int agent_sync(const char *id, struct error *err);
+/* A request with no fields: SYNC, FREEZE or THAW. */
+int agent_ask(const char *id, enum wire_type type, struct error *err);

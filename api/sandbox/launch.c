@@ -1,12 +1,25 @@
 #include "api/sandbox/launch.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "api/sandbox/agent_call.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
+#include "api/store/saved.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/text.h"
+
+#define NEXT_DISK FILE_DISK POOL_UNFINISHED
+
+bool launch_hit_shortage(const struct error *failure)
+{
+	int code = failure->code;
+
+	return code == ENOSPC || code == EDQUOT || code == ENOMEM || code == EAGAIN ||
+	       code == EMFILE || code == ENFILE;
+}
 
 void launch_destroy(struct machine *machine)
 {
@@ -14,118 +27,299 @@ void launch_destroy(struct machine *machine)
 	pool_remove_folder(PATH_SANDBOXES, machine->id);
 }
 
-static int create_disk(const struct machine *machine, const struct sandbox_row *row, int source_fd,
-		       struct error *err)
+static int clone_disk(int from, int to, const char *name, struct error *err)
 {
-	autoclose int folder = -1, disk = -1;
+	autoclose int source = -1, disk = -1;
 
-	if ((folder = pool_create_folder(PATH_SANDBOXES, machine->id, err)) < 0 ||
-	    (disk = pool_clone(source_fd, folder, FILE_DISK, err)) < 0)
+	if ((source = pool_open_file(from, FILE_DISK, O_RDONLY, err)) < 0 ||
+	    (disk = pool_clone(source, to, name, err)) < 0)
 		return -1;
-	/* One that is about to be acknowledged must have a disk after a power cut, too. */
-	if (!row->ephemeral && (fsync(disk) < 0 || fsync(folder) < 0))
-		return error_set(err, errno, "sync the sandbox's disk");
 	return 0;
 }
 
-static int start_or_destroy(struct machine *machine, const struct sandbox_row *row, bool is_up,
-			    struct error *err)
+int launch_prepare_disk(const struct machine *machine, struct error *err)
 {
-	if (is_up && agent_start(row, err) == 0)
+	const struct sandbox_spec *spec = machine->spec;
+	autoclose int own = pool_create_folder(PATH_SANDBOXES, machine->id, err);
+	autoclose int image = -1, disk = -1;
+
+	if (own < 0)
+		return -1;
+	if (text_equal(spec->image_id, BASE_IMAGE))
+		disk = pool_clone(machine->host->kit->base_image_fd, own, FILE_DISK, err);
+	else if ((image = pool_open_folder(PATH_IMAGES, spec->image_id, err)) >= 0 &&
+		 clone_disk(image, own, FILE_DISK, err) == 0)
+		disk = pool_open_file(own, FILE_DISK, O_RDWR, err);
+	if (disk < 0)
+		return -1;
+	return ftruncate(disk, spec->disk_mib * MIB) < 0 ? error_set(err, errno, "size the disk") : 0;
+}
+
+/* One that is about to be acknowledged must have a disk after a power cut, too. */
+static int make_durable(const struct machine *machine, const struct sandbox_row *row,
+			struct error *err)
+{
+	if (row->ephemeral)
 		return 0;
-	if (!row->cold) /* a boot has said so already */
-		machine_explain(machine, err);
+
+	autoclose int own = machine_open_folder(machine, err);
+	autoclose int disk = own < 0 ? -1 : pool_open_file(own, FILE_DISK, O_RDONLY, err);
+
+	if (disk >= 0 && (fsync(disk) < 0 || fsync(own) < 0))
+		return error_set(err, errno, "sync the sandbox's disk");
+	return disk < 0 ? -1 : 0;
+}
+
+static int finish_creation(struct machine *machine, const struct sandbox_row *row, int result,
+			   struct error *err)
+{
+	if (result == 0 && make_durable(machine, row, err) == 0)
+		return 0;
 	launch_destroy(machine);
 	return -1;
 }
 
-int launch_from_template(struct machine *machine, const struct sandbox_row *row,
-			 const char *template, struct error *err)
+static int boot(struct machine *machine, const struct sandbox_row *row, struct error *err)
 {
-	autoclose int folder = -1, disk = -1, state = -1, memory = -1;
-	bool is_up = (folder = pool_open_folder(PATH_TEMPLATES, template, err)) >= 0 &&
-		     (disk = pool_open_file(folder, FILE_DISK, O_RDONLY, err)) >= 0 &&
-		     (state = pool_open_file(folder, FILE_STATE, O_RDONLY, err)) >= 0 &&
-		     (memory = pool_open_file(folder, FILE_MEMORY, O_RDONLY, err)) >= 0 &&
-		     create_disk(machine, row, disk, err) == 0 &&
-		     machine_restore(machine, state, memory, err) == 0;
-
-	return start_or_destroy(machine, row, is_up, err);
+	return machine_boot(machine, err) ?: agent_start(row, err);
 }
 
-/* A copy of its own, so that it can boot again whatever becomes of the original. */
-static int copy_kernel(const struct machine *machine, const char *name, struct error *err)
+/* A link of its own, so that it can boot again whatever becomes of the name. */
+static int link_kernel(const struct machine *machine, struct error *err)
 {
-	autoclose int kernels = -1, kernel = -1, folder = -1;
+	autoclose int kernels = -1, own = -1;
 
-	if (!*name)
+	if (!*machine->spec->kernel)
 		return 0;
 	if ((kernels = pool_open_folder(PATH_KERNELS, ".", err)) < 0 ||
-	    (kernel = pool_open_file(kernels, name, O_RDONLY, err)) < 0 ||
-	    (folder = pool_open_folder(PATH_SANDBOXES, machine->id, err)) < 0)
+	    (own = machine_open_folder(machine, err)) < 0)
 		return -1;
-	return pool_publish(kernel, folder, FILE_KERNEL, err);
+	return pool_link(kernels, machine->spec->kernel, own, FILE_KERNEL, err);
 }
 
 int launch_cold(struct machine *machine, const struct sandbox_row *row, struct error *err)
 {
-	bool is_up = create_disk(machine, row, machine->host->kit->base_image_fd, err) == 0 &&
-		     copy_kernel(machine, row->options.kernel, err) == 0 &&
-		     machine_boot(machine, err) == 0;
+	int result = launch_prepare_disk(machine, err)
+			     ?: link_kernel(machine, err)
+				?: boot(machine, row, err);
 
-	return start_or_destroy(machine, row, is_up, err);
+	return finish_creation(machine, row, result, err);
 }
 
-static int restore_saved(struct machine *machine, struct error *err)
+/* Gives the new folder. */
+static int copy_disk_and_boot_files(const struct machine *machine, const struct sandbox_row *row,
+				    int source, struct error *err)
 {
-	autoclose int folder = pool_open_folder(PATH_SANDBOXES, machine->id, err);
+	autoclose int own = pool_create_folder(PATH_SANDBOXES, machine->id, err);
 
-	if (folder < 0)
+	if (own < 0 || clone_disk(source, own, FILE_DISK, err) < 0 ||
+	    ((!row->ephemeral || row->spec.cold) && saved_link_boot_files(source, own, err) < 0))
 		return -1;
-
-	autoclose int memory = pool_open_file(folder, FILE_MEMORY, O_RDONLY, err);
-	autoclose int state = pool_open_file(folder, FILE_STATE, O_RDONLY, err);
-
-	/* They are good only with the disk as it is now, so they must never be found again. */
-	unlinkat(folder, FILE_STATE, 0);
-	unlinkat(folder, FILE_MEMORY, 0);
-	if (fsync(folder) < 0)
-		return error_set(err, errno, "sync the sandbox's folder");
-	if (state < 0 || memory < 0)
-		return error_set(err, 0, "its memory was not saved");
-	return machine_restore(machine, state, memory, err);
+	return take_fd(&own);
 }
 
-int launch_again(struct machine *machine, const struct sandbox_row *row, enum relaunch *how,
-		 struct error *err)
+/* An ephemeral sandbox is never saved, so it needs no links to what it maps. */
+static int restore_copy(struct machine *machine, const struct sandbox_row *row, int source, int own,
+			struct error *err)
 {
-	*how = RELAUNCH_ADOPTED;
-	/* Repeated for one that is adopted, in case the last daemon died just before sending it. */
-	if (machine_adopt(machine, err) == 0) {
-		if (agent_start(row, err) < 0)
-			log_line("sandbox %s: %s", row->id, err->text);
+	if ((row->ephemeral || saved_link(source, FILE_MEMORY, own, FILE_MAPPED, err) >= 0) &&
+	    machine_load(machine, source, true, err) == 0)
 		return 0;
+	machine_explain(machine, err);
+	return -1;
+}
+
+int launch_from_template(struct machine *machine, const struct sandbox_row *row, const char *name,
+			 struct error *err)
+{
+	const struct sandbox_spec *spec = machine->spec;
+	autoclose int source = -1, own = -1;
+	bool is_up = (source = pool_open_folder(PATH_TEMPLATES, name, err)) >= 0 &&
+		     (own = copy_disk_and_boot_files(machine, row, source, err)) >= 0 &&
+		     restore_copy(machine, row, source, own, err) == 0 &&
+		     (!(spec->disk_bytes_per_second || spec->disk_ops_per_second) ||
+		      machine_limit_disk(machine, err) == 0);
+
+	if (is_up && agent_start(row, err) < 0) {
+		is_up = false;
+		if (err->code != AGENT_REFUSED)
+			machine_explain(machine, err);
 	}
+	return finish_creation(machine, row, is_up ? 0 : -1, err);
+}
+
+/* err says why there is no guest from memory. */
+static int boot_instead(struct machine *machine, const struct sandbox_row *row, int own,
+			struct launch_outcome *outcome, struct error *err)
+{
 	machine_end(machine);
-	*how = RELAUNCH_RESTORED;
-	if (restore_saved(machine, err) == 0 && agent_start(row, err) == 0)
-		return 0;
-	log_line("sandbox %s boots from its disk: %s", row->id, err->text);
-	*how = RELAUNCH_BOOTED;
-	machine_end(machine);
-	if (machine_boot(machine, err) == 0 && agent_start(row, err) == 0)
+	if (launch_hit_shortage(err))
+		return -1;
+	snprintf(outcome->note, sizeof(outcome->note), "it booted from its disk, because %.400s",
+		 err->text);
+	log_line("sandbox %s: %s", row->id, outcome->note);
+	if (saved_drop_memory(own, err) == 0 && boot(machine, row, err) == 0)
 		return 0;
 	machine_end(machine);
 	return -1;
 }
 
-int launch_suspend(struct machine *machine, struct error *err)
+static int require_memory(int folder, struct error *err)
 {
-	/* So that the disk alone is up to date, should the memory turn out to be unusable. */
-	agent_sync(machine->id, err);
+	return saved_has_memory(folder) ? 0 : error_set(err, 0, "no memory was saved");
+}
 
-	int result = machine_save(machine, err);
+/* The saved guest has the limits of the sandbox that it was. */
+static int start_restored(struct machine *machine, const struct sandbox_row *row, int loaded,
+			  struct error *err)
+{
+	if (loaded == 0 && machine_limit_disk(machine, err) == 0 && agent_start(row, err) == 0)
+		return 0;
+	return error_prefix(err, "its memory could not be restored");
+}
 
+int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row, const char *id,
+			 struct launch_outcome *outcome, struct error *err)
+{
+	autoclose int source = -1, own = -1;
+	int result = 0;
+
+	if ((source = pool_open_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
+	    (own = copy_disk_and_boot_files(machine, row, source, err)) < 0)
+		result = -1;
+	else if (require_memory(source, err) < 0 ||
+		 start_restored(machine, row, restore_copy(machine, row, source, own, err), err) < 0)
+		result = boot_instead(machine, row, own, outcome, err);
+	return finish_creation(machine, row, result, err);
+}
+
+/* The last daemon may have died at any point of a start, a save or a copy. */
+static int take_up(struct machine *machine, const struct sandbox_row *row, int own,
+		   struct error *err)
+{
+	/* A monitor that has loaded nothing yet refuses to pause, and then the memory stays. */
+	if ((saved_has_memory(own) && machine_pause(machine, err) < 0) ||
+	    saved_drop_memory(own, err) < 0)
+		return -1;
+	if (row->state == SANDBOX_PAUSED)
+		return machine_pause(machine, err);
+	if (machine_resume(machine, err) < 0)
+		return -1;
+	/* A guest that does not answer may still be worth more to its user than a new boot. */
+	if (machine_limit_disk(machine, err) < 0 ||
+	    (agent_start(row, err) < 0 &&
+	     (err->code != ECONNRESET || agent_wait_until_up(machine, err) < 0 ||
+	      agent_start(row, err) < 0)))
+		log_line("sandbox %s: %s", row->id, err->text);
+	return 0;
+}
+
+static int restore_own(struct machine *machine, int own, struct error *err)
+{
+	if (saved_link(own, FILE_MEMORY, own, FILE_MAPPED, err) < 0 ||
+	    machine_load(machine, own, false, err) < 0 || saved_drop_memory(own, err) < 0)
+		return -1;
+	return machine_resume(machine, err);
+}
+
+int launch_again(struct machine *machine, const struct sandbox_row *row,
+		 struct launch_outcome *outcome, struct error *err)
+{
+	autoclose int own = machine_open_folder(machine, err);
+
+	if (own < 0)
+		return -1;
+	outcome->adopted = machine_find(machine, err) == 0 && take_up(machine, row, own, err) == 0;
+	if (outcome->adopted)
+		return 0;
+	if (machine->pidfd >= 0 && launch_hit_shortage(err))
+		return -1;
 	machine_end(machine);
-	return result;
+	if (row->state == SANDBOX_PAUSED)
+		return 0;
+	if (require_memory(own, err) == 0 &&
+	    start_restored(machine, row, restore_own(machine, own, err), err) == 0)
+		return 0;
+	return boot_instead(machine, row, own, outcome, err);
+}
+
+/* Frozen, so that it can be saved or copied later without its commands running on. */
+int launch_pause(const struct machine *machine, struct error *err)
+{
+	struct error ignored;
+
+	agent_ask(machine->id, WIRE_FREEZE, &ignored);
+	if (machine_pause(machine, err) == 0)
+		return 0;
+	machine_go_on(machine, false, &ignored);
+	return -1;
+}
+
+int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory, struct error *err)
+{
+	autoclose int own = machine_open_folder(machine, err);
+	struct error ignored;
+
+	if (own < 0 || (keeps_memory && pool_require_room(err) < 0))
+		return -1;
+	/* So that the disk alone is up to date. A guest that does not answer is stopped even so. */
+	if (machine_resume(machine, &ignored) == 0 &&
+	    agent_ask(machine->id, WIRE_FREEZE, &ignored) == 0)
+		agent_ask(machine->id, WIRE_SYNC, &ignored);
+	if (keeps_memory && capture_in_place(machine, err) < 0) {
+		machine_go_on(machine, is_paused, &ignored);
+		return -1;
+	}
+	machine_end(machine);
+	return keeps_memory ? 0 : saved_drop_memory(own, err);
+}
+
+int launch_stop_anyway(struct machine *machine, struct error *err)
+{
+	struct error ignored;
+
+	if (launch_stop(machine, true, true, err) == 0)
+		return 0;
+	if (launch_stop(machine, true, false, &ignored) < 0)
+		machine_end(machine);
+	return -1;
+}
+
+int launch_roll_back(struct machine *machine, const char *snapshot_id, struct error *err)
+{
+	autoclose int source = -1, own = -1;
+
+	/* What can run out of space comes first. */
+	if ((source = pool_open_folder(PATH_SNAPSHOTS, snapshot_id, err)) < 0 ||
+	    (own = machine_open_folder(machine, err)) < 0 || pool_require_room(err) < 0 ||
+	    clone_disk(source, own, NEXT_DISK, err) < 0)
+		return -1;
+	machine_end(machine);
+	if (saved_drop_memory(own, err) == 0 && pool_rename(own, NEXT_DISK, FILE_DISK, err) == 0)
+		return saved_copy_memory(source, own, err);
+	unlinkat(own, NEXT_DISK, 0);
+	return -1;
+}
+
+static int copy_stopped(const struct machine *machine, int folder, struct error *err)
+{
+	autoclose int own = machine_open_folder(machine, err);
+
+	if (own < 0 || clone_disk(own, folder, FILE_DISK, err) < 0 ||
+	    saved_copy_memory(own, folder, err) < 0)
+		return -1;
+	return pool_sync_folder(folder, err);
+}
+
+int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_kind kind,
+		    const char *id, bool *has_memory, struct error *err)
+{
+	autoclose int folder = -1;
+
+	if (pool_require_room(err) < 0 || (folder = pool_create_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
+	    (machine->pidfd < 0 ? copy_stopped(machine, folder, err)
+				: capture_copy(machine, is_paused, kind, folder, err)) < 0)
+		return -1;
+	*has_memory = saved_has_memory(folder);
+	return 0;
 }

@@ -1,25 +1,43 @@
-/* The ways in which a sandbox gets a running guest, or is put away. They block: run them in jobs.
- */
+/* The ways in which a sandbox gets a running guest, or is put away. Run them in jobs. */
 #pragma once
 
-#include "api/sandbox/machine.h"
+#include "api/sandbox/capture.h"
 #include "api/store/sandbox_rows.h"
 
-/* For a new sandbox. After a failure it has no monitor and no files. */
-int launch_from_template(struct machine *machine, const struct sandbox_row *row,
-			 const char *template, struct error *err);
-int launch_cold(struct machine *machine, const struct sandbox_row *row, struct error *err);
-
-enum relaunch {
-	RELAUNCH_ADOPTED,
-	RELAUNCH_RESTORED,
-	RELAUNCH_BOOTED
+struct launch_outcome {
+	bool adopted;
+	char note[512]; /* if it had to boot from its disk: why */
 };
 
-/* For one that an earlier daemon left. It takes the first of the three ways that works. */
-int launch_again(struct machine *machine, const struct sandbox_row *row, enum relaunch *how,
-		 struct error *err);
-/* Saves the guest for launch_again. Its monitor is gone afterwards, even if that failed. */
-int launch_suspend(struct machine *machine, struct error *err);
+/* Makes the machine's folder, with a disk that holds its image. */
+int launch_prepare_disk(const struct machine *machine, struct error *err);
+
+/* For a new sandbox. After a failure it has no monitor and no files. */
+int launch_cold(struct machine *machine, const struct sandbox_row *row, struct error *err);
+int launch_from_template(struct machine *machine, const struct sandbox_row *row, const char *name,
+			 struct error *err);
+int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row, const char *id,
+			 struct launch_outcome *outcome, struct error *err);
+
+/*
+ * For one that has a folder. It takes up its monitor, or else restores its memory, or else boots
+ * its disk. A host that is short of something costs it no saved memory.
+ */
+int launch_again(struct machine *machine, const struct sandbox_row *row,
+		 struct launch_outcome *outcome, struct error *err);
+
+int launch_pause(const struct machine *machine, struct error *err);
+/* After a failure the guest is as it was, with its monitor. */
+int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory, struct error *err);
+/* After a failure it is stopped too, with only its disk. */
+int launch_stop_anyway(struct machine *machine, struct error *err);
+/* Ends the monitor, if there is one, and leaves the snapshot's disk and memory to launch from. */
+int launch_roll_back(struct machine *machine, const char *snapshot_id, struct error *err);
+/* Saves a guest with or without a monitor into a new folder among the snapshots. */
+int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_kind kind,
+		    const char *id, bool *has_memory, struct error *err);
 /* Ends the monitor and removes the files. */
 void launch_destroy(struct machine *machine);
+
+/* Whether trying again later could help. */
+bool launch_hit_shortage(const struct error *failure);

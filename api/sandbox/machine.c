@@ -7,6 +7,7 @@
 #include "api/sandbox/agent_call.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
+#include "api/store/saved.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
@@ -20,6 +21,8 @@
 #define BOOT_ARGS "console=ttyS0 quiet reboot=k panic=-1"
 #define GUEST_CID 3
 #define EXPLANATION_MAX 600
+/* A bucket holds what comes in during this time, so a burst is short. */
+#define REFILL_MS 100
 
 char *machine_socket_path(const char *id, const char *kind)
 {
@@ -37,11 +40,27 @@ static int listen_for(const struct machine *machine, const char *kind, struct er
 	return fd < 0 ? error_set(err, errno, "create the socket %s", path) : fd;
 }
 
+int machine_open_folder(const struct machine *machine, struct error *err)
+{
+	return pool_open_folder(PATH_SANDBOXES, machine->id, err);
+}
+
 static int open_own(const struct machine *machine, const char *name, int mode, struct error *err)
 {
-	autoclose int folder = pool_open_folder(PATH_SANDBOXES, machine->id, err);
+	autoclose int folder = machine_open_folder(machine, err);
 
 	return folder < 0 ? -1 : pool_open_file(folder, name, mode, err);
+}
+
+/* A monitor's refusal is only text. */
+static int shortage_named_in(const char *text)
+{
+	static const int codes[] = { ENOSPC, ENOMEM, EMFILE, ENFILE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		if (strstr(text, strerrordesc_np(codes[i])))
+			return codes[i];
+	return 0;
 }
 
 /* Takes body over. fds may be NULL, and stays the caller's. */
@@ -62,23 +81,54 @@ static int call(const struct machine *machine, const char *method, const char *r
 			     ?: control_reply_check(&reply, err);
 
 	buffer_free(&reply.body);
+	if (result < 0 && !err->code)
+		err->code = shortage_named_in(err->text);
 	return result;
 }
 
-static int set_state(const struct machine *machine, const char *state, struct error *err)
+int machine_pause(const struct machine *machine, struct error *err)
 {
-	return call(machine, "PATCH", "/vm", json_pack("{ss}", "state", state), NULL, err);
+	return call(machine, "PATCH", "/vm", json_pack("{ss}", "state", "Paused"), NULL, err);
+}
+
+int machine_resume(const struct machine *machine, struct error *err)
+{
+	return call(machine, "PATCH", "/vm", json_pack("{ss}", "state", "Resumed"), NULL, err);
+}
+
+int machine_go_on(const struct machine *machine, bool paused, struct error *err)
+{
+	if (paused)
+		return machine_pause(machine, err);
+	return machine_resume(machine, err) ?: agent_ask(machine->id, WIRE_THAW, err);
+}
+
+static json_t *bucket(uint64_t per_second)
+{
+	uint64_t refill_ms = per_second % (1000 / REFILL_MS) && per_second < MIB ? 1000 : REFILL_MS;
+
+	return json_pack("{sI sI}", "size", (json_int_t)(per_second * refill_ms / 1000),
+			 "refill_time", (json_int_t)refill_ms);
+}
+
+int machine_limit_disk(const struct machine *machine, struct error *err)
+{
+	return call(machine, "PATCH", "/drives/root",
+		    json_pack("{ss s{so so}}", "drive_id", "root", "rate_limiter", "bandwidth",
+			      bucket(machine->spec->disk_bytes_per_second), "ops",
+			      bucket(machine->spec->disk_ops_per_second)),
+		    NULL, err);
 }
 
 static int set_instruments(const struct machine *machine, struct error *err)
 {
-	const struct sandbox_options *options = machine->options;
+	const struct sandbox_spec *spec = machine->spec;
 
-	if (options->pinned_count &&
+	if (spec->pinned_count &&
 	    call(machine, "PUT", "/affinity",
-		 json_pack("{so}", "vcpus", pinned_cpus_to_json(options)), NULL, err) < 0)
+		 json_pack("{so}", "vcpus", pinned_cpus_to_json(spec)), NULL, err) < 0)
 		return -1;
-	if (!options->trace)
+	if (!spec->trace)
 		return 0;
 
 	autoclose int trace = open_own(machine, FILE_TRACE, O_WRONLY | O_CREAT | O_TRUNC, err);
@@ -96,20 +146,20 @@ static int spawn(struct machine *machine, struct error *err)
 	    (log = open_own(machine, FILE_CONSOLE, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, err)) <
 		    0)
 		return -1;
-	machine->pidfd = helper_start(&machine->host->helper, machine->id, machine->cpus,
-				      machine->memory_mib, listener, log, err);
+	machine->pidfd = helper_start(&machine->host->helper, machine->id, machine->spec->cpus,
+				      machine->spec->memory_mib, listener, log, err);
 	close_fd(&listener); /* or a request to a monitor that has died would wait there */
 	return machine->pidfd < 0 ? -1 : set_instruments(machine, err);
 }
 
 static int set_boot_source(const struct machine *machine, struct error *err)
 {
-	const struct sandbox_options *options = machine->options;
+	const struct sandbox_spec *spec = machine->spec;
 	const struct kit *kit = machine->host->kit;
-	autofree char *args = xasprintf(BOOT_ARGS " %s", options->boot_args);
+	autofree char *args = xasprintf(BOOT_ARGS " %s", spec->boot_args);
 	autoclose int own_kernel = -1;
 
-	if (*options->kernel && (own_kernel = open_own(machine, FILE_KERNEL, O_RDONLY, err)) < 0)
+	if (*spec->kernel && (own_kernel = open_own(machine, FILE_KERNEL, O_RDONLY, err)) < 0)
 		return -1;
 
 	struct descriptors fds = {
@@ -121,20 +171,44 @@ static int set_boot_source(const struct machine *machine, struct error *err)
 		    err);
 }
 
+static int add_modules(const struct machine *machine, struct error *err)
+{
+	autoclose int folder = -1, modules = -1;
+
+	if (*machine->spec->kernel)
+		return 0;
+	if ((folder = machine_open_folder(machine, err)) < 0 ||
+	    kit_link_modules(machine->host->kit, folder, err) < 0 ||
+	    (modules = pool_open_file(folder, FILE_MODULES, O_RDONLY, err)) < 0)
+		return -1;
+
+	struct descriptors fds = { { 1, { modules } }, { "drive:modules" } };
+
+	return call(machine, "PUT", "/drives/modules",
+		    json_pack("{ss sb sb si}", "drive_id", "modules", "is_root_device", false,
+			      "is_read_only", true, "num_queues", 1),
+		    &fds, err);
+}
+
 static int configure(const struct machine *machine, int disk, int vsock, struct error *err)
 {
 	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
 	struct descriptors vsock_fds = { { 1, { vsock } }, { "vsock" } };
 
 	if (call(machine, "PUT", "/machine-config",
-		 json_pack("{si sI}", "vcpu_count", machine->cpus, "mem_size_mib",
-			   (json_int_t)machine->memory_mib),
+		 json_pack("{si sI}", "vcpu_count", machine->spec->cpus, "mem_size_mib",
+			   (json_int_t)machine->spec->memory_mib),
 		 NULL, err) < 0 ||
 	    set_boot_source(machine, err) < 0 ||
 	    call(machine, "PUT", "/drives/root",
 		 json_pack("{ss sb ss}", "drive_id", "root", "is_root_device", true, "cache_type",
 			   "Writeback"),
 		 &disk_fds, err) < 0 ||
+	    add_modules(machine, err) < 0 ||
+	    call(machine, "PUT", "/balloon",
+		 json_pack("{si sb sb}", "amount_mib", 0, "deflate_on_oom", false,
+			   "free_page_reporting", true),
+		 NULL, err) < 0 ||
 	    call(machine, "PUT", "/vsock", json_pack("{si}", "guest_cid", GUEST_CID), &vsock_fds,
 		 err) < 0)
 		return -1;
@@ -157,58 +231,48 @@ static int start_kernel(struct machine *machine, struct error *err)
 int machine_boot(struct machine *machine, struct error *err)
 {
 	if (start_kernel(machine, err) == 0 && agent_wait_until_up(machine, err) == 0)
-		return 0;
+		return machine_limit_disk(machine, err);
 	machine_explain(machine, err);
 	return error_prefix(err, "boot the guest");
 }
 
-int machine_restore(struct machine *machine, int state_fd, int memory_fd, struct error *err)
+static int add_own_descriptors(const struct machine *machine, struct descriptors *fds,
+			       struct error *err)
 {
-	autoclose int disk = -1, vsock = -1;
+	int fd = open_own(machine, FILE_DISK, O_RDWR, err);
 
-	if ((disk = open_own(machine, FILE_DISK, O_RDWR, err)) < 0 ||
-	    (vsock = listen_for(machine, "vsock", err)) < 0 || spawn(machine, err) < 0)
+	if (fd < 0 || descriptors_add(fds, fd, "drive:root", err) < 0 ||
+	    (fd = listen_for(machine, "vsock", err)) < 0)
 		return -1;
+	return descriptors_add(fds, fd, "vsock", err);
+}
 
-	struct descriptors fds = { { 4, { state_fd, memory_fd, disk, vsock } },
-				   { "snapshot", "memory", "drive:root", "vsock" } };
+int machine_load(struct machine *machine, int saved_folder, bool resume, struct error *err)
+{
+	__attribute__((cleanup(descriptors_close))) struct descriptors fds = { 0 };
 
-	return call(machine, "PUT", "/snapshot/load", json_pack("{sb}", "resume_vm", true), &fds,
+	if (saved_open(saved_folder, &fds, err) < 0 || add_own_descriptors(machine, &fds, err) < 0 ||
+	    spawn(machine, err) < 0)
+		return -1;
+	return call(machine, "PUT", "/snapshot/load", json_pack("{sb}", "resume_vm", resume), &fds,
 		    err);
 }
 
-int machine_adopt(struct machine *machine, struct error *err)
+int machine_find(struct machine *machine, struct error *err)
 {
-	machine->pidfd = helper_find(&machine->host->helper, machine->id, err);
 	if (machine->pidfd < 0)
-		return -1;
-
-	autoclose int folder = pool_open_folder(PATH_SANDBOXES, machine->id, err);
-
-	/* Saved memory goes with the disk of that moment, which the guest is about to change. */
-	if (unlinkat(folder, FILE_STATE, 0) == 0)
-		fsync(folder);
-	unlinkat(folder, FILE_MEMORY, 0);
-	return set_state(machine, "Resumed", err);
+		machine->pidfd = helper_find(&machine->host->helper, machine->id, err);
+	return machine->pidfd < 0 ? -1 : 0;
 }
 
-int machine_save(struct machine *machine, struct error *err)
+int machine_write_memory(const struct machine *machine, bool as_layer, int state_fd, int memory_fd,
+			 struct error *err)
 {
-	autoclose int folder = -1, state = -1, memory = -1;
+	struct descriptors fds = { { 2, { state_fd, memory_fd } }, { "snapshot", "memory" } };
+	json_t *body =
+		json_pack("{ss sb}", "snapshot_type", as_layer ? "Layer" : "Full", "sync", false);
 
-	if ((folder = pool_open_folder(PATH_SANDBOXES, machine->id, err)) < 0 ||
-	    (state = pool_open_file(folder, ".", O_TMPFILE | O_RDWR, err)) < 0 ||
-	    (memory = pool_open_file(folder, ".", O_TMPFILE | O_RDWR, err)) < 0)
-		return -1;
-
-	struct descriptors fds = { { 2, { state, memory } }, { "snapshot", "memory" } };
-
-	/* The monitor could keep its descriptors, so what we keep are copies on other inodes. */
-	if (set_state(machine, "Paused", err) < 0 ||
-	    call(machine, "PUT", "/snapshot/create", json_object(), &fds, err) < 0 ||
-	    pool_publish(memory, folder, FILE_MEMORY, err) < 0)
-		return -1;
-	return pool_publish(state, folder, FILE_STATE, err);
+	return call(machine, "PUT", "/snapshot/create", body, &fds, err);
 }
 
 void machine_kill(const struct machine *machine)
@@ -235,6 +299,10 @@ int machine_end(struct machine *machine)
 		helper_reap(helper, machine->id, &wait_status, &ignored);
 	unlink(api);
 	unlink(vsock);
+
+	autoclose int folder = machine_open_folder(machine, &ignored);
+
+	saved_unlink(folder, FILE_MAPPED);
 	return wait_status;
 }
 

@@ -6,7 +6,7 @@
 
 #include "api/helper/client.h"
 #include "api/sandbox/kit.h"
-#include "api/sandbox/options.h"
+#include "api/sandbox/spec.h"
 
 struct machine_host {
 	const struct kit *kit;
@@ -16,23 +16,32 @@ struct machine_host {
 struct machine {
 	struct machine_host *host;
 	const char *id;
-	unsigned cpus;
-	uint64_t memory_mib;
-	const struct sandbox_options *options;
+	const struct sandbox_spec *spec;
 	int pidfd; /* -1 while there is no monitor */
 };
 
-/* Each starts a monitor on the disk in the machine's folder, and returns with the guest running. */
-int machine_boot(struct machine *machine, struct error *err);
-int machine_restore(struct machine *machine, int state_fd, int memory_fd, struct error *err);
-/* Takes up a monitor that an earlier daemon left, which may be paused. ESRCH if there is none. */
-int machine_adopt(struct machine *machine, struct error *err);
+int machine_open_folder(const struct machine *machine, struct error *err);
 
-/* Leaves the guest paused, and its memory and state in the machine's folder. */
-int machine_save(struct machine *machine, struct error *err);
+/* Both start a monitor on the disk in the machine's folder. The first waits for the agent. */
+int machine_boot(struct machine *machine, struct error *err);
+int machine_load(struct machine *machine, int saved_folder, bool resume, struct error *err);
+/* Finds the monitor, which an earlier daemon may have left in any state. ESRCH if there is none. */
+int machine_find(struct machine *machine, struct error *err);
+
+/* Repeating either is harmless. */
+int machine_pause(const struct machine *machine, struct error *err);
+int machine_resume(const struct machine *machine, struct error *err);
+/* After a save or an attempt at one: pauses it, or resumes it and thaws its commands. */
+int machine_go_on(const struct machine *machine, bool paused, struct error *err);
+/* Sets or lifts the limits, as the spec has them. */
+int machine_limit_disk(const struct machine *machine, struct error *err);
+/* Of a paused guest, into two empty files. Nothing is synced. */
+int machine_write_memory(const struct machine *machine, bool as_layer, int state_fd, int memory_fd,
+			 struct error *err);
+
 /* Does not wait, and may be called while a job has the machine. */
 void machine_kill(const struct machine *machine);
-/* Ends the monitor, if there is one, and removes its sockets. Gives its wait status. */
+/* Ends the monitor, if there is one, and removes its sockets and links. Gives its wait status. */
 int machine_end(struct machine *machine);
 /* Adds the end of the console log, which is where a guest or a monitor says what went wrong. */
 void machine_explain(const struct machine *machine, struct error *err);

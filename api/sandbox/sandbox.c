@@ -1,47 +1,20 @@
-#include "api/sandbox/sandbox.h"
-
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "api/sandbox/launch.h"
-#include "api/store/paths.h"
-#include "api/store/pool.h"
+#include "api/sandbox/life.h"
+#include "api/sandbox/snapshots.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
-#include "lib/fields.h"
 #include "lib/log.h"
-#include "lib/random.h"
 #include "lib/text.h"
 
 #define MONITOR_EXIT_PANIC 3
 /* After a restart, so that many sandboxes do not all boot at once. */
 #define RELAUNCHES_AT_ONCE 4
-
-struct sandbox {
-	TAILQ_ENTRY(sandbox) link;
-	struct daemon *daemon;
-	struct sandbox_row row; /* while a job runs, only its state may change */
-	struct machine machine;
-	struct event *exit_event; /* set while it is up and no job has it */
-	bool has_exited;
-	bool may_have_monitor; /* from an earlier daemon */
-	struct waiters waiters;
-
-	bool busy;
-	struct job job;
-	struct template_ref template;
-	struct waiter template_waiter;
-	bool tried_new_template;
-	enum relaunch relaunch;
-};
-
-static void advance(struct sandbox *sandbox);
-
-static struct sandbox *sandbox_of(struct job *job)
-{
-	return container_of(job, struct sandbox, job);
-}
+/* Deadlines are on the wall clock, which can be stepped. */
+#define SLEEP_NS_MAX (600 * NS_PER_S)
 
 static struct sandbox *find(struct daemon *daemon, const char *id)
 {
@@ -53,199 +26,185 @@ static struct sandbox *find(struct daemon *daemon, const char *id)
 	return NULL;
 }
 
-static struct sandbox *add(struct daemon *daemon, const struct sandbox_row *row)
+struct sandbox *life_add(struct daemon *daemon, const struct sandbox_row *row)
 {
 	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
 
 	sandbox->daemon = daemon;
 	sandbox->row = *row;
-	json_incref(row->env);
-	sandbox->machine = (struct machine){ &daemon->host,   sandbox->row.id,	     row->cpus,
-					     row->memory_mib, &sandbox->row.options, -1 };
+	sandbox->row.spec = spec_copy(&row->spec);
+	sandbox->machine =
+		(struct machine){ &daemon->host, sandbox->row.id, &sandbox->row.spec, -1 };
+	TAILQ_INIT(&sandbox->orders);
 	TAILQ_INSERT_TAIL(&daemon->sandboxes, sandbox, link);
 	return sandbox;
 }
 
-static void fail_waiters(struct sandbox *sandbox, int code, const char *why)
+struct sandbox *life_get(struct daemon *daemon, const struct sandbox_row *row)
 {
-	struct error failure;
+	return find(daemon, row->id) ?: life_add(daemon, row);
+}
 
-	error_set(&failure, 0, "%s", why);
-	failure.code = code;
-	waiters_finish(&sandbox->waiters, &failure);
+static void stop_watching(struct sandbox *sandbox)
+{
+	if (sandbox->wake)
+		event_free(sandbox->wake);
+	sandbox->wake = NULL;
 }
 
 static void forget(struct sandbox *sandbox)
 {
 	TAILQ_REMOVE(&sandbox->daemon->sandboxes, sandbox, link);
-	waiter_cancel(&sandbox->template_waiter);
-	fail_waiters(sandbox, ESHUTDOWN, "the daemon is stopping");
+	hold_release(&sandbox->source);
+	template_release(sandbox->daemon, &sandbox->template);
 	sandbox_row_free(&sandbox->row);
 	free(sandbox);
 }
 
-/* A deletion stands, whatever comes of a job that was running. */
-static int set_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
-		     struct error *err)
+static struct sandbox_row with_state(const struct sandbox_row *row, enum sandbox_state state,
+				     const char *reason)
 {
-	struct sandbox_row changed = sandbox->row;
+	struct sandbox_row changed = *row;
 
-	if (changed.state == SANDBOX_DELETING)
-		return 0;
 	changed.state = state;
 	snprintf(changed.state_reason, sizeof(changed.state_reason), "%s", reason);
-	if (sandbox_rows_update(sandbox->daemon->db, &changed, err) < 0) {
-		log_line("sandbox %s: %s", changed.id, err->text);
+	return changed;
+}
+
+/* Field by field, since a job may be reading the others. */
+static void take_state(struct sandbox *sandbox, const struct sandbox_row *changed)
+{
+	sandbox->row.state = changed->state;
+	memcpy(sandbox->row.state_reason, changed->state_reason, sizeof(changed->state_reason));
+}
+
+int life_store_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
+		     struct error *err)
+{
+	struct sandbox_row changed = with_state(&sandbox->row, state, reason);
+
+	if (sandbox->row.state == SANDBOX_DELETING)
+		return 0;
+	if (sandbox_rows_update(sandbox->daemon->db, &changed, err) < 0)
 		return -1;
-	}
-	sandbox->row.state = state;
+	take_state(sandbox, &changed);
 	return 0;
 }
 
-static void start_job(struct sandbox *sandbox, int (*work)(struct job *, struct error *),
-		      void (*done)(struct job *, const struct error *))
+void life_note_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason)
 {
-	if (sandbox->exit_event)
-		event_free(sandbox->exit_event);
-	sandbox->exit_event = NULL;
+	struct sandbox_row changed = with_state(&sandbox->row, state, reason);
+	struct error err;
+
+	if (life_store_state(sandbox, state, reason, &err) == 0)
+		return;
+	log_line("sandbox %s: %s", sandbox->row.id, err.text);
+	take_state(sandbox, &changed);
+}
+
+int life_admit(struct daemon *daemon, unsigned count, uint64_t memory_mib, struct error *err)
+{
+	uint64_t promised = 0, limit = daemon->setup->memory_limit_mib, monitors = count;
+	struct sandbox *sandbox;
+
+	TAILQ_FOREACH(sandbox, &daemon->sandboxes, link) {
+		if (sandbox->row.state <= SANDBOX_PAUSED) {
+			promised += sandbox->row.spec.memory_mib;
+			monitors++;
+		}
+	}
+	if (monitors > MONITORS_MAX)
+		error_set(err, 0, "at most %d sandboxes can run at once; stop some", MONITORS_MAX);
+	else if (promised + count * memory_mib > limit)
+		error_set(err, 0,
+			  "this needs %" PRIu64 " MiB of memory, and sandboxes have %" PRIu64
+			  " of the host's %" PRIu64
+			  " already; stop some, or raise the ratio with 'sbx up --overcommit'",
+			  count * memory_mib, promised, limit);
+	else
+		return 0;
+	err->code = EAGAIN;
+	return -1;
+}
+
+void life_start_job(struct sandbox *sandbox, job_work *work, job_done *done)
+{
+	stop_watching(sandbox);
 	waiter_cancel(&sandbox->template_waiter);
 	sandbox->busy = true;
+	sandbox->outcome = (struct launch_outcome){ 0 };
 	sandbox->job = (struct job){ .work = work, .done = done };
 	job_start(&sandbox->daemon->jobs, &sandbox->job);
 }
 
-static void on_monitor_exit(evutil_socket_t fd, short what, void *context)
+int sandbox_require_running(const struct sandbox_row *row, struct error *err)
 {
-	struct sandbox *sandbox = context;
-
-	sandbox->has_exited = true;
-	advance(sandbox);
+	if (row->state == SANDBOX_RUNNING)
+		return 0;
+	error_set(err, 0, "sandbox %s is not running but %s%s%.700s; 'sbx resume' starts it again",
+		  *row->name ? row->name : row->id, sandbox_state_name(row->state),
+		  *row->state_reason ? ": " : "", row->state_reason);
+	err->code = SANDBOX_WRONG_STATE;
+	return -1;
 }
 
-/* Waiters may ask for more, such as a deletion. That waits until they have all been told. */
-static void finish_step(struct sandbox *sandbox, const struct error *failure)
+/* Those who are told may ask for more, such as a deletion. That waits until all have been. */
+void life_end_step(struct sandbox *sandbox)
 {
-	sandbox->busy = true;
-	if (!failure) {
-		sandbox->exit_event = event_new(sandbox->daemon->base, sandbox->machine.pidfd,
-						EV_READ, on_monitor_exit, sandbox);
-		event_add(sandbox->exit_event, NULL);
-	}
-	waiters_finish(&sandbox->waiters, failure);
-	sandbox->busy = false;
-	advance(sandbox);
-}
-
-static void fail_creation(struct sandbox *sandbox, const struct error *failure)
-{
-	struct error ignored;
-
-	log_line("sandbox %s: %s", sandbox->row.id, failure->text);
-	set_state(sandbox, SANDBOX_DELETING, "", &ignored);
-	sandbox->row.state = SANDBOX_DELETING; /* a restart would delete it even so */
-	finish_step(sandbox, failure);
-}
-
-static int do_create(struct job *job, struct error *err)
-{
-	struct sandbox *sandbox = sandbox_of(job);
-
-	if (sandbox->row.cold)
-		return launch_cold(&sandbox->machine, &sandbox->row, err);
-	return launch_from_template(&sandbox->machine, &sandbox->row, sandbox->template.name, err);
-}
-
-/* The monitor's refusals carry no errno value. A host that is short of something gives one. */
-static bool blames_template(const struct sandbox *sandbox, const struct error *failure)
-{
-	return !sandbox->row.cold && !sandbox->tried_new_template &&
-	       sandbox->row.state != SANDBOX_DELETING &&
-	       (failure->code == 0 || failure->code == ENOENT);
-}
-
-static void on_created(struct job *job, const struct error *failure)
-{
-	struct sandbox *sandbox = sandbox_of(job);
+	enum sandbox_state state = sandbox->row.state;
 	struct error err;
 
-	sandbox->busy = false;
-	if (failure && blames_template(sandbox, failure)) {
-		log_line("template %s is unusable: %s", sandbox->template.name, failure->text);
-		template_discard(sandbox->daemon, &sandbox->template);
-		sandbox->tried_new_template = true;
-		advance(sandbox);
-	} else if (failure) {
-		fail_creation(sandbox, failure);
-	} else if (set_state(sandbox, SANDBOX_RUNNING, "", &err) < 0) {
-		fail_creation(sandbox, &err);
-	} else {
-		finish_step(sandbox, NULL);
+	sandbox->busy = true;
+	if (state != SANDBOX_CREATING && state != SANDBOX_DELETING &&
+	    (state != SANDBOX_RUNNING || life_has_monitor(sandbox))) {
+		sandbox->transition = NULL;
+		waiters_finish(&sandbox->waiters,
+			       sandbox_require_running(&sandbox->row, &err) < 0 ? &err : NULL);
 	}
+	sandbox->busy = false;
+	life_advance(sandbox);
 }
 
-static void on_template_progress(struct waiter *waiter, const char *message)
-{
-	waiters_progress(&container_of(waiter, struct sandbox, template_waiter)->waiters, message);
-}
-
-static void on_template_done(struct waiter *waiter, const struct error *failure)
-{
-	struct sandbox *sandbox = container_of(waiter, struct sandbox, template_waiter);
-
-	if (failure)
-		fail_creation(sandbox, failure);
-	else
-		advance(sandbox);
-}
-
-static void begin_creation(struct sandbox *sandbox)
-{
-	if (sandbox->template_waiter.waiting)
-		return;
-	sandbox->template_waiter =
-		(struct waiter){ .on_progress = on_template_progress, .on_done = on_template_done };
-	if (sandbox->row.cold || template_acquire(sandbox->daemon, &sandbox->row,
-						  &sandbox->template, &sandbox->template_waiter))
-		start_job(sandbox, do_create, on_created);
-}
-
-static int do_relaunch(struct job *job, struct error *err)
-{
-	struct sandbox *sandbox = sandbox_of(job);
-
-	return launch_again(&sandbox->machine, &sandbox->row, &sandbox->relaunch, err);
-}
-
-static void advance_all(struct daemon *daemon)
+void life_advance_all(struct daemon *daemon)
 {
 	for (struct sandbox *next, *sandbox = TAILQ_FIRST(&daemon->sandboxes); sandbox;
 	     sandbox = next) {
 		next = TAILQ_NEXT(sandbox, link);
-		advance(sandbox);
+		life_advance(sandbox);
 	}
+}
+
+int life_relaunch(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+
+	return launch_again(&sandbox->machine, &sandbox->row, &sandbox->outcome, err);
+}
+
+void life_note_relaunch(struct sandbox *sandbox, const struct error *failure)
+{
+	if (life_has_monitor(sandbox) && (failure || sandbox->outcome.adopted))
+		return;
+	sandbox->row.walls = sandbox->daemon->setup->walls;
+	if (failure)
+		life_note_state(sandbox,
+				launch_hit_shortage(failure) ? SANDBOX_STOPPED : SANDBOX_CRASHED,
+				failure->text);
+	else if (life_has_monitor(sandbox))
+		life_note_state(sandbox, SANDBOX_RUNNING, sandbox->outcome.note);
+	else
+		life_note_state(sandbox, SANDBOX_STOPPED, "it was paused when the daemon stopped");
 }
 
 static void on_relaunched(struct job *job, const struct error *failure)
 {
-	static const char lost_memory[] =
-		"it booted from its disk, because its memory could not be restored";
 	struct sandbox *sandbox = sandbox_of(job);
 	struct daemon *daemon = sandbox->daemon;
-	struct error ignored;
 
 	daemon->relaunching--;
-	if (sandbox->relaunch != RELAUNCH_ADOPTED)
-		sandbox->row.walls = daemon->setup->walls;
-	if (failure)
-		set_state(sandbox, SANDBOX_CRASHED, failure->text, &ignored);
-	else if (sandbox->relaunch != RELAUNCH_ADOPTED)
-		set_state(sandbox, SANDBOX_RUNNING,
-			  sandbox->relaunch == RELAUNCH_BOOTED ? lost_memory : "", &ignored);
-	if (failure && sandbox->row.state == SANDBOX_RUNNING)
-		sandbox->row.state =
-			SANDBOX_CRASHED; /* not stored, so the next daemon tries again */
-	finish_step(sandbox, failure);
-	advance_all(daemon);
+	life_note_relaunch(sandbox, failure);
+	life_end_step(sandbox);
+	life_advance_all(daemon);
 }
 
 static int do_collect(struct job *job, struct error *err)
@@ -270,30 +229,30 @@ static int do_collect(struct job *job, struct error *err)
 static void on_collected(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
-	struct error ignored;
 
-	set_state(sandbox, failure ? SANDBOX_CRASHED : SANDBOX_STOPPED,
-		  failure ? failure->text : "it powered off or rebooted", &ignored);
-	sandbox->busy = false;
-	if (sandbox->row.state == SANDBOX_DELETING)
-		advance(sandbox);
-	else
-		forget(sandbox);
+	sandbox->has_exited = false;
+	close_fd(&sandbox->machine.pidfd);
+	life_note_state(sandbox, failure ? SANDBOX_CRASHED : SANDBOX_STOPPED,
+			failure ? failure->text : "it powered off or rebooted");
+	life_end_step(sandbox);
 }
 
 static int do_suspend(struct job *job, struct error *err)
 {
-	return launch_suspend(&sandbox_of(job)->machine, err);
+	struct sandbox *sandbox = sandbox_of(job);
+
+	return launch_stop_anyway(&sandbox->machine, err);
 }
 
+/* Its row stays as it is, so the next daemon starts it again. */
 static void on_suspended(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
 	if (failure)
 		log_line("sandbox %s keeps only its disk: %s", sandbox->row.id, failure->text);
-	sandbox->busy = false;
-	advance(sandbox);
+	close_fd(&sandbox->machine.pidfd);
+	life_end_step(sandbox);
 }
 
 static int do_destroy(struct job *job, struct error *err)
@@ -302,85 +261,162 @@ static int do_destroy(struct job *job, struct error *err)
 	return 0;
 }
 
+static void remove_automatic_snapshots(struct sandbox *sandbox)
+{
+	if (sandbox->row.spec.auto_snapshot_ms)
+		snapshots_prune(sandbox->daemon, sandbox->row.id, 0);
+}
+
 static void on_destroyed(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 	struct error err;
 
+	remove_automatic_snapshots(sandbox);
 	/* A row that stays is marked, and so the next daemon finishes the work. */
 	if (failure || sandbox_rows_delete(sandbox->daemon->db, sandbox->row.id, &err) < 0)
 		log_line("delete sandbox %s: %s", sandbox->row.id, (failure ?: &err)->text);
+	if (!sandbox->row.ephemeral)
+		db_reserve_space();
 	forget(sandbox);
 }
 
-static void advance(struct sandbox *sandbox)
+static void on_wake(evutil_socket_t fd, short what, void *context)
+{
+	struct sandbox *sandbox = context;
+
+	sandbox->has_exited = what & EV_READ;
+	life_advance(sandbox);
+}
+
+static void watch(struct sandbox *sandbox, uint64_t due_ns)
+{
+	uint64_t now = clock_wall_ns(), wait = MIN(due_ns - MIN(due_ns, now), SLEEP_NS_MAX);
+
+	stop_watching(sandbox);
+	sandbox->wake = event_new(sandbox->daemon->base, sandbox->machine.pidfd, EV_READ, on_wake,
+				  sandbox);
+	event_add(sandbox->wake,
+		  due_ns ? &(struct timeval){ wait / NS_PER_S, wait % NS_PER_S / 1000 } : NULL);
+}
+
+/* Tells all who wait for it. Whatever they ask for in return waits for the caller. */
+static void turn_away(struct sandbox *sandbox, int code, const char *why)
+{
+	bool was_busy = sandbox->busy;
+	struct error failure;
+
+	error_set(&failure, 0, "%s", why);
+	failure.code = code;
+	sandbox->busy = true;
+	if (sandbox->batch)
+		batch_fail(sandbox->batch, &failure);
+	waiters_finish(&sandbox->waiters, &failure);
+	if (!was_busy)
+		orders_fail_all(sandbox, &failure);
+	sandbox->busy = was_busy;
+}
+
+static void relaunch_in_turn(struct sandbox *sandbox)
 {
 	struct daemon *daemon = sandbox->daemon;
-	enum sandbox_state state = sandbox->row.state;
-	bool is_up = sandbox->exit_event;
 
-	if (sandbox->busy)
-		return;
-	if (state == SANDBOX_DELETING ||
-	    (daemon->stopping && (state == SANDBOX_CREATING || sandbox->row.ephemeral))) {
-		start_job(sandbox, do_destroy, on_destroyed);
-	} else if (sandbox->has_exited) {
-		start_job(sandbox, do_collect, on_collected);
-	} else if (state == SANDBOX_CREATING) {
-		begin_creation(sandbox);
-	} else if (is_up) {
-		if (daemon->stopping)
-			start_job(sandbox, do_suspend, on_suspended);
-	} else if (state != SANDBOX_RUNNING || (daemon->stopping && !sandbox->may_have_monitor)) {
-		forget(sandbox);
+	sandbox->transition = "starting";
+	if (!sandbox->may_have_monitor && life_has_expired(sandbox)) {
+		life_note_state(sandbox, SANDBOX_STOPPED, LIFETIME_ENDED);
+		life_end_step(sandbox);
 	} else if (daemon->relaunching < RELAUNCHES_AT_ONCE) {
 		daemon->relaunching++;
 		sandbox->may_have_monitor = false;
-		start_job(sandbox, do_relaunch, on_relaunched);
+		life_start_job(sandbox, life_relaunch, on_relaunched);
 	}
 }
 
-int sandbox_create(struct daemon *daemon, struct sandbox_row *row, struct waiter *waiter,
-		   struct error *err)
+static void wind_down(struct sandbox *sandbox)
 {
-	random_hex(row->id, MACHINE_ID_DIGITS);
-	random_hex(row->machine_id, sizeof(row->machine_id) - 1);
-	row->state = SANDBOX_CREATING;
-	row->walls = daemon->setup->walls;
-	row->created_ns = clock_wall_ns();
-	if (sandbox_rows_insert(daemon->db, row, err) < 0)
-		return -1;
+	if (life_has_monitor(sandbox))
+		life_start_job(sandbox, do_suspend, on_suspended);
+	else if (sandbox->may_have_monitor)
+		relaunch_in_turn(sandbox);
+	else
+		forget(sandbox);
+}
 
-	struct sandbox *sandbox = add(daemon, row);
+static void carry_on(struct sandbox *sandbox)
+{
+	uint64_t due_ns = life_has_monitor(sandbox) ? orders_add_due(sandbox) : 0;
 
-	waiters_add(&sandbox->waiters, waiter);
-	advance(sandbox);
-	return 0;
+	if (!TAILQ_EMPTY(&sandbox->orders))
+		orders_begin_first(sandbox);
+	else if (life_has_monitor(sandbox))
+		watch(sandbox, due_ns);
+	else
+		forget(sandbox);
+}
+
+void life_advance(struct sandbox *sandbox)
+{
+	bool stopping = sandbox->daemon->stopping;
+
+	if (sandbox->busy)
+		return;
+	if (stopping)
+		turn_away(sandbox, ESHUTDOWN, "the daemon is stopping");
+	else if (sandbox->row.state == SANDBOX_DELETING)
+		turn_away(sandbox, ECANCELED, SANDBOX_DELETED_MEANWHILE);
+
+	enum sandbox_state state = sandbox->row.state;
+
+	if (state == SANDBOX_DELETING || (stopping && sandbox->row.ephemeral))
+		life_start_job(sandbox, do_destroy, on_destroyed);
+	else if (sandbox->has_exited)
+		life_start_job(sandbox, do_collect, on_collected);
+	else if (stopping)
+		wind_down(sandbox);
+	else if (state == SANDBOX_CREATING)
+		batch_advance(sandbox);
+	else if (state <= SANDBOX_PAUSED && !life_has_monitor(sandbox))
+		relaunch_in_turn(sandbox);
+	else
+		carry_on(sandbox);
 }
 
 int sandbox_delete(struct daemon *daemon, const struct sandbox_row *row, struct error *err)
 {
-	struct sandbox *sandbox = find(daemon, row->id) ?: add(daemon, row);
-	bool was_busy = sandbox->busy;
-	int result = set_state(sandbox, SANDBOX_DELETING, "", err);
+	struct sandbox *sandbox = life_get(daemon, row);
+	int result = life_store_state(sandbox, SANDBOX_DELETING, "", err);
 
-	/* Or a job that waits for a stalled monitor or agent would keep it until its time limit. */
-	if (result == 0 && was_busy)
-		machine_kill(&sandbox->machine);
-	sandbox->busy = true;
-	if (result == 0)
-		fail_waiters(sandbox, ECANCELED, "the sandbox was deleted while it was starting");
-	sandbox->busy = was_busy;
-	advance(sandbox);
+	if (result == 0) {
+		/* Or a job that waits for a stalled guest would keep it until its time limit. */
+		if (sandbox->busy)
+			machine_kill(&sandbox->machine);
+		remove_automatic_snapshots(sandbox);
+		turn_away(sandbox, ECANCELED, SANDBOX_DELETED_MEANWHILE);
+	}
+	life_advance(sandbox);
 	return result;
 }
 
-bool sandbox_is_starting(struct daemon *daemon, const char *id)
+int sandbox_set_expiry(struct daemon *daemon, struct sandbox_row *row, uint64_t expires_ns,
+		       struct error *err)
+{
+	struct sandbox *sandbox = find(daemon, row->id);
+
+	row->expires_ns = expires_ns;
+	if (sandbox_rows_update(daemon->db, row, err) < 0)
+		return -1;
+	if (sandbox) {
+		sandbox->row.expires_ns = expires_ns;
+		life_advance(sandbox);
+	}
+	return 0;
+}
+
+const char *sandbox_transition(struct daemon *daemon, const char *id)
 {
 	struct sandbox *sandbox = find(daemon, id);
 
-	return sandbox && !sandbox->exit_event && !sandbox->has_exited && !daemon->stopping &&
-	       sandbox->row.state <= SANDBOX_RUNNING;
+	return sandbox && sandbox->row.state != SANDBOX_DELETING ? sandbox->transition : NULL;
 }
 
 void sandbox_wait(struct daemon *daemon, const char *id, struct waiter *waiter)
@@ -390,52 +426,5 @@ void sandbox_wait(struct daemon *daemon, const char *id, struct waiter *waiter)
 
 void sandboxes_suspend(struct daemon *daemon)
 {
-	advance_all(daemon);
-}
-
-struct recovery {
-	struct daemon *daemon;
-	json_t *known_ids;
-};
-
-/* Template builders, for one, have no row. */
-static void remove_if_orphan(void *context, const char *name)
-{
-	struct recovery *recovery = context;
-	struct sandbox_row row = { .state = SANDBOX_DELETING };
-
-	snprintf(row.id, sizeof(row.id), "%.*s", (int)MIN(strcspn(name, "."), MACHINE_ID_DIGITS),
-		 name);
-	if (!is_machine_id(row.id) || json_object_get(recovery->known_ids, row.id))
-		return;
-	json_object_set_new(recovery->known_ids, row.id, json_true());
-	add(recovery->daemon, &row);
-}
-
-int sandboxes_recover(struct daemon *daemon, struct error *err)
-{
-	autofinalize sqlite3_stmt *query = sandbox_rows_all(daemon->db, err);
-	autojson json_t *known_ids = json_object();
-	struct recovery recovery = { daemon, known_ids };
-	struct sandbox_row row;
-	int found;
-
-	while ((found = sandbox_rows_next(query, &row, err)) > 0) {
-		json_object_set_new(known_ids, row.id, json_true());
-		if (row.ephemeral || row.state == SANDBOX_CREATING)
-			row.state = SANDBOX_DELETING;
-		if (row.state == SANDBOX_DELETING || row.state == SANDBOX_RUNNING) {
-			autofree char *record = xasprintf(PATH_MONITORS "/%s", row.id);
-
-			add(daemon, &row)->may_have_monitor = access(record, F_OK) == 0;
-		}
-		sandbox_row_free(&row);
-	}
-	if (found < 0)
-		return -1;
-	pool_list(PATH_MONITORS, remove_if_orphan, &recovery);
-	pool_list(PATH_SANDBOXES, remove_if_orphan, &recovery);
-	pool_list(PATH_SOCKETS, remove_if_orphan, &recovery);
-	advance_all(daemon);
-	return 0;
+	life_advance_all(daemon);
 }

@@ -4,17 +4,54 @@
  */
 #pragma once
 
-#include "api/sandbox/template.h"
+#include <errno.h>
 
-/* Stores the row and starts the sandbox. waiter is told later. A name that is taken is EEXIST. */
-int sandbox_create(struct daemon *daemon, struct sandbox_row *row, struct waiter *waiter,
-		   struct error *err);
+#include "api/daemon.h"
+#include "api/sandbox/waiter.h"
+#include "api/store/sandbox_rows.h"
+
+/* The code of a failure that is owed to the sandbox's state. */
+#define SANDBOX_WRONG_STATE EHOSTDOWN
+#define SANDBOX_DELETED_MEANWHILE "the sandbox was deleted in the meantime"
+
+/*
+ * Stores the rows and starts the sandboxes, all or none. They are forks if there is a parent.
+ * waiter is told later. A name that is taken is EEXIST, and too little memory EAGAIN.
+ */
+int sandboxes_create(struct daemon *daemon, struct sandbox_row *rows, unsigned count,
+		     const struct sandbox_row *parent, struct waiter *waiter, struct error *err);
 /* Durable and invisible on return; the monitor and the files go in the background. */
 int sandbox_delete(struct daemon *daemon, const struct sandbox_row *row, struct error *err);
+/* Changes row too. */
+int sandbox_set_expiry(struct daemon *daemon, struct sandbox_row *row, uint64_t expires_ns,
+		       struct error *err);
 
-bool sandbox_is_starting(struct daemon *daemon, const char *id);
-/* Only for one that is starting. */
+enum order_kind {
+	ORDER_PAUSE,
+	ORDER_RESUME,
+	ORDER_STOP,
+	ORDER_SNAPSHOT,
+	ORDER_FORK,
+	ORDER_ROLL_BACK,
+};
+
+struct order {
+	enum order_kind kind;
+	bool drops_memory;			  /* for a stop */
+	const char *compulsion;			  /* why a stop goes ahead even if saving fails */
+	char snapshot_id[MACHINE_ID_SIZE];	  /* the one to make or to go back to */
+	char snapshot_name[SANDBOX_NAME_MAX + 1]; /* empty for an automatic one */
+};
+
+/* Orders are carried out in turn, whether or not anybody waits. waiter may be told at once. */
+void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const struct order *order,
+		   struct waiter *waiter);
+
+/* "starting", "pausing" or "stopping" while it is; else NULL. */
+const char *sandbox_transition(struct daemon *daemon, const char *id);
+/* For one that is in a transition. It fails unless the sandbox is running after that. */
 void sandbox_wait(struct daemon *daemon, const char *id, struct waiter *waiter);
+int sandbox_require_running(const struct sandbox_row *row, struct error *err);
 
 /* At the daemon's start: takes up what the last one left, and removes what belongs to nothing. */
 int sandboxes_recover(struct daemon *daemon, struct error *err);

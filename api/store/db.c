@@ -1,12 +1,15 @@
 #include "api/store/db.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "api/store/paths.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
+
+#define RESERVE_SIZE (8 * MIB)
 
 /* The index of each is the version that it starts from. Only ever append. */
 static const char *const migrations[] = {
@@ -22,20 +25,41 @@ static const char *const migrations[] = {
 	"  id TEXT NOT NULL UNIQUE,"
 	"  account INTEGER NOT NULL REFERENCES accounts,"
 	"  name TEXT,"
-	"  image TEXT NOT NULL,"
-	"  cpus INTEGER NOT NULL,"
-	"  memory_mib INTEGER NOT NULL,"
-	"  env TEXT NOT NULL,"
+	"  spec TEXT NOT NULL,"
 	"  machine_id TEXT NOT NULL,"
-	"  cold INTEGER NOT NULL,"
 	"  ephemeral INTEGER NOT NULL,"
-	"  options TEXT NOT NULL,"
+	"  parent_id TEXT,"
+	"  snapshot_id TEXT,"
+	"  request_key TEXT,"
+	"  request_hash TEXT,"
+	"  created_ns INTEGER NOT NULL,"
 	"  walls INTEGER NOT NULL,"
 	"  state TEXT NOT NULL,"
 	"  state_reason TEXT,"
+	"  expires_ns INTEGER NOT NULL,"
+	"  UNIQUE (account, name)) STRICT;"
+	"CREATE INDEX sandboxes_by_account ON sandboxes (account, serial);"
+	"CREATE INDEX sandboxes_by_request ON sandboxes (account, request_key)"
+	"  WHERE request_key IS NOT NULL;"
+	"CREATE TABLE snapshots ("
+	"  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
+	"  id TEXT NOT NULL UNIQUE,"
+	"  account INTEGER NOT NULL REFERENCES accounts,"
+	"  name TEXT,"
+	"  sandbox_id TEXT NOT NULL,"
+	"  spec TEXT NOT NULL,"
+	"  has_memory INTEGER NOT NULL,"
 	"  created_ns INTEGER NOT NULL,"
 	"  UNIQUE (account, name)) STRICT;"
-	"CREATE INDEX sandboxes_by_account ON sandboxes (account, serial);",
+	"CREATE INDEX snapshots_by_sandbox ON snapshots (sandbox_id, serial);"
+	"CREATE TABLE images ("
+	"  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
+	"  id TEXT NOT NULL UNIQUE,"
+	"  account INTEGER NOT NULL REFERENCES accounts,"
+	"  name TEXT NOT NULL,"
+	"  details TEXT NOT NULL,"
+	"  created_ns INTEGER NOT NULL,"
+	"  UNIQUE (account, name)) STRICT;",
 };
 
 static int failure(sqlite3 *db, struct error *err)
@@ -43,6 +67,8 @@ static int failure(sqlite3 *db, struct error *err)
 	error_set(err, 0, "database: %s", sqlite3_errmsg(db));
 	if (sqlite3_extended_errcode(db) == SQLITE_CONSTRAINT_UNIQUE)
 		err->code = EEXIST;
+	if (sqlite3_errcode(db) == SQLITE_FULL || sqlite3_system_errno(db) == ENOSPC)
+		err->code = err->code ?: ENOSPC;
 	return -1;
 }
 
@@ -90,20 +116,70 @@ int db_step(sqlite3_stmt *statement, struct error *err)
 	return failure(sqlite3_db_handle(statement), err);
 }
 
-int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)
+int db_has_id(sqlite3 *db, const char *table, const char *id, struct error *err)
 {
-	sqlite3 *db = sqlite3_db_handle(statement);
+	autofree char *sql = xasprintf("SELECT 1 FROM %s WHERE id = ?", table);
+	autofinalize sqlite3_stmt *query = db_query(db, err, sql, "t", id);
+
+	return db_step(query, err);
+}
+
+void db_reserve_space(void)
+{
+	autoclose int fd = open(PATH_DB_RESERVE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd >= 0 && fallocate(fd, 0, 0, RESERVE_SIZE) < 0)
+		unlink(PATH_DB_RESERVE);
+}
+
+/* It is emptied first, because the space of a file that is only removed comes back later. */
+static bool give_up_reserve(void)
+{
+	return truncate(PATH_DB_RESERVE, 0) == 0 && unlink(PATH_DB_RESERVE) == 0;
+}
+
+static void set_durable(sqlite3 *db, bool durable)
+{
 	struct error ignored;
 
-	durable = durable && statement;
+	execute(db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", &ignored);
+}
 
-	int result = durable ? execute(db, "PRAGMA synchronous = FULL", err) : 0;
+int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)
+{
+	if (!statement)
+		return -1;
 
-	if (result == 0)
+	sqlite3 *db = sqlite3_db_handle(statement);
+	bool stands_alone = sqlite3_get_autocommit(db);
+
+	if (durable && stands_alone)
+		set_durable(db, true);
+
+	int result = db_step(statement, err);
+
+	if (result < 0 && err->code == ENOSPC && stands_alone && give_up_reserve())
 		result = db_step(statement, err);
 	sqlite3_finalize(statement);
+	if (durable && stands_alone)
+		set_durable(db, false);
+	return result;
+}
+
+int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct error *err),
+		  void *context, struct error *err)
+{
+	struct error ignored;
+
 	if (durable)
-		execute(db, "PRAGMA synchronous = NORMAL", &ignored);
+		set_durable(db, true);
+
+	int result = execute(db, "BEGIN", err) ?: change(context, err) ?: execute(db, "COMMIT", err);
+
+	if (result < 0)
+		execute(db, "ROLLBACK", &ignored);
+	if (durable)
+		set_durable(db, false);
 	return result;
 }
 
@@ -159,6 +235,7 @@ int db_open(sqlite3 **db, struct error *err)
 		    "ON",
 		    err) < 0)
 		return -1;
+	db_reserve_space();
 	return migrate(*db, err);
 }
 

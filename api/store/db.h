@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "lib/error.h"
 
@@ -27,3 +28,19 @@ int db_step(sqlite3_stmt *statement, struct error *err);
  * survives a power cut, at the price of a sync. A broken uniqueness rule is EEXIST.
  */
 int db_commit(sqlite3_stmt *statement, bool durable, struct error *err);
+/* Makes all of change's commits one, or none if it fails. */
+int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct error *err),
+		  void *context, struct error *err);
+/* As db_step. The table is one of ours, never a client's text. */
+int db_has_id(sqlite3 *db, const char *table, const char *id, struct error *err);
+/* Sets space aside, which is given up when the disk is full, so that deleting still works. */
+void db_reserve_space(void);
+
+/* "" for NULL. */
+static inline const char *db_text(sqlite3_stmt *statement, int column)
+{
+	return (const char *)sqlite3_column_text(statement, column) ?: "";
+}
+
+#define db_copy_text(array, statement, column) \
+	snprintf(array, sizeof(array), "%s", db_text(statement, column))

@@ -6,18 +6,26 @@
 
 #define PATH_DB_FOLDER "db" /* the daemon's */
 #define PATH_DB PATH_DB_FOLDER "/state.db"
+#define PATH_DB_RESERVE PATH_DB_FOLDER "/reserve"
 #define PATH_SOCKETS "run" /* the daemon's: ID.api and ID.vsock */
 #define PATH_MONITORS "monitors"
 #define PATH_POOL "pool"
 #define PATH_POOL_FILE "pool.xfs"	      /* mounted on the pool if that cannot reflink */
-#define PATH_SANDBOXES PATH_POOL "/sandboxes" /* the daemon's: a folder for each id */
-#define PATH_KERNELS PATH_POOL "/kernels"     /* the daemon's */
-#define PATH_TEMPLATES PATH_POOL "/templates" /* the daemon's */
 
-/* In a sandbox's or a template's folder. The state file comes last and shows that all is there. */
+/* The daemon's. The first four have a folder for each. */
+#define PATH_SANDBOXES PATH_POOL "/sandboxes"
+#define PATH_SNAPSHOTS PATH_POOL "/snapshots"
+#define PATH_TEMPLATES PATH_POOL "/templates"
+#define PATH_IMAGES PATH_POOL "/images"
+#define PATH_KERNELS PATH_POOL "/kernels"
+#define PATH_KIT PATH_POOL "/kit"
+
+/* In such a folder; see saved.h. The state file comes last and shows that all is there. */
 #define FILE_DISK "disk"
-#define FILE_MEMORY "memory"
+#define FILE_MEMORY "memory" /* .0 is the base, and .1 and so on its layers */
+#define FILE_MAPPED "mapped" /* likewise */
 #define FILE_STATE "state"
+#define FILE_MODULES "modules" /* only with the kit's kernel */
+#define FILE_KERNEL "kernel"   /* only if it is not the kit's */
 #define FILE_CONSOLE "console.log"
 #define FILE_TRACE "trace.jsonl"
-#define FILE_KERNEL "kernel" /* only if it is not the kit's */

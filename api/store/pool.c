@@ -3,11 +3,16 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
+#include "api/store/paths.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clone_file.h"
+
+#define ROOM_MIN (64 * MIB)
 
 int pool_open_folder(const char *parent, const char *name, struct error *err)
 {
@@ -26,15 +31,21 @@ int pool_create_folder(const char *parent, const char *name, struct error *err)
 	return pool_open_folder(parent, name, err);
 }
 
-void pool_list(const char *path, void (*visit)(void *context, const char *name), void *context)
+static void list_at(int parent, const char *path, void (*visit)(void *context, const char *name),
+		    void *context)
 {
-	DIR *folder = opendir(path);
+	DIR *folder = fdopendir(openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 
 	for (struct dirent *entry; folder && (entry = readdir(folder));)
 		if (entry->d_name[0] != '.')
 			visit(context, entry->d_name);
 	if (folder)
 		closedir(folder);
+}
+
+void pool_list(const char *path, void (*visit)(void *context, const char *name), void *context)
+{
+	list_at(AT_FDCWD, path, visit, context);
 }
 
 static void remove_file(void *folder, const char *name)
@@ -50,6 +61,19 @@ void pool_remove_folder(const char *parent, const char *name)
 
 	pool_list(path, remove_file, path);
 	rmdir(path);
+}
+
+static void remove_if_unfinished(void *folder, const char *name)
+{
+	if (strstr(name, POOL_UNFINISHED))
+		remove_file(folder, name);
+}
+
+void pool_tidy(const char *path)
+{
+	autofree char *folder = xstrdup(path);
+
+	pool_list(folder, remove_if_unfinished, folder);
 }
 
 int pool_open_file(int folder, const char *name, int mode, struct error *err)
@@ -71,21 +95,64 @@ int pool_clone(int source_fd, int folder, const char *name, struct error *err)
 		return take_fd(&fd);
 	error_set(err, errno, "write the file \"%s\" in the pool", name);
 	unlinkat(folder, name, 0);
-	if (err->code == ENOSPC)
-		error_remedy(err, "delete some sandboxes, or free space under the state folder");
 	return -1;
+}
+
+int pool_rename(int folder, const char *old, const char *new, struct error *err)
+{
+	autoclose int fd = openat(folder, old, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || fsync(fd) < 0 || renameat(folder, old, folder, new) < 0 || fsync(folder) < 0)
+		return error_set(err, errno, "save the file \"%s\" in the pool", new);
+	return 0;
 }
 
 int pool_publish(int source_fd, int folder, const char *name, struct error *err)
 {
-	autofree char *unfinished = xasprintf("%s~%d", name, gettid());
+	autofree char *unfinished = xasprintf("%s" POOL_UNFINISHED "%d", name, gettid());
 	autoclose int fd = pool_clone(source_fd, folder, unfinished, err);
 
-	if (fd < 0)
-		return -1;
-	if (fsync(fd) == 0 && renameat(folder, unfinished, folder, name) == 0 && fsync(folder) == 0)
+	if (fd >= 0 && pool_rename(folder, unfinished, name, err) == 0)
 		return 0;
-	error_set(err, errno, "save the file \"%s\" in the pool", name);
 	unlinkat(folder, unfinished, 0);
 	return -1;
+}
+
+int pool_link(int from, const char *old, int to, const char *new, struct error *err)
+{
+	if (linkat(from, old, to, new, 0) == 0 ||
+	    (errno == EEXIST && unlinkat(to, new, 0) == 0 && linkat(from, old, to, new, 0) == 0))
+		return 0;
+	return error_set(err, errno, "link the file \"%s\" in the pool", old);
+}
+
+struct syncing {
+	int folder, code;
+};
+
+static void sync_file(void *context, const char *name)
+{
+	struct syncing *syncing = context;
+	autoclose int fd = openat(syncing->folder, name, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || fsync(fd) < 0)
+		syncing->code = errno;
+}
+
+int pool_sync_folder(int folder, struct error *err)
+{
+	struct syncing syncing = { folder, 0 };
+
+	list_at(folder, ".", sync_file, &syncing);
+	sync_file(&syncing, ".");
+	return syncing.code ? error_set(err, syncing.code, "sync a folder in the pool") : 0;
+}
+
+int pool_require_room(struct error *err)
+{
+	struct statvfs pool;
+
+	if (statvfs(PATH_POOL, &pool) < 0 || (uint64_t)pool.f_bavail * pool.f_frsize >= ROOM_MIN)
+		return 0;
+	return error_set(err, ENOSPC, "less than 64 MiB is free on the state disk");
 }

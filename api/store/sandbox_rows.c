@@ -1,19 +1,18 @@
 #include "api/store/sandbox_rows.h"
 
-#include <stdio.h>
-
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
-#define COLUMNS                                                                                 \
-	"id, account, name, image, cpus, memory_mib, env, machine_id, cold, ephemeral, state, " \
-	"state_reason, created_ns, options, walls"
-#define SELECT "SELECT " COLUMNS ", serial FROM sandboxes "
+#define COLUMNS                                                                               \
+	"id, account, name, spec, machine_id, ephemeral, parent_id, snapshot_id, request_key, " \
+	"request_hash, created_ns, walls, state, state_reason, expires_ns"
+#define SELECT "SELECT serial, " COLUMNS " FROM sandboxes "
+#define SELECT_VISIBLE SELECT "WHERE account = ?1 AND state != 'deleting' AND "
 
 static const char *const state_names[] = {
 	[SANDBOX_CREATING] = "creating", [SANDBOX_RUNNING] = "running",
-	[SANDBOX_STOPPED] = "stopped",	 [SANDBOX_CRASHED] = "crashed",
-	[SANDBOX_DELETING] = "deleting",
+	[SANDBOX_PAUSED] = "paused",	 [SANDBOX_STOPPED] = "stopped",
+	[SANDBOX_CRASHED] = "crashed",	 [SANDBOX_DELETING] = "deleting",
 };
 
 const char *sandbox_state_name(enum sandbox_state state)
@@ -23,39 +22,37 @@ const char *sandbox_state_name(enum sandbox_state state)
 
 void sandbox_row_free(struct sandbox_row *row)
 {
-	json_decref(row->env);
-	row->env = NULL;
-}
-
-static const char *or_null(const char *text)
-{
-	return *text ? text : NULL;
+	spec_free(&row->spec);
 }
 
 int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error *err)
 {
-	autofree char *env = json_dumps(row->env, JSON_COMPACT);
-	autojson json_t *options = sandbox_options_to_json(&row->options);
-	autofree char *options_text = json_dumps(options, JSON_COMPACT);
+	autofree char *spec = spec_serialize(&row->spec);
 
 	return db_commit(db_query(db, err,
 				  "INSERT INTO sandboxes (" COLUMNS ") "
-				  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)",
-				  "tittiittiititi", row->id, row->account, or_null(row->name),
-				  row->image, (int64_t)row->cpus, row->memory_mib, env,
-				  row->machine_id, (int64_t)row->cold, (int64_t)row->ephemeral,
-				  state_names[row->state], row->created_ns, options_text,
-				  (int64_t)row->walls),
+				  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+				  "tittt"
+				  "itttt"
+				  "iiti",
+				  row->id, row->account, text_or_null(row->name), spec,
+				  row->machine_id, (int64_t)row->ephemeral,
+				  text_or_null(row->parent_id), text_or_null(row->snapshot_id),
+				  text_or_null(row->request_key), text_or_null(row->request_hash),
+				  row->created_ns, (int64_t)row->walls, state_names[row->state],
+				  row->expires_ns),
 			 false, err);
 }
 
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err)
 {
 	return db_commit(db_query(db, err,
-				  "UPDATE sandboxes SET state = ?1, state_reason = ?2, walls = ?4, "
-				  "name = iif(?1 = 'deleting', NULL, name) WHERE id = ?3",
-				  "ttti", state_names[row->state], or_null(row->state_reason),
-				  row->id, (int64_t)row->walls),
+				  "UPDATE sandboxes SET state = ?2, state_reason = ?3, walls = ?4, "
+				  "expires_ns = ?5, name = iif(?2 = 'deleting', NULL, name) "
+				  "WHERE id = ?1",
+				  "tttii", row->id, state_names[row->state],
+				  text_or_null(row->state_reason), (int64_t)row->walls,
+				  row->expires_ns),
 			 !row->ephemeral, err);
 }
 
@@ -68,20 +65,28 @@ int sandbox_rows_delete(sqlite3 *db, const char *id, struct error *err)
 sqlite3_stmt *sandbox_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
 				struct error *err)
 {
-	const char *sql = is_machine_id(id_or_name) ? SELECT
-				  "WHERE account = ? AND id = ? AND state != 'deleting'"
-						    : SELECT "WHERE account = ? AND name = ?";
+	const char *sql =
+		is_machine_id(id_or_name) ? SELECT_VISIBLE "id = ?2" : SELECT_VISIBLE "name = ?2";
 
 	return db_query(db, err, sql, "it", account, id_or_name);
 }
 
-sqlite3_stmt *sandbox_rows_page(sqlite3 *db, int64_t account, int64_t after_serial, int64_t limit,
-				struct error *err)
+sqlite3_stmt *sandbox_rows_by_request(sqlite3 *db, int64_t account, const char *key,
+				      struct error *err)
+{
+	return db_query(db, err, SELECT_VISIBLE "request_key = ?2 ORDER BY serial", "it", account,
+			key);
+}
+
+sqlite3_stmt *sandbox_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
+				 const struct sandbox_filter *filter, struct error *err)
 {
 	return db_query(db, err,
-			SELECT "WHERE account = ? AND serial > ? AND state != 'deleting' "
-			       "ORDER BY serial LIMIT ?",
-			"iii", account, after_serial, limit);
+			SELECT_VISIBLE "serial > ?2 AND (?3 IS NULL OR EXISTS ("
+				       "  SELECT 1 FROM json_each(spec, '$.labels')"
+				       "  WHERE key = ?3 AND (?4 IS NULL OR value = ?4))) "
+				       "ORDER BY serial",
+			"iitt", account, cursor, filter->label, filter->value);
 }
 
 sqlite3_stmt *sandbox_rows_all(sqlite3 *db, struct error *err)
@@ -89,44 +94,35 @@ sqlite3_stmt *sandbox_rows_all(sqlite3 *db, struct error *err)
 	return db_query(db, err, SELECT "ORDER BY serial", "");
 }
 
-static const char *text_at(sqlite3_stmt *statement, int column)
+void sandbox_rows_read(sqlite3_stmt *statement, struct sandbox_row *row)
 {
-	return (const char *)sqlite3_column_text(statement, column) ?: "";
+	*row = (struct sandbox_row){
+		.account = sqlite3_column_int64(statement, 2),
+		.ephemeral = sqlite3_column_int(statement, 6),
+		.created_ns = sqlite3_column_int64(statement, 11),
+		.walls = sqlite3_column_int(statement, 12),
+		.state = SANDBOX_CRASHED, /* so that one in a state unknown to us keeps its disk */
+		.expires_ns = sqlite3_column_int64(statement, 15),
+	};
+	db_copy_text(row->id, statement, 1);
+	db_copy_text(row->name, statement, 3);
+	spec_parse(&row->spec, db_text(statement, 4));
+	db_copy_text(row->machine_id, statement, 5);
+	db_copy_text(row->parent_id, statement, 7);
+	db_copy_text(row->snapshot_id, statement, 8);
+	db_copy_text(row->request_key, statement, 9);
+	db_copy_text(row->request_hash, statement, 10);
+	db_copy_text(row->state_reason, statement, 14);
+	for (size_t i = 0; i < ARRAY_SIZE(state_names); i++)
+		if (text_equal(state_names[i], db_text(statement, 13)))
+			row->state = i;
 }
-
-#define copy_text(array, statement, column) \
-	snprintf(array, sizeof(array), "%s", text_at(statement, column))
 
 int sandbox_rows_next(sqlite3_stmt *statement, struct sandbox_row *row, struct error *err)
 {
 	int found = db_step(statement, err);
 
-	if (found <= 0)
-		return found;
-	*row = (struct sandbox_row){
-		.account = sqlite3_column_int64(statement, 1),
-		.cpus = sqlite3_column_int(statement, 4),
-		.memory_mib = sqlite3_column_int64(statement, 5),
-		.env = json_loads(text_at(statement, 6), 0, NULL) ?: json_object(),
-		.cold = sqlite3_column_int(statement, 8),
-		.ephemeral = sqlite3_column_int(statement, 9),
-		.state = SANDBOX_CRASHED, /* so that one in a state unknown to us keeps its disk */
-		.created_ns = sqlite3_column_int64(statement, 12),
-		.walls = sqlite3_column_int(statement, 14),
-		.serial = sqlite3_column_int64(statement, 15),
-	};
-
-	autojson json_t *options = json_loads(text_at(statement, 13), 0, NULL);
-	struct fields f = fields_begin(options, err);
-
-	sandbox_options_read(&f, &row->options);
-	copy_text(row->id, statement, 0);
-	copy_text(row->name, statement, 2);
-	copy_text(row->image, statement, 3);
-	copy_text(row->machine_id, statement, 7);
-	copy_text(row->state_reason, statement, 11);
-	for (size_t i = 0; i < ARRAY_SIZE(state_names); i++)
-		if (text_equal(state_names[i], text_at(statement, 10)))
-			row->state = i;
-	return 1;
+	if (found > 0)
+		sandbox_rows_read(statement, row);
+	return found;
 }

@@ -1,55 +1,64 @@
 /* What is stored of each sandbox. */
 #pragma once
 
-#include <jansson.h>
-
-#include "api/helper/protocol.h"
-#include "api/sandbox/options.h"
+#include "api/sandbox/spec.h"
 #include "api/store/db.h"
 
 #define SANDBOX_NAME_MAX 63
+#define REQUEST_KEY_MAX 255
 
 enum sandbox_state {
 	SANDBOX_CREATING, /* not acknowledged yet, so a restart deletes it */
 	SANDBOX_RUNNING,  /* or to be made so by the next daemon */
+	SANDBOX_PAUSED,
 	SANDBOX_STOPPED,
 	SANDBOX_CRASHED,
 	SANDBOX_DELETING,
 };
 
 struct sandbox_row {
-	int64_t serial;
 	char id[MACHINE_ID_SIZE];
 	int64_t account;
 	char name[SANDBOX_NAME_MAX + 1]; /* empty if it has none */
-	char image[64];
-	unsigned cpus;
-	uint64_t memory_mib;
-	json_t *env; /* an object of strings; the row holds a reference */
+	struct sandbox_spec spec;
 	char machine_id[33];
-	bool cold;
 	bool ephemeral; /* it ends with the request that made it */
-	struct sandbox_options options;
+	/* What it is a copy of, if anything. That may be gone. */
+	char parent_id[MACHINE_ID_SIZE], snapshot_id[MACHINE_ID_SIZE];
+	/* The Idempotency-Key that it was asked for with, and the SHA-256 of that request. */
+	char request_key[REQUEST_KEY_MAX + 1], request_hash[65];
+	uint64_t created_ns;
+
 	unsigned walls; /* of its latest monitor */
 	enum sandbox_state state;
 	char state_reason[1024];
-	uint64_t created_ns;
+	uint64_t expires_ns; /* 0: never */
+};
+
+struct sandbox_filter {
+	const char *label, *value; /* NULL: any */
 };
 
 const char *sandbox_state_name(enum sandbox_state state);
 void sandbox_row_free(struct sandbox_row *row);
 
+#define autorow __attribute__((cleanup(sandbox_row_free)))
+
 /* A name that is taken is EEXIST. */
 int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error *err);
-/* Stores the state, its reason and the walls. A sandbox that is being deleted gives up its name. */
+/* Stores the last group of fields. A sandbox that is being deleted gives up its name and key. */
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err);
 int sandbox_rows_delete(sqlite3 *db, const char *id, struct error *err);
 
-/* These give statements for sandbox_rows_next. The first two hide what is being deleted. */
+/* These give statements whose first column is the cursor. All but the last hide deleted rows. */
 sqlite3_stmt *sandbox_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
 				struct error *err);
-sqlite3_stmt *sandbox_rows_page(sqlite3 *db, int64_t account, int64_t after_serial, int64_t limit,
-				struct error *err);
+sqlite3_stmt *sandbox_rows_by_request(sqlite3 *db, int64_t account, const char *key,
+				      struct error *err);
+sqlite3_stmt *sandbox_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
+				 const struct sandbox_filter *filter, struct error *err);
 sqlite3_stmt *sandbox_rows_all(sqlite3 *db, struct error *err);
 /* As db_step. */
 int sandbox_rows_next(sqlite3_stmt *statement, struct sandbox_row *row, struct error *err);
+/* The row that the statement is at. */
+void sandbox_rows_read(sqlite3_stmt *statement, struct sandbox_row *row);

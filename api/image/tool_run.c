@@ -1,0 +1,147 @@
+#include "api/image/tool_run.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "api/image/import.h"
+#include "api/store/pool.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/fdio.h"
+#include "lib/printable.h"
+
+#define CHECK_MS 200
+#define LINE_MAX_BYTES (2 * MIB)
+#define TARGETS 6
+
+static char *swap_progress(struct tool_watch *watch, char *new)
+{
+	pthread_mutex_lock(&watch->lock);
+
+	char *old = watch->progress;
+
+	watch->progress = new;
+	pthread_mutex_unlock(&watch->lock);
+	return old;
+}
+
+char *tool_take_progress(struct tool_watch *watch)
+{
+	return swap_progress(watch, NULL);
+}
+
+/* In the child of a process with threads, so it makes nothing but system calls. */
+static void exec_tool(const struct tool_run *run, int input, int output)
+{
+	int fds[TARGETS] = { input, output, STDERR_FILENO, run->files[0], run->files[1], run->files[2] };
+	int program = fcntl(run->program_fd, F_DUPFD_CLOEXEC, TARGETS);
+	sigset_t none;
+
+	for (int i = 0; i < TARGETS; i++)
+		fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, TARGETS);
+	for (int i = 0; i < TARGETS; i++)
+		if (dup2(fds[i], i) < 0)
+			close(i);
+	close_range(TARGETS, ~0u, CLOSE_RANGE_CLOEXEC);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	fexecve(program, run->argv, environ);
+	_exit(127);
+}
+
+/* Gives the pid. */
+static pid_t spawn(const struct tool_run *run, int *output, struct error *err)
+{
+	autoclose int in_read = -1, in_write = -1, out_write = -1;
+	int in[2] = { -1, -1 }, out[2] = { -1, -1 };
+	bool piped = pipe2(in, O_CLOEXEC) == 0 && pipe2(out, O_CLOEXEC) == 0;
+
+	in_read = in[0];
+	in_write = in[1];
+	*output = out[0];
+	out_write = out[1];
+
+	pid_t pid = piped && write_full(in_write, run->input, strlen(run->input)) == 0 ? fork() : -1;
+
+	if (pid == 0)
+		exec_tool(run, in_read, out_write);
+	return pid < 0 ? error_set(err, errno, "start sbx-image") : pid;
+}
+
+/* It has read a stranger's archive, so what it says is checked like any other input. */
+static int take_line(const char *line, size_t len, struct tool_watch *watch, json_t **result,
+		     struct error *err)
+{
+	autojson json_t *object = fields_parse(line, len, err);
+	const char *progress = json_string_value(json_object_get(object, "progress"));
+	const char *error = json_string_value(json_object_get(object, "error"));
+
+	if (progress) {
+		free(swap_progress(watch, printable_text(progress)));
+		return 0;
+	}
+	if (json_is_object(json_object_get(object, "result"))) {
+		*result = json_incref(json_object_get(object, "result"));
+		return 0;
+	}
+
+	autofree char *text = printable_text(error ?: "sbx-image said something that makes no sense");
+
+	error_set(err, 0, "%s", text);
+	err->code = strstr(text, strerrordesc_np(ENOSPC)) ? ENOSPC : IMPORT_REFUSED;
+	return -1;
+}
+
+static json_t *read_result(int output, struct tool_watch *watch, struct error *err)
+{
+	autobuffer struct buffer text = { 0 };
+	json_t *result = NULL;
+
+	while (!result) {
+		const char *end = memchr(buffer_text(&text), '\n', text.len);
+
+		if (end) {
+			if (take_line(text.data, end - text.data, watch, &result, err) < 0)
+				return NULL;
+			buffer_consume(&text, end - text.data + 1);
+			continue;
+		}
+		if (watch->cancelled) {
+			error_set(err, ESHUTDOWN, "the import was broken off");
+			return NULL;
+		}
+		/* Running guests need the last of the space more than an import does. */
+		if (pool_require_room(err) < 0)
+			return NULL;
+		if (wait_for_fd(output, POLLIN, clock_deadline(CHECK_MS)) < 0)
+			continue;
+
+		ssize_t len = read(output, buffer_reserve(&text, 64 * KIB), 64 * KIB);
+
+		if (len <= 0 || text.len > LINE_MAX_BYTES) {
+			error_set(err, 0, "sbx-image ended without a result; see the daemon's log");
+			return NULL;
+		}
+		buffer_commit(&text, len);
+	}
+	return result;
+}
+
+json_t *tool_run(const struct tool_run *run, struct tool_watch *watch, struct error *err)
+{
+	autoclose int output = -1;
+	pid_t pid = spawn(run, &output, err);
+
+	if (pid < 0)
+		return NULL;
+
+	json_t *result = read_result(output, watch, err);
+
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	return result;
+}

@@ -1,0 +1,211 @@
+#include "api/routes/creation.h"
+
+#include <openssl/sha.h>
+
+#include "api/routes/sandbox_json.h"
+#include "api/sandbox/sandbox.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/text.h"
+
+#define FORKS_MAX 100
+
+struct creation {
+	struct waiter waiter;
+	struct daemon *daemon;
+	struct exchange *exchange;
+	bool is_fork;
+	unsigned count;
+	struct sandbox_row rows[]; /* they borrow the first one's spec */
+};
+
+static void answer_refusal(struct exchange *exchange, const struct sandbox_row *row,
+			   const struct error *failure)
+{
+	if (failure->code == EEXIST)
+		answer_error(exchange, 409,
+			     "a sandbox named %s exists already; choose another name or delete it",
+			     row->name);
+	else
+		answer_failure(exchange, failure);
+}
+
+bool creation_start_ephemeral(struct request *request, json_t *body, struct sandbox_row *row,
+			      struct waiter *waiter)
+{
+	struct error err;
+
+	if (!sandbox_from_json(request, body, row))
+		return false;
+	row->ephemeral = true;
+	if (sandboxes_create(request->daemon, row, 1, NULL, waiter, &err) == 0)
+		return true;
+	answer_refusal(request->exchange, row, &err);
+	return false;
+}
+
+static void answer_created(struct exchange *exchange, json_t *sandboxes, bool is_fork)
+{
+	json_t *sandbox;
+	size_t i;
+
+	if (!client_wants_events(exchange)) {
+		answer_json(exchange, 201,
+			    is_fork ? json_pack("{sO}", "sandboxes", sandboxes)
+				    : json_incref(json_array_get(sandboxes, 0)));
+		return;
+	}
+	json_array_foreach(sandboxes, i, sandbox)
+		answer_event(exchange, json_pack("{ss sO}", "type", "created", "sandbox", sandbox));
+	exchange_finish(exchange);
+}
+
+static void free_creation(struct creation *creation)
+{
+	waiter_cancel(&creation->waiter);
+	sandbox_row_free(creation->rows);
+	free(creation);
+}
+
+static void on_progress(struct waiter *waiter, const char *message)
+{
+	answer_progress(container_of(waiter, struct creation, waiter)->exchange, message);
+}
+
+static void on_done(struct waiter *waiter, const struct error *failure)
+{
+	struct creation *creation = container_of(waiter, struct creation, waiter);
+	autojson json_t *sandboxes = json_array();
+	struct error err;
+
+	for (const struct sandbox_row *row = creation->rows;
+	     !failure && row < creation->rows + creation->count; row++)
+		if (json_array_append_new(sandboxes, sandbox_describe(creation->daemon, row->account,
+								      row->id, &err)) < 0)
+			failure = &err;
+	if (failure)
+		answer_failure(creation->exchange, failure);
+	else
+		answer_created(creation->exchange, sandboxes, creation->is_fork);
+	free_creation(creation);
+}
+
+/* With no key to ask again by, nobody would learn its id, and so nobody would delete it. */
+static void on_abandoned(struct exchange *exchange)
+{
+	struct creation *creation = exchange->context;
+	struct error ignored;
+
+	waiter_cancel(&creation->waiter);
+	if (!*creation->rows->request_key)
+		sandbox_delete(creation->daemon, creation->rows, &ignored);
+	free_creation(creation);
+}
+
+/* Takes the row over. */
+static void begin(struct request *request, struct sandbox_row *row, unsigned count,
+		  const struct sandbox_row *parent)
+{
+	static const struct exchange_ops ops = { .on_abandoned = on_abandoned };
+	struct creation *creation = xcalloc(1, sizeof(*creation) + count * sizeof(*row));
+	struct error err;
+
+	*creation = (struct creation){ { on_progress, .on_done = on_done },
+				       request->daemon,
+				       request->exchange,
+				       parent,
+				       count };
+	for (unsigned i = 0; i < count; i++)
+		creation->rows[i] = *row;
+	row->spec = (struct sandbox_spec){ 0 };
+	request->exchange->ops = &ops;
+	request->exchange->context = creation;
+	if (sandboxes_create(request->daemon, creation->rows, count, parent, &creation->waiter, &err) < 0) {
+		answer_refusal(request->exchange, creation->rows, &err);
+		free_creation(creation);
+	}
+}
+
+static void hash_request(const struct request *request, char hex[2 * SHA256_DIGEST_LENGTH + 1])
+{
+	autofree char *body = json_dumps(request->body, JSON_COMPACT | JSON_SORT_KEYS);
+	autofree char *text = xasprintf("%s %s", request->params[0], body);
+	uint8_t hash[SHA256_DIGEST_LENGTH];
+
+	SHA256((const uint8_t *)text, strlen(text), hash);
+	for (size_t i = 0; i < sizeof(hash); i++)
+		sprintf(hex + 2 * i, "%02x", hash[i]);
+}
+
+/* Gives the sandboxes that an earlier request with this key made, or NULL after answering. */
+static json_t *find_earlier(struct request *request, const struct sandbox_row *wanted)
+{
+	struct error err;
+	autofinalize sqlite3_stmt *query = sandbox_rows_by_request(
+		request->daemon->db, request->account, wanted->request_key, &err);
+	autojson json_t *sandboxes = json_array();
+
+	for (;;) {
+		autorow struct sandbox_row row = { 0 };
+		int found = sandbox_rows_next(query, &row, &err);
+
+		if (found == 0)
+			return json_incref(sandboxes);
+		if (found < 0)
+			answer_failure(request->exchange, &err);
+		else if (!text_equal(row.request_hash, wanted->request_hash))
+			answer_error(request->exchange, 400,
+				     "this Idempotency-Key was used for another request; use a new one");
+		else if (row.state == SANDBOX_CREATING)
+			answer_error(request->exchange, 409,
+				     "the request with this Idempotency-Key is still in progress; "
+				     "send it again shortly");
+		else if (json_array_append_new(sandboxes, sandbox_to_json(request->daemon, &row)) == 0)
+			continue;
+		return NULL;
+	}
+}
+
+/* Puts the request's key, if any, into row. False once it has been answered. */
+static bool is_new_request(struct request *request, struct sandbox_row *row, bool is_fork)
+{
+	const char *key = http_header(&request->exchange->request, "Idempotency-Key");
+
+	if (!key)
+		return true;
+	if (!text_is_name(key, REQUEST_KEY_MAX, "-_.:/+=\"")) {
+		answer_error(request->exchange, 400,
+			     "an Idempotency-Key is 1 to 255 letters, digits and \"-_.:/+=\"");
+		return false;
+	}
+	snprintf(row->request_key, sizeof(row->request_key), "%s", key);
+	hash_request(request, row->request_hash);
+
+	autojson json_t *earlier = find_earlier(request, row);
+
+	if (json_array_size(earlier))
+		answer_created(request->exchange, earlier, is_fork);
+	return earlier && !json_array_size(earlier);
+}
+
+void route_create_sandbox(struct request *request)
+{
+	autorow struct sandbox_row row = { 0 };
+
+	if (is_new_request(request, &row, false) && sandbox_from_json(request, request->body, &row))
+		begin(request, &row, 1, NULL);
+}
+
+void route_fork(struct request *request)
+{
+	autorow struct sandbox_row row = { 0 }, parent = { 0 };
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+	unsigned count = fields_number(&f, "count", 1, FORKS_MAX, 1);
+
+	if (count > 1 && json_is_string(json_object_get(request->body, "name")))
+		fields_fail(&f, "name", "is for a single fork; give several a label instead");
+	if (is_new_request(request, &row, true) && request_find_lasting_sandbox(request, &parent) &&
+	    sandbox_copy_from_json(request, &f, &parent.spec, &row))
+		begin(request, &row, count, &parent);
+}

@@ -1,0 +1,81 @@
+/* What handlers have in common. */
+#include "api/image/import.h"
+#include "api/routes/router.h"
+#include "api/sandbox/agent_call.h"
+#include "api/sandbox/sandbox.h"
+
+bool request_fields_ok(struct request *request, struct fields *f)
+{
+	if (fields_finish(f) == 0)
+		return true;
+	answer_error(request->exchange, 400, "%s", f->err->text);
+	return false;
+}
+
+bool request_found(struct request *request, int found, const char *kind, const char *name,
+		   const struct error *err)
+{
+	if (found < 0)
+		answer_failure(request->exchange, err);
+	else if (!found)
+		answer_error(request->exchange, 404, "there is no %s %.300s", kind, name);
+	return found > 0;
+}
+
+bool request_find_sandbox(struct request *request, struct sandbox_row *row)
+{
+	struct error err;
+	autofinalize sqlite3_stmt *query =
+		sandbox_rows_find(request->daemon->db, request->account, request->params[0], &err);
+
+	return request_found(request, sandbox_rows_next(query, row, &err), "sandbox",
+			     request->params[0], &err);
+}
+
+bool request_find_lasting_sandbox(struct request *request, struct sandbox_row *row)
+{
+	if (!request_find_sandbox(request, row))
+		return false;
+	if (row->ephemeral)
+		answer_error(request->exchange, 409,
+			     "sandbox %s ends with the command that it was made for; 'sbx new' makes "
+			     "one that can be saved",
+			     row->id);
+	return !row->ephemeral;
+}
+
+static unsigned status_for(int code)
+{
+	switch (code) {
+	case IMPORT_REFUSED:
+		return 400;
+	case EEXIST:
+	case ECANCELED:
+	case SANDBOX_WRONG_STATE:
+		return 409;
+	case AGENT_REFUSED:
+		return 502;
+	case ESHUTDOWN:
+	case ENOSPC:
+	case EAGAIN:
+		return 503;
+	default:
+		return 500;
+	}
+}
+
+void answer_failure(struct exchange *exchange, const struct error *failure)
+{
+	answer_error(exchange, status_for(failure->code), "%s%s", failure->text,
+		     failure->code == ENOSPC
+			     ? "; delete sandboxes, snapshots or images, or free space under the state folder"
+			     : "");
+}
+
+void answer_outcome(struct exchange *exchange, int result, const struct error *err)
+{
+	if (result < 0)
+		answer_failure(exchange, err);
+	else
+		exchange_answer(exchange, 204, NULL, NULL, 0);
+}

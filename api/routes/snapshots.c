@@ -1,0 +1,110 @@
+#include "api/sandbox/snapshots.h"
+
+#include "api/http/query.h"
+#include "api/routes/page.h"
+#include "api/routes/pending.h"
+#include "api/routes/sandbox_json.h"
+#include "api/sandbox/sandbox.h"
+#include "lib/random.h"
+#include "lib/text.h"
+
+static json_t *snapshot_to_json(const struct snapshot_row *row)
+{
+	const struct sandbox_spec *spec = &row->spec;
+
+	return json_pack("{ss ss? ss sb sb ss si sI sI so}", "id", row->id, "name",
+			 text_or_null(row->name), "sandboxId", row->sandbox_id, "automatic",
+			 !*row->name, "hasMemory", row->has_memory, "image", spec->image, "cpus",
+			 spec->cpus, "memoryMib", (json_int_t)spec->memory_mib, "diskMib",
+			 (json_int_t)spec->disk_mib, "createdAt", json_from_time(row->created_ns));
+}
+
+bool request_find_snapshot(struct request *request, const char *id_or_name,
+			   struct snapshot_row *row)
+{
+	struct error err;
+	int found = snapshot_rows_find(request->daemon->db, request->account, id_or_name, row, &err);
+
+	return request_found(request, found, "snapshot", id_or_name, &err);
+}
+
+static void answer_saved(struct pending *pending)
+{
+	autosnapshot struct snapshot_row row = { 0 };
+	struct error err = { ECANCELED, "the snapshot was deleted in the meantime" };
+
+	if (snapshot_rows_find(pending->daemon->db, pending->account, pending->subject, &row, &err) > 0)
+		answer_json(pending->exchange, 201, snapshot_to_json(&row));
+	else
+		answer_failure(pending->exchange, &err);
+}
+
+void route_save_snapshot(struct request *request)
+{
+	autorow struct sandbox_row sandbox = { 0 };
+	autosnapshot struct snapshot_row same_name = { 0 };
+	struct order order = { .kind = ORDER_SNAPSHOT };
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+	const char *name = fields_name(&f);
+
+	fields_require(&f, "name");
+	if (!request_fields_ok(request, &f) || !request_find_lasting_sandbox(request, &sandbox))
+		return;
+
+	int taken = snapshot_rows_find(request->daemon->db, request->account, name, &same_name, &err);
+
+	if (taken > 0)
+		snapshots_refuse_name(name, &err);
+	if (taken) {
+		answer_failure(request->exchange, &err);
+		return;
+	}
+	random_hex(order.snapshot_id, MACHINE_ID_DIGITS);
+	snprintf(order.snapshot_name, sizeof(order.snapshot_name), "%s", name);
+	sandbox_order(request->daemon, &sandbox, &order,
+		      pending_begin(request, order.snapshot_id, answer_saved));
+}
+
+static json_t *list_item(struct daemon *daemon, sqlite3_stmt *statement)
+{
+	autosnapshot struct snapshot_row row = { 0 };
+
+	snapshot_rows_read(statement, &row);
+	return snapshot_to_json(&row);
+}
+
+void route_list_snapshots(struct request *request)
+{
+	autobuffer struct buffer sandbox_id = { 0 };
+	struct error err;
+	struct fields f = fields_begin(request->query, &err);
+	struct page page = page_from_query(&f);
+
+	if (fields_any(&f, "sandboxId") &&
+	    query_bytes(buffer_text(&request->exchange->request.target), "sandboxId", &sandbox_id) &&
+	    !is_machine_id(buffer_text(&sandbox_id)))
+		fields_fail(&f, "sandboxId", "must be a sandbox's id, not its name");
+	if (request_fields_ok(request, &f))
+		page_answer(request, page, "snapshots",
+			    snapshot_rows_after(request->daemon->db, request->account, page.cursor,
+						text_or_null(buffer_text(&sandbox_id)), &err),
+			    list_item, &err);
+}
+
+void route_get_snapshot(struct request *request)
+{
+	autosnapshot struct snapshot_row row = { 0 };
+
+	if (request_find_snapshot(request, request->params[0], &row))
+		answer_json(request->exchange, 200, snapshot_to_json(&row));
+}
+
+void route_delete_snapshot(struct request *request)
+{
+	autosnapshot struct snapshot_row row = { 0 };
+	struct error err;
+
+	if (request_find_snapshot(request, request->params[0], &row))
+		answer_outcome(request->exchange, snapshots_remove(request->daemon, row.id, &err), &err);
+}

@@ -1,0 +1,93 @@
+#include "api/routes/upload.h"
+
+#include <fcntl.h>
+
+#include "api/store/paths.h"
+#include "api/store/pool.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/fdio.h"
+
+#define ROOM_CHECK_BYTES (8 * MIB)
+
+struct upload {
+	struct request request;
+	const char *what;
+	unsigned max_gib;
+	upload_handler *on_complete;
+	int fd;
+	uint64_t size;
+};
+
+static void free_upload(struct upload *upload)
+{
+	close_fd(&upload->fd);
+	free(upload);
+}
+
+static int store(struct upload *upload, struct buffer *body, struct error *err)
+{
+	uint64_t before = upload->size;
+
+	upload->size += body->len;
+	if (upload->size / ROOM_CHECK_BYTES != before / ROOM_CHECK_BYTES && pool_require_room(err) < 0)
+		return -1;
+	if (write_full(upload->fd, body->data, body->len) < 0)
+		return error_set(err, errno, "store %s", upload->what);
+	buffer_consume(body, body->len);
+	return 0;
+}
+
+static bool refuse_if_too_large(struct upload *upload, uint64_t size)
+{
+	if (size <= upload->max_gib * GIB)
+		return false;
+	answer_error(upload->request.exchange, 413, "%s has at most %u GiB; make it smaller",
+		     upload->what, upload->max_gib);
+	free_upload(upload);
+	return true;
+}
+
+static void on_body(struct exchange *exchange, bool complete)
+{
+	struct upload *upload = exchange->context;
+	struct error err;
+
+	if (refuse_if_too_large(upload, upload->size + exchange->request.body.len))
+		return;
+	if (store(upload, &exchange->request.body, &err) < 0)
+		answer_failure(exchange, &err);
+	else if (complete)
+		upload->on_complete(&upload->request, take_fd(&upload->fd));
+	else
+		return;
+	free_upload(upload);
+}
+
+static void on_abandoned(struct exchange *exchange)
+{
+	free_upload(exchange->context);
+}
+
+void upload_begin(const struct request *request, const char *what, unsigned max_gib,
+		  upload_handler *on_complete)
+{
+	static const struct exchange_ops ops = { on_body, .on_abandoned = on_abandoned };
+	struct exchange *exchange = request->exchange;
+	struct upload *upload = xcalloc(1, sizeof(*upload));
+	struct error err;
+
+	*upload = (struct upload){ *request, what, max_gib, on_complete, .fd = -1 };
+	upload->request.query = upload->request.body = NULL;
+	if (refuse_if_too_large(upload, exchange->request.llhttp.content_length))
+		return;
+	if (pool_require_room(&err) < 0 ||
+	    (upload->fd = pool_open_file(AT_FDCWD, PATH_KERNELS, O_TMPFILE | O_RDWR, &err)) < 0) {
+		answer_failure(exchange, &err);
+		free_upload(upload);
+		return;
+	}
+	exchange->ops = &ops;
+	exchange->context = upload;
+	exchange_allow_slow_body(exchange);
+}

@@ -1,0 +1,233 @@
+/* Creating sandboxes. Those of one request are acknowledged together, or all deleted. */
+#include "api/sandbox/life.h"
+#include "api/store/paths.h"
+#include "api/store/pool.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+#include "lib/random.h"
+#include "lib/text.h"
+
+struct batch {
+	struct waiter for_parent; /* to be saved */
+	unsigned count, launched;
+	struct sandbox *members[];
+};
+
+/* Gives the members back to themselves. Whoever asked waits on the first. */
+static void disband(struct batch *batch, const struct error *failure)
+{
+	waiter_cancel(&batch->for_parent);
+	for (unsigned i = 0; i < batch->count; i++)
+		batch->members[i]->batch = NULL;
+	for (unsigned i = 0; i < batch->count; i++) {
+		struct sandbox *sandbox = batch->members[i];
+		bool was_busy = sandbox->busy;
+
+		sandbox->busy = true;
+		sandbox->transition = NULL;
+		waiters_finish(&sandbox->waiters, failure);
+		sandbox->busy = was_busy;
+		life_advance(sandbox);
+	}
+	free(batch);
+}
+
+void batch_fail(struct batch *batch, const struct error *failure)
+{
+	for (unsigned i = 0; i < batch->count; i++) {
+		struct sandbox *sandbox = batch->members[i];
+
+		life_note_state(sandbox, SANDBOX_DELETING, "");
+		if (sandbox->busy)
+			machine_kill(&sandbox->machine);
+	}
+	disband(batch, failure);
+}
+
+static int store_as_running(void *context, struct error *err)
+{
+	struct batch *batch = context;
+
+	for (unsigned i = 0; i < batch->count; i++) {
+		struct sandbox *sandbox = batch->members[i];
+
+		life_begin_lifetime(sandbox);
+		if (life_store_state(sandbox, SANDBOX_RUNNING, sandbox->outcome.note, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static void count_launched(struct batch *batch)
+{
+	struct sandbox *first = batch->members[0];
+	struct error err;
+
+	if (++batch->launched < batch->count)
+		return;
+	if (db_atomically(first->daemon->db, !first->row.ephemeral, store_as_running, batch, &err) < 0)
+		batch_fail(batch, &err);
+	else
+		disband(batch, NULL);
+}
+
+static bool is_copy(const struct sandbox *sandbox)
+{
+	return *sandbox->row.parent_id || *sandbox->row.snapshot_id;
+}
+
+static bool needs_template(const struct sandbox *sandbox)
+{
+	return !is_copy(sandbox) && !sandbox->row.spec.cold;
+}
+
+static int do_create(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	struct machine *machine = &sandbox->machine;
+
+	if (needs_template(sandbox))
+		return launch_from_template(machine, &sandbox->row, sandbox->template.hold->name, err);
+	if (is_copy(sandbox))
+		return launch_from_snapshot(machine, &sandbox->row, sandbox->source->name,
+					    &sandbox->outcome, err);
+	return launch_cold(machine, &sandbox->row, err);
+}
+
+/* The monitor's refusals carry no errno value. A host that is short of something gives one. */
+static bool blames_template(const struct sandbox *sandbox, const struct error *failure)
+{
+	return needs_template(sandbox) && !sandbox->tried_new_template &&
+	       (failure->code == 0 || failure->code == ENOENT);
+}
+
+static void on_created(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	struct batch *batch = sandbox->batch;
+
+	if (batch && failure && blames_template(sandbox, failure)) {
+		log_line("template %s is unusable: %s", sandbox->template.hold->name, failure->text);
+		template_discard(sandbox->daemon, &sandbox->template);
+		sandbox->tried_new_template = true;
+		life_end_step(sandbox);
+		return;
+	}
+	if (batch && failure) {
+		log_line("sandbox %s: %s", sandbox->row.id, failure->text);
+		batch_fail(batch, failure);
+	} else if (batch) {
+		count_launched(batch);
+	}
+	hold_release(&sandbox->source);
+	template_release(sandbox->daemon, &sandbox->template);
+	life_end_step(sandbox);
+}
+
+static void on_template_progress(struct waiter *waiter, const char *message)
+{
+	waiters_progress(&container_of(waiter, struct sandbox, template_waiter)->waiters, message);
+}
+
+static void on_template_done(struct waiter *waiter, const struct error *failure)
+{
+	struct sandbox *sandbox = container_of(waiter, struct sandbox, template_waiter);
+
+	if (failure)
+		batch_fail(sandbox->batch, failure);
+	else
+		life_advance(sandbox);
+}
+
+void batch_advance(struct sandbox *sandbox)
+{
+	if (life_has_monitor(sandbox) || sandbox->template_waiter.waiting ||
+	    sandbox->batch->for_parent.waiting)
+		return;
+	sandbox->template_waiter =
+		(struct waiter){ .on_progress = on_template_progress, .on_done = on_template_done };
+	if (!needs_template(sandbox) ||
+	    template_acquire(sandbox->daemon, &sandbox->row, &sandbox->template,
+			     &sandbox->template_waiter))
+		life_start_job(sandbox, do_create, on_created);
+}
+
+static void on_source_ready(struct waiter *waiter, const struct error *failure)
+{
+	struct batch *batch = container_of(waiter, struct batch, for_parent);
+
+	if (failure) {
+		batch_fail(batch, failure);
+		return;
+	}
+	for (unsigned i = 0; i < batch->count; i++)
+		life_advance(batch->members[i]);
+}
+
+struct insertion {
+	sqlite3 *db;
+	const struct sandbox_row *rows;
+	unsigned count;
+};
+
+static int insert_rows(void *context, struct error *err)
+{
+	struct insertion *insertion = context;
+
+	for (unsigned i = 0; i < insertion->count; i++)
+		if (sandbox_rows_insert(insertion->db, &insertion->rows[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+static struct hold *hold_source(struct daemon *daemon, const struct sandbox_row *row,
+				const struct order *fork)
+{
+	if (*row->parent_id || *row->snapshot_id)
+		return hold_take(daemon, PATH_SNAPSHOTS,
+				 *row->parent_id ? fork->snapshot_id : row->snapshot_id);
+	return hold_take(daemon, PATH_IMAGES, row->spec.image_id);
+}
+
+int sandboxes_create(struct daemon *daemon, struct sandbox_row *rows, unsigned count,
+		     const struct sandbox_row *parent, struct waiter *waiter, struct error *err)
+{
+	struct order fork = { .kind = ORDER_FORK };
+
+	for (struct sandbox_row *row = rows; row < rows + count; row++) {
+		random_hex(row->id, MACHINE_ID_DIGITS);
+		random_hex(row->machine_id, sizeof(row->machine_id) - 1);
+		row->state = SANDBOX_CREATING;
+		row->walls = daemon->setup->walls;
+		row->created_ns = clock_wall_ns();
+		if (parent)
+			memcpy(row->parent_id, parent->id, MACHINE_ID_SIZE);
+	}
+	if (life_admit(daemon, count, rows->spec.memory_mib, err) < 0 ||
+	    pool_require_room(err) < 0 ||
+	    db_atomically(daemon->db, false, insert_rows,
+			  &(struct insertion){ daemon->db, rows, count }, err) < 0)
+		return -1;
+
+	struct batch *batch = xcalloc(1, sizeof(*batch) + count * sizeof(struct sandbox *));
+
+	*batch = (struct batch){ { .on_done = on_source_ready }, .count = count };
+	if (parent)
+		random_hex(fork.snapshot_id, MACHINE_ID_DIGITS);
+	for (unsigned i = 0; i < count; i++) {
+		struct sandbox *sandbox = batch->members[i] = life_add(daemon, &rows[i]);
+
+		sandbox->batch = batch;
+		sandbox->transition = "starting";
+		sandbox->source = hold_source(daemon, &rows[i], &fork);
+		if (i == 0)
+			waiters_add(&sandbox->waiters, waiter);
+	}
+	if (parent)
+		sandbox_order(daemon, parent, &fork, &batch->for_parent);
+	else
+		on_source_ready(&batch->for_parent, NULL);
+	return 0;
+}

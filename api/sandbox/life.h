@@ -1,0 +1,101 @@
+/* What sandbox.c, batch.c, orders.c and recovery.c share. */
+#pragma once
+
+#include "api/sandbox/launch.h"
+#include "api/sandbox/sandbox.h"
+#include "api/sandbox/template.h"
+#include "api/store/hold.h"
+#include "lib/clock.h"
+
+#define LIFETIME_ENDED "its lifetime ended"
+
+struct queued_order {
+	TAILQ_ENTRY(queued_order) link;
+	struct order order;
+	struct hold *snapshot;
+	enum sandbox_state state_before;
+	bool has_memory;
+	struct waiters waiters;
+};
+
+struct sandbox {
+	TAILQ_ENTRY(sandbox) link;
+	struct daemon *daemon;
+	struct sandbox_row row; /* while a job runs, only its state and its expiry may change */
+	struct machine machine; /* a job has it to itself */
+	bool has_exited;
+	bool may_have_monitor; /* from an earlier daemon */
+	const char *transition;
+	struct waiters waiters; /* for that to end */
+	TAILQ_HEAD(, queued_order) orders;
+	uint64_t next_snapshot_ns;
+	struct event *wake; /* for its monitor's exit or its next deadline, while it is idle */
+
+	bool busy; /* with a job, or with telling those who wait */
+	struct job job;
+	struct launch_outcome outcome;
+
+	/* While it is being created. */
+	struct batch *batch;
+	struct hold *source; /* its image or its snapshot */
+	struct template_ref template;
+	struct waiter template_waiter;
+	bool tried_new_template;
+};
+
+typedef int job_work(struct job *job, struct error *err);
+typedef void job_done(struct job *job, const struct error *failure);
+
+static inline struct sandbox *sandbox_of(struct job *job)
+{
+	return container_of(job, struct sandbox, job);
+}
+
+static inline bool life_has_monitor(const struct sandbox *sandbox)
+{
+	return sandbox->machine.pidfd >= 0;
+}
+
+static inline bool life_has_expired(const struct sandbox *sandbox)
+{
+	return sandbox->row.expires_ns && sandbox->row.expires_ns <= clock_wall_ns();
+}
+
+/* It is stored with the next state. */
+static inline void life_begin_lifetime(struct sandbox *sandbox)
+{
+	uint64_t ttl_ms = sandbox->row.spec.ttl_ms;
+
+	sandbox->row.expires_ns = ttl_ms ? clock_wall_ns() + ttl_ms * NS_PER_MS : 0;
+}
+
+struct sandbox *life_add(struct daemon *daemon, const struct sandbox_row *row);
+/* The sandbox of that row, which is added if need be. Advance it afterwards. */
+struct sandbox *life_get(struct daemon *daemon, const struct sandbox_row *row);
+/* Takes the next step, if none is running. That may free the sandbox. */
+void life_advance(struct sandbox *sandbox);
+void life_advance_all(struct daemon *daemon);
+/* done ends with life_end_step. */
+void life_start_job(struct sandbox *sandbox, job_work *work, job_done *done);
+void life_end_step(struct sandbox *sandbox);
+
+/* For what is wanted: nothing changes unless it can be stored. A deletion always stands. */
+int life_store_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
+		     struct error *err);
+/* For what has happened: it is so even if it cannot be stored. */
+void life_note_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason);
+/* Whether the host takes this many more, with this much memory each. */
+int life_admit(struct daemon *daemon, unsigned count, uint64_t memory_mib, struct error *err);
+
+/* The job that gives a sandbox its guest again, and the state that follows from it. */
+job_work life_relaunch;
+void life_note_relaunch(struct sandbox *sandbox, const struct error *failure);
+
+void batch_advance(struct sandbox *sandbox);
+/* Deletes the sandbox and all that were asked for with it. */
+void batch_fail(struct batch *batch, const struct error *failure);
+
+/* Adds those that the clock calls for. Gives the time of the next one, or 0. */
+uint64_t orders_add_due(struct sandbox *sandbox);
+void orders_begin_first(struct sandbox *sandbox);
+void orders_fail_all(struct sandbox *sandbox, const struct error *failure);

@@ -1,0 +1,287 @@
+/* Pausing, stopping, resuming, saving and rolling back: one order at a time for each sandbox. */
+#include <stdio.h>
+
+#include "api/sandbox/life.h"
+#include "api/sandbox/snapshots.h"
+#include "api/store/paths.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+#include "lib/random.h"
+
+#define ORDERS_MAX 256
+
+static struct queued_order *current(struct sandbox *sandbox)
+{
+	return TAILQ_FIRST(&sandbox->orders);
+}
+
+static bool was_paused(struct sandbox *sandbox)
+{
+	return current(sandbox)->state_before == SANDBOX_PAUSED;
+}
+
+static bool makes_snapshot(const struct order *order)
+{
+	return order->kind == ORDER_SNAPSHOT || order->kind == ORDER_FORK;
+}
+
+static struct queued_order *enqueue(struct sandbox *sandbox, const struct order *order)
+{
+	struct queued_order *queued = xcalloc(1, sizeof(*queued));
+
+	queued->order = *order;
+	if (*order->snapshot_id)
+		queued->snapshot = hold_take(sandbox->daemon, PATH_SNAPSHOTS, order->snapshot_id);
+	TAILQ_INSERT_TAIL(&sandbox->orders, queued, link);
+	return queued;
+}
+
+static void dequeue(struct sandbox *sandbox, const struct error *failure)
+{
+	struct queued_order *queued = current(sandbox);
+	enum order_kind kind = queued->order.kind;
+
+	TAILQ_REMOVE(&sandbox->orders, queued, link);
+	/* What a fork saves has no row, and lasts only until the copies have started. */
+	if (kind == ORDER_FORK || (kind == ORDER_SNAPSHOT && failure))
+		queued->snapshot->doomed = true;
+	waiters_finish(&queued->waiters, failure);
+	hold_release(&queued->snapshot);
+	free(queued);
+}
+
+void orders_fail_all(struct sandbox *sandbox, const struct error *failure)
+{
+	while (current(sandbox))
+		dequeue(sandbox, failure);
+}
+
+static void finish(struct sandbox *sandbox, const struct error *failure)
+{
+	struct error deleted = { ECANCELED, SANDBOX_DELETED_MEANWHILE };
+	bool is_saved = !failure && makes_snapshot(&current(sandbox)->order);
+
+	if (failure)
+		log_line("sandbox %s: %s", sandbox->row.id, failure->text);
+	sandbox->busy = true;
+	sandbox->transition = NULL;
+	dequeue(sandbox, sandbox->row.state == SANDBOX_DELETING && !is_saved ? &deleted : failure);
+	life_end_step(sandbox);
+}
+
+static int do_pause(struct job *job, struct error *err)
+{
+	return launch_pause(&sandbox_of(job)->machine, err);
+}
+
+static void on_paused(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+
+	if (!failure)
+		life_note_state(sandbox, SANDBOX_PAUSED, "");
+	finish(sandbox, failure);
+}
+
+static void begin_pause(struct sandbox *sandbox)
+{
+	struct error err;
+
+	if (was_paused(sandbox)) {
+		finish(sandbox, NULL);
+	} else if (sandbox_require_running(&sandbox->row, &err) < 0) {
+		finish(sandbox, &err);
+	} else {
+		sandbox->transition = "pausing";
+		life_start_job(sandbox, do_pause, on_paused);
+	}
+}
+
+static void on_relaunched(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+
+	if (failure && life_has_monitor(sandbox))
+		life_note_state(sandbox, current(sandbox)->state_before, "");
+	else
+		life_note_relaunch(sandbox, failure);
+	finish(sandbox, failure);
+}
+
+/* Stored first: a daemon that dies half way leaves it to the next one to finish. */
+static void begin_resume(struct sandbox *sandbox)
+{
+	struct error err;
+
+	if (sandbox->row.state == SANDBOX_RUNNING) {
+		finish(sandbox, NULL);
+		return;
+	}
+	if (life_has_expired(sandbox))
+		life_begin_lifetime(sandbox);
+	if ((!was_paused(sandbox) &&
+	     life_admit(sandbox->daemon, 1, sandbox->row.spec.memory_mib, &err) < 0) ||
+	    life_store_state(sandbox, SANDBOX_RUNNING, "", &err) < 0) {
+		finish(sandbox, &err);
+		return;
+	}
+	sandbox->transition = "starting";
+	life_start_job(sandbox, life_relaunch, on_relaunched);
+}
+
+static int do_stop(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	const struct order *order = &current(sandbox)->order;
+
+	if (order->compulsion && !order->drops_memory)
+		return launch_stop_anyway(&sandbox->machine, err);
+	return launch_stop(&sandbox->machine, was_paused(sandbox), !order->drops_memory, err);
+}
+
+static void on_stopped(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	const char *compulsion = current(sandbox)->order.compulsion;
+	autofree char *reason = xasprintf("%s%s%s", compulsion ?: "",
+					  failure ? ", and its memory was not saved: " : "",
+					  failure ? failure->text : "");
+
+	if (!life_has_monitor(sandbox) && sandbox->row.state <= SANDBOX_PAUSED)
+		life_note_state(sandbox, SANDBOX_STOPPED, reason);
+	finish(sandbox, failure);
+}
+
+static void begin_stop(struct sandbox *sandbox)
+{
+	if (life_has_monitor(sandbox)) {
+		sandbox->transition = "stopping";
+	} else if (!current(sandbox)->order.drops_memory) {
+		finish(sandbox, NULL);
+		return;
+	}
+	life_start_job(sandbox, do_stop, on_stopped);
+}
+
+static bool is_automatic(const struct order *order)
+{
+	return order->kind == ORDER_SNAPSHOT && !*order->snapshot_name;
+}
+
+static int do_snapshot(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	struct queued_order *queued = current(sandbox);
+	const struct order *order = &queued->order;
+	enum capture_kind kind = order->kind == ORDER_FORK ? CAPTURE_FORK
+				 : is_automatic(order)	   ? CAPTURE_DISK
+							   : CAPTURE_SNAPSHOT;
+
+	return launch_snapshot(&sandbox->machine, was_paused(sandbox), kind, order->snapshot_id,
+			       &queued->has_memory, err);
+}
+
+static void on_snapshot_made(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	struct queued_order *queued = current(sandbox);
+	struct error err;
+
+	if (!failure && queued->order.kind == ORDER_SNAPSHOT &&
+	    snapshots_add(sandbox->daemon, &sandbox->row, queued->order.snapshot_id,
+			  queued->order.snapshot_name, queued->has_memory, &err) < 0)
+		failure = &err;
+	if (is_automatic(&queued->order))
+		sandbox->next_snapshot_ns = 0;
+	finish(sandbox, failure);
+}
+
+static int do_roll_back(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	struct queued_order *queued = current(sandbox);
+	struct machine *machine = &sandbox->machine;
+
+	if (launch_roll_back(machine, queued->order.snapshot_id, err) < 0)
+		return -1;
+	if (queued->state_before != SANDBOX_RUNNING)
+		return 0;
+	return launch_again(machine, &sandbox->row, &sandbox->outcome, err);
+}
+
+/* One that was not running waits, stopped, to be resumed at the snapshot's moment. */
+static void on_rolled_back(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+
+	if (current(sandbox)->state_before == SANDBOX_RUNNING)
+		life_note_relaunch(sandbox, failure);
+	else if (!life_has_monitor(sandbox) && (!failure || was_paused(sandbox)))
+		life_note_state(sandbox, SANDBOX_STOPPED, failure ? failure->text : "");
+	finish(sandbox, failure);
+}
+
+void orders_begin_first(struct sandbox *sandbox)
+{
+	struct queued_order *queued = current(sandbox);
+
+	queued->state_before = sandbox->row.state;
+	switch (queued->order.kind) {
+	case ORDER_PAUSE:
+		begin_pause(sandbox);
+		break;
+	case ORDER_RESUME:
+		begin_resume(sandbox);
+		break;
+	case ORDER_STOP:
+		begin_stop(sandbox);
+		break;
+	case ORDER_ROLL_BACK:
+		sandbox->transition = life_has_monitor(sandbox) ? "stopping" : NULL;
+		life_start_job(sandbox, do_roll_back, on_rolled_back);
+		break;
+	default:
+		life_start_job(sandbox, do_snapshot, on_snapshot_made);
+	}
+}
+
+uint64_t orders_add_due(struct sandbox *sandbox)
+{
+	const struct sandbox_row *row = &sandbox->row;
+	uint64_t now = clock_wall_ns(), *next = &sandbox->next_snapshot_ns;
+	struct order snapshot = { .kind = ORDER_SNAPSHOT };
+
+	if (life_has_expired(sandbox) && !current(sandbox)) {
+		enqueue(sandbox, &(struct order){ ORDER_STOP, row->ephemeral,
+						  .compulsion = LIFETIME_ENDED });
+		return 0;
+	}
+	if (!row->spec.auto_snapshot_ms || row->state != SANDBOX_RUNNING || row->ephemeral)
+		return row->expires_ns;
+	if (!*next)
+		*next = now + row->spec.auto_snapshot_ms * NS_PER_MS;
+	if (*next <= now && !current(sandbox)) {
+		random_hex(snapshot.snapshot_id, MACHINE_ID_DIGITS);
+		enqueue(sandbox, &snapshot);
+	}
+	return row->expires_ns ? MIN(row->expires_ns, *next) : *next;
+}
+
+void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const struct order *order,
+		   struct waiter *waiter)
+{
+	struct sandbox *sandbox = life_get(daemon, row);
+	struct queued_order *queued;
+	unsigned count = 0;
+
+	TAILQ_FOREACH(queued, &sandbox->orders, link) {
+		if (++count == ORDERS_MAX) {
+			waiter->on_done(waiter, &(struct error){ EAGAIN, "256 requests wait for this sandbox already; try again later" });
+			return;
+		}
+	}
+	waiters_add(&enqueue(sandbox, order)->waiters, waiter);
+	life_advance(sandbox);
+}

@@ -1,0 +1,57 @@
+#include "api/sandbox/snapshots.h"
+
+#include <errno.h>
+
+#include "api/store/hold.h"
+#include "api/store/paths.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+
+int snapshots_refuse_name(const char *name, struct error *err)
+{
+	error_set(err, 0, "a snapshot named %s exists already; choose another name or delete it",
+		  name);
+	err->code = EEXIST;
+	return -1;
+}
+
+int snapshots_add(struct daemon *daemon, const struct sandbox_row *sandbox, const char *id,
+		  const char *name, bool has_memory, struct error *err)
+{
+	struct snapshot_row row = { .account = sandbox->account,
+				    .spec = sandbox->spec,
+				    .has_memory = has_memory,
+				    .created_ns = clock_wall_ns() };
+
+	snprintf(row.id, sizeof(row.id), "%s", id);
+	snprintf(row.name, sizeof(row.name), "%s", name);
+	snprintf(row.sandbox_id, sizeof(row.sandbox_id), "%s", sandbox->id);
+	if (snapshot_rows_insert(daemon->db, &row, err) < 0)
+		return err->code == EEXIST ? snapshots_refuse_name(name, err) : -1;
+	if (!*name)
+		snapshots_prune(daemon, sandbox->id, sandbox->spec.auto_snapshots_kept);
+	return 0;
+}
+
+int snapshots_remove(struct daemon *daemon, const char *id, struct error *err)
+{
+	if (snapshot_rows_delete(daemon->db, id, err) < 0)
+		return -1;
+	hold_remove_when_free(daemon, PATH_SNAPSHOTS, id);
+	return 0;
+}
+
+void snapshots_prune(struct daemon *daemon, const char *sandbox_id, uint64_t kept)
+{
+	struct snapshot_row row;
+	struct error err;
+	int result;
+
+	while ((result = snapshot_rows_find_surplus(daemon->db, sandbox_id, kept, &row, &err)) > 0) {
+		snapshot_row_free(&row);
+		if ((result = snapshots_remove(daemon, row.id, &err)) < 0)
+			break;
+	}
+	if (result < 0)
+		log_line("remove old snapshots of sandbox %s: %s", sandbox_id, err.text);
+}

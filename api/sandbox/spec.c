@@ -1,0 +1,221 @@
+#include "api/sandbox/spec.h"
+
+#include <ctype.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/text.h"
+
+#define MEMORY_MIB_MIN 128
+#define ENV_BYTES_MAX (256 * KIB)
+/* Linux's limit on one argument or variable, with its NUL. */
+#define ENV_ENTRY_MAX (128 * KIB)
+#define LABELS_MAX 64
+#define LABEL_NAME_MAX 128
+#define LABEL_VALUE_MAX 1024
+#define RATE_MAX (1024 * GIB)
+#define AUTO_SNAPSHOT_MS_MIN 1000
+#define AUTO_SNAPSHOTS_MAX 100
+
+#define copy_text(array, text) snprintf(array, sizeof(array), "%s", text)
+
+bool is_plain_name(const char *name)
+{
+	return text_is_name(name, 63, "-_.") && isalnum((unsigned char)*name) &&
+	       !is_machine_id(name);
+}
+
+uint64_t host_memory_mib(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / MIB;
+}
+
+void spec_init(struct sandbox_spec *spec)
+{
+	*spec = (struct sandbox_spec){ BASE_IMAGE,
+				       BASE_IMAGE,
+				       json_object(),
+				       .cpus = 1,
+				       .memory_mib = 512,
+				       .env = json_object(),
+				       .labels = json_object(),
+				       .auto_snapshots_kept = 3 };
+}
+
+struct sandbox_spec spec_copy(const struct sandbox_spec *spec)
+{
+	json_incref(spec->image_config);
+	json_incref(spec->env);
+	json_incref(spec->labels);
+	return *spec;
+}
+
+void spec_free(struct sandbox_spec *spec)
+{
+	json_decref(spec->image_config);
+	json_decref(spec->env);
+	json_decref(spec->labels);
+	spec->image_config = spec->env = spec->labels = NULL;
+}
+
+void spec_read_fixed(struct fields *f, struct sandbox_spec *spec)
+{
+	const char *kernel = fields_string(f, "kernel", KERNEL_NAME_MAX);
+	const char *args = fields_string(f, "bootArgs", sizeof(spec->boot_args) - 1);
+
+	spec->cpus = fields_number(f, "cpus", 1, MACHINE_CPUS_MAX, spec->cpus);
+	spec->memory_mib = fields_number(f, "memoryMib", MEMORY_MIB_MIN, MACHINE_MEMORY_MIB_MAX,
+					 spec->memory_mib);
+	spec->disk_mib = fields_number(f, "diskMib", 1, DISK_MIB_MAX, spec->disk_mib);
+	spec->init = fields_bool(f, "init", spec->init);
+	if (kernel && !is_plain_name(kernel))
+		fields_fail(f, "kernel", "must be a name that 'sbx kernel ls' shows");
+	if (kernel)
+		copy_text(spec->kernel, kernel);
+	if (args)
+		copy_text(spec->boot_args, args);
+	spec->cold = fields_bool(f, "cold", spec->cold) || *spec->kernel || *spec->boot_args;
+}
+
+static void check_env(struct fields *f, json_t *env)
+{
+	const char *name;
+	json_t *value;
+	size_t total = 0;
+
+	json_object_foreach(env, name, value) {
+		size_t size = strlen(name) + json_string_length(value) + 2;
+
+		if (!*name || strchr(name, '=') || !json_is_string(value))
+			fields_fail(f, "env", "must map names without '=' to strings");
+		if (size > ENV_ENTRY_MAX || (total += size + 8) > ENV_BYTES_MAX)
+			fields_fail(f, "env", "exceeds 128 KiB in one variable or 256 KiB in all");
+	}
+}
+
+json_t *fields_env(struct fields *f)
+{
+	json_t *env = fields_object(f, "env");
+
+	check_env(f, env);
+	return env;
+}
+
+static void check_labels(struct fields *f, json_t *labels)
+{
+	const char *name;
+	json_t *value;
+
+	if (json_object_size(labels) > LABELS_MAX)
+		fields_fail(f, "labels", "exceeds the limit of %d", LABELS_MAX);
+	json_object_foreach(labels, name, value)
+		if (!text_is_name(name, LABEL_NAME_MAX, "-_./") || !json_is_string(value) ||
+		    json_string_length(value) > LABEL_VALUE_MAX)
+			fields_fail(f, "labels",
+				    "must map names of up to 128 letters, digits and \"-_./\" to "
+				    "strings of up to 1 KiB");
+}
+
+/* Into a new object, since others may share the old one. */
+static void merge(json_t **object, json_t *added)
+{
+	if (!added)
+		return;
+
+	json_t *merged = json_copy(*object);
+
+	json_object_update(merged, added);
+	json_decref(*object);
+	*object = merged;
+}
+
+static void read_pinned_cpus(struct fields *f, struct sandbox_spec *spec)
+{
+	json_t *cpus = fields_array(f, "pinCpus", PINNED_CPUS_MAX), *cpu;
+	size_t i;
+
+	if (cpus)
+		spec->pinned_count = json_array_size(cpus);
+	json_array_foreach(cpus, i, cpu) {
+		json_int_t number = json_is_integer(cpu) ? json_integer_value(cpu) : -1;
+
+		if (number < 0 || number >= CPU_SETSIZE)
+			fields_fail(f, "pinCpus", "must be the numbers of host CPUs");
+		spec->pinned_cpus[i] = number;
+	}
+}
+
+void spec_read_free(struct fields *f, struct sandbox_spec *spec)
+{
+	merge(&spec->env, fields_object(f, "env"));
+	check_env(f, spec->env);
+	merge(&spec->labels, fields_object(f, "labels"));
+	check_labels(f, spec->labels);
+	spec->ttl_ms = fields_number(f, "ttlMs", 0, DURATION_MS_MAX, spec->ttl_ms);
+	spec->disk_bytes_per_second =
+		fields_number(f, "diskBytesPerSecond", 0, RATE_MAX, spec->disk_bytes_per_second);
+	spec->disk_ops_per_second =
+		fields_number(f, "diskOpsPerSecond", 0, RATE_MAX, spec->disk_ops_per_second);
+	spec->auto_snapshot_ms =
+		fields_number(f, "autoSnapshotMs", 0, DURATION_MS_MAX, spec->auto_snapshot_ms);
+	if (spec->auto_snapshot_ms && spec->auto_snapshot_ms < AUTO_SNAPSHOT_MS_MIN)
+		fields_fail(f, "autoSnapshotMs", "must be at least a second, or 0 for none");
+	spec->auto_snapshots_kept = fields_number(f, "autoSnapshotsKept", 1, AUTO_SNAPSHOTS_MAX,
+						  spec->auto_snapshots_kept);
+	spec->trace = fields_bool(f, "trace", spec->trace);
+	read_pinned_cpus(f, spec);
+}
+
+json_t *pinned_cpus_to_json(const struct sandbox_spec *spec)
+{
+	json_t *cpus = json_array();
+
+	for (unsigned i = 0; i < spec->pinned_count; i++)
+		json_array_append_new(cpus, json_integer(spec->pinned_cpus[i]));
+	return cpus;
+}
+
+static json_t *number_or_null(uint64_t number)
+{
+	return number ? json_integer(number) : json_null();
+}
+
+json_t *spec_to_json(const struct sandbox_spec *spec)
+{
+	return json_pack("{ss si sI sI sb sb sO so so so so sI ss? ss? so sb}", "image",
+			 spec->image, "cpus", spec->cpus, "memoryMib", (json_int_t)spec->memory_mib,
+			 "diskMib", (json_int_t)spec->disk_mib, "cold", spec->cold, "init",
+			 spec->init, "labels", spec->labels, "ttlMs", number_or_null(spec->ttl_ms),
+			 "diskBytesPerSecond", number_or_null(spec->disk_bytes_per_second),
+			 "diskOpsPerSecond", number_or_null(spec->disk_ops_per_second),
+			 "autoSnapshotMs", number_or_null(spec->auto_snapshot_ms),
+			 "autoSnapshotsKept", (json_int_t)spec->auto_snapshots_kept, "kernel",
+			 *spec->kernel ? spec->kernel : NULL, "bootArgs",
+			 *spec->boot_args ? spec->boot_args : NULL, "pinCpus",
+			 pinned_cpus_to_json(spec), "trace", spec->trace);
+}
+
+char *spec_serialize(const struct sandbox_spec *spec)
+{
+	autojson json_t *object = spec_to_json(spec);
+
+	json_object_set(object, "env", spec->env);
+	json_object_set(object, "imageConfig", spec->image_config);
+	json_object_set_new(object, "imageId", json_string(spec->image_id));
+	return json_dumps(object, JSON_COMPACT);
+}
+
+void spec_parse(struct sandbox_spec *spec, const char *text)
+{
+	autojson json_t *object = json_loads(text, 0, NULL);
+	struct error ignored;
+	struct fields f = fields_begin(object, &ignored);
+
+	spec_init(spec);
+	copy_text(spec->image, fields_string(&f, "image", IMAGE_NAME_MAX) ?: "");
+	copy_text(spec->image_id, fields_string(&f, "imageId", MACHINE_ID_DIGITS) ?: "");
+	merge(&spec->image_config, fields_object(&f, "imageConfig"));
+	spec_read_fixed(&f, spec);
+	spec_read_free(&f, spec);
+}

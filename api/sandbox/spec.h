@@ -1,0 +1,58 @@
+/* What a client chooses about a sandbox, and what its copies inherit. */
+#pragma once
+
+#include "api/helper/protocol.h"
+#include "lib/fields.h"
+
+#define BASE_IMAGE "base"
+#define IMAGE_NAME_MAX 255
+#define KERNEL_NAME_MAX 63
+#define PINNED_CPUS_MAX 32
+#define DISK_MIB_MAX (2 * 1024 * 1024)
+#define DURATION_MS_MAX (UINT64_C(3650) * 24 * 3600 * 1000)
+
+/* It holds a reference to each JSON value, and nobody changes those, so any thread may read them. */
+struct sandbox_spec {
+	/* Fixed once there is a disk or saved memory. */
+	char image[IMAGE_NAME_MAX + 1];
+	char image_id[MACHINE_ID_SIZE]; /* BASE_IMAGE for the kit's */
+	json_t *image_config;		/* env, user and workingDir */
+	unsigned cpus;
+	uint64_t memory_mib, disk_mib;
+	bool cold, init;
+	char kernel[KERNEL_NAME_MAX + 1]; /* empty: the kit's */
+	char boot_args[1024];		  /* after our own */
+
+	/* A copy may have others. 0 is none. */
+	json_t *env, *labels; /* objects of strings */
+	uint64_t ttl_ms;
+	uint64_t disk_bytes_per_second, disk_ops_per_second;
+	uint64_t auto_snapshot_ms, auto_snapshots_kept;
+	unsigned pinned_cpus[PINNED_CPUS_MAX];
+	unsigned pinned_count;
+	bool trace;
+};
+
+void spec_init(struct sandbox_spec *spec);
+struct sandbox_spec spec_copy(const struct sandbox_spec *spec);
+void spec_free(struct sandbox_spec *spec);
+
+/* These lay the fields that are there over spec: the two groups above, less the image. */
+void spec_read_fixed(struct fields *f, struct sandbox_spec *spec);
+void spec_read_free(struct fields *f, struct sandbox_spec *spec);
+/* As the API shows it, which is without the variables. */
+json_t *spec_to_json(const struct sandbox_spec *spec);
+
+/* The stored form: that of the API, with the rest. */
+char *spec_serialize(const struct sandbox_spec *spec);
+void spec_parse(struct sandbox_spec *spec, const char *text);
+
+uint64_t host_memory_mib(void);
+json_t *pinned_cpus_to_json(const struct sandbox_spec *spec);
+/* The "env" field: NULL, or an object of strings that belongs to the body. */
+json_t *fields_env(struct fields *f);
+/* Of a kernel, a sandbox or a snapshot. It could be a host name, and is no id and no option. */
+bool is_plain_name(const char *name);
+
+#define PLAIN_NAME_RULE                                                                         \
+	"up to 63 letters, digits, '-', '_' and '.', from a letter or a digit, and not like an id"
