@@ -41,7 +41,7 @@ include devices/build.mk guest-agent/build.mk firmware/build.mk vmm/build.mk api
 include tools/build.mk $(wildcard tests/*/build.mk)
 -include $(foreach tree,obj sanitized,$(SOURCES:%.c=build/$(tree)/%.d))
 
-.PHONY: all run test test-all lint format clean
+.PHONY: all run image-debian test test-all lint format clean
 all: $(TARGETS) compile_commands.json
 
 # A second make, because the first one looked for the libraries before they were installed.
@@ -49,6 +49,10 @@ run:
 	@tools/install-deps run
 	@$(MAKE) all
 	build/bin/sbx run -- sh -c 'echo "Hello from Linux $$(uname -r), in a microVM of its own."'
+
+image-debian: all
+	@tools/install-deps image
+	build/bin/sbx image build debian
 
 compile_commands.json: Makefile $(SOURCES)
 	$(call step,GEN) $(PYTHON) tools/compile_commands.py '$(CC) $(LANGUAGE) $(WARNINGS)' \

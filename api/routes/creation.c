@@ -173,7 +173,7 @@ static bool is_new_request(struct request *request, struct sandbox_row *row, boo
 
 	if (!key)
 		return true;
-	if (!text_is_name(key, REQUEST_KEY_MAX, "-_.:/+=\"")) {
+	if (!text_is_name(key, REQUEST_KEY_MAX, "-_.:/+=")) {
 		answer_error(request->exchange, 400,
 			     "an Idempotency-Key is 1 to 255 letters, digits and \"-_.:/+=\"");
 		return false;

@@ -16,6 +16,17 @@ enum option_id {
 	IMAGE,
 	CPUS,
 	MEMORY,
+	DISK,
+	FROM,
+	INIT,
+	LABEL,
+	TTL,
+	DISK_BANDWIDTH,
+	DISK_IOPS,
+	SNAPSHOT_EVERY,
+	SNAPSHOTS_KEPT,
+	COUNT,
+	IDEMPOTENCY_KEY,
 	COLD,
 	KERNEL,
 	BOOT_ARGS,
@@ -37,25 +48,44 @@ enum option_id {
 	FOLLOW,
 	OFFSET,
 	LENGTH,
+	NO_MEMORY,
+	USERNAME,
+	PASSWORD_STDIN,
+	PLAIN_HTTP,
 	EMULATE,
 	OFFLINE,
 	PORT,
 	WAIVE,
+	OVERCOMMIT,
+	TEMPLATE_LIMIT,
 	SELF_TEST,
 	JSON,
 	HELP,
 	OPTION_COUNT,
 };
 
+#define FOR_NEW (FOR_SANDBOX | FOR_FORK)
+
 static const struct option_spec {
 	unsigned groups;
 	char letter;
 	const char *name, *value, *help;
 } options[OPTION_COUNT] = {
-	[NAME] = { FOR_SANDBOX, 0, "name", "NAME", "serves as its id, and is its host name" },
+	[NAME] = { FOR_NEW, 0, "name", "NAME", "serves as its id, and is its host name" },
 	[IMAGE] = { FOR_SANDBOX, 0, "image", "IMAGE", "default: base, which is busybox" },
 	[CPUS] = { FOR_SANDBOX, 0, "cpus", "N", "1 to 32; default: 1" },
 	[MEMORY] = { FOR_SANDBOX, 0, "memory", "SIZE", "in MiB, or like 2G; default: 512" },
+	[DISK] = { FOR_SANDBOX, 0, "disk", "SIZE", "default: 4G, or more for a large image" },
+	[FROM] = { FOR_SANDBOX, 0, "from", "SNAPSHOT", "start as a copy of this" },
+	[INIT] = { FOR_SANDBOX, 0, "init", NULL, "run the image's own init, such as systemd" },
+	[LABEL] = { FOR_NEW | FOR_LS, 'l', "label", "K=V", "a label, to find it by" },
+	[TTL] = { FOR_NEW, 0, "ttl", "TIME", "stop it after this long, such as 1h; 0: never" },
+	[DISK_BANDWIDTH] = { FOR_NEW, 0, "disk-bandwidth", "SIZE", "limit the disk to this much a second" },
+	[DISK_IOPS] = { FOR_NEW, 0, "disk-iops", "N", "limit the disk to this many requests a second" },
+	[SNAPSHOT_EVERY] = { FOR_LASTING, 0, "snapshot-every", "TIME", "keep a snapshot of its disk this often" },
+	[SNAPSHOTS_KEPT] = { FOR_LASTING, 0, "snapshots-kept", "N", "of those; default: 3" },
+	[COUNT] = { FOR_FORK, 'n', "count", "N", "1 to 100 copies; default: 1" },
+	[IDEMPOTENCY_KEY] = { FOR_LASTING, 0, "idempotency-key", "KEY", "a repeat with this key makes nothing new" },
 	[COLD] = { FOR_SANDBOX, 0, "cold", NULL, "boot a kernel of its own instead of restoring" },
 	[KERNEL] = { FOR_SANDBOX, 0, "kernel", "NAME", "boot one from 'sbx kernel import'" },
 	[BOOT_ARGS] = { FOR_SANDBOX, 0, "boot-args", "TEXT",
@@ -63,11 +93,11 @@ static const struct option_spec {
 	[PIN] = { FOR_SANDBOX, 0, "pin", "CPU,...", "pin each vCPU in turn to these host CPUs" },
 	[TRACE] = { FOR_SANDBOX | FOR_LOGS, 0, "trace", NULL,
 		    "the log of VM exits and virtio requests" },
-	[ENV] = { FOR_SANDBOX | FOR_COMMAND, 'e', "env", "K=V",
+	[ENV] = { FOR_NEW | FOR_COMMAND, 'e', "env", "K=V",
 		  "set a variable; K alone passes yours" },
 	[USER] = { FOR_COMMAND | FOR_COPY | FOR_FILES, 'u', "user", "USER[:GROUP]",
-		   "names or numbers; default: root" },
-	[WORKDIR] = { FOR_COMMAND, 'w', "workdir", "DIR", "default: the user's home" },
+		   "names or numbers; default: the image's, or root" },
+	[WORKDIR] = { FOR_COMMAND, 'w', "workdir", "DIR", "default: the image's, or the user's home" },
 	[TIMEOUT] = { FOR_COMMAND, 0, "timeout", "TIME",
 		      "in seconds, or like 5m; kills the whole tree" },
 	[TTY] = { FOR_TERMINAL, 't', "tty", NULL, "give it a terminal; Enter ~ . disconnects" },
@@ -85,12 +115,18 @@ static const struct option_spec {
 	[FOLLOW] = { FOR_FILES, 0, "follow", NULL, "stat: describe a link's target" },
 	[OFFSET] = { FOR_FILES, 0, "offset", "BYTES", "cat: start here" },
 	[LENGTH] = { FOR_FILES, 0, "length", "BYTES", "cat: print at most this much" },
+	[NO_MEMORY] = { FOR_STOP, 0, "no-memory", NULL, "keep only the disk, which then boots anew" },
+	[USERNAME] = { FOR_IMAGE, 0, "username", "NAME", "pull: log in to the registry" },
+	[PASSWORD_STDIN] = { FOR_IMAGE, 0, "password-stdin", NULL, "pull: read the password from standard input" },
+	[PLAIN_HTTP] = { FOR_IMAGE, 0, "plain-http", NULL, "pull: reach the registry without TLS" },
 	[EMULATE] = { FOR_UP, 0, "emulate", NULL,
 		      "use the emulated host, as without virtualization" },
 	[OFFLINE] = { FOR_UP, 0, "offline", NULL, "give sandboxes no way to other machines" },
 	[PORT] = { FOR_UP, 0, "port", "PORT", "the API's port on 127.0.0.1; default: a free one" },
 	[WAIVE] = { FOR_UP, 0, "waive", "WALL,...",
 		    "run sandboxes without these walls of the jail" },
+	[OVERCOMMIT] = { FOR_UP, 0, "overcommit", "RATIO", "of sandboxes' memory to the host's; default: 2" },
+	[TEMPLATE_LIMIT] = { FOR_UP, 0, "template-limit", "SIZE", "evict templates beyond this; default: 8G" },
 	[SELF_TEST] = { FOR_DOCTOR, 0, "self-test", NULL, "also boot, restore and run a command" },
 	[JSON] = { FOR_JSON, 0, "json", NULL, "print the result as JSON" },
 	[HELP] = { ~0u, 'h', "help", NULL, "show this help" },
@@ -112,7 +148,7 @@ void args_print_options(unsigned groups)
 						option->letter ?: ' ', option->letter ? ',' : ' ',
 						option->name, option->value ?: "");
 
-		printf("  %-25s %s\n", flag, option->help);
+		printf("  %-27s %s\n", flag, option->help);
 	}
 }
 
@@ -168,6 +204,45 @@ static int set_signal(json_t *named, const char *value, struct error *err)
 	return json_object_set_new(named, "signal", json_integer(number));
 }
 
+static int set_label(json_t *sandbox, const char *pair, struct error *err)
+{
+	autofree char *name = xstrndup(pair, strcspn(pair, "="));
+
+	if (!json_object_get(sandbox, "labels"))
+		json_object_set_new(sandbox, "labels", json_object());
+	return set_text(json_object_get(sandbox, "labels"), name, strchr(pair, '=') ? strchr(pair, '=') + 1 : "", err);
+}
+
+static int set_count(json_t *object, const char *field, const char *value, struct error *err)
+{
+	uint64_t number;
+
+	if (!text_to_number(value, INT64_MAX, &number))
+		return error_set(err, 0, "give a whole number");
+	return json_object_set_new(object, field, json_integer(number));
+}
+
+/* unit is what the field counts a MiB as. */
+static int set_size(json_t *object, const char *field, uint64_t unit, const char *value,
+		    struct error *err)
+{
+	uint64_t mib;
+
+	if (!units_parse_mib(value, &mib) || mib > UINT32_MAX)
+		return error_set(err, 0, "give a size such as 512, 768M or 2G");
+	return json_object_set_new(object, field, json_integer(mib * unit));
+}
+
+static int set_time(json_t *object, const char *field, uint64_t min_ms, const char *value,
+		    struct error *err)
+{
+	uint64_t ms;
+
+	if (!units_parse_ms(value, &ms) || ms < min_ms)
+		return error_set(err, 0, "give a time such as 30, 90s, 5m or 1h30m");
+	return json_object_set_new(object, field, json_integer(ms));
+}
+
 static int apply(struct args *args, enum option_id id, const char *value, struct error *err)
 {
 	uint64_t number;
@@ -176,15 +251,37 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case NAME:
 	case IMAGE:
 	case KERNEL:
+	case FROM:
 		return set_text(args->sandbox, options[id].name, value, err);
 	case CPUS:
 		if (!text_to_number(value, 32, &number) || !number)
 			return error_set(err, 0, "give a number from 1 to 32");
 		return json_object_set_new(args->sandbox, "cpus", json_integer(number));
 	case MEMORY:
-		if (!units_parse_mib(value, &number))
-			return error_set(err, 0, "give a size such as 512, 768M or 2G");
-		return json_object_set_new(args->sandbox, "memoryMib", json_integer(number));
+		return set_size(args->sandbox, "memoryMib", 1, value, err);
+	case DISK:
+		return set_size(args->sandbox, "diskMib", 1, value, err);
+	case DISK_BANDWIDTH:
+		return set_size(args->sandbox, "diskBytesPerSecond", MIB, value, err);
+	case DISK_IOPS:
+		return set_count(args->sandbox, "diskOpsPerSecond", value, err);
+	case TTL:
+		return set_time(args->sandbox, "ttlMs", 0, value, err);
+	case SNAPSHOT_EVERY:
+		return set_time(args->sandbox, "autoSnapshotMs", 0, value, err);
+	case SNAPSHOTS_KEPT:
+		return set_count(args->sandbox, "autoSnapshotsKept", value, err);
+	case COUNT:
+		return set_count(args->sandbox, "count", value, err);
+	case LABEL:
+		return set_label(args->sandbox, value, err);
+	case TEMPLATE_LIMIT:
+		return set_size(args->named, options[id].name, 1, value, err);
+	case IDEMPOTENCY_KEY:
+		if (!text_is_name(value, 255, "-_.:/+="))
+			return error_set(err, 0, "give 1 to 255 letters, digits and \"-_.:/+=\"");
+		return set_text(args->named, options[id].name, value, err);
+	case INIT:
 	case COLD:
 	case TRACE:
 		return json_object_set_new(args->sandbox, options[id].name, json_true());
@@ -201,9 +298,10 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case WORKDIR:
 		return set_text(args->command, "cwd", value, err);
 	case TIMEOUT:
-		if (!units_parse_ms(value, &number) || !number)
-			return error_set(err, 0, "give a time such as 30, 90s, 5m or 1h30m");
-		return json_object_set_new(args->command, "timeoutMs", json_integer(number));
+		return set_time(args->command, "timeoutMs", 1, value, err);
+	case NO_MEMORY:
+	case PASSWORD_STDIN:
+	case PLAIN_HTTP:
 	case TTY:
 	case DETACH:
 	case OPEN_STDIN:
@@ -219,7 +317,9 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 			return error_set(err, 0, "give a number of bytes");
 		return json_object_set_new(args->named, options[id].name, json_integer(number));
 	case MODE:
-		return set_text(args->named, "mode", value, err);
+	case USERNAME:
+	case OVERCOMMIT:
+		return set_text(args->named, options[id].name, value, err);
 	case SIGNAL:
 		return set_signal(args->named, value, err);
 	case PORT:

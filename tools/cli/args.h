@@ -20,6 +20,11 @@ enum option_group {
 	FOR_KILL = 1 << 9,
 	FOR_COPY = 1 << 10,
 	FOR_FILES = 1 << 11,
+	FOR_FORK = 1 << 12,
+	FOR_LASTING = 1 << 13,
+	FOR_STOP = 1 << 14,
+	FOR_IMAGE = 1 << 15,
+	FOR_LS = 1 << 16,
 };
 
 struct args {

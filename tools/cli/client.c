@@ -1,5 +1,6 @@
 #include "tools/cli/client.h"
 
+#include <ctype.h>
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -166,7 +167,7 @@ static size_t read_upload(char *data, size_t size, size_t count, void *context)
 {
 	struct transfer *transfer = context;
 	const struct call *call = transfer->call;
-	ssize_t len = call->read_body ? call->read_body(call->context, data, count, transfer->err)
+	ssize_t len = call->read_body ? call->read_body(call->read_context, data, count, transfer->err)
 				      : client_read(*call->upload_fd, data, count);
 
 	if (len >= 0)
@@ -185,6 +186,11 @@ static struct curl_slist *make_headers(const struct client *client, const struct
 	headers = curl_slist_append(headers, "Expect:");
 	if (call->body)
 		headers = curl_slist_append(headers, "Content-Type: application/json");
+	if (call->idempotency_key) {
+		autofree char *key = xasprintf("Idempotency-Key: %s", call->idempotency_key);
+
+		headers = curl_slist_append(headers, key);
+	}
 	if (call->on_event)
 		headers = curl_slist_append(headers, "Accept: application/x-ndjson");
 	return headers;
@@ -270,4 +276,55 @@ char *client_sandbox_path(const char *id, const char *rest, struct error *err)
 		return xasprintf("/v1/sandboxes/%s%s", id, rest);
 	error_set(err, 0, "there is no sandbox \"%s\"; 'sbx ls' lists them", id);
 	return NULL;
+}
+
+char *client_path(const char *collection, const char *name)
+{
+	autobuffer struct buffer path = { 0 };
+
+	buffer_printf(&path, "/v1/%s/", collection);
+	/* A dot at the start is escaped too, or ".." would be taken for a step up. */
+	for (const char *at = name; *at; at++)
+		if (isalnum((uint8_t)*at) || (at > name && strchr("-_.", *at)))
+			buffer_append(&path, at, 1);
+		else
+			buffer_printf(&path, "%%%02X", (uint8_t)*at);
+	return xstrdup(path.data);
+}
+
+json_t *client_list(const struct client *client, const char *collection, const char *parameters,
+		    struct error *err)
+{
+	autojson json_t *items = json_array();
+	autofree char *cursor = xstrdup("0");
+
+	while (*cursor) {
+		autofree char *path =
+			xasprintf("/v1/%s?limit=1000&cursor=%s%s", collection, cursor, parameters);
+		autojson json_t *page = client_ask(client, "GET", path, NULL, err);
+
+		if (!page)
+			return NULL;
+		json_array_extend(items, json_object_get(page, collection));
+		free(cursor);
+		cursor = xstrdup(text_field(page, "nextCursor"));
+	}
+	return json_incref(items);
+}
+
+int client_delete_each(const struct client *client, const char *collection, char **names)
+{
+	struct error err;
+	int status = 0;
+
+	for (; *names; names++) {
+		autofree char *path = client_path(collection, *names);
+		autojson json_t *answer = client_ask(client, "DELETE", path, NULL, &err);
+
+		if (!answer) {
+			log_line("%s", err.text);
+			status = 1;
+		}
+	}
+	return status;
 }

@@ -22,11 +22,13 @@ struct call {
 	int *upload_fd; /* if it is not NULL, the body is read from this as it comes */
 	/* Or from this, which gives 0 at the end, and -1 to break the request off. */
 	ssize_t (*read_body)(void *context, char *data, size_t len, struct error *err);
+	void *read_context;
 	/* Takes the body of a 200 answer as it comes. */
 	int (*on_bytes)(void *context, const char *data, size_t len, struct error *err);
 	/* Asks for events. Progress is printed, and an error event fails the call. */
 	int (*on_event)(void *context, json_t *event, struct error *err);
 	void *context;
+	const char *idempotency_key; /* may be NULL */
 	long timeout_seconds; /* 0: none */
 
 	unsigned status; /* 0 if there was no answer */
@@ -38,11 +40,20 @@ int client_call(const struct client *client, struct call *call, struct error *er
 /* "/v1/sandboxes/ID" and what follows, or NULL if that cannot be an id or a name. */
 char *client_sandbox_path(const char *id, const char *rest, struct error *err);
 
+/* "/v1/COLLECTION/NAME", with the name escaped. */
+char *client_path(const char *collection, const char *name);
+
 /* As read, but it waits where fd is non-blocking. */
 ssize_t client_read(int fd, char *data, size_t size);
 /* A call with no streams. The answer is the caller's; for 204 it is JSON's null. */
 json_t *client_ask(const struct client *client, const char *method, const char *path, json_t *body,
 		   struct error *err);
+
+/* Every page of "/v1/COLLECTION". parameters is "", or starts with '&'. */
+json_t *client_list(const struct client *client, const char *collection, const char *parameters,
+		    struct error *err);
+/* Prints each failure and goes on, as rm does. Gives the exit status. */
+int client_delete_each(const struct client *client, const char *collection, char **names);
 
 /* A string, or {"base64": ...} if it is not UTF-8. */
 json_t *json_from_argument(const char *argument);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/cli/args.h"
+#include "tools/cli/client.h"
 
 #define EXIT_USAGE 2
 /* For the commands that follow one in a sandbox, every other status may be that one's. */
@@ -12,5 +13,11 @@ typedef int command_function(struct args *args, struct error *err);
 command_function command_up, command_down, command_doctor;
 command_function command_run, command_exec, command_shell, command_attach;
 command_function command_commands, command_kill, command_cp, command_files, command_top;
-command_function command_new, command_ls, command_rm;
+command_function command_new, command_fork, command_ls, command_rm;
+command_function command_pause, command_stop, command_resume, command_extend;
+command_function command_snapshot, command_image;
 command_function command_info, command_logs, command_kernel;
+
+/* Posts to a route under the sandbox, or deletes that for "". Gives the answer. */
+json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
+		       struct error *err);

@@ -41,7 +41,7 @@ int command_info(struct args *args, struct error *err)
 		return 0;
 	}
 	json_object_foreach(answer, name, value) {
-		printf("%-12s", name);
+		printf("%-18s", name);
 		print_value(value);
 		putchar('\n');
 	}

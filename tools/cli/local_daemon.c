@@ -19,6 +19,7 @@
 
 #define START_SECONDS 300
 #define STOP_SECONDS 1800 /* every sandbox's memory is saved first */
+#define ARGS_MAX 20
 #define POLL_US 20000
 #define LOG_SHOWN_MAX 900
 #define LOG_KEPT_MAX (8 * MIB)
@@ -37,24 +38,36 @@ bool local_daemon_needs_emulation(const char *home)
 	       (has_file(home, HOME_LAB_DISK) && !has_file(home, HOME_DATA));
 }
 
+/* The flags that sbx up and sbxd share. Gives the end of argv. In a child, which frees nothing. */
+static char **add_shared_flags(char **argv, const struct up_options *options)
+{
+	*argv++ = xasprintf("--waive=%s", walls_format(options->waived_walls));
+	if (options->overcommit)
+		*argv++ = xasprintf("--overcommit=%s", options->overcommit);
+	if (options->template_limit_mib)
+		*argv++ = xasprintf("--template-limit=%s", options->template_limit_mib);
+	return argv;
+}
+
 static int start_through_sudo(const char *home, const struct up_options *options, struct error *err)
 {
 	autofree char *setting = xasprintf("SANDBOXER_HOME=%s", home);
 	autofree char *port = xasprintf("--port=%u", options->port);
 	autofree char *self = path_beside_program("sbx");
-	autofree char *waived = walls_format(options->waived_walls);
-	char *argv[11] = { "sudo", "env", setting, self, "up", port, "--waive", waived };
-	int count = 8, status = -1;
+	int status = -1;
 
-	if (options->emulate)
-		argv[count++] = "--emulate";
-	if (options->offline)
-		argv[count++] = "--offline";
 	log_line("the daemon needs root to start; asking sudo");
 
 	pid_t pid = fork();
 
 	if (pid == 0) {
+		char *argv[ARGS_MAX] = { "sudo", "env", setting, self, "up", port };
+		char **end = add_shared_flags(argv + 6, options);
+
+		if (options->emulate)
+			*end++ = "--emulate";
+		if (options->offline)
+			*end = "--offline";
 		dup2(open("/dev/null", O_RDWR), STDIN_FILENO); /* that is for the command to read */
 		dup2(STDIN_FILENO, STDOUT_FILENO);
 		execvp(argv[0], argv);
@@ -82,28 +95,32 @@ static unsigned free_port(void)
 static void exec_daemon(const char *home, int home_fd, bool emulate,
 			const struct up_options *options)
 {
-	char *sbxd = path_beside_program("sbxd"), *lab = path_beside_program("../../tools/lab");
-	char *waive = xasprintf("--waive=%s", walls_format(options->waived_walls));
-	unsigned port = options->port;
+	unsigned port = emulate ? options->port ?: free_port() : options->port;
+	char *argv[ARGS_MAX] = { 0 }, **end = argv;
 	struct error err;
 
-	if (!emulate) {
-		execl(sbxd, sbxd, waive, "--home", home, xasprintf("--listen=127.0.0.1:%u", port),
-		      NULL);
-		log_line("run %s: %m", sbxd);
-		_exit(1);
+	if (emulate) {
+		/* sbxd's own lock is one in the lab's kernel, so out here the lab holds it. */
+		if (home_lock(home_fd, &err) < 0) {
+			log_line("%s", err.text);
+			_exit(1);
+		}
+		*end++ = path_beside_program("../../tools/lab");
+		*end++ = xasprintf("--share=%s", home);
+		*end++ = xasprintf("--state=%s/%s", home, HOME_LAB_DISK);
+		*end++ = xasprintf("--forward=%u", port);
+		*end++ = xasprintf("--grace=%d", STOP_SECONDS);
+		*end++ = "--";
 	}
-	/* sbxd's own lock is one in the lab's kernel, so out here the lab holds it. */
-	if (home_lock(home_fd, &err) < 0) {
-		log_line("%s", err.text);
-		_exit(1);
-	}
-	port = port ?: free_port();
-	execl(lab, lab, "--share", home, xasprintf("--state=%s/%s", home, HOME_LAB_DISK),
-	      xasprintf("--forward=%u", port), xasprintf("--grace=%d", STOP_SECONDS), "--", sbxd,
-	      "--home", home, waive, "--data=/var/lib/lab/data",
-	      xasprintf("--listen=0.0.0.0:%u", port), NULL);
-	log_line("run %s: %m", lab);
+	*end++ = path_beside_program("sbxd");
+	*end++ = "--home";
+	*end++ = xstrdup(home);
+	*end++ = xasprintf("--listen=%s:%u", emulate ? "0.0.0.0" : "127.0.0.1", port);
+	if (emulate)
+		*end++ = "--data=/var/lib/lab/data";
+	add_shared_flags(end, options);
+	execv(argv[0], argv);
+	log_line("run %s: %m", argv[0]);
 	_exit(1);
 }
 

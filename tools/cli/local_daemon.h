@@ -10,6 +10,7 @@ struct up_options {
 	bool offline;
 	unsigned waived_walls;
 	unsigned port; /* 0: a free one */
+	const char *overcommit, *template_limit_mib; /* NULL: the daemon's default */
 };
 
 /* Both return once it is so. They give 1 if they changed anything and 0 if it was so already. */

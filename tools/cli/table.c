@@ -1,5 +1,7 @@
 #include "tools/cli/table.h"
 
+#include <string.h>
+
 #include "lib/cleanup.h"
 #include "lib/macros.h"
 #include "lib/printable.h"
@@ -14,6 +16,21 @@ char *table_size(char text[SIZE_TEXT_SIZE], long long bytes)
 		value /= 1024;
 	snprintf(text, SIZE_TEXT_SIZE, "%.*f %s", unit && value < 100, value, units[unit]);
 	return text;
+}
+
+const char *table_cell(const json_t *row, const char *field)
+{
+	return json_string_value(json_object_get(row, field)) ?: "-";
+}
+
+int table_width(const json_t *rows, const char *field, const char *heading)
+{
+	size_t width = strlen(heading), i;
+	json_t *row;
+
+	json_array_foreach(rows, i, row)
+		width = MAX(width, strlen(table_cell(row, field)));
+	return width;
 }
 
 void table_print_text(const char *text)

@@ -7,6 +7,9 @@
 
 /* Like "512 B" or "1.5 MiB". It gives text. */
 char *table_size(char text[SIZE_TEXT_SIZE], long long bytes);
+/* A string field, or "-". */
+const char *table_cell(const json_t *row, const char *field);
+int table_width(const json_t *rows, const char *field, const char *heading);
 /* These escape what a terminal would obey. */
 void table_print_text(const char *text);
 void table_print_arguments(const json_t *argv);

@@ -1,0 +1,130 @@
+/* new, fork, pause, stop, resume, extend and rm */
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "tools/cli/client.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/units.h"
+
+static int keep_created(void *sandboxes, json_t *event, struct error *err)
+{
+	if (text_equal(text_field(event, "type"), "created"))
+		json_array_append(sandboxes, json_object_get(event, "sandbox"));
+	return 0;
+}
+
+static void report_lost_memory(const json_t *sandbox)
+{
+	if (text_equal(text_field(sandbox, "state"), "running") && *text_field(sandbox, "stateReason"))
+		log_line("sandbox %s: %s", text_field(sandbox, "id"), text_field(sandbox, "stateReason"));
+}
+
+static int create(struct args *args, const char *path, bool is_fork, struct error *err)
+{
+	autojson json_t *sandboxes = json_array();
+	struct call call = { "POST", path, args->sandbox, .on_event = keep_created,
+			     .context = sandboxes,
+			     .idempotency_key = json_string_value(json_object_get(args->named, "idempotency-key")) };
+	struct client client;
+	json_t *sandbox;
+	size_t i;
+
+	json_object_set(args->sandbox, "env", args->env);
+	if (client_connect(&client, err) < 0 || client_call(&client, &call, err) < 0)
+		return -1;
+	if (!json_array_size(sandboxes))
+		return error_set(err, 0, "the daemon's answer ended early");
+	json_array_foreach(sandboxes, i, sandbox) {
+		report_lost_memory(sandbox);
+		if (!args->json)
+			puts(text_field(sandbox, "id"));
+	}
+	if (args->json)
+		print_json(is_fork ? sandboxes : json_array_get(sandboxes, 0));
+	return 0;
+}
+
+int command_new(struct args *args, struct error *err)
+{
+	return create(args, "/v1/sandboxes", false, err);
+}
+
+int command_fork(struct args *args, struct error *err)
+{
+	autofree char *path = client_sandbox_path(args->operands[0], "/fork", err);
+
+	return path ? create(args, path, true, err) : -1;
+}
+
+json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
+		       struct error *err)
+{
+	autofree char *path = client_sandbox_path(id, route, err);
+	json_t *sandbox = path ? client_ask(client, *route ? "POST" : "DELETE", path, body, err) : NULL;
+
+	report_lost_memory(sandbox);
+	return sandbox;
+}
+
+/* Like rm, it goes on after one that fails. */
+static int change_each(struct args *args, const char *route, json_t *body, struct error *err)
+{
+	autojson json_t *changed = json_array();
+	struct client client;
+	int status = 0;
+
+	if (client_connect(&client, err) < 0)
+		return -1;
+	for (char **id = args->operands; *id; id++) {
+		if (json_array_append_new(changed, change_sandbox(&client, *id, route, body, err)) < 0) {
+			log_line("%s", err->text);
+			status = 1;
+		}
+	}
+	if (args->json)
+		print_json(changed);
+	return status;
+}
+
+int command_rm(struct args *args, struct error *err)
+{
+	return change_each(args, "", NULL, err);
+}
+
+int command_pause(struct args *args, struct error *err)
+{
+	return change_each(args, "/pause", NULL, err);
+}
+
+int command_resume(struct args *args, struct error *err)
+{
+	return change_each(args, "/resume", NULL, err);
+}
+
+int command_stop(struct args *args, struct error *err)
+{
+	autojson json_t *body =
+		json_pack("{sb}", "keepMemory", !json_object_get(args->named, "no-memory"));
+
+	return change_each(args, "/stop", body, err);
+}
+
+int command_extend(struct args *args, struct error *err)
+{
+	autojson json_t *body = NULL, *sandbox = NULL;
+	struct client client;
+	uint64_t ms;
+
+	if (!units_parse_ms(args->operands[1], &ms) || !ms)
+		return error_set(err, 0, "\"%s\" is no time; give one such as 90s, 5m or 1h30m",
+				 args->operands[1]);
+	body = json_pack("{sI}", "byMs", (json_int_t)ms);
+	if (client_connect(&client, err) < 0 ||
+	    !(sandbox = change_sandbox(&client, args->operands[0], "/extend", body, err)))
+		return -1;
+	if (args->json)
+		print_json(sandbox);
+	else
+		puts(text_field(sandbox, "expiresAt"));
+	return 0;
+}

@@ -1,0 +1,99 @@
+#include <limits.h>
+
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/table.h"
+#include "tools/cli/verbs.h"
+
+static json_t *ask(const struct client *client, const char *method, const char *name,
+		   struct error *err)
+{
+	autofree char *path = client_path("snapshots", name);
+
+	return client_ask(client, method, path, NULL, err);
+}
+
+static int save(const struct client *client, struct args *args, char **operands, struct error *err)
+{
+	autojson json_t *body = json_pack("{so}", "name", json_from_text(operands[1]));
+	autojson json_t *snapshot = change_sandbox(client, operands[0], "/snapshots", body, err);
+
+	if (!snapshot)
+		return -1;
+	if (args->json)
+		print_json(snapshot);
+	else
+		puts(text_field(snapshot, "id"));
+	return 0;
+}
+
+static void print_table(json_t *snapshots)
+{
+	int width = table_width(snapshots, "name", "NAME");
+	json_t *snapshot;
+	size_t i;
+
+	printf("%-16s  %-*s  %-16s  %-12s  %s\n", "ID", width, "NAME", "SANDBOX", "HOLDS", "CREATED");
+	json_array_foreach(snapshots, i, snapshot)
+		printf("%-16s  %-*s  %-16s  %-12s  %.19sZ\n", text_field(snapshot, "id"), width,
+		       table_cell(snapshot, "name"), text_field(snapshot, "sandboxId"),
+		       json_is_true(json_object_get(snapshot, "hasMemory")) ? "disk, memory" : "disk",
+		       text_field(snapshot, "createdAt"));
+}
+
+static int list(const struct client *client, struct args *args, char **operands, struct error *err)
+{
+	autojson json_t *sandbox = NULL, *snapshots = NULL;
+	autofree char *path = NULL, *filter = NULL;
+
+	if (operands[0]) {
+		if (!(path = client_sandbox_path(operands[0], "", err)) ||
+		    !(sandbox = client_ask(client, "GET", path, NULL, err)))
+			return -1;
+		filter = xasprintf("&sandboxId=%s", text_field(sandbox, "id"));
+	}
+	if (!(snapshots = client_list(client, "snapshots", filter ?: "", err)))
+		return -1;
+	if (args->json)
+		print_json(snapshots);
+	else
+		print_table(snapshots);
+	return 0;
+}
+
+static int remove_each(const struct client *client, struct args *args, char **operands,
+		       struct error *err)
+{
+	return client_delete_each(client, "snapshots", operands);
+}
+
+/* A snapshot knows its sandbox, so that may be left out. */
+static int roll_back(const struct client *client, struct args *args, char **operands,
+		     struct error *err)
+{
+	autojson json_t *snapshot = ask(client, "GET", operands[1] ?: operands[0], err);
+	autojson json_t *body = json_pack("{so}", "snapshot", json_from_text(operands[1] ?: operands[0]));
+	autojson json_t *sandbox = NULL;
+	const char *id = operands[1] ? operands[0] : text_field(snapshot, "sandboxId");
+
+	if (!snapshot || !(sandbox = change_sandbox(client, id, "/rollback", body, err)))
+		return -1;
+	if (args->json)
+		print_json(sandbox);
+	return 0;
+}
+
+int command_snapshot(struct args *args, struct error *err)
+{
+	static const struct verb verbs[] = {
+		{ "save", "ID NAME", 2, 2, save },
+		{ "ls", "[ID]", 0, 1, list },
+		{ "rm", "NAME...", 1, INT_MAX, remove_each },
+		{ "rollback", "[ID] NAME", 1, 2, roll_back },
+		{ 0 },
+	};
+
+	return verbs_run("snapshot", verbs, args, err);
+}
