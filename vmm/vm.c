@@ -77,9 +77,7 @@ int vm_assemble(struct vm *vm, struct error *err)
 		return -1;
 	vm->has_loop = true;
 	vm->board.ops = &lines_board_ops;
-	if (vm_devices_create(vm, err) < 0)
-		return -1;
-	return loop_restrict(&vm->board.loop, err);
+	return vm_devices_create(vm, err);
 }
 
 void vm_destroy(struct vm *vm)
@@ -168,7 +166,9 @@ int vm_launch(struct vm *vm, struct error *err)
 	/* Other monitors may share these, and the guest has its copy. */
 	close_fd(&vm->config->boot.kernel.fd);
 	close_fd(&vm->config->boot.initrd.fd);
-	if (lines_commit(vm, err) < 0 || jail_limit_file_size(jail, largest_file(vm), err) < 0)
+	/* Only now: a ring lets go of its files late, and a second try would find its TAP busy. */
+	if (loop_restrict(&vm->board.loop, err) < 0 || lines_commit(vm, err) < 0 ||
+	    jail_limit_file_size(jail, largest_file(vm), err) < 0)
 		return -1;
 	thread_group_init(&group);
 	thread_start(&group, "io", prepare_io_thread, run_io_thread, vm);
