@@ -61,7 +61,7 @@ static int enter_namespaces(struct jail *jail, struct error *err)
 	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
 		return error_set(err, errno, "make namespaces");
 	if (mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-	    mount("none", "/dev", "tmpfs", flags, "mode=0") < 0 || chdir("/dev") < 0 ||
+	    mount("none", "/dev", "tmpfs", flags, "mode=100") < 0 || chdir("/dev") < 0 ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
 		return error_set(err, errno, "change to an empty root");
 	return 0;
