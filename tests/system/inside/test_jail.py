@@ -45,7 +45,8 @@ class Scene:
                 path.chmod(0o777)
 
     def aim(self, name, pid):
-        (own_disk,) = (fd for fd, path in descriptors_of(pid).items() if path.endswith("/disk"))
+        held = descriptors_of(pid).items()
+        (own_disk,) = (fd for fd, path in held if path.endswith(f"{self.victim}/disk"))
         opens = {
             "open_outside": ("open_to_read", Path("/etc/passwd")),
             "open_siblings_disk": ("open_to_read", self.siblings_disk),
