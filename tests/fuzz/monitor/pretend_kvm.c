@@ -123,7 +123,9 @@ int __wrap_ioctl(int fd, unsigned long request, ...)
 /* The caller's thread may turn the loop. */
 int __wrap_vm_launch(struct vm *vm, struct error *err)
 {
-	return lines_commit(vm, err) ?: loop_enable(&vm->board.loop, err);
+	if (loop_restrict(&vm->board.loop, err) < 0 || lines_commit(vm, err) < 0)
+		return -1;
+	return loop_enable(&vm->board.loop, err);
 }
 
 bool __wrap_vcpu_set_pause(struct vcpu_set *set, uint64_t deadline_ns)
