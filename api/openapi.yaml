@@ -9,8 +9,8 @@ info:
 
     Operations that can stream do so for `Accept: application/x-ndjson`, with one event to a line.
     Once a stream has begun, a failure comes as an `error` event. A stream that ends without
-    `exit`, `created` or `error` was cut off. A file or an archive that fails half way ends without
-    its last HTTP chunk.
+    `exit`, `created`, `imported` or `error` was cut off. A file or an archive that fails half way
+    ends without its last HTTP chunk.
 
     A sandbox keeps the agent that it was created with. What that is too old for is refused with 409.
 servers:
@@ -72,14 +72,17 @@ paths:
       summary: Create a sandbox
       description: |
         It answers once the sandbox can run commands. The first of each shape waits for a template
-        to boot. If the client disconnects before the answer, the sandbox is deleted.
+        to boot. If a client with no idempotency key disconnects before the answer, the sandbox is
+        deleted. A host that has promised all of its memory, or whose disk is full, answers 503.
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
       requestBody:
         content:
           application/json:
             schema: { $ref: "#/components/schemas/NewSandbox" }
       responses:
-        "200":
-          description: Any `progress` events, and then `created`.
+        "200": &createdEvents
+          description: Any `progress` events, and then `created` for each new sandbox.
           content:
             application/x-ndjson:
               schema: { $ref: "#/components/schemas/Event" }
@@ -93,12 +96,11 @@ paths:
       operationId: listSandboxes
       summary: List sandboxes, oldest first
       parameters:
-        - name: limit
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - name: label
           in: query
-          schema: { type: integer, minimum: 1, maximum: 1000, default: 100 }
-        - name: cursor
-          in: query
-          description: The previous page's `nextCursor`.
+          description: Only those with this label, given as `NAME` or `NAME=VALUE`.
           schema: { type: string }
       responses:
         "200":
@@ -120,7 +122,7 @@ paths:
       operationId: getSandbox
       summary: Describe a sandbox
       responses:
-        "200":
+        "200": &sandbox
           description: The sandbox.
           content:
             application/json:
@@ -128,9 +130,161 @@ paths:
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: deleteSandbox
-      summary: Delete a sandbox, with its disk
+      summary: Delete a sandbox, with its disk and its automatic snapshots
       responses:
         "204": { description: It is gone and its name is free. Its space comes back shortly. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/fork:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: forkSandbox
+      summary: Copy a sandbox, with its processes and memory
+      description: |
+        All of the copies are made, or none. They run, whatever the state of the original, and
+        inherit what the request does not give.
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf: [{ $ref: "#/components/schemas/Settings" }]
+              properties:
+                count: { type: integer, minimum: 1, maximum: 100, default: 1 }
+              unevaluatedProperties: false
+      responses:
+        "200": *createdEvents
+        "201":
+          description: The copies.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandboxes]
+                properties:
+                  sandboxes: { type: array, items: { $ref: "#/components/schemas/Sandbox" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/pause:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: pauseSandbox
+      summary: Halt a sandbox, which keeps its memory
+      description: |
+        Repeating it is harmless. A sandbox that is not running or paused answers 409.
+      responses:
+        "200": *sandbox
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/stop:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: stopSandbox
+      summary: Save a sandbox to disk and free its memory
+      description: |
+        Streams break, and commands can be followed again after a resume. If it cannot be saved, it
+        goes on as it was. Repeating it is harmless.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                keepMemory:
+                  type: boolean
+                  default: true
+                  description: With false only the disk is kept, also of one that has stopped already.
+      responses:
+        "200": *sandbox
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/resume:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: resumeSandbox
+      summary: Go on with a sandbox that is paused, stopped or crashed
+      description: |
+        Without usable memory it boots from its disk, and `stateReason` says why. A lifetime that has
+        ended starts anew. Repeating it is harmless.
+      responses:
+        "200": *sandbox
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/extend:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: extendSandbox
+      summary: Add to a sandbox's lifetime
+      description: |
+        It counts from the end of the lifetime, or from now if that is past. With none, it answers 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [byMs]
+              properties:
+                byMs: { type: integer, minimum: 1 }
+      responses:
+        "200": *sandbox
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/rollback:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: rollBackSandbox
+      summary: Take a sandbox back to one of its snapshots
+      description: |
+        Its disk and memory are replaced. One that was running runs on from there, and any other is
+        left stopped.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [snapshot]
+              properties:
+                snapshot: { type: string, description: An id or a name. }
+      responses:
+        "200": *sandbox
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/snapshots:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: saveSnapshot
+      summary: Keep a sandbox's disk and memory under a name
+      description: |
+        The snapshot outlives the sandbox. A name that is taken answers 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { $ref: "#/components/schemas/Name" }
+      responses:
+        "201":
+          description: The snapshot, which is on disk by now.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Snapshot" }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sandboxes/{sandbox}/log:
@@ -526,6 +680,137 @@ paths:
                   truncated: { type: boolean, description: There are more than one answer holds. }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      summary: List snapshots, oldest first
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - { name: sandboxId, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [snapshots, nextCursor]
+                properties:
+                  snapshots: { type: array, items: { $ref: "#/components/schemas/Snapshot" } }
+                  nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/snapshots/{snapshot}:
+    parameters:
+      - name: snapshot
+        in: path
+        required: true
+        description: An id or a name.
+        schema: { type: string }
+    get:
+      operationId: getSnapshot
+      summary: Describe a snapshot
+      responses:
+        "200":
+          description: The snapshot.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Snapshot" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteSnapshot
+      summary: Delete a snapshot
+      responses:
+        "204": { description: It is gone. Sandboxes that were made from it are unharmed. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/images:
+    get:
+      operationId: listImages
+      summary: List imported images, oldest first
+      description: The built-in image `base` is not among them.
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [images, nextCursor]
+                properties:
+                  images: { type: array, items: { $ref: "#/components/schemas/Image" } }
+                  nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: pullImage
+      summary: Pull an image from a registry
+      description: It replaces an image of the same name, and is broken off if the client leaves.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [reference]
+              properties:
+                reference: { type: string, description: "[HOST[:PORT]/]REPOSITORY[:TAG][@DIGEST]" }
+                name: { type: string, description: By default the reference. }
+                username: { type: string }
+                password: { type: string, description: It is not stored. }
+                plainHttp: { type: boolean, default: false }
+      responses: &imported
+        "200":
+          description: Any `progress` events, and then `imported`.
+          content:
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        "201":
+          description: The image.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Image" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/images/{image}:
+    parameters:
+      - name: image
+        in: path
+        required: true
+        description: Its name, with each `/` written as `%2F`.
+        schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._/:@-]{0,254}$" }
+    get:
+      operationId: getImage
+      summary: Describe an image
+      responses:
+        "200":
+          description: The image.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Image" }
+        default: { $ref: "#/components/responses/Error" }
+    put:
+      operationId: importImage
+      summary: Import or replace an image
+      description: |
+        The body is a tar of an OCI layout, a `docker save` archive, a root tarball or a raw ext4
+        file, of up to 64 GiB. It may be compressed with gzip, zstd or xz.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses: *imported
+    delete:
+      operationId: deleteImage
+      summary: Delete an image, with its templates
+      responses:
+        "204": { description: It is gone. Sandboxes that were made from it are unharmed. }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/kernels:
     get:
       operationId: listKernels
@@ -583,8 +868,18 @@ components:
       name: path
       in: query
       required: true
-      description: Up to 4,095 bytes, percent-encoded. A relative one starts at the user's home.
+      description: Up to 4,095 bytes, percent-encoded. A relative one starts where commands do.
       schema: { type: string, minLength: 1 }
+    limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+    cursor:
+      { name: cursor, in: query, description: The previous page's `nextCursor`., schema: { type: string } }
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        For as long as the sandboxes that a request made exist, repeating it with this key gives
+        those again. While the first is in progress that answers 409, and another request 400.
+      schema: { type: string, pattern: "^[A-Za-z0-9._:/+=-]{1,255}$" }
     user: { name: user, in: query, schema: { $ref: "#/components/schemas/User" } }
 
   responses:
@@ -614,12 +909,14 @@ components:
 
     Status:
       type: object
-      required: [version, guestKernel, storage, emulated, walls]
+      required: [version, guestKernel, storage, emulated, memoryLimitMib, templateLimitMib, walls]
       properties:
         version: { type: string }
         guestKernel: { type: string }
         storage: { enum: [reflink, copy], description: How a sandbox gets its disk. }
         emulated: { type: boolean }
+        memoryLimitMib: { type: integer, description: For all running and paused sandboxes together. }
+        templateLimitMib: { type: integer }
         walls: { $ref: "#/components/schemas/Walls" }
 
     Walls:
@@ -633,25 +930,32 @@ components:
       propertyNames: { pattern: "^[^=]+$" }
       additionalProperties: { type: string }
 
-    NewSandbox:
+    Name:
+      type: string
+      pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+      description: It serves as an id, and so must not be 16 hexadecimal digits.
+
+    Labels:
       type: object
-      additionalProperties: false
+      maxProperties: 64
+      propertyNames: { pattern: "^[A-Za-z0-9._/-]{1,128}$" }
+      additionalProperties: { type: string, maxLength: 1024 }
+
+    Settings:
+      description: |
+        What a copy can have other than its original. `env` and `labels` add to the original's, and
+        0 lifts a limit.
+      type: object
       properties:
-        name:
-          type: string
-          pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
-          description: Serves as its id and is its host name. It must not be 16 hexadecimal digits.
-        image: { enum: [base], default: base }
-        cpus: { type: integer, minimum: 1, maximum: 32, default: 1 }
-        memoryMib:
-          { type: integer, minimum: 128, default: 512, description: At most the host's memory. }
-        cold:
-          type: boolean
-          default: false
-          description: Boot a kernel of its own instead of restoring a template.
-        kernel: { type: string, description: The name of a stored kernel. It implies `cold`. }
-        bootArgs:
-          { type: string, maxLength: 1023, description: Added to our own. It implies `cold`. }
+        name: { $ref: "#/components/schemas/Name", description: Also its host name. For one sandbox only. }
+        env: { $ref: "#/components/schemas/Env" }
+        labels: { $ref: "#/components/schemas/Labels" }
+        ttlMs: { type: integer, minimum: 0, description: It is stopped after this long. Up to 10 years. }
+        diskBytesPerSecond: { type: integer, minimum: 0 }
+        diskOpsPerSecond: { type: integer, minimum: 0 }
+        autoSnapshotMs:
+          { type: integer, minimum: 0, description: Keep a snapshot of its disk this often; 1000 or more. }
+        autoSnapshotsKept: { type: integer, minimum: 1, maximum: 100, default: 3 }
         pinCpus:
           description: A host CPU for each vCPU in turn, starting over if there are fewer.
           type: array
@@ -659,29 +963,94 @@ components:
           items: { type: integer, minimum: 0 }
         trace:
           { type: boolean, default: false, description: Log up to 64 MiB of exits and requests. }
-        env: { $ref: "#/components/schemas/Env" }
+
+    NewSandbox:
+      allOf: [{ $ref: "#/components/schemas/Settings" }]
+      unevaluatedProperties: false
+      properties:
+        from:
+          type: string
+          description: The id or name of a snapshot to copy. It excludes the fields below.
+        image: { type: string, default: base }
+        cpus: { type: integer, minimum: 1, maximum: 32, default: 1 }
+        memoryMib:
+          { type: integer, minimum: 128, default: 512, description: At most the host's memory. }
+        diskMib:
+          type: integer
+          maximum: 2097152
+          description: At least the image's size. By default 4096, or 2 GiB more than a large image.
+        init: { type: boolean, default: false, description: Run the image's /sbin/init as PID 1. }
+        cold:
+          type: boolean
+          default: false
+          description: Boot a kernel of its own instead of restoring a template.
+        kernel: { type: string, description: The name of a stored kernel. It implies `cold`. }
+        bootArgs:
+          { type: string, maxLength: 1023, description: Added to our own. It implies `cold`. }
 
     Sandbox:
       type: object
-      required: [id, name, state, stateReason, image, cpus, memoryMib, cold, createdAt, walls,
-                 kernel, bootArgs, pinCpus, trace]
+      required: [id, name, state, stateReason, image, cpus, memoryMib, diskMib, cold, init, labels,
+                 ttlMs, diskBytesPerSecond, diskOpsPerSecond, autoSnapshotMs, autoSnapshotsKept,
+                 kernel, bootArgs, pinCpus, trace, parentId, snapshotId, createdAt, expiresAt, walls]
       properties:
         id: { type: string, pattern: "^[0-9a-f]{16}$" }
         name: { type: [string, "null"] }
-        state: { enum: [starting, running, stopped, crashed] }
+        state: { enum: [starting, running, pausing, paused, stopping, stopped, crashed] }
         stateReason:
           type: [string, "null"]
-          description: Why it stopped or lost its memory. It can quote the guest's console.
+          description: Why it stopped unasked or lost its memory. It can quote the guest's console.
         image: { type: string }
         cpus: { type: integer }
         memoryMib: { type: integer }
+        diskMib: { type: integer }
         cold: { type: boolean }
-        createdAt: { type: string, format: date-time }
-        walls: { $ref: "#/components/schemas/Walls" }
+        init: { type: boolean }
+        labels: { $ref: "#/components/schemas/Labels" }
+        ttlMs: { type: [integer, "null"] }
+        diskBytesPerSecond: { type: [integer, "null"] }
+        diskOpsPerSecond: { type: [integer, "null"] }
+        autoSnapshotMs: { type: [integer, "null"] }
+        autoSnapshotsKept: { type: integer }
         kernel: { type: [string, "null"] }
         bootArgs: { type: [string, "null"] }
         pinCpus: { type: array, items: { type: integer } }
         trace: { type: boolean }
+        parentId: { type: [string, "null"], description: The sandbox that it is a fork of. }
+        snapshotId: { type: [string, "null"], description: The snapshot that it was made from. }
+        createdAt: { type: string, format: date-time }
+        expiresAt: { type: [string, "null"], format: date-time }
+        walls: { $ref: "#/components/schemas/Walls" }
+
+    Snapshot:
+      type: object
+      required: [id, name, sandboxId, automatic, hasMemory, image, cpus, memoryMib, diskMib, createdAt]
+      properties:
+        id: { type: string }
+        name: { type: [string, "null"], description: An automatic one has none. }
+        sandboxId: { type: string }
+        automatic: { type: boolean }
+        hasMemory: { type: boolean, description: "Without, a sandbox boots from its disk." }
+        image: { type: string }
+        cpus: { type: integer }
+        memoryMib: { type: integer }
+        diskMib: { type: integer }
+        createdAt: { type: string, format: date-time }
+
+    Image:
+      type: object
+      required: [name, kind, digest, diskMib, env, user, workingDir, entrypoint, cmd, createdAt]
+      properties:
+        name: { type: string }
+        kind: { enum: [oci, docker, rootfs, ext4, builtin] }
+        digest: { type: [string, "null"] }
+        diskMib: { type: integer, description: The smallest disk that it fits on. }
+        env: { type: [array, "null"], items: { type: string } }
+        user: { type: [string, "null"] }
+        workingDir: { type: [string, "null"] }
+        entrypoint: { type: [array, "null"], items: { type: string }, description: It is not run. }
+        cmd: { type: [array, "null"], items: { type: string }, description: It is not run. }
+        createdAt: { type: [string, "null"], format: date-time }
 
     Encoding:
       description: Of `input`, and of a result's output. As utf8, invalid bytes become U+FFFD.
@@ -698,7 +1067,7 @@ components:
           properties:
             base64: { type: string }
 
-    User: { type: string, description: "USER or USER:GROUP, as names or numbers.", default: root }
+    User: { type: string, description: "USER or USER:GROUP, as names or numbers. By default the image's." }
 
     Mode: { type: string, pattern: "^[0-7]{3,4}$", description: Permission bits in octal. }
 
@@ -849,6 +1218,10 @@ components:
           properties:
             type: { const: created }
             sandbox: { $ref: "#/components/schemas/Sandbox" }
+        - required: [image]
+          properties:
+            type: { const: imported }
+            image: { $ref: "#/components/schemas/Image" }
         - required: [sandboxId, commandId]
           properties:
             type: { const: started }

@@ -43,6 +43,7 @@ class Guest:
     def boot(self, kernel=BUILD / "kernel/vmlinux", cpus=2, memory_mib=256, smt=False):
         monitor = self.monitor
         clone_disk(KIT / "base.ext4", self.folder / "root")
+        os.truncate(self.folder / "root", 1024 * MIB)  # which the guest grows into
         for name in ("data", "direct"):
             (self.folder / name).touch()
             os.truncate(self.folder / name, 64 * MIB)
@@ -73,6 +74,7 @@ class Guest:
         )
         monitor.put("/vsock", guest_cid=3, uds_path=str(monitor.vsock))
         monitor.put("/entropy")
+        monitor.put("/balloon", amount_mib=0, deflate_on_oom=False, free_page_reporting=True)
         monitor.start()
         agent.wait_until_ready(lambda: self.connect(agent.PORT), 600)
         self.start()

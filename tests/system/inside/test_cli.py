@@ -94,7 +94,7 @@ def test_new_exec_ls_and_rm(daemon):
         (["ls", "--wide"], 2, "unknown option --wide; see 'sbx ls --help'"),
         (["new", "--memory", "lots"], 2, "such as 512, 768M or 2G"),
         (["new", "--memory", "16M"], 1, "from 128 to"),
-        (["new", "--image", "debian"], 1, '"image" must be "base"'),
+        (["new", "--image", "debian"], 1, "sbx image pull"),
         (["run"], 125, "expected: sbx run"),
         (["run", "--timeout"], 125, "needs a value"),
         (["exec", "../status", "true"], 125, "there is no sandbox"),

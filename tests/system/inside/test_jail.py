@@ -38,7 +38,7 @@ class Scene:
         self.victim = None
         pool = daemon.home / "data/pool"
         self.siblings_disk = pool / "sandboxes" / self.sibling / "disk"
-        self.template = next(pool.glob("templates/*/memory"))
+        self.template = next(pool.glob("templates/*/memory.0"))
         # So that it is the jail that stops an attempt, and not the files' modes.
         for file in (self.siblings_disk, self.template):
             for path in (file, *file.parents[:2]):

@@ -107,7 +107,7 @@ def test_sandboxes_outlive_a_killed_daemon_and_unfinished_ones_go(daemon, sandbo
 def test_a_sandbox_whose_memory_is_lost_boots_from_its_disk_and_says_so(daemon, sandbox):
     leave_marks(daemon, sandbox)
     daemon.down()
-    os.truncate(daemon.home / "data/pool/sandboxes" / sandbox / "memory", 4096)
+    os.truncate(daemon.home / "data/pool/sandboxes" / sandbox / "memory.1", 4096)
     assert daemon.sh(sandbox, "cat /mark; ls /run") == "disk"
     assert "booted from its disk" in daemon.call("GET", f"/v1/sandboxes/{sandbox}")["stateReason"]
 
