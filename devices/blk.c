@@ -7,9 +7,11 @@
 
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
+#include "lib/clock.h"
 #include "lib/fdio.h"
 
 #define BOUNCE_SIZE (16 * KIB)
+#define SPACE_RETRY_MS 500
 /* Not a virtio status: the ring has the request, and its completion will give one. */
 #define STATUS_PENDING 0xff
 
@@ -23,6 +25,9 @@ struct blk {
 	struct limiter limiter;
 	unsigned first_queue;
 	bool cleared_this_turn;
+	bool waits_for_space;
+	STAILQ_HEAD(, loop_op) out_of_space;
+	struct loop_task retry;
 	bool head_in_use[VIRTIO_QUEUES_MAX][VIRTQ_SIZE_MAX];
 };
 
@@ -96,6 +101,30 @@ static void prepare(struct loop_op *op, struct io_uring_sqe *sqe)
 		sqe->rw_flags = RWF_DSYNC;
 }
 
+static void retry(struct loop_task *task)
+{
+	struct blk *blk = container_of(task, struct blk, retry);
+
+	for (struct loop_op *op; (op = STAILQ_FIRST(&blk->out_of_space));) {
+		STAILQ_REMOVE_HEAD(&blk->out_of_space, link);
+		loop_submit(&blk->device.board->loop, op);
+	}
+}
+
+static bool wait_for_space(struct request *request, int result)
+{
+	struct blk *blk = request->blk;
+
+	/* A sync that has failed has lost data, and would not fail again. */
+	if (!blk->waits_for_space || request->type != VIRTIO_BLK_T_OUT ||
+	    (result != -ENOSPC && result != -EDQUOT))
+		return false;
+	blk->device.counters[BLK_WAITS_FOR_SPACE]++;
+	STAILQ_INSERT_TAIL(&blk->out_of_space, &request->op, link);
+	loop_schedule(&blk->device.board->loop, &blk->retry, clock_deadline(SPACE_RETRY_MS));
+	return true;
+}
+
 static void complete(struct loop_op *op, int result, unsigned flags)
 {
 	struct request *request = container_of(op, struct request, op);
@@ -112,6 +141,8 @@ static void complete(struct loop_op *op, int result, unsigned flags)
 		loop_submit(&device->board->loop, op);
 		return;
 	}
+	if (wait_for_space(request, result))
+		return;
 	finish(request, result < 0 || request->data.len ? VIRTIO_BLK_S_IOERR : VIRTIO_BLK_S_OK);
 	virtio_schedule(device);
 }
@@ -321,7 +352,7 @@ const struct virtio_type blk_type = {
 		    BIT(VIRTIO_BLK_F_WRITE_ZEROES),
 	.counter_names =
 		(const char *const[]){ "reads", "read_bytes", "writes", "write_bytes", "flushes",
-				       "discards", "write_zeroes", "errors", "throttled", NULL },
+				       "discards", "write_zeroes", "errors", "throttled", "waits_for_space", NULL },
 	.service = service,
 	.transfer = transfer,
 	.destroy = destroy,
@@ -374,6 +405,9 @@ struct virtio_device *blk_create(struct board *board, const struct blk_config *c
 	}
 	blk->fd = config->fd;
 	blk->slot = slot;
+	blk->waits_for_space = config->waits_for_space;
+	STAILQ_INIT(&blk->out_of_space);
+	blk->retry.run = retry;
 	blk->sectors = size / BLK_SECTOR;
 	blk->direct_alignment = config->direct_alignment;
 	memcpy(blk->serial, config->serial, strnlen(config->serial, sizeof(blk->serial)));

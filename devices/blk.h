@@ -18,6 +18,7 @@ enum blk_counter {
 	BLK_WRITE_ZEROES,
 	BLK_ERRORS,
 	BLK_THROTTLED,
+	BLK_WAITS_FOR_SPACE,
 };
 
 struct blk_config {
@@ -26,6 +27,8 @@ struct blk_config {
 	unsigned queue_count;
 	bool read_only;
 	bool offer_flush;
+	/* An error would make the guest give its filesystem up, so a write waits instead. */
+	bool waits_for_space;
 	/* For a descriptor with O_DIRECT: the alignment that it needs. Otherwise 0. */
 	unsigned direct_alignment;
 	struct limiter_rates limits;

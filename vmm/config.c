@@ -222,6 +222,7 @@ int config_put_drive(struct vm_config *config, const struct config_change *chang
 	/* There is one engine, and it serves both. */
 	fields_choice(&f, "io_engine", (const char *const[]){ "Sync", "Async", NULL });
 	drive.direct = fields_bool(&f, "direct", false);
+	drive.waits_for_space = fields_bool(&f, "wait_for_space", false);
 	drive.queue_count = fields_number(&f, "num_queues", 1, VIRTIO_QUEUES_MAX, 0);
 	limits_from_json(&f, "rate_limiter", &drive.limits);
 	fields_refuse(&f, "socket", "there are no vhost-user drives");

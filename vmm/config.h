@@ -33,7 +33,7 @@ struct drive_config {
 	char id[ID_MAX + 1];
 	struct resource disk;
 	char partuuid[40];
-	bool is_root, read_only, writeback, direct;
+	bool is_root, read_only, writeback, direct, waits_for_space;
 	unsigned queue_count;
 	struct limiter_rates limits;
 };

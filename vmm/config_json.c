@@ -97,12 +97,12 @@ static json_t *boot_to_json(const struct boot_config *boot)
 
 static json_t *drive_to_json(const struct drive_config *drive)
 {
-	return json_pack("{ss ss? ss? sb sb ss ss sb so? so?}", "drive_id", drive->id,
+	return json_pack("{ss ss? ss? sb sb ss ss sb sb so? so?}", "drive_id", drive->id,
 			 "path_on_host", drive->disk.path, "partuuid",
 			 *drive->partuuid ? drive->partuuid : NULL, "is_root_device",
 			 drive->is_root, "is_read_only", drive->read_only, "cache_type",
 			 drive->writeback ? "Writeback" : "Unsafe", "io_engine", "Async", "direct",
-			 drive->direct, "num_queues",
+			 drive->direct, "wait_for_space", drive->waits_for_space, "num_queues",
 			 drive->queue_count ? json_integer(drive->queue_count) : NULL,
 			 "rate_limiter", limits_to_json(&drive->limits));
 }

@@ -50,6 +50,7 @@ static int plug_drive(struct vm *vm, struct drive_config *drive, struct error *e
 				       ?: MIN(vm->config->machine.vcpu_count, DEFAULT_QUEUES_MAX),
 		.read_only = drive->read_only,
 		.offer_flush = drive->writeback,
+		.waits_for_space = drive->waits_for_space,
 		.direct_alignment = drive->direct ? direct_alignment(drive->disk.fd) : 0,
 		.limits = drive->limits,
 	};

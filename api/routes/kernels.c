@@ -51,7 +51,7 @@ static bool check_name(struct request *request)
 {
 	if (is_plain_name(request->params[0]))
 		return true;
-	answer_error(request->exchange, 400, "a kernel's name is " PLAIN_NAME_RULE);
+	answer_error(request->exchange, 400, "a kernel's name must be " PLAIN_NAME_RULE);
 	return false;
 }
 

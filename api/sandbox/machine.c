@@ -201,7 +201,7 @@ static int configure(const struct machine *machine, int disk, int vsock, struct 
 		 NULL, err) < 0 ||
 	    set_boot_source(machine, err) < 0 ||
 	    call(machine, "PUT", "/drives/root",
-		 json_pack("{ss sb ss}", "drive_id", "root", "is_root_device", true, "cache_type",
+		 json_pack("{ss sb sb ss}", "drive_id", "root", "is_root_device", true, "wait_for_space", true, "cache_type",
 			   "Writeback"),
 		 &disk_fds, err) < 0 ||
 	    add_modules(machine, err) < 0 ||

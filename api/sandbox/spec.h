@@ -55,4 +55,5 @@ json_t *fields_env(struct fields *f);
 bool is_plain_name(const char *name);
 
 #define PLAIN_NAME_RULE                                                                         \
-	"up to 63 letters, digits, '-', '_' and '.', from a letter or a digit, and not like an id"
+	"up to 63 letters, digits, '-', '_' and '.', start with a letter or a digit, and not " \
+	"look like an id"

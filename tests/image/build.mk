@@ -3,7 +3,6 @@ IMAGE_PARTS := $(filter-out %/main.c,$(IMAGE_SOURCES))
 IMAGE_LIB_SOURCES := $(addprefix lib/,alloc.c buffer.c clock.c clone_file.c error.c fdio.c \
 	fields.c home.c log.c random.c text.c)
 IMAGE_PYTEST = FULL=$(FULL) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/image
-FUZZ_SECONDS ?= 60
 
 build/tests/image-probe: $(call objects,tests/image/probe.c $(IMAGE_PARTS)) build/libsbx.a
 	$(link) -pie $(IMAGE_LIBS)
@@ -17,7 +16,6 @@ build/tests/fuzz-unpack: tests/image/fuzz_unpack.c $(filter-out %/confine.c,$(IM
 		$(filter %.c,$^) $(IMAGE_LIBS)
 
 .PHONY: test-image test-image-sanitized fuzz-image
-test: test-image
 test-image: build/bin/sbx-image build/tests/image-probe
 	$(IMAGE_PYTEST)
 

@@ -129,7 +129,7 @@ static void run(struct input *input)
 		require(agent.bench->client.answers == 1);
 	} else {
 		agent.bench->agent_script = &agent.unsent;
-		agent_sync(BENCH_SANDBOX_ID, &err);
+		agent_ask(BENCH_SANDBOX_ID, WIRE_SYNC, &err);
 	}
 	bench_end(agent.bench);
 	buffer_free(&agent.fields);

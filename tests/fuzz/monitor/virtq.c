@@ -1,4 +1,4 @@
-/* A driver that puts anything in the rings of blk, net, vsock or rng. */
+/* A driver that puts anything in the rings of any device. */
 #include <linux/virtio_blk.h>
 #include <linux/virtio_net.h>
 #include <sys/socket.h>
@@ -170,6 +170,11 @@ static void make_seeds(void)
 	seed_step(ADD_WRITABLE, .number = 20);
 	seed_step(REPEAT_PART, .number = 3);
 	seed_offer(VSOCK_RX, 0);
+	seed_finish();
+
+	seed_step(DEVICE_BALLOON);
+	seed_step(ADD_WRITABLE, .number = 3 * 4096);
+	seed_offer(2, 1);
 	seed_finish();
 
 	seed_step(DEVICE_RNG);

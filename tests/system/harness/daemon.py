@@ -37,20 +37,20 @@ def check_against_openapi(method, path, status, content_type, values):
 
 
 class Daemon:
-    def __init__(self, home, flags=()):
+    def __init__(self, home, flags=(), program=SBX):
         self.home = Path(home)
-        self.flags = flags
+        self.flags, self.program = flags, program
         self.environment = {k: v for k, v in os.environ.items() if "SANDBOXER_" not in k}
         self.environment["SANDBOXER_HOME"] = str(home)
 
     def popen(self, *arguments, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-        return subprocess.Popen([SBX, *arguments], env=self.environment, **(streams | options))
+        return subprocess.Popen([self.program, *arguments], env=self.environment, **(streams | options))
 
     def sbx(self, *arguments, input=None, status=0):
         source = {"stdin": subprocess.DEVNULL} if input is None else {"input": input}
         result = subprocess.run(
-            [SBX, *arguments], env=self.environment, capture_output=True, timeout=600, **source
+            [self.program, *arguments], env=self.environment, capture_output=True, timeout=600, **source
         )
         assert result.returncode == status, result
         return result
@@ -59,7 +59,10 @@ class Daemon:
         return self.sbx(*arguments, **options).stdout.decode().strip()
 
     def sh(self, sandbox, script):
-        return self.output("exec", sandbox, "--", "sh", "-c", script)
+        """Over HTTP, which in the lab costs far less than starting sbx."""
+        result = self.post(sandbox, "exec", argv=["sh", "-c", script])
+        assert result["exitCode"] == 0, result
+        return result["stdout"].strip()
 
     def up(self, *flags):
         return self.sbx("up", "--offline", *self.flags, *flags)
@@ -77,9 +80,10 @@ class Daemon:
         connection.connect()
         return connection
 
-    def open(self, method, path, body=None, events=False, key=None):
+    def open(self, method, path, body=None, events=False, key=None, once=None):
         headers = {"Authorization": f"Bearer {self.key if key is None else key}"}
         headers |= {"Accept": EVENTS} if events else {}
+        headers |= {"Idempotency-Key": once} if once else {}
         connection = self.connection()
         data = json.dumps(body) if isinstance(body, dict | list) else body
         connection.request(method, path, data, headers | {"Connection": "close"})
@@ -103,9 +107,24 @@ class Daemon:
     def create(self, **options):
         return self.call("POST", "/v1/sandboxes", options, status=201)["id"]
 
+    def get(self, sandbox):
+        return self.call("GET", f"/v1/sandboxes/{sandbox}")
+
+    def post(self, sandbox, route, status=200, **body):
+        return self.call("POST", f"/v1/sandboxes/{sandbox}/{route}", body, status)
+
+    def fork(self, sandbox, **options):
+        return [copy["id"] for copy in self.post(sandbox, "fork", 201, **options)["sandboxes"]]
+
+    def snapshots(self):
+        return self.call("GET", "/v1/snapshots")["snapshots"]
+
+    def delete(self, sandbox):
+        self.call("DELETE", f"/v1/sandboxes/{sandbox}", status=204)
+
     def wait_until_ended(self, sandbox):
         def ended():
-            found = self.call("GET", f"/v1/sandboxes/{sandbox}")
+            found = self.get(sandbox)
             return found["state"] in ("stopped", "crashed") and found
 
         return eventually(ended, "the sandbox has ended")
@@ -113,3 +132,5 @@ class Daemon:
     def delete_all(self):
         for sandbox in self.sandboxes():
             self.open("DELETE", f"/v1/sandboxes/{sandbox['id']}").close()
+        for snapshot in self.snapshots():
+            self.open("DELETE", f"/v1/snapshots/{snapshot['id']}").close()

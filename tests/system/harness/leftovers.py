@@ -5,6 +5,8 @@ from pathlib import Path
 
 from harness.common import process_status, processes_where
 
+FOLDERS = ("run", "monitors", "pool/sandboxes", "pool/snapshots")
+
 
 def daemon_pids(daemon):
     """The root helper and the daemon proper."""
@@ -24,10 +26,15 @@ def holdings(daemon):
         "helper's children": Path(f"/proc/{helper}/task/{helper}/children").read_text(),
         "descriptors": [len(os.listdir(f"/proc/{pid}/fd")) for pid in pids],
         "threads": [len(os.listdir(f"/proc/{pid}/task")) for pid in pids],
-        "files": [os.listdir(data / name) for name in ("run", "monitors", "pool/sandboxes")],
+        "files": [os.listdir(data / name) for name in FOLDERS],
     }
 
 
 def is_at_rest(daemon):
     now = holdings(daemon)
     return not now["monitors"] and not any(now["files"]) and now["threads"] == [1, 1] and now
+
+
+def free_bytes(daemon):
+    pool = os.statvfs(daemon.home / "data/pool")
+    return pool.f_bavail * pool.f_frsize

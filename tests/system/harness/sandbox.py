@@ -11,6 +11,14 @@ def output_of(events, stream="stdout"):
     return b"".join(base64.b64decode(e["data"]) for e in events if e["type"] == stream)
 
 
+def leave_marks(daemon, sandbox):
+    daemon.sh(sandbox, "echo disk >/mark; sync; echo memory >/run/mark; sleep 9999 >&- 2>&- &")
+
+
+def assert_marks(daemon, sandbox):
+    assert daemon.sh(sandbox, "cat /mark /run/mark; pidof sleep >/dev/null") == "disk\nmemory"
+
+
 def describe_tree(top):
     """All that a copy must keep, by name."""
     tree = {}

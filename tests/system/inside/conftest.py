@@ -91,7 +91,8 @@ def shared_daemon(state):
 def daemon(shared_daemon):
     yield shared_daemon
     print((shared_daemon.home / "daemon.log").read_text()[-3000:])
-    shared_daemon.up()
+    if not (shared_daemon.home / "endpoint").exists():
+        shared_daemon.up()
     shared_daemon.delete_all()
 
 

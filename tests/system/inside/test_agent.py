@@ -133,3 +133,21 @@ def test_bad_frames_end_only_their_own_session(guest):
             session.connection.sendall(frame)
             session.receive()
     assert guest.sh("echo fine") == "fine"
+
+
+def test_frozen_commands_stand_still_in_a_copy_until_its_start_message(guest, new_guest, folder):
+    def written(machine):
+        with machine.session() as session:
+            session.send(Type.LIST_COMMANDS, id=chatter)
+            return session.receive()[1]["stdout_offset"]
+
+    chatter = guest.background("while :; do echo; usleep 1000; done", until_output=True)
+    with guest.session() as session:
+        session.call(Type.FREEZE)
+    copy = new_guest().restore(guest.snapshot(folder / "frozen", "Layer"))
+    written(copy)  # which lets the agent take what was in the pipe
+    before = written(copy)
+    time.sleep(0.5)
+    assert written(copy) == before
+    copy.start()
+    eventually(lambda: written(copy) != before, "it goes on")

@@ -210,3 +210,28 @@ def test_no_output_is_lost_over_an_interrupt_a_crash_and_a_restart(box):
             assert not status or f"--stdout-offset {len(seen)} " in process.stderr.read().decode()
         daemon.up()
     assert [int(line) for line in seen.split()] == list(range(1, len(seen.split()) + 1))
+
+
+@pytest.mark.full
+def test_vi_and_ctrl_c_under_tmux(box, folder):
+    def tmux(*arguments):
+        command = ["tmux", "-S", folder / "tmux", "-f", os.devnull, *arguments]
+        return subprocess.check_output(command, env=box.daemon.environment, text=True)
+
+    def type_and_see(keys, text):
+        tmux("send-keys", *keys)
+        eventually(lambda: text in tmux("capture-pane", "-p"), f"the screen shows {text}")
+
+    tmux("new-session", "-d", "-x", "90", "-y", "25", box.daemon.program, "shell", box.id)
+    try:
+        type_and_see([], "#")
+        type_and_see(["vi /edited", "Enter"], "- /edited")
+        type_and_see(["ityped in vi"], "typed in vi")
+        type_and_see(["Escape"], "- /edited [Modified]")
+        type_and_see([":wq", "Enter"], "#")
+        type_and_see(["sh -c 'echo $((6 * 7)); exec sleep 999'", "Enter"], "42")
+        type_and_see(["C-c"], "^C")
+        type_and_see(["echo status $?", "Enter"], "status 130")
+    finally:
+        tmux("kill-server")
+    assert box.read("/edited") == b"typed in vi\n"

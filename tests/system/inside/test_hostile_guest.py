@@ -8,7 +8,7 @@ from clients.monitor import BUILD
 from harness.common import MIB, eventually, private_kib
 from harness.network import Network
 
-DEVICES = {"net": 1, "blk": 2, "rng": 4, "vsock": 19}
+DEVICES = {"net": 1, "blk": 2, "rng": 4, "balloon": 5, "vsock": 19}
 STOPPED = """loop link_outside head_outside index_jump nested_indirect ragged_indirect
     buffer_past_ram buffer_on_registers buffer_that_wraps chain_of_4_gib misaligned_ring
     ring_past_ram""".split()
@@ -28,6 +28,7 @@ def test_each_device_stops_or_answers_and_the_monitor_stays_small(new_monitor, f
         monitor.put("/network-interfaces/n", iface_id="n", host_dev_name=network.tap)
         monitor.put("/vsock", guest_cid=3, uds_path=str(monitor.vsock))
         monitor.put("/entropy")
+        monitor.put("/balloon", amount_mib=0, deflate_on_oom=False, free_page_reporting=True)
         monitor.start()
 
         def is_done():

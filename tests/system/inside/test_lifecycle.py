@@ -13,6 +13,7 @@ import pytest
 from harness.common import eventually, process_status
 from harness.daemon import Daemon
 from harness.leftovers import daemon_pids, holdings, is_at_rest, monitor_pids
+from harness.sandbox import assert_marks, leave_marks
 
 FINGERPRINT = """ls /mark /tmp/mark /run/mark 2>/dev/null; touch /mark /tmp/mark /run/mark; sync
     head -c 16 /dev/urandom | md5sum | cut -c1-32
@@ -74,19 +75,12 @@ def test_a_damaged_template_is_made_anew(daemon):
     assert b"booting a template" in daemon.sbx("run", "true").stderr
 
 
-def leave_marks(daemon, sandbox):
-    daemon.sh(sandbox, "echo disk >/mark; sync; echo memory >/run/mark; sleep 9999 >&- 2>&- &")
-
-
-def assert_marks(daemon, sandbox):
-    assert daemon.sh(sandbox, "cat /mark /run/mark; pidof sleep >/dev/null") == "disk\nmemory"
-
-
 def test_sandboxes_go_on_after_down_and_up(daemon, sandbox):
     leave_marks(daemon, sandbox)
     daemon.down()
     assert not daemon_pids(daemon) and not monitor_pids()
-    assert_marks(daemon, sandbox)  # which starts the daemon
+    assert daemon.output("exec", sandbox, "cat", "/mark") == "disk"  # which starts the daemon
+    assert_marks(daemon, sandbox)
     assert daemon.call("GET", f"/v1/sandboxes/{sandbox}")["stateReason"] is None
 
 
@@ -98,6 +92,7 @@ def test_sandboxes_outlive_a_killed_daemon_and_unfinished_ones_go(daemon, sandbo
         interrupted.stdout.readline()
         os.kill(pids[victim == "daemon"], signal.SIGKILL)
         assert interrupted.wait() == 125
+    daemon.up()
     assert_marks(daemon, sandbox)
     eventually(lambda: monitor_pids() == monitor, "only the acknowledged sandbox is left")
     daemon.sbx("rm", sandbox)
@@ -108,6 +103,7 @@ def test_a_sandbox_whose_memory_is_lost_boots_from_its_disk_and_says_so(daemon, 
     leave_marks(daemon, sandbox)
     daemon.down()
     os.truncate(daemon.home / "data/pool/sandboxes" / sandbox / "memory.1", 4096)
+    daemon.up()
     assert daemon.sh(sandbox, "cat /mark; ls /run") == "disk"
     assert "booted from its disk" in daemon.call("GET", f"/v1/sandboxes/{sandbox}")["stateReason"]
 
@@ -124,7 +120,7 @@ def test_a_guest_that_stops_shows_in_its_state(daemon, sandbox, script, outcome,
     eventually(lambda: daemon.sandboxes()[0]["state"] == outcome, f"it is {outcome}")
     assert reason in daemon.sbx("exec", sandbox, "true", status=125).stderr.decode()
     assert not monitor_pids(sandbox)
-    daemon.sbx("rm", sandbox)
+    daemon.delete(sandbox)
     eventually(lambda: is_at_rest(daemon), "its disk is gone")
 
 

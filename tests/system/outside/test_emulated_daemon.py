@@ -1,10 +1,12 @@
 """What a user without virtualization does, from outside the emulated host."""
 
+import os
+import signal
 import tempfile
 
 import pytest
 from clients.monitor import BUILD
-from harness.common import processes_where
+from harness.common import eventually, processes_where
 from harness.daemon import Daemon
 
 
@@ -34,3 +36,26 @@ def test_run_and_a_sandbox_that_survives_down_and_up(daemon):
     daemon.up()
     assert daemon.sh("kept", "cat /mark /run/mark") == "disk\nmemory"
     assert daemon.sbx("run", "true").stderr == b""  # the template is still there
+
+
+@pytest.mark.full
+def test_what_a_guest_has_synced_survives_the_death_of_its_host(daemon):
+    daemon.up()
+    writer = daemon.create(name="writer")
+    daemon.sh(writer, "echo saved >/mark")
+    daemon.post(writer, "snapshots", 201, name="before")
+    script = """mkdir /d; for n in $(seq 9999); do
+        yes $n | head -c 200k >/d/$n && sync /d/$n /d && echo $n; done"""
+    with daemon.popen("exec", writer, "--", "sh", "-c", script) as writing:
+        synced = [int(writing.stdout.readline()) for _ in range(10)]
+        (host,) = processes_where(lambda argv: "qemu" in argv[0] and str(daemon.home) in str(argv))
+        os.kill(host, signal.SIGKILL)
+        synced += map(int, writing.stdout.read().split())
+    eventually(lambda: not processes_where(lambda argv: str(daemon.home) in str(argv)), "it is gone")
+
+    daemon.up()
+    check = f"for n in $(seq {synced[-1]}); do yes $n | head -c 200k | cmp - /d/$n || exit; done"
+    daemon.sbx("exec", writer, "--", "sh", "-c", check)
+    assert "booted from its disk" in daemon.get(writer)["stateReason"]
+    assert daemon.post(writer, "rollback", snapshot="before")["stateReason"] is None
+    assert daemon.sh(writer, "cat /mark; ! [ -e /d ]") == "saved"

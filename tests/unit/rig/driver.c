@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "devices/balloon.h"
 #include "devices/net.h"
 #include "devices/vsock.h"
 #include "lib/clock.h"
@@ -250,6 +251,10 @@ struct sample driver_sample(struct rig *rig)
 	case DEVICE_VSOCK:
 		sample.queue = VSOCK_TX;
 		sample.parts[0] = driver_readable(rig, &stray_reset, sizeof(stray_reset));
+		break;
+	case DEVICE_BALLOON:
+		sample.queue = BALLOON_REPORT;
+		sample.parts[0] = driver_writable(rig, 64);
 		break;
 	default:
 		sample.written = 64;

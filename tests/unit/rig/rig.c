@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "devices/balloon.h"
 #include "devices/blk.h"
 #include "devices/net.h"
 #include "devices/rng.h"
@@ -173,6 +174,8 @@ static struct virtio_device *make_device(struct rig *rig, struct error *err)
 		return net_create(&rig->board, &net, err);
 	case DEVICE_VSOCK:
 		return vsock_create(&rig->board, &vsock, err);
+	case DEVICE_BALLOON:
+		return balloon_create(&rig->board, err);
 	default:
 		return rng_create(&rig->board, &options->limits, err);
 	}

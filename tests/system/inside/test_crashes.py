@@ -1,0 +1,160 @@
+"""A daemon that is killed, and a state disk that is full."""
+
+import contextlib
+import http.client
+import json
+import os
+import random
+import signal
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.common import MIB, eventually
+from harness.leftovers import daemon_pids, free_bytes, is_at_rest, monitor_pids
+from harness.sandbox import assert_marks, leave_marks
+
+OPERATIONS = ("create", "fork", "snapshot", "stop", "resume", "delete")
+OWN_FILES = {"disk", "console.log", "modules"}
+
+
+class Scene:
+    """One marked sandbox, and what else the daemon has acknowledged."""
+
+    def __init__(self, daemon):
+        self.daemon, self.subject = daemon, daemon.create()
+        self.data = daemon.home / "data"
+        leave_marks(daemon, self.subject)
+
+    def prepare(self, operation):
+        """Gives the request."""
+        route = f"/v1/sandboxes/{self.subject}"
+        self.daemon.post(self.subject, "stop" if operation == "resume" else "resume")
+        if operation == "delete":
+            return "DELETE", f"/v1/sandboxes/{self.daemon.create()}", None
+        return {
+            "create": ("POST", "/v1/sandboxes", {}),
+            "fork": ("POST", f"{route}/fork", {"count": 2}),
+            "snapshot": ("POST", f"{route}/snapshots", {"name": "s"}),
+        }.get(operation, ("POST", f"{route}/{operation}", {}))
+
+    def send(self, method, path, body):
+        """Gives the answer if it was acknowledged."""
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            with self.daemon.open(method, path, body) as response:
+                answer = response.read()
+            assert response.status < 300, answer
+            return json.loads(answer or "{}")
+
+    def nothing_is_orphaned(self):
+        states = {each["id"]: each["state"] for each in self.daemon.sandboxes()}
+        running = {sandbox for sandbox, state in states.items() if state == "running"}
+        with contextlib.closing(sqlite3.connect(f"file:{self.data}/db/state.db?mode=ro", uri=True)) as db:
+            rows = {row[0] for row in db.execute("SELECT id FROM sandboxes")}
+        return (
+            set(states.values()) <= {"running", "stopped"}
+            and rows == set(states) == set(os.listdir(self.data / "pool/sandboxes"))
+            and {name[:16] for name in os.listdir(self.data / "run")} == running
+            and set(os.listdir(self.data / "monitors")) == running
+            and len(monitor_pids()) == len(running)
+            and set(os.listdir(self.data / "pool/snapshots")) == {each["id"] for each in self.daemon.snapshots()}
+        )
+
+    def check(self, operation, answer):
+        daemon = self.daemon
+        eventually(self.nothing_is_orphaned, f"nothing of the {operation} is orphaned")
+        others = [each["id"] for each in daemon.sandboxes() if each["id"] != self.subject]
+        state = daemon.get(self.subject)["state"]
+        files = set(os.listdir(self.data / "pool/sandboxes" / self.subject)) - OWN_FILES
+        kinds = {"running": {"mapped"}, "stopped": {"memory", "state"}}[state]
+        assert {name.split(".")[0] for name in files} == kinds
+
+        if answer is not None:
+            expected = {"create": 1, "fork": 2}.get(operation, 0)
+            assert len(others) == expected and (state == "stopped") == (operation == "stop")
+            assert len(daemon.snapshots()) == (operation == "snapshot")
+        assert operation != "fork" or len(others) in (0, 2)
+        for other in others:
+            assert_marks(daemon, other) if operation == "fork" else daemon.sh(other, "true")
+            daemon.delete(other)
+        for snapshot in daemon.snapshots():
+            daemon.post(self.subject, "rollback", snapshot=snapshot["id"])
+            daemon.call("DELETE", f"/v1/snapshots/{snapshot['id']}", status=204)
+        daemon.post(self.subject, "resume")
+        assert_marks(daemon, self.subject)
+
+
+def test_killing_the_daemon_at_random_moments_loses_and_orphans_nothing(daemon, repeats):
+    scene, chance, durations, cut_short = Scene(daemon), random.Random(4), {}, 0
+    with ThreadPoolExecutor(1) as pool:
+        for turn in range(repeats(6, 100)):
+            operation = OPERATIONS[turn % len(OPERATIONS)]
+            request, (helper, victim) = scene.prepare(operation), daemon_pids(daemon)
+            started, sending = time.monotonic(), pool.submit(scene.send, *request)
+            # The moment is a share of how long the operation has been seen to take.
+            with contextlib.suppress(TimeoutError):
+                sending.result(chance.uniform(0, 1.2) * durations.get(operation, 0.5))
+                durations[operation] = time.monotonic() - started
+            if operation == "delete":  # whose work is all after its answer
+                time.sleep(chance.uniform(0, 0.1))
+            kills_helper = turn % 13 == 12
+            os.kill(helper if kills_helper else victim, signal.SIGKILL)
+            answer = sending.result()
+            cut_short += answer is None
+            if kills_helper:
+                daemon.up()
+            scene.check(operation, answer)
+    assert cut_short >= repeats(1, 25)
+    daemon.delete_all()
+    eventually(lambda: is_at_rest(daemon), "nothing is left")
+
+
+@contextlib.contextmanager
+def disk_filled(daemon, left=0):
+    ballast = daemon.home / "data/pool/ballast"
+    with open(ballast, "wb") as file:
+        size = max(free_bytes(daemon) - left, 0)
+        while size >= 4096 and free_bytes(daemon) > left:
+            try:
+                os.posix_fallocate(file.fileno(), file.seek(0, os.SEEK_END), size)
+            except OSError:
+                size //= 2
+            size = min(size, free_bytes(daemon) - left)
+        try:
+            yield
+        finally:
+            file.truncate(0)
+            ballast.unlink()
+
+
+def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, sandbox):
+    spare, route = daemon.create(), f"/v1/sandboxes/{sandbox}"
+    leave_marks(daemon, sandbox)
+    with disk_filled(daemon):
+        for method, path, body in [
+            ("POST", "/v1/sandboxes", {}),
+            ("POST", f"{route}/fork", {}),
+            ("POST", f"{route}/stop", {}),
+            ("POST", f"{route}/snapshots", {"name": "s"}),
+            ("PUT", "/v1/images/i", b"archive"),
+        ]:
+            assert "free space under the state folder" in daemon.error(503, method, path, body)
+        assert_marks(daemon, sandbox)
+        script = "yes | head -c 16m >/large; touch /run/syncing; sync /large"
+        writer = daemon.post(sandbox, "commands", 201, argv=["sh", "-c", script])["id"]
+        daemon.sh(sandbox, "until [ -e /run/syncing ]; do sleep 0.1; done; sleep 1")
+        assert daemon.call("GET", f"{route}/commands/{writer}")["running"]
+        daemon.delete(spare)
+    assert daemon.call("GET", f"{route}/commands/{writer}/output")["exitCode"] == 0
+    assert daemon.sh(sandbox, "echo 3 >/proc/sys/vm/drop_caches; tr -d y </large | wc -c") == str(8 * MIB)
+
+
+def test_a_save_that_runs_out_of_space_half_way_leaves_the_sandbox_running(daemon, sandbox, repeats):
+    leave_marks(daemon, sandbox)
+    daemon.sh(sandbox, "head -c 1m /dev/urandom >/run/a; cat $(yes /run/a | head -n 72) >/run/b")
+    with disk_filled(daemon, left=68 * MIB):
+        for route in ("stop", "fork")[: repeats(1, 2)]:
+            assert "No space" in daemon.post(sandbox, route, 503)["error"]["message"]
+            assert_marks(daemon, sandbox)
+            eventually(lambda: free_bytes(daemon) > 65 * MIB, "the space is back")
+    assert [each["state"] for each in daemon.sandboxes()] == ["running"]

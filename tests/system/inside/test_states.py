@@ -1,0 +1,209 @@
+"""Pause, stop, resume, lifetimes, labels, idempotency, and what a sandbox may use."""
+
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from clients.monitor import BUILD, request
+from harness.common import MIB, eventually, private_kib
+from harness.daemon import Daemon
+from harness.leftovers import monitor_pids
+from harness.sandbox import assert_marks, leave_marks
+
+
+def refusal(daemon, sandbox, route, status, **body):
+    return daemon.post(sandbox, route, status, **body)["error"]["message"]
+
+
+def test_pause_stop_and_resume_keep_everything_and_can_be_repeated(daemon, sandbox):
+    leave_marks(daemon, sandbox)
+    script = "echo before; until [ -e /go ]; do sleep 0.1; done; echo after"
+    command = daemon.post(sandbox, "commands", 201, argv=["sh", "-c", script])["id"]
+    for route, state in [("pause", "paused"), ("stop", "stopped")]:
+        for _ in range(2):
+            assert daemon.post(sandbox, route)["state"] == state
+        assert "sbx resume" in refusal(daemon, sandbox, "exec", 409, argv=["true"])
+        assert bool(monitor_pids(sandbox)) == (state == "paused")
+    assert "stopped" in refusal(daemon, sandbox, "pause", 409)
+    for _ in range(2):
+        resumed = daemon.post(sandbox, "resume")
+        assert (resumed["state"], resumed["stateReason"]) == ("running", None)
+    assert_marks(daemon, sandbox)
+    daemon.sh(sandbox, "touch /go")
+    rest = daemon.call("GET", f"/v1/sandboxes/{sandbox}/commands/{command}/output?stdoutOffset=3")
+    assert rest["stdout"] == "ore\nafter\n"
+
+
+def test_orders_that_arrive_together_take_turns(daemon, sandbox):
+    leave_marks(daemon, sandbox)
+    with ThreadPoolExecutor(6) as pool:
+        routes = ["stop", "resume", "stop", "resume", "resume", "stop"]
+        list(pool.map(lambda route: daemon.post(sandbox, route), routes))
+    daemon.post(sandbox, "resume")
+    assert_marks(daemon, sandbox)
+
+
+def test_the_end_of_a_lifetime_stops_and_it_can_be_extended(daemon, sandbox):
+    assert "no lifetime" in refusal(daemon, sandbox, "extend", 409, byMs=1)
+    lasting = daemon.create(ttlMs=60_000)
+    first_end = daemon.get(lasting)["expiresAt"]
+    assert daemon.output("extend", lasting, "2d")[:10] > first_end[:10]
+    leave_marks(daemon, lasting)
+
+    (brief,) = daemon.fork(lasting, ttlMs=500)
+    assert daemon.wait_until_ended(brief)["stateReason"] == "its lifetime ended"
+    daemon.post(brief, "extend", byMs=600_000)
+    daemon.post(brief, "resume")
+    assert_marks(daemon, brief)
+
+
+def test_labels_find_sandboxes_and_forks_inherit_them(daemon):
+    def labelled(label):
+        return [each["id"] for each in daemon.call("GET", f"/v1/sandboxes?label={label}")["sandboxes"]]
+
+    parent = daemon.output("new", "-l", "team=a b", "--label", "job=1")
+    (fork,) = daemon.fork(parent, labels={"job": "' OR 1"})
+    assert labelled("team=a%20b") == labelled("job") == [parent, fork]
+    assert (labelled("job=1"), labelled("job=%27+OR+1"), labelled("x")) == ([parent], [fork], [])
+    listing = daemon.output("ls", "-l", "job=1", "-l", "team")
+    assert parent in listing and fork not in listing
+    assert "labels" in daemon.error(400, "POST", "/v1/sandboxes", {"labels": {"a=b": "c"}})
+
+
+def test_a_request_with_a_key_makes_its_sandboxes_once(daemon):
+    def post(path, body, key, status=201):
+        return daemon.call("POST", f"/v1/sandboxes{path}", body, status, once=key)
+
+    first = post("", {"name": "once", "cpus": 1}, "a")
+    assert post("", {"cpus": 1, "name": "once"}, "a") == first
+    assert "another request" in post("", {"name": "twice"}, "a", 400)["error"]["message"]
+
+    # The client gives up, and asks again while it is in progress and once it is done.
+    headers = {"Authorization": f"Bearer {daemon.key}", "Idempotency-Key": "b"}
+    impatient = daemon.connection()
+    impatient.request("POST", "/v1/sandboxes/once/fork", '{"count": 2}', headers)
+    eventually(lambda: len(daemon.sandboxes()) == 3, "it has begun")
+    impatient.close()
+
+    def repeat():
+        with daemon.open("POST", "/v1/sandboxes/once/fork", {"count": 2}, once="b") as response:
+            assert response.status in (201, 409)
+            return response.status == 201
+
+    eventually(repeat, "it is done")
+    assert post("/once/fork", {"count": 2}, "b")["sandboxes"] == daemon.sandboxes()[1:]
+
+
+def test_admission_refuses_up_front_and_counts_only_what_runs(daemon):
+    host_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // MIB
+    daemon.down()
+    daemon.up("--overcommit", str(1100 / host_mib))
+    try:
+        first = daemon.create()
+        assert "--overcommit" in refusal(daemon, first, "fork", 503, count=2)
+        assert len(daemon.sandboxes()) == 1
+        daemon.post(first, "stop")
+        forks = daemon.fork(first, count=2)
+        assert "--overcommit" in refusal(daemon, first, "resume", 503)
+        daemon.delete(forks[0])
+        assert daemon.post(first, "resume")["stateReason"] is None
+    finally:
+        daemon.delete_all()
+        daemon.down()
+
+
+def test_a_disk_limit_holds_through_a_stop_and_a_fork_can_lift_it(daemon):
+    def limiter(sandbox):
+        folder = os.open(daemon.home / "data/run", os.O_PATH)
+        drives = request(f"/proc/self/fd/{folder}/{sandbox}.api", "GET", "/vm/config")[1]["drives"]
+        os.close(folder)
+        return drives[0]["rate_limiter"]
+
+    sandbox = daemon.create(diskOpsPerSecond=20, diskBytesPerSecond=10 * MIB)
+    daemon.post(sandbox, "stop")
+    daemon.post(sandbox, "resume")
+    started = time.monotonic()
+    daemon.sh(sandbox, "dd if=/dev/vda of=/dev/null bs=4k count=44 iflag=direct")
+    assert time.monotonic() - started > 2
+    assert limiter(sandbox)["bandwidth"]["size"] == MIB
+    assert not limiter(daemon.fork(sandbox, diskOpsPerSecond=0, diskBytesPerSecond=0)[0])
+
+
+@pytest.mark.full
+def test_memory_that_a_guest_frees_goes_back_to_the_host(daemon, sandbox):
+    (monitor,) = monitor_pids(sandbox)
+    daemon.sh(sandbox, "fallocate -l 96M /dev/shm/large; yes | head -c 96m >/dev/shm/large")
+    full = private_kib(monitor)
+    daemon.sh(sandbox, "rm /dev/shm/large")
+    eventually(lambda: private_kib(monitor) < full - 48 * 1024, "it has come back")
+
+
+@pytest.mark.full
+def test_a_new_shape_costs_one_boot_and_old_templates_are_evicted(folder):
+    def templates():
+        return sorted(name.split("-", 3)[3] for name in os.listdir(folder / "data/pool/templates"))
+
+    daemon = Daemon(folder, flags=["--template-limit", "0"])
+    daemon.up()
+    try:
+        sandbox = daemon.output("new", "--memory", "160", "--disk", "20G")
+        assert 19 << 20 < int(daemon.sh(sandbox, "df -k / | awk 'END { print $2 }'")) <= 20 << 20
+        assert templates() == []
+        assert daemon.sh(daemon.fork(sandbox)[0], "echo unharmed") == "unharmed"
+        daemon.down()
+        daemon.up("--template-limit", "1G")
+        for disk in (200, 300, 200):
+            daemon.delete(daemon.create(memoryMib=160, diskMib=disk))
+        assert (daemon.home / "daemon.log").read_text().count(" made in ") == 3
+        sizes = [file.stat().st_blocks for file in folder.glob("data/pool/templates/*/memory.0")]
+        daemon.down()
+        daemon.up("--template-limit", str(max(sizes) // 2048 + 8))
+        assert templates() == ["200-1x160"]
+    finally:
+        daemon.down()
+
+
+@pytest.mark.full
+def test_after_an_upgrade_memory_is_resumed_or_the_disk_is_booted(daemon, folder):
+    kept, lost = daemon.create(), daemon.create()
+    for sandbox in (kept, lost):
+        leave_marks(daemon, sandbox)
+        daemon.sh(sandbox, "echo unsynced >/late")
+        daemon.post(sandbox, "stop")
+    daemon.down()
+    state = daemon.home / "data/pool/sandboxes" / lost / "state"
+    state.write_bytes(state.read_bytes().replace(b"SBXSTATE\x01", b"SBXSTATE\x63"))
+    templates = daemon.home / "data/pool/templates"
+    shutil.copytree(templates, folder / "templates", copy_function=os.link)
+
+    shutil.copytree(BUILD / "bin", folder / "bin")
+    (folder / "kit").mkdir()
+    for file in (BUILD / "kit").iterdir():
+        (folder / "kit" / file.name).symlink_to(file)
+    (folder / "kit/id").unlink()
+    (folder / "kit/id").write_text("f" * 16 + "\n")
+    upgraded = Daemon(daemon.home, program=folder / "bin/sbx")
+    upgraded.up()
+    try:
+        assert not os.listdir(templates)
+        assert upgraded.sbx("resume", kept).stderr == b""
+        assert_marks(upgraded, kept)
+        upgraded.sh(kept, "mkdir -p /o/l /o/m /o/k; mount -t overlay -o lowerdir=/o/l:/o/k x /o/m")
+        said = upgraded.sbx("resume", lost).stderr
+        assert b"booted from its disk" in said and b"version 99" in said
+        assert upgraded.sh(lost, "cat /mark /late; ls /run") == "disk\nunsynced"
+    finally:
+        upgraded.delete_all()
+        upgraded.down()
+        for template in (folder / "templates").iterdir():  # which spares later tests a boot
+            os.chown(template, templates.stat().st_uid, templates.stat().st_gid)
+            template.rename(templates / template.name)
+
+
+@pytest.mark.full
+def test_fifty_sandboxes_run_at_once(daemon):
+    sandboxes = [daemon.create() for _ in range(50)]
+    assert len(monitor_pids()) == 50
+    assert [daemon.sh(sandbox, "hostname") for sandbox in sandboxes] == sandboxes
