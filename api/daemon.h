@@ -16,7 +16,7 @@
 struct daemon_setup {
 	int listen_fd;
 	struct kit kit;
-	int image_tool_fd; /* sbx-image, whose folder the daemon may not be allowed into */
+	int image_tool_fd;	   /* sbx-image, whose folder the daemon may not be allowed into */
 	uint64_t memory_limit_mib; /* of all running sandboxes together */
 	uint64_t template_limit_mib;
 	uint8_t owner_key_hash[KEY_HASH_SIZE];

@@ -63,7 +63,8 @@ static int launch(struct command *command, const struct wire_frame *exec,
 	autoclose int in = -1, out = -1, err = -1, cgroup = -1;
 
 	if (mkdirat(command->workload->cgroup_fd, command->cgroup, 0755) < 0 ||
-	    (cgroup = openat(command->workload->cgroup_fd, command->cgroup, O_PATH | O_CLOEXEC)) < 0)
+	    (cgroup = openat(command->workload->cgroup_fd, command->cgroup, O_PATH | O_CLOEXEC)) <
+		    0)
 		return -1;
 	if (command->has_terminal) {
 		if (make_terminal(command, exec) < 0)
@@ -119,8 +120,7 @@ struct command *commands_start(struct commands *commands, const char *id,
 	command->workload = commands->workload;
 	command->has_terminal = exec->type == WIRE_EXEC_TERMINAL;
 	command->number = ++commands->started;
-	snprintf(command->cgroup, sizeof(command->cgroup), "%" PRIu64,
-		 command->number);
+	snprintf(command->cgroup, sizeof(command->cgroup), "%" PRIu64, command->number);
 	TAILQ_INSERT_HEAD(&commands->all, command, link);
 	if (launch(command, exec, defaults) < 0) {
 		/* With no id and no process, it is tidied away like any other. */
@@ -285,7 +285,9 @@ uint64_t commands_tidy(struct commands *commands)
 			forget(command);
 		/* It is busy for as long as a background child lives. */
 		if (*command->cgroup && (commands->reaped || !command->cgroup_was_busy)) {
-			command->cgroup_was_busy = unlinkat(commands->workload->cgroup_fd, command->cgroup, AT_REMOVEDIR) < 0 && errno == EBUSY;
+			command->cgroup_was_busy = unlinkat(commands->workload->cgroup_fd,
+							    command->cgroup, AT_REMOVEDIR) < 0 &&
+						   errno == EBUSY;
 			if (!command->cgroup_was_busy)
 				command->cgroup[0] = '\0';
 		}

@@ -61,7 +61,8 @@ void drives_mount_modules(void)
 
 	if (file_entries_make_parents(loader, &err) < 0)
 		log_line("%s", err.text);
-	else if (mount(MODULES_DEVICE, folder, "ext4", MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0 ||
+	else if (mount(MODULES_DEVICE, folder, "ext4", MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) <
+			 0 ||
 		 write_text_at(AT_FDCWD, "/proc/sys/kernel/modprobe", loader) < 0)
 		log_line("mount the kernel's modules: %m");
 }

@@ -108,8 +108,7 @@ static void on_exec(struct agent *agent, struct session *session, const struct w
 		reply_error(session, WIRE_INVALID, "a command needs an id and arguments");
 	else if (commands_find(&agent->commands, id))
 		reply_error(session, WIRE_CONFLICT, "a command with this id exists already");
-	else if (!(command = commands_start(&agent->commands, id, frame,
-					    &defaults, &err)))
+	else if (!(command = commands_start(&agent->commands, id, frame, &defaults, &err)))
 		reply_error(session, WIRE_FAILED, err.text);
 	else if (wire_get_number(frame, WIRE_TAG_DETACH))
 		reply_ok(session);
@@ -201,7 +200,8 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	} else if (count_workers(agent) >= WORKERS_MAX) {
 		reply_error(session, WIRE_CONFLICT,
 			    "256 file requests are in progress already; wait for one to end");
-	} else if ((pid = worker_start(session->fd, &session->received, &session->sending, &defaults)) < 0) {
+	} else if ((pid = worker_start(session->fd, &session->received, &session->sending,
+				       &defaults)) < 0) {
 		reply_error(session, WIRE_FAILED, "the sandbox has no room for another process");
 	} else {
 		session->worker = pid;
@@ -215,7 +215,8 @@ static int start(struct agent *agent, const struct wire_frame *frame, struct err
 	if (identity_apply(&agent->identity, frame, err) < 0 ||
 	    workload_freeze(&agent->workload, false, err) < 0)
 		return -1;
-	return wire_get_number(frame, WIRE_TAG_INIT) ? workload_start_init(&agent->workload, err) : 0;
+	return wire_get_number(frame, WIRE_TAG_INIT) ? workload_start_init(&agent->workload, err)
+						     : 0;
 }
 
 static void on_request(struct agent *agent, struct session *session, const struct wire_frame *frame)

@@ -139,7 +139,8 @@ static int perform(struct worker *worker, const struct wire_frame *defaults, str
 	return tasks[type](worker, err);
 }
 
-pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent, const struct wire_frame *defaults)
+pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent,
+		   const struct wire_frame *defaults)
 {
 	pid_t pid = fork();
 

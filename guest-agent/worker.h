@@ -21,7 +21,8 @@ typedef int worker_task(struct worker *worker, struct error *err);
 
 bool worker_serves(enum wire_type type);
 /* The request is at the front of received, and unsent goes out first. As fork otherwise. */
-pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent, const struct wire_frame *defaults);
+pid_t worker_start(int fd, const struct buffer *received, const struct buffer *unsent,
+		   const struct wire_frame *defaults);
 
 /* Ends a frame in out, and sends that if there is enough. Without a host, the worker exits. */
 void worker_end_frame(struct worker *worker, size_t frame);

@@ -19,5 +19,5 @@ build/bin/sbx: $(call objects,$(CLI_SOURCES)) build/libsbx.a
 TARGETS += build/bin/sbx
 
 .PHONY: bench
-bench: all build/guests/tiny
+bench: all build/guests/tiny build/guests/probe
 	@PYTHONPATH=tools $(PYTHON) -m benchmarks $(BENCH_FLAGS)

@@ -391,9 +391,11 @@ int config_put_balloon(struct vm_config *config, const struct config_change *cha
 
 	fields_bool(&f, "deflate_on_oom", false); /* an empty balloon has nothing to give */
 	if (fields_number(&f, "amount_mib", 0, MEMORY_MIB_MAX, 0))
-		fields_fail(&f, "amount_mib", "must be 0: the balloon only takes free page reports");
+		fields_fail(&f, "amount_mib",
+			    "must be 0: the balloon only takes free page reports");
 	if (!fields_bool(&f, "free_page_reporting", false))
-		fields_fail(&f, "free_page_reporting", "must be true: that is all the balloon does");
+		fields_fail(&f, "free_page_reporting",
+			    "must be true: that is all the balloon does");
 	if (fields_finish(&f) < 0)
 		return -1;
 	config->has_balloon = true;

@@ -11,7 +11,8 @@
 
 static json_t *describe_devices(void)
 {
-	const struct virtio_type *types[] = { &blk_type, &net_type, &vsock_type, &rng_type, &balloon_type };
+	const struct virtio_type *types[] = { &blk_type, &net_type, &vsock_type, &rng_type,
+					      &balloon_type };
 	json_t *devices = json_array();
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {

@@ -53,8 +53,9 @@ static void read_entries(int fd, uint64_t first_page, uint64_t page_count, bool 
 					(first_page + at) * sizeof(*entries)) == 0;
 
 		for (size_t i = 0; i < count; i++)
-			flags[at + i] = !known || entries[i] & ENTRY_SWAPPED ||
-					(entries[i] & (ENTRY_PRESENT | ENTRY_FILE)) == ENTRY_PRESENT;
+			flags[at + i] =
+				!known || entries[i] & ENTRY_SWAPPED ||
+				(entries[i] & (ENTRY_PRESENT | ENTRY_FILE)) == ENTRY_PRESENT;
 	}
 }
 

@@ -20,8 +20,13 @@
 
 static void become_daemon(const struct daemon_setup *setup, int helper_fd, pid_t helper)
 {
-	const int kept[] = { helper_fd, setup->listen_fd, setup->kit.kernel_fd,
-			     setup->kit.initramfs_fd, setup->kit.modules_fd, setup->kit.base_image_fd, setup->image_tool_fd };
+	const int kept[] = { helper_fd,
+			     setup->listen_fd,
+			     setup->kit.kernel_fd,
+			     setup->kit.initramfs_fd,
+			     setup->kit.modules_fd,
+			     setup->kit.base_image_fd,
+			     setup->image_tool_fd };
 	struct error err;
 
 	close_all_but(kept, ARRAY_SIZE(kept));

@@ -15,8 +15,7 @@
 
 #define PROGRESS_US 500000
 
-struct import
-{
+struct import {
 	struct job job;
 	struct daemon *daemon;
 	struct image_row row;
@@ -35,8 +34,9 @@ static int pull(struct import *import, int folder, struct error *err)
 	if ((source->archive_fd = pool_open_file(folder, ".", O_TMPFILE | O_RDWR, err)) < 0)
 		return -1;
 
-	struct tool_run run = { import->daemon->setup->image_tool_fd, argv, request,
-				{ -1, source->archive_fd, -1 } };
+	struct tool_run run = {
+		import->daemon->setup->image_tool_fd, argv, request, { -1, source->archive_fd, -1 }
+	};
 	autojson json_t *result = tool_run(&run, &import->watch, err);
 
 	return result ? 0 : -1;
@@ -51,7 +51,8 @@ static int unpack(struct import *import, int folder, struct error *err)
 		return -1;
 
 	struct tool_run run = { import->daemon->setup->image_tool_fd,
-				(char *[]){ "sbx-image", "unpack", NULL }, "",
+				(char *[]){ "sbx-image", "unpack", NULL },
+				"",
 				{ import->source.archive_fd, disk, scratch } };
 
 	if (!(import->row.details = tool_run(&run, &import->watch, err)))
@@ -157,7 +158,8 @@ int image_find(struct daemon *daemon, int64_t account, const char *name, struct 
 	if (!text_equal(name, BASE_IMAGE))
 		return image_rows_find(daemon->db, account, name, row, err);
 	*row = (struct image_row){ BASE_IMAGE, account, BASE_IMAGE,
-				   .details = json_pack("{ss sI}", "kind", "builtin", "diskBytes",
-							(json_int_t)daemon->setup->kit.base_image_bytes) };
+				   .details = json_pack(
+					   "{ss sI}", "kind", "builtin", "diskBytes",
+					   (json_int_t)daemon->setup->kit.base_image_bytes) };
 	return 1;
 }

@@ -36,7 +36,8 @@ char *tool_take_progress(struct tool_watch *watch)
 /* In the child of a process with threads, so it makes nothing but system calls. */
 static void exec_tool(const struct tool_run *run, int input, int output)
 {
-	int fds[TARGETS] = { input, output, STDERR_FILENO, run->files[0], run->files[1], run->files[2] };
+	int fds[TARGETS] = { input,	    output,	   STDERR_FILENO,
+			     run->files[0], run->files[1], run->files[2] };
 	int program = fcntl(run->program_fd, F_DUPFD_CLOEXEC, TARGETS);
 	sigset_t none;
 
@@ -65,7 +66,8 @@ static pid_t spawn(const struct tool_run *run, int *output, struct error *err)
 	*output = out[0];
 	out_write = out[1];
 
-	pid_t pid = piped && write_full(in_write, run->input, strlen(run->input)) == 0 ? fork() : -1;
+	pid_t pid =
+		piped && write_full(in_write, run->input, strlen(run->input)) == 0 ? fork() : -1;
 
 	if (pid == 0)
 		exec_tool(run, in_read, out_write);
@@ -89,7 +91,8 @@ static int take_line(const char *line, size_t len, struct tool_watch *watch, jso
 		return 0;
 	}
 
-	autofree char *text = printable_text(error ?: "sbx-image said something that makes no sense");
+	autofree char *text =
+		printable_text(error ?: "sbx-image said something that makes no sense");
 
 	error_set(err, 0, "%s", text);
 	err->code = strstr(text, strerrordesc_np(ENOSPC)) ? ENOSPC : IMPORT_REFUSED;

@@ -197,7 +197,8 @@ void agent_request_start_in_new_sandbox(struct agent_request *call, struct reque
 					json_t *sandbox)
 {
 	take_exchange(call, request);
-	call->owns_sandbox = creation_start_ephemeral(request, sandbox, &call->sandbox, &call->waiter);
+	call->owns_sandbox =
+		creation_start_ephemeral(request, sandbox, &call->sandbox, &call->waiter);
 	if (!call->owns_sandbox)
 		agent_request_end(call);
 }

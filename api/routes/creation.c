@@ -80,8 +80,9 @@ static void on_done(struct waiter *waiter, const struct error *failure)
 
 	for (const struct sandbox_row *row = creation->rows;
 	     !failure && row < creation->rows + creation->count; row++)
-		if (json_array_append_new(sandboxes, sandbox_describe(creation->daemon, row->account,
-								      row->id, &err)) < 0)
+		if (json_array_append_new(
+			    sandboxes,
+			    sandbox_describe(creation->daemon, row->account, row->id, &err)) < 0)
 			failure = &err;
 	if (failure)
 		answer_failure(creation->exchange, failure);
@@ -120,7 +121,8 @@ static void begin(struct request *request, struct sandbox_row *row, unsigned cou
 	row->spec = (struct sandbox_spec){ 0 };
 	request->exchange->ops = &ops;
 	request->exchange->context = creation;
-	if (sandboxes_create(request->daemon, creation->rows, count, parent, &creation->waiter, &err) < 0) {
+	if (sandboxes_create(request->daemon, creation->rows, count, parent, &creation->waiter,
+			     &err) < 0) {
 		answer_refusal(request->exchange, creation->rows, &err);
 		free_creation(creation);
 	}
@@ -154,13 +156,15 @@ static json_t *find_earlier(struct request *request, const struct sandbox_row *w
 		if (found < 0)
 			answer_failure(request->exchange, &err);
 		else if (!text_equal(row.request_hash, wanted->request_hash))
-			answer_error(request->exchange, 400,
-				     "this Idempotency-Key was used for another request; use a new one");
+			answer_error(
+				request->exchange, 400,
+				"this Idempotency-Key was used for another request; use a new one");
 		else if (row.state == SANDBOX_CREATING)
 			answer_error(request->exchange, 409,
 				     "the request with this Idempotency-Key is still in progress; "
 				     "send it again shortly");
-		else if (json_array_append_new(sandboxes, sandbox_to_json(request->daemon, &row)) == 0)
+		else if (json_array_append_new(sandboxes, sandbox_to_json(request->daemon, &row)) ==
+			 0)
 			continue;
 		return NULL;
 	}

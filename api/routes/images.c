@@ -70,8 +70,8 @@ static void answer_imported(struct pending *pending)
 	if (image_find(pending->daemon, pending->account, pending->subject, &row, &err) <= 0) {
 		answer_failure(exchange, &err);
 	} else if (client_wants_events(exchange)) {
-		answer_event(exchange,
-			     json_pack("{ss so}", "type", "imported", "image", image_to_json(&row)));
+		answer_event(exchange, json_pack("{ss so}", "type", "imported", "image",
+						 image_to_json(&row)));
 		exchange_finish(exchange);
 	} else {
 		answer_json(exchange, 201, image_to_json(&row));
@@ -138,9 +138,10 @@ void route_list_images(struct request *request)
 	struct page page = page_from_query(&f);
 
 	if (request_fields_ok(request, &f))
-		page_answer(request, page, "images",
-			    image_rows_after(request->daemon->db, request->account, page.cursor, &err),
-			    list_item, &err);
+		page_answer(
+			request, page, "images",
+			image_rows_after(request->daemon->db, request->account, page.cursor, &err),
+			list_item, &err);
 }
 
 void route_get_image(struct request *request)
@@ -156,6 +157,7 @@ void route_delete_image(struct request *request)
 	autoimage struct image_row row = { 0 };
 	struct error err;
 
-	if (decode_name(request) && !refuse_base(request, request->params[0]) && find(request, &row))
+	if (decode_name(request) && !refuse_base(request, request->params[0]) &&
+	    find(request, &row))
 		answer_outcome(request->exchange, image_remove(request->daemon, &row, &err), &err);
 }

@@ -37,10 +37,11 @@ bool request_find_lasting_sandbox(struct request *request, struct sandbox_row *r
 	if (!request_find_sandbox(request, row))
 		return false;
 	if (row->ephemeral)
-		answer_error(request->exchange, 409,
-			     "sandbox %s ends with the command that it was made for; 'sbx new' makes "
-			     "one that can be saved",
-			     row->id);
+		answer_error(
+			request->exchange, 409,
+			"sandbox %s ends with the command that it was made for; 'sbx new' makes "
+			"one that can be saved",
+			row->id);
 	return !row->ephemeral;
 }
 
@@ -67,9 +68,9 @@ static unsigned status_for(int code)
 void answer_failure(struct exchange *exchange, const struct error *failure)
 {
 	answer_error(exchange, status_for(failure->code), "%s%s", failure->text,
-		     failure->code == ENOSPC
-			     ? "; delete sandboxes, snapshots or images, or free space under the state folder"
-			     : "");
+		     failure->code == ENOSPC ? "; delete sandboxes, snapshots or images, or free "
+					       "space under the state folder"
+					     : "");
 }
 
 void answer_outcome(struct exchange *exchange, int result, const struct error *err)

@@ -166,4 +166,3 @@ void router_on_request(void *context, struct exchange *exchange)
 	if (route->flags & STREAMS_BODY)
 		dispatch(routed);
 }
-

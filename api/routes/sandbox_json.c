@@ -53,7 +53,8 @@ bool sandbox_copy_from_json(struct request *request, struct fields *f,
 	row->spec = spec_copy(original);
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
 		if (fields_any(f, fixed[i]))
-			fields_fail(f, fixed[i], "cannot be chosen: a copy has that of its original");
+			fields_fail(f, fixed[i],
+				    "cannot be chosen: a copy has that of its original");
 	return read_the_rest(request, f, row);
 }
 
@@ -64,14 +65,17 @@ static void use_image(struct fields *f, const struct image_row *image, struct sa
 	memcpy(spec->image, image->name, sizeof(spec->image));
 	memcpy(spec->image_id, image->id, sizeof(spec->image_id));
 	json_decref(spec->image_config);
-	spec->image_config = json_pack("{sO* sO* sO*}", "env", json_object_get(image->details, "env"),
-				       "user", json_object_get(image->details, "user"), "workingDir",
-				       json_object_get(image->details, "workingDir"));
+	spec->image_config =
+		json_pack("{sO* sO* sO*}", "env", json_object_get(image->details, "env"), "user",
+			  json_object_get(image->details, "user"), "workingDir",
+			  json_object_get(image->details, "workingDir"));
 	if (!spec->disk_mib)
-		spec->disk_mib = MIN(MAX(DISK_MIB_DEFAULT, ALIGN_UP(image_mib + DISK_MIB_SPARE, 1024)),
-				     DISK_MIB_MAX);
+		spec->disk_mib =
+			MIN(MAX(DISK_MIB_DEFAULT, ALIGN_UP(image_mib + DISK_MIB_SPARE, 1024)),
+			    DISK_MIB_MAX);
 	if (spec->disk_mib < image_mib)
-		fields_fail(f, "diskMib", "must be at least the %" PRIu64 " of the image", image_mib);
+		fields_fail(f, "diskMib", "must be at least the %" PRIu64 " of the image",
+			    image_mib);
 }
 
 static void check_against_host(struct fields *f, const struct sandbox_spec *spec)
@@ -104,7 +108,8 @@ static bool from_image(struct request *request, struct fields *f, struct sandbox
 		use_image(f, &image, &row->spec);
 	else
 		fields_fail(f, "image",
-			    "names none that is here; add it with 'sbx image pull', 'import' or 'build'");
+			    "names none that is here; add it with 'sbx image pull', 'import' or "
+			    "'build'");
 	return read_the_rest(request, f, row);
 }
 
@@ -132,12 +137,12 @@ json_t *sandbox_to_json(struct daemon *daemon, const struct sandbox_row *row)
 				   "stateReason", json_from_text(text_or_null(row->state_reason)));
 
 	json_object_update_new(object, spec_to_json(&row->spec));
-	json_object_update_new(object,
-			       json_pack("{ss? ss? so so so}", "parentId", text_or_null(row->parent_id),
-					 "snapshotId", text_or_null(row->snapshot_id), "createdAt",
-					 json_from_time(row->created_ns), "expiresAt",
-					 json_from_time(row->expires_ns), "walls",
-					 walls_to_json(row->walls)));
+	json_object_update_new(object, json_pack("{ss? ss? so so so}", "parentId",
+						 text_or_null(row->parent_id), "snapshotId",
+						 text_or_null(row->snapshot_id), "createdAt",
+						 json_from_time(row->created_ns), "expiresAt",
+						 json_from_time(row->expires_ns), "walls",
+						 walls_to_json(row->walls)));
 	return object;
 }
 

@@ -24,7 +24,8 @@ void route_list_sandboxes(struct request *request)
 	struct page page = page_from_query(&f);
 
 	fields_any(&f, "label");
-	if (query_bytes(buffer_text(&request->exchange->request.target), "label", &label) && label.len) {
+	if (query_bytes(buffer_text(&request->exchange->request.target), "label", &label) &&
+	    label.len) {
 		char *rest = label.data;
 
 		filter.label = strsep(&rest, "=");
@@ -51,13 +52,15 @@ void route_delete_sandbox(struct request *request)
 	struct error err;
 
 	if (request_find_sandbox(request, &row))
-		answer_outcome(request->exchange, sandbox_delete(request->daemon, &row, &err), &err);
+		answer_outcome(request->exchange, sandbox_delete(request->daemon, &row, &err),
+			       &err);
 }
 
 static void answer_sandbox(struct pending *pending)
 {
 	struct error err;
-	json_t *sandbox = sandbox_describe(pending->daemon, pending->account, pending->subject, &err);
+	json_t *sandbox =
+		sandbox_describe(pending->daemon, pending->account, pending->subject, &err);
 
 	if (sandbox)
 		answer_json(pending->exchange, 200, sandbox);
@@ -96,7 +99,8 @@ void route_stop(struct request *request)
 	struct fields f = fields_begin(request->body, &err);
 
 	give_order(request, &f,
-		   &(struct order){ ORDER_STOP, .drops_memory = !fields_bool(&f, "keepMemory", true) });
+		   &(struct order){ ORDER_STOP,
+				    .drops_memory = !fields_bool(&f, "keepMemory", true) });
 }
 
 void route_roll_back(struct request *request)
@@ -114,12 +118,14 @@ void route_roll_back(struct request *request)
 		return;
 	if (!text_equal(snapshot.sandbox_id, row.id)) {
 		answer_error(request->exchange, 409,
-			     "snapshot %s is of another sandbox; 'sbx new --from %s' makes a new one from it",
+			     "snapshot %s is of another sandbox; 'sbx new --from %s' makes a new "
+			     "one from it",
 			     name, name);
 		return;
 	}
 	memcpy(order.snapshot_id, snapshot.id, MACHINE_ID_SIZE);
-	sandbox_order(request->daemon, &row, &order, pending_begin(request, row.id, answer_sandbox));
+	sandbox_order(request->daemon, &row, &order,
+		      pending_begin(request, row.id, answer_sandbox));
 }
 
 void route_extend(struct request *request)

@@ -23,7 +23,8 @@ bool request_find_snapshot(struct request *request, const char *id_or_name,
 			   struct snapshot_row *row)
 {
 	struct error err;
-	int found = snapshot_rows_find(request->daemon->db, request->account, id_or_name, row, &err);
+	int found =
+		snapshot_rows_find(request->daemon->db, request->account, id_or_name, row, &err);
 
 	return request_found(request, found, "snapshot", id_or_name, &err);
 }
@@ -33,7 +34,8 @@ static void answer_saved(struct pending *pending)
 	autosnapshot struct snapshot_row row = { 0 };
 	struct error err = { ECANCELED, "the snapshot was deleted in the meantime" };
 
-	if (snapshot_rows_find(pending->daemon->db, pending->account, pending->subject, &row, &err) > 0)
+	if (snapshot_rows_find(pending->daemon->db, pending->account, pending->subject, &row,
+			       &err) > 0)
 		answer_json(pending->exchange, 201, snapshot_to_json(&row));
 	else
 		answer_failure(pending->exchange, &err);
@@ -52,7 +54,8 @@ void route_save_snapshot(struct request *request)
 	if (!request_fields_ok(request, &f) || !request_find_lasting_sandbox(request, &sandbox))
 		return;
 
-	int taken = snapshot_rows_find(request->daemon->db, request->account, name, &same_name, &err);
+	int taken =
+		snapshot_rows_find(request->daemon->db, request->account, name, &same_name, &err);
 
 	if (taken > 0)
 		snapshots_refuse_name(name, &err);
@@ -82,7 +85,8 @@ void route_list_snapshots(struct request *request)
 	struct page page = page_from_query(&f);
 
 	if (fields_any(&f, "sandboxId") &&
-	    query_bytes(buffer_text(&request->exchange->request.target), "sandboxId", &sandbox_id) &&
+	    query_bytes(buffer_text(&request->exchange->request.target), "sandboxId",
+			&sandbox_id) &&
 	    !is_machine_id(buffer_text(&sandbox_id)))
 		fields_fail(&f, "sandboxId", "must be a sandbox's id, not its name");
 	if (request_fields_ok(request, &f))
@@ -106,5 +110,6 @@ void route_delete_snapshot(struct request *request)
 	struct error err;
 
 	if (request_find_snapshot(request, request->params[0], &row))
-		answer_outcome(request->exchange, snapshots_remove(request->daemon, row.id, &err), &err);
+		answer_outcome(request->exchange, snapshots_remove(request->daemon, row.id, &err),
+			       &err);
 }

@@ -10,7 +10,9 @@ void route_status(struct request *request)
 		    json_pack("{ss ss ss sb sI sI so}", "version", SANDBOXER_VERSION, "guestKernel",
 			      setup->kit.kernel_version, "storage",
 			      setup->reflinks ? "reflink" : "copy", "emulated", setup->emulated,
-			      "memoryLimitMib", (json_int_t)setup->memory_limit_mib, "templateLimitMib", (json_int_t)setup->template_limit_mib, "walls", walls_to_json(setup->walls)));
+			      "memoryLimitMib", (json_int_t)setup->memory_limit_mib,
+			      "templateLimitMib", (json_int_t)setup->template_limit_mib, "walls",
+			      walls_to_json(setup->walls)));
 }
 
 void route_shutdown(struct request *request)

@@ -30,7 +30,8 @@ static int store(struct upload *upload, struct buffer *body, struct error *err)
 	uint64_t before = upload->size;
 
 	upload->size += body->len;
-	if (upload->size / ROOM_CHECK_BYTES != before / ROOM_CHECK_BYTES && pool_require_room(err) < 0)
+	if (upload->size / ROOM_CHECK_BYTES != before / ROOM_CHECK_BYTES &&
+	    pool_require_room(err) < 0)
 		return -1;
 	if (write_full(upload->fd, body->data, body->len) < 0)
 		return error_set(err, errno, "store %s", upload->what);

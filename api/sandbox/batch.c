@@ -67,7 +67,8 @@ static void count_launched(struct batch *batch)
 
 	if (++batch->launched < batch->count)
 		return;
-	if (db_atomically(first->daemon->db, !first->row.ephemeral, store_as_running, batch, &err) < 0)
+	if (db_atomically(first->daemon->db, !first->row.ephemeral, store_as_running, batch, &err) <
+	    0)
 		batch_fail(batch, &err);
 	else
 		disband(batch, NULL);
@@ -89,7 +90,8 @@ static int do_create(struct job *job, struct error *err)
 	struct machine *machine = &sandbox->machine;
 
 	if (needs_template(sandbox))
-		return launch_from_template(machine, &sandbox->row, sandbox->template.hold->name, err);
+		return launch_from_template(machine, &sandbox->row, sandbox->template.hold->name,
+					    err);
 	if (is_copy(sandbox))
 		return launch_from_snapshot(machine, &sandbox->row, sandbox->source->name,
 					    &sandbox->outcome, err);
@@ -109,7 +111,8 @@ static void on_created(struct job *job, const struct error *failure)
 	struct batch *batch = sandbox->batch;
 
 	if (batch && failure && blames_template(sandbox, failure)) {
-		log_line("template %s is unusable: %s", sandbox->template.hold->name, failure->text);
+		log_line("template %s is unusable: %s", sandbox->template.hold->name,
+			 failure->text);
 		template_discard(sandbox->daemon, &sandbox->template);
 		sandbox->tried_new_template = true;
 		life_end_step(sandbox);

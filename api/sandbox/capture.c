@@ -88,8 +88,9 @@ static int copy_while_paused(const struct machine *machine, enum capture_kind ki
 {
 	if ((kind != CAPTURE_DISK && agent_ask(machine->id, WIRE_FREEZE, err) < 0) ||
 	    machine_pause(machine, err) < 0 ||
-	    (kind != CAPTURE_DISK && machine_write_memory(machine, written->is_layer, written->state,
-							  written->memory, err) < 0))
+	    (kind != CAPTURE_DISK &&
+	     machine_write_memory(machine, written->is_layer, written->state, written->memory,
+				  err) < 0))
 		return -1;
 
 	autoclose int copy = pool_clone(disk, folder, FILE_DISK, err);

@@ -52,7 +52,8 @@ int launch_prepare_disk(const struct machine *machine, struct error *err)
 		disk = pool_open_file(own, FILE_DISK, O_RDWR, err);
 	if (disk < 0)
 		return -1;
-	return ftruncate(disk, spec->disk_mib * MIB) < 0 ? error_set(err, errno, "size the disk") : 0;
+	return ftruncate(disk, spec->disk_mib * MIB) < 0 ? error_set(err, errno, "size the disk")
+							 : 0;
 }
 
 /* One that is about to be acknowledged must have a disk after a power cut, too. */
@@ -188,7 +189,8 @@ int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row,
 	    (own = copy_disk_and_boot_files(machine, row, source, err)) < 0)
 		result = -1;
 	else if (require_memory(source, err) < 0 ||
-		 start_restored(machine, row, restore_copy(machine, row, source, own, err), err) < 0)
+		 start_restored(machine, row, restore_copy(machine, row, source, own, err), err) <
+			 0)
 		result = boot_instead(machine, row, own, outcome, err);
 	return finish_creation(machine, row, result, err);
 }
@@ -316,7 +318,8 @@ int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_
 {
 	autoclose int folder = -1;
 
-	if (pool_require_room(err) < 0 || (folder = pool_create_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
+	if (pool_require_room(err) < 0 ||
+	    (folder = pool_create_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
 	    (machine->pidfd < 0 ? copy_stopped(machine, folder, err)
 				: capture_copy(machine, is_paused, kind, folder, err)) < 0)
 		return -1;

@@ -125,8 +125,8 @@ static int set_instruments(const struct machine *machine, struct error *err)
 	const struct sandbox_spec *spec = machine->spec;
 
 	if (spec->pinned_count &&
-	    call(machine, "PUT", "/affinity",
-		 json_pack("{so}", "vcpus", pinned_cpus_to_json(spec)), NULL, err) < 0)
+	    call(machine, "PUT", "/affinity", json_pack("{so}", "vcpus", pinned_cpus_to_json(spec)),
+		 NULL, err) < 0)
 		return -1;
 	if (!spec->trace)
 		return 0;
@@ -201,8 +201,8 @@ static int configure(const struct machine *machine, int disk, int vsock, struct 
 		 NULL, err) < 0 ||
 	    set_boot_source(machine, err) < 0 ||
 	    call(machine, "PUT", "/drives/root",
-		 json_pack("{ss sb sb ss}", "drive_id", "root", "is_root_device", true, "wait_for_space", true, "cache_type",
-			   "Writeback"),
+		 json_pack("{ss sb sb ss}", "drive_id", "root", "is_root_device", true,
+			   "wait_for_space", true, "cache_type", "Writeback"),
 		 &disk_fds, err) < 0 ||
 	    add_modules(machine, err) < 0 ||
 	    call(machine, "PUT", "/balloon",
@@ -251,8 +251,8 @@ int machine_load(struct machine *machine, int saved_folder, bool resume, struct 
 {
 	__attribute__((cleanup(descriptors_close))) struct descriptors fds = { 0 };
 
-	if (saved_open(saved_folder, &fds, err) < 0 || add_own_descriptors(machine, &fds, err) < 0 ||
-	    spawn(machine, err) < 0)
+	if (saved_open(saved_folder, &fds, err) < 0 ||
+	    add_own_descriptors(machine, &fds, err) < 0 || spawn(machine, err) < 0)
 		return -1;
 	return call(machine, "PUT", "/snapshot/load", json_pack("{sb}", "resume_vm", resume), &fds,
 		    err);

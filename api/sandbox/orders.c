@@ -278,7 +278,10 @@ void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const s
 
 	TAILQ_FOREACH(queued, &sandbox->orders, link) {
 		if (++count == ORDERS_MAX) {
-			waiter->on_done(waiter, &(struct error){ EAGAIN, "256 requests wait for this sandbox already; try again later" });
+			waiter->on_done(
+				waiter,
+				&(struct error){ EAGAIN, "256 requests wait for this sandbox "
+							 "already; try again later" });
 			return;
 		}
 	}

@@ -294,8 +294,8 @@ static void watch(struct sandbox *sandbox, uint64_t due_ns)
 	uint64_t now = clock_wall_ns(), wait = MIN(due_ns - MIN(due_ns, now), SLEEP_NS_MAX);
 
 	stop_watching(sandbox);
-	sandbox->wake = event_new(sandbox->daemon->base, sandbox->machine.pidfd, EV_READ, on_wake,
-				  sandbox);
+	sandbox->wake =
+		event_new(sandbox->daemon->base, sandbox->machine.pidfd, EV_READ, on_wake, sandbox);
 	event_add(sandbox->wake,
 		  due_ns ? &(struct timeval){ wait / NS_PER_S, wait % NS_PER_S / 1000 } : NULL);
 }

@@ -47,7 +47,8 @@ void snapshots_prune(struct daemon *daemon, const char *sandbox_id, uint64_t kep
 	struct error err;
 	int result;
 
-	while ((result = snapshot_rows_find_surplus(daemon->db, sandbox_id, kept, &row, &err)) > 0) {
+	while ((result = snapshot_rows_find_surplus(daemon->db, sandbox_id, kept, &row, &err)) >
+	       0) {
 		snapshot_row_free(&row);
 		if ((result = snapshots_remove(daemon, row.id, &err)) < 0)
 			break;

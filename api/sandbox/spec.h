@@ -11,7 +11,8 @@
 #define DISK_MIB_MAX (2 * 1024 * 1024)
 #define DURATION_MS_MAX (UINT64_C(3650) * 24 * 3600 * 1000)
 
-/* It holds a reference to each JSON value, and nobody changes those, so any thread may read them. */
+/* It holds a reference to each JSON value, and nobody changes those, so any thread may read them.
+ */
 struct sandbox_spec {
 	/* Fixed once there is a disk or saved memory. */
 	char image[IMAGE_NAME_MAX + 1];
@@ -54,6 +55,6 @@ json_t *fields_env(struct fields *f);
 /* Of a kernel, a sandbox or a snapshot. It could be a host name, and is no id and no option. */
 bool is_plain_name(const char *name);
 
-#define PLAIN_NAME_RULE                                                                         \
+#define PLAIN_NAME_RULE                                                                        \
 	"up to 63 letters, digits, '-', '_' and '.', start with a letter or a digit, and not " \
 	"look like an id"

@@ -75,7 +75,7 @@ static void examine(struct template *template)
 		blocks += stat_file(template, FILE_DISK).st_blocks;
 	template->bytes = blocks * 512;
 	template->ready = state.st_nlink;
-	template->used_ns = state.st_mtime * NS_PER_S;
+	template->used_ns = state.st_mtime *NS_PER_S;
 }
 
 /* Among the snapshots it has no row, so a restart would remove it as well. */
@@ -156,7 +156,8 @@ static void on_built(struct job *job, const struct error *failure)
 	template->building = false;
 
 	/* Held, since those who are told may let go of it. */
-	struct template_ref own = { .hold = hold_take(template->daemon, PATH_TEMPLATES, template->name) };
+	struct template_ref own = { .hold = hold_take(template->daemon, PATH_TEMPLATES,
+						      template->name) };
 
 	waiters_finish(&template->waiters, failure);
 	template_release(template->daemon, &own);
@@ -265,9 +266,9 @@ static void load(void *context, const char *name)
 
 	read_image_id(template, image_id);
 	examine(template);
-	template->obsolete =
-		!text_after(name, daemon->host.kit->id) ||
-		(!text_equal(image_id, BASE_IMAGE) && db_has_id(daemon->db, "images", image_id, &ignored) == 0);
+	template->obsolete = !text_after(name, daemon->host.kit->id) ||
+			     (!text_equal(image_id, BASE_IMAGE) &&
+			      db_has_id(daemon->db, "images", image_id, &ignored) == 0);
 }
 
 void templates_load(struct daemon *daemon)

@@ -142,7 +142,8 @@ static void set_durable(sqlite3 *db, bool durable)
 {
 	struct error ignored;
 
-	execute(db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", &ignored);
+	execute(db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL",
+		&ignored);
 }
 
 int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)

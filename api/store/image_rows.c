@@ -20,11 +20,11 @@ int image_rows_put(sqlite3 *db, const struct image_row *row, struct error *err)
 {
 	autofree char *details = json_dumps(row->details, JSON_COMPACT);
 
-	return db_commit(db_query(db, err,
-				  "INSERT OR REPLACE INTO images (" COLUMNS ") VALUES (?, ?, ?, ?, ?)",
-				  "titti", row->id, row->account, row->name, details,
-				  row->created_ns),
-			 true, err);
+	return db_commit(
+		db_query(db, err,
+			 "INSERT OR REPLACE INTO images (" COLUMNS ") VALUES (?, ?, ?, ?, ?)",
+			 "titti", row->id, row->account, row->name, details, row->created_ns),
+		true, err);
 }
 
 int image_rows_delete(sqlite3 *db, const char *id, struct error *err)
@@ -46,7 +46,8 @@ void image_rows_read(sqlite3_stmt *statement, struct image_row *row)
 int image_rows_find(sqlite3 *db, int64_t account, const char *name, struct image_row *row,
 		    struct error *err)
 {
-	autofinalize sqlite3_stmt *query = db_query(db, err, SELECT "name = ?", "it", account, name);
+	autofinalize sqlite3_stmt *query =
+		db_query(db, err, SELECT "name = ?", "it", account, name);
 	int found = db_step(query, err);
 
 	if (found > 0)

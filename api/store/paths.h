@@ -10,7 +10,7 @@
 #define PATH_SOCKETS "run" /* the daemon's: ID.api and ID.vsock */
 #define PATH_MONITORS "monitors"
 #define PATH_POOL "pool"
-#define PATH_POOL_FILE "pool.xfs"	      /* mounted on the pool if that cannot reflink */
+#define PATH_POOL_FILE "pool.xfs" /* mounted on the pool if that cannot reflink */
 
 /* The daemon's. The first four have a folder for each. */
 #define PATH_SANDBOXES PATH_POOL "/sandboxes"

@@ -3,7 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
-#define COLUMNS                                                                               \
+#define COLUMNS                                                                                 \
 	"id, account, name, spec, machine_id, ephemeral, parent_id, snapshot_id, request_key, " \
 	"request_hash, created_ns, walls, state, state_reason, expires_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM sandboxes "

@@ -16,7 +16,8 @@ int snapshot_rows_insert(sqlite3 *db, const struct snapshot_row *row, struct err
 	autofree char *spec = spec_serialize(&row->spec);
 
 	return db_commit(db_query(db, err,
-				  "INSERT INTO snapshots (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?)",
+				  "INSERT INTO snapshots (" COLUMNS
+				  ") VALUES (?, ?, ?, ?, ?, ?, ?)",
 				  "titttii", row->id, row->account, text_or_null(row->name),
 				  row->sandbox_id, spec, (int64_t)row->has_memory, row->created_ns),
 			 true, err);

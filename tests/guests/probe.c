@@ -1,4 +1,4 @@
-/* What the system tests run inside a Linux guest, where busybox has no tool for it. */
+/* What tests and benchmarks run inside a Linux guest, where busybox has no tool for it. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -212,6 +212,31 @@ static void watch_cpus(char **args)
 	}
 }
 
+/* Writes single blocks all over a file, and syncs them. */
+static void scatter(char **args)
+{
+	autoclose int fd = must(open(args[0], O_WRONLY | O_CLOEXEC), "open");
+	uint64_t blocks = file_size(fd) / 4096;
+
+	for (uint64_t i = 0, count = strtoull(args[1], NULL, 10); i < count; i++)
+		must(pwrite_full(fd, data, 4096, i * 7919 % blocks * 4096), "write");
+	must(fsync(fd), "sync");
+}
+
+/* Wakes every millisecond until its input ends, and prints the longest wait in nanoseconds. */
+static void longest_gap(char **args)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	uint64_t longest = 0;
+
+	must(write_full(STDOUT_FILENO, "\n", 1), "write");
+	for (uint64_t last = clock_now_ns(), now; poll(&input, 1, 1) <= 0; last = now) {
+		now = clock_now_ns();
+		longest = MAX(longest, now - last);
+	}
+	printf("%" PRIu64 "\n", longest);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -222,7 +247,8 @@ int main(int argc, char **argv)
 		{ "vsock-serve", 1, vsock_serve }, { "vsock-call", 2, vsock_call },
 		{ "tcp-serve", 1, tcp_serve },	   { "disk-load", 2, disk_load },
 		{ "zero-out", 3, zero_out },	   { "hold-memory", 1, hold_memory },
-		{ "watch-cpus", 0, watch_cpus },
+		{ "watch-cpus", 0, watch_cpus },   { "scatter", 2, scatter },
+		{ "longest-gap", 0, longest_gap },
 	};
 
 	log_init("probe", false);

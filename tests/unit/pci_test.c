@@ -20,7 +20,7 @@ static void set_msix_flags(struct rig *rig, uint16_t flags)
 
 TEST_EACH(device_has_the_modern_id_and_capabilities, DEVICE_KINDS)
 {
-	static const uint16_t ids[] = { 0x1042, 0x1041, 0x1053, 0x1044 };
+	static const uint16_t ids[] = { 0x1042, 0x1041, 0x1053, 0x1044, 0x1045 };
 	autorig struct rig *rig = rig_new((struct rig_options){ .kind = variant });
 
 	ck_assert_uint_eq(config_read(rig, PCI_CLASS_DEVICE, 2), 0x0600);

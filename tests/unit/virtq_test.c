@@ -290,7 +290,8 @@ TEST_EACH(one_turn_does_a_bounded_amount_of_work, DEVICE_KINDS)
 		driver_offer(rig, sample.queue, &table, 1);
 	driver_kick(rig, sample.queue);
 	rig_turn(rig, 0);
-	ck_assert_uint_eq(rig->device->queues[sample.queue].next_avail, VIRTIO_BUDGET);
+	ck_assert_uint_eq(rig->device->queues[sample.queue].next_avail,
+			  variant == DEVICE_BALLOON ? 1 : VIRTIO_BUDGET);
 	for (unsigned i = 0; i < VIRTQ_SIZE_MAX; i++) {
 		driver_empty_tap(rig);
 		require(driver_wait_used(rig, sample.queue).len == sample.written);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clients.monitor import BUILD
 
-from . import first_instruction, first_result, jail_cost, results, trace_cost
+from . import first_instruction, first_result, forks, jail_cost, results, sbxd, trace_cost
 
 RESULTS = BUILD / "bench.json"
 
@@ -25,7 +25,10 @@ def measure_in_lab(rounds: int, with_tiny_guest: bool) -> None:
     rows = results.load(RESULTS)
     if with_tiny_guest:
         rows += measure_tiny_guest(folder, where, rounds)
-    results.save(rows + first_result.measure(folder, where, rounds), RESULTS)
+    with sbxd.running(folder / "home") as daemon:
+        rows += first_result.measure(daemon, folder, where, rounds)
+        rows += forks.measure(daemon, where, rounds)
+    results.save(rows, RESULTS)
 
 
 def measure_here(rounds: int) -> list[results.Row]:

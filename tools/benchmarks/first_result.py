@@ -1,23 +1,19 @@
 """Template to first command result, and the monitor's private memory just after it."""
 
-import contextlib
-import http.client
-import json
-import os
 import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from clients.agent import Session
-from clients.monitor import BUILD, TIMEOUT
 
 from .ours import Ours
 from .qemu import QEMU, Qemu
 from .results import Row, take_turns
+from .sbxd import Sbxd
 from .subject import MEMORY_MIB, Subject
 
 SCRIPT, OUTPUT = "echo hi", "hi\n"
@@ -45,31 +41,17 @@ def time_restore(subject: Subject, memory: list[float]) -> float:
     return elapsed * 1000
 
 
-@contextlib.contextmanager
-def daemon_timer(home: Path) -> Iterator[Callable[[], float]]:
-    sbx = partial(subprocess.run, env=os.environ | {"SANDBOXER_HOME": str(home)}, check=True)
-    sbx([BUILD / "bin/sbx", "up", "--offline"], stdout=subprocess.DEVNULL)
-    address = (home / "endpoint").read_text().strip().removeprefix("http://")
-    headers = {"Authorization": f"Bearer {(home / 'owner.key').read_text().strip()}"}
-    body = json.dumps({"argv": ["sh", "-c", SCRIPT], "sandbox": {"memoryMib": MEMORY_MIB}})
-
-    def time_request() -> float:
-        time.sleep(PAUSE)
-        started = time.perf_counter()
-        with contextlib.closing(http.client.HTTPConnection(address, timeout=TIMEOUT)) as connection:
-            connection.request("POST", "/v1/run", body, headers)
-            answer = json.load(connection.getresponse())
-        if answer.get("stdout") != OUTPUT:
-            raise RuntimeError(f"sbxd gave {answer}")
-        return (time.perf_counter() - started) * 1000
-
-    try:
-        yield time_request
-    finally:
-        sbx([BUILD / "bin/sbx", "down"])
+def time_request(daemon: Sbxd) -> float:
+    time.sleep(PAUSE)
+    body = {"argv": ["sh", "-c", SCRIPT], "sandbox": {"memoryMib": MEMORY_MIB}}
+    started = time.perf_counter()
+    answer = daemon.call("POST", "/run", body)
+    if answer["stdout"] != OUTPUT:
+        raise RuntimeError(f"sbxd gave {answer}")
+    return (time.perf_counter() - started) * 1000
 
 
-def measure(folder: Path, where: str, rounds: int) -> list[Row]:
+def measure(daemon: Sbxd, folder: Path, where: str, rounds: int) -> list[Row]:
     kinds: list[Callable[[Path], Subject]] = [Ours]
     if where == "lab":
         subprocess.run(["modprobe", "vhost_vsock"], check=True)
@@ -79,15 +61,12 @@ def measure(folder: Path, where: str, rounds: int) -> list[Row]:
         print("No peer: QEMU is not on PATH, or vhost_vsock is not loaded.", file=sys.stderr)
 
     memory: dict[str, list[float]] = {}
-    with daemon_timer(folder / "home") as time_request:
-        timers = {"sbxd, POST /v1/run": time_request}
-        for index, kind in enumerate(kinds):
-            (folder / str(index)).mkdir()
-            subject = kind(folder / str(index))
-            timers[subject.name] = partial(
-                time_restore, subject, memory.setdefault(subject.name, [])
-            )
-        times = take_turns(timers, rounds)
+    timers = {"sbxd, POST /v1/run": partial(time_request, daemon)}
+    for index, kind in enumerate(kinds):
+        (folder / str(index)).mkdir()
+        subject = kind(folder / str(index))
+        timers[subject.name] = partial(time_restore, subject, memory.setdefault(subject.name, []))
+    times = take_turns(timers, rounds)
     return [
         *(Row("template to first command result", n, where, "ms", s) for n, s in times.items()),
         *(Row("monitor's private memory", n, where, "MiB", s[1:]) for n, s in memory.items()),

@@ -80,12 +80,16 @@ static const struct option_spec {
 	[INIT] = { FOR_SANDBOX, 0, "init", NULL, "run the image's own init, such as systemd" },
 	[LABEL] = { FOR_NEW | FOR_LS, 'l', "label", "K=V", "a label, to find it by" },
 	[TTL] = { FOR_NEW, 0, "ttl", "TIME", "stop it after this long, such as 1h; 0: never" },
-	[DISK_BANDWIDTH] = { FOR_NEW, 0, "disk-bandwidth", "SIZE", "limit the disk to this much a second" },
-	[DISK_IOPS] = { FOR_NEW, 0, "disk-iops", "N", "limit the disk to this many requests a second" },
-	[SNAPSHOT_EVERY] = { FOR_LASTING, 0, "snapshot-every", "TIME", "keep a snapshot of its disk this often" },
+	[DISK_BANDWIDTH] = { FOR_NEW, 0, "disk-bandwidth", "SIZE",
+			     "limit the disk to this much a second" },
+	[DISK_IOPS] = { FOR_NEW, 0, "disk-iops", "N",
+			"limit the disk to this many requests a second" },
+	[SNAPSHOT_EVERY] = { FOR_LASTING, 0, "snapshot-every", "TIME",
+			     "keep a snapshot of its disk this often" },
 	[SNAPSHOTS_KEPT] = { FOR_LASTING, 0, "snapshots-kept", "N", "of those; default: 3" },
 	[COUNT] = { FOR_FORK, 'n', "count", "N", "1 to 100 copies; default: 1" },
-	[IDEMPOTENCY_KEY] = { FOR_LASTING, 0, "idempotency-key", "KEY", "a repeat with this key makes nothing new" },
+	[IDEMPOTENCY_KEY] = { FOR_LASTING, 0, "idempotency-key", "KEY",
+			      "a repeat with this key makes nothing new" },
 	[COLD] = { FOR_SANDBOX, 0, "cold", NULL, "boot a kernel of its own instead of restoring" },
 	[KERNEL] = { FOR_SANDBOX, 0, "kernel", "NAME", "boot one from 'sbx kernel import'" },
 	[BOOT_ARGS] = { FOR_SANDBOX, 0, "boot-args", "TEXT",
@@ -97,7 +101,8 @@ static const struct option_spec {
 		  "set a variable; K alone passes yours" },
 	[USER] = { FOR_COMMAND | FOR_COPY | FOR_FILES, 'u', "user", "USER[:GROUP]",
 		   "names or numbers; default: the image's, or root" },
-	[WORKDIR] = { FOR_COMMAND, 'w', "workdir", "DIR", "default: the image's, or the user's home" },
+	[WORKDIR] = { FOR_COMMAND, 'w', "workdir", "DIR",
+		      "default: the image's, or the user's home" },
 	[TIMEOUT] = { FOR_COMMAND, 0, "timeout", "TIME",
 		      "in seconds, or like 5m; kills the whole tree" },
 	[TTY] = { FOR_TERMINAL, 't', "tty", NULL, "give it a terminal; Enter ~ . disconnects" },
@@ -115,9 +120,11 @@ static const struct option_spec {
 	[FOLLOW] = { FOR_FILES, 0, "follow", NULL, "stat: describe a link's target" },
 	[OFFSET] = { FOR_FILES, 0, "offset", "BYTES", "cat: start here" },
 	[LENGTH] = { FOR_FILES, 0, "length", "BYTES", "cat: print at most this much" },
-	[NO_MEMORY] = { FOR_STOP, 0, "no-memory", NULL, "keep only the disk, which then boots anew" },
+	[NO_MEMORY] = { FOR_STOP, 0, "no-memory", NULL,
+			"keep only the disk, which then boots anew" },
 	[USERNAME] = { FOR_IMAGE, 0, "username", "NAME", "pull: log in to the registry" },
-	[PASSWORD_STDIN] = { FOR_IMAGE, 0, "password-stdin", NULL, "pull: read the password from standard input" },
+	[PASSWORD_STDIN] = { FOR_IMAGE, 0, "password-stdin", NULL,
+			     "pull: read the password from standard input" },
 	[PLAIN_HTTP] = { FOR_IMAGE, 0, "plain-http", NULL, "pull: reach the registry without TLS" },
 	[EMULATE] = { FOR_UP, 0, "emulate", NULL,
 		      "use the emulated host, as without virtualization" },
@@ -125,8 +132,10 @@ static const struct option_spec {
 	[PORT] = { FOR_UP, 0, "port", "PORT", "the API's port on 127.0.0.1; default: a free one" },
 	[WAIVE] = { FOR_UP, 0, "waive", "WALL,...",
 		    "run sandboxes without these walls of the jail" },
-	[OVERCOMMIT] = { FOR_UP, 0, "overcommit", "RATIO", "of sandboxes' memory to the host's; default: 2" },
-	[TEMPLATE_LIMIT] = { FOR_UP, 0, "template-limit", "SIZE", "evict templates beyond this; default: 8G" },
+	[OVERCOMMIT] = { FOR_UP, 0, "overcommit", "RATIO",
+			 "of sandboxes' memory to the host's; default: 2" },
+	[TEMPLATE_LIMIT] = { FOR_UP, 0, "template-limit", "SIZE",
+			     "evict templates beyond this; default: 8G" },
 	[SELF_TEST] = { FOR_DOCTOR, 0, "self-test", NULL, "also boot, restore and run a command" },
 	[JSON] = { FOR_JSON, 0, "json", NULL, "print the result as JSON" },
 	[HELP] = { ~0u, 'h', "help", NULL, "show this help" },
@@ -210,7 +219,8 @@ static int set_label(json_t *sandbox, const char *pair, struct error *err)
 
 	if (!json_object_get(sandbox, "labels"))
 		json_object_set_new(sandbox, "labels", json_object());
-	return set_text(json_object_get(sandbox, "labels"), name, strchr(pair, '=') ? strchr(pair, '=') + 1 : "", err);
+	return set_text(json_object_get(sandbox, "labels"), name,
+			strchr(pair, '=') ? strchr(pair, '=') + 1 : "", err);
 }
 
 static int set_count(json_t *object, const char *field, const char *value, struct error *err)

@@ -167,8 +167,9 @@ static size_t read_upload(char *data, size_t size, size_t count, void *context)
 {
 	struct transfer *transfer = context;
 	const struct call *call = transfer->call;
-	ssize_t len = call->read_body ? call->read_body(call->read_context, data, count, transfer->err)
-				      : client_read(*call->upload_fd, data, count);
+	ssize_t len = call->read_body
+			      ? call->read_body(call->read_context, data, count, transfer->err)
+			      : client_read(*call->upload_fd, data, count);
 
 	if (len >= 0)
 		return len;

@@ -29,7 +29,7 @@ struct call {
 	int (*on_event)(void *context, json_t *event, struct error *err);
 	void *context;
 	const char *idempotency_key; /* may be NULL */
-	long timeout_seconds; /* 0: none */
+	long timeout_seconds;	     /* 0: none */
 
 	unsigned status; /* 0 if there was no answer */
 	json_t *answer;	 /* the caller's to free */

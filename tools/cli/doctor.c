@@ -112,10 +112,14 @@ static void check_emulated(struct report *report)
 
 static void check_kit(struct report *report)
 {
-	static const char *const files[] = {
-		"sbxd",	    "sbx-vmm", "../kit/vmlinuz", "../kit/initramfs", "../kit/base.ext4",
-		"../kit/id", "sbx-image", "../kit/modules.ext4"
-	};
+	static const char *const files[] = { "sbxd",
+					     "sbx-vmm",
+					     "../kit/vmlinuz",
+					     "../kit/initramfs",
+					     "../kit/base.ext4",
+					     "../kit/id",
+					     "sbx-image",
+					     "../kit/modules.ext4" };
 	autofree char *version_path = path_beside_program("../kit/kernel-version");
 	autofree char *version = read_line_at(AT_FDCWD, version_path);
 

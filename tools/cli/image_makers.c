@@ -98,8 +98,8 @@ int image_build_here(const char *recipe, struct error *err)
 	if (placeholder < 0)
 		return error_set(err, errno, "make a file in %s", scratch_folder());
 
-	bool built = succeeds(spawn((char *[]){ program, name, path, NULL }, STDIN_FILENO,
-				    STDERR_FILENO, -1));
+	bool built = succeeds(
+		spawn((char *[]){ program, name, path, NULL }, STDIN_FILENO, STDERR_FILENO, -1));
 	int fd = built ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 
 	unlink(path);

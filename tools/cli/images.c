@@ -34,7 +34,8 @@ static ssize_t read_with_progress(void *context, char *data, size_t size, struct
 		return error_set(err, errno, "read the archive");
 	sending->sent += len;
 	if (!clock_ms_until(sending->next_report_ns)) {
-		log_line("sent %s%s%s", table_size(sent, sending->sent), sending->size < 0 ? "" : " of ",
+		log_line("sent %s%s%s", table_size(sent, sending->sent),
+			 sending->size < 0 ? "" : " of ",
 			 sending->size < 0 ? "" : table_size(total, sending->size));
 		sending->next_report_ns = clock_deadline(PROGRESS_MS);
 	}
@@ -56,7 +57,8 @@ static int call_and_print(const struct client *client, struct args *args, struct
 
 	call.on_event = keep_imported;
 	call.context = &image;
-	if ((folder ? tree_upload(client, folder, &call, err) : client_call(client, &call, err)) < 0)
+	if ((folder ? tree_upload(client, folder, &call, err) : client_call(client, &call, err)) <
+	    0)
 		return -1;
 	if (!image)
 		return error_set(err, 0, "the daemon's answer ended early");
@@ -83,7 +85,8 @@ static int import(const struct client *client, struct args *args, char **operand
 		  struct error *err)
 {
 	const char *file = operands[1];
-	autoclose int fd = text_equal(file, "-") ? dup(STDIN_FILENO) : open(file, O_RDONLY | O_CLOEXEC);
+	autoclose int fd =
+		text_equal(file, "-") ? dup(STDIN_FILENO) : open(file, O_RDONLY | O_CLOEXEC);
 	autofree char *path = client_path("images", operands[0]);
 	struct stat st;
 
@@ -97,7 +100,8 @@ static int import(const struct client *client, struct args *args, char **operand
 				 "the folder %s is no OCI layout; for a root filesystem: "
 				 "tar -C %s -c . | sbx image import %s -",
 				 file, file, operands[0]);
-	return call_and_print(client, args, (struct call){ .method = "PUT", .path = path }, file, err);
+	return call_and_print(client, args, (struct call){ .method = "PUT", .path = path }, file,
+			      err);
 }
 
 static int add_password(json_t *request, struct error *err)
@@ -159,7 +163,8 @@ static int list(const struct client *client, struct args *args, char **operands,
 	size_t i;
 
 	if (!images ||
-	    json_array_insert_new(images, 0, client_ask(client, "GET", "/v1/images/base", NULL, err)) < 0)
+	    json_array_insert_new(images, 0,
+				  client_ask(client, "GET", "/v1/images/base", NULL, err)) < 0)
 		return -1;
 	if (args->json) {
 		print_json(images);
@@ -185,12 +190,9 @@ static int remove_each(const struct client *client, struct args *args, char **op
 int command_image(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = {
-		{ "import", "NAME FILE", 2, 2, import },
-		{ "pull", "REF [NAME]", 1, 2, pull },
-		{ "build", "debian", 1, 1, build },
-		{ "ls", "", 0, 0, list },
-		{ "rm", "NAME...", 1, INT_MAX, remove_each },
-		{ 0 },
+		{ "import", "NAME FILE", 2, 2, import },      { "pull", "REF [NAME]", 1, 2, pull },
+		{ "build", "debian", 1, 1, build },	      { "ls", "", 0, 0, list },
+		{ "rm", "NAME...", 1, INT_MAX, remove_each }, { 0 },
 	};
 
 	return verbs_run("image", verbs, args, err);

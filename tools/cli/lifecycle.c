@@ -15,16 +15,22 @@ static int keep_created(void *sandboxes, json_t *event, struct error *err)
 
 static void report_lost_memory(const json_t *sandbox)
 {
-	if (text_equal(text_field(sandbox, "state"), "running") && *text_field(sandbox, "stateReason"))
-		log_line("sandbox %s: %s", text_field(sandbox, "id"), text_field(sandbox, "stateReason"));
+	if (text_equal(text_field(sandbox, "state"), "running") &&
+	    *text_field(sandbox, "stateReason"))
+		log_line("sandbox %s: %s", text_field(sandbox, "id"),
+			 text_field(sandbox, "stateReason"));
 }
 
 static int create(struct args *args, const char *path, bool is_fork, struct error *err)
 {
 	autojson json_t *sandboxes = json_array();
-	struct call call = { "POST", path, args->sandbox, .on_event = keep_created,
+	struct call call = { "POST",
+			     path,
+			     args->sandbox,
+			     .on_event = keep_created,
 			     .context = sandboxes,
-			     .idempotency_key = json_string_value(json_object_get(args->named, "idempotency-key")) };
+			     .idempotency_key = json_string_value(
+				     json_object_get(args->named, "idempotency-key")) };
 	struct client client;
 	json_t *sandbox;
 	size_t i;
@@ -60,7 +66,8 @@ json_t *change_sandbox(const struct client *client, const char *id, const char *
 		       struct error *err)
 {
 	autofree char *path = client_sandbox_path(id, route, err);
-	json_t *sandbox = path ? client_ask(client, *route ? "POST" : "DELETE", path, body, err) : NULL;
+	json_t *sandbox =
+		path ? client_ask(client, *route ? "POST" : "DELETE", path, body, err) : NULL;
 
 	report_lost_memory(sandbox);
 	return sandbox;
@@ -76,7 +83,8 @@ static int change_each(struct args *args, const char *route, json_t *body, struc
 	if (client_connect(&client, err) < 0)
 		return -1;
 	for (char **id = args->operands; *id; id++) {
-		if (json_array_append_new(changed, change_sandbox(&client, *id, route, body, err)) < 0) {
+		if (json_array_append_new(changed, change_sandbox(&client, *id, route, body, err)) <
+		    0) {
 			log_line("%s", err->text);
 			status = 1;
 		}

@@ -9,7 +9,7 @@ struct up_options {
 	bool emulate;
 	bool offline;
 	unsigned waived_walls;
-	unsigned port; /* 0: a free one */
+	unsigned port;				     /* 0: a free one */
 	const char *overcommit, *template_limit_mib; /* NULL: the daemon's default */
 };
 

@@ -35,11 +35,13 @@ static void print_table(json_t *snapshots)
 	json_t *snapshot;
 	size_t i;
 
-	printf("%-16s  %-*s  %-16s  %-12s  %s\n", "ID", width, "NAME", "SANDBOX", "HOLDS", "CREATED");
+	printf("%-16s  %-*s  %-16s  %-12s  %s\n", "ID", width, "NAME", "SANDBOX", "HOLDS",
+	       "CREATED");
 	json_array_foreach(snapshots, i, snapshot)
 		printf("%-16s  %-*s  %-16s  %-12s  %.19sZ\n", text_field(snapshot, "id"), width,
 		       table_cell(snapshot, "name"), text_field(snapshot, "sandboxId"),
-		       json_is_true(json_object_get(snapshot, "hasMemory")) ? "disk, memory" : "disk",
+		       json_is_true(json_object_get(snapshot, "hasMemory")) ? "disk, memory"
+									    : "disk",
 		       text_field(snapshot, "createdAt"));
 }
 
@@ -74,7 +76,8 @@ static int roll_back(const struct client *client, struct args *args, char **oper
 		     struct error *err)
 {
 	autojson json_t *snapshot = ask(client, "GET", operands[1] ?: operands[0], err);
-	autojson json_t *body = json_pack("{so}", "snapshot", json_from_text(operands[1] ?: operands[0]));
+	autojson json_t *body =
+		json_pack("{so}", "snapshot", json_from_text(operands[1] ?: operands[0]));
 	autojson json_t *sandbox = NULL;
 	const char *id = operands[1] ? operands[0] : text_field(snapshot, "sandboxId");
 

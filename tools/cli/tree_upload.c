@@ -64,7 +64,8 @@ static ssize_t read_packed(void *context, char *data, size_t size, struct error 
 	return packing->result;
 }
 
-int tree_upload(const struct client *client, const char *folder, struct call *call, struct error *err)
+int tree_upload(const struct client *client, const char *folder, struct call *call,
+		struct error *err)
 {
 	int ends[2];
 

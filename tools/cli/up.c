@@ -7,9 +7,14 @@
 
 int command_up(struct args *args, struct error *err)
 {
-	autofree char *limit = json_dumps(json_object_get(args->named, "template-limit"), JSON_ENCODE_ANY);
-	struct up_options options = { args->emulate, args->offline, args->waived_walls, args->port,
-				      json_string_value(json_object_get(args->named, "overcommit")), limit };
+	autofree char *limit =
+		json_dumps(json_object_get(args->named, "template-limit"), JSON_ENCODE_ANY);
+	struct up_options options = { args->emulate,
+				      args->offline,
+				      args->waived_walls,
+				      args->port,
+				      json_string_value(json_object_get(args->named, "overcommit")),
+				      limit };
 	autofree char *home = home_path(err);
 	int started = home ? local_daemon_start(home, &options, err) : -1;
 	struct client client;
@@ -18,7 +23,8 @@ int command_up(struct args *args, struct error *err)
 		return -1;
 	if (!started)
 		log_line("the daemon is running already%s",
-			 args->emulate || args->port || args->waived_walls || json_object_size(args->named)
+			 args->emulate || args->port || args->waived_walls ||
+					 json_object_size(args->named)
 				 ? "; options apply only after 'sbx down'"
 				 : "");
 

@@ -97,7 +97,8 @@ static void add_sandbox(void)
  */
 void bench_set_up(void)
 {
-	static const char *const db_files[] = { PATH_DB, PATH_DB "-wal", PATH_DB "-shm", PATH_DB_RESERVE };
+	static const char *const db_files[] = { PATH_DB, PATH_DB "-wal", PATH_DB "-shm",
+						PATH_DB_RESERVE };
 	char folder[] = "/dev/shm/sbx-fuzz-XXXXXX";
 	struct error err;
 
@@ -105,7 +106,8 @@ void bench_set_up(void)
 	require(mkdtemp(folder) && chdir(folder) == 0 && mkdir(PATH_DB_FOLDER, 0700) == 0);
 	daemon_folder = open(".", O_PATH | O_CLOEXEC);
 	setup = (struct daemon_setup){ .listen_fd = fuzz_listener(),
-				       .kit = { .id = "kit", .kernel_version = "1" }, .memory_limit_mib = 4096 };
+				       .kit = { .id = "kit", .kernel_version = "1" },
+				       .memory_limit_mib = 4096 };
 	SHA256((const uint8_t *)BENCH_KEY, strlen(BENCH_KEY), setup.owner_key_hash);
 	require(daemon_run(&setup, -1, &err) == 0);
 	signal(SIGINT, SIG_DFL);

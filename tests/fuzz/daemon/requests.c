@@ -52,20 +52,28 @@ static const char *const seeds[] = {
 					       "128,'env':{'A':'b'},'cold':false}"),
 	HEAD("POST /v1/sandboxes")
 		BODY("{'kernel':null,'bootArgs':'a','pinCpus':[0],'trace':true,'name':'box'}"),
-	HEAD("POST /v1/sandboxes") "\r\nIdempotency-Key: k" BODY("{'labels':{'a':'b'},'ttlMs':1,'diskMib':9,'init':true,'autoSnapshotMs':1000}"),
+	HEAD("POST /v1/sandboxes") "\r\nIdempotency-Key: k" BODY(
+		"{'labels':{'a':'b'},'ttlMs':1,'diskMib':9,'init':true,'autoSnapshotMs':1000}"),
 	HEAD("POST /v1/sandboxes") BODY("{'from':'s','diskOpsPerSecond':1}"),
 	HEAD("POST " BENCH_SANDBOX "/fork") EVENTS BODY("{'count':2,'env':{'A':'b'}}"),
-	HEAD("POST " BENCH_SANDBOX "/stop") BODY("{'keepMemory':false}") HEAD("POST " BENCH_SANDBOX "/resume") BODY(""),
-	HEAD("POST " BENCH_SANDBOX "/pause") BODY("") HEAD("POST " BENCH_SANDBOX "/extend") BODY("{'byMs':1}"),
-	HEAD("POST " BENCH_SANDBOX "/snapshots") BODY("{'name':'s'}") HEAD("POST " BENCH_SANDBOX "/rollback") BODY("{'snapshot':'s'}"),
-	HEAD("GET /v1/snapshots?sandboxId=" BENCH_SANDBOX_ID) BODY("") HEAD("DELETE /v1/snapshots/s") BODY(""),
-	HEAD("GET /v1/images?limit=1") BODY("") HEAD("GET /v1/images/b%61se") BODY("") HEAD("GET /v1/sandboxes?label=a=b") BODY(""),
-	HEAD("POST /v1/images") BODY("{'reference':'a/b:c','username':'u','plainHttp':true}") HEAD("PUT /v1/images/a") BODY("tar"),
+	HEAD("POST " BENCH_SANDBOX "/stop") BODY("{'keepMemory':false}")
+		HEAD("POST " BENCH_SANDBOX "/resume") BODY(""),
+	HEAD("POST " BENCH_SANDBOX "/pause") BODY("") HEAD("POST " BENCH_SANDBOX "/extend")
+		BODY("{'byMs':1}"),
+	HEAD("POST " BENCH_SANDBOX "/snapshots") BODY("{'name':'s'}")
+		HEAD("POST " BENCH_SANDBOX "/rollback") BODY("{'snapshot':'s'}"),
+	HEAD("GET /v1/snapshots?sandboxId=" BENCH_SANDBOX_ID) BODY("")
+		HEAD("DELETE /v1/snapshots/s") BODY(""),
+	HEAD("GET /v1/images?limit=1") BODY("") HEAD("GET /v1/images/b%61se") BODY("")
+		HEAD("GET /v1/sandboxes?label=a=b") BODY(""),
+	HEAD("POST /v1/images") BODY("{'reference':'a/b:c','username':'u','plainHttp':true}")
+		HEAD("PUT /v1/images/a") BODY("tar"),
 	HEAD("GET " BENCH_SANDBOX "/files?path=%2Fa&limit=1") BODY("") "<",
 	HEAD("GET " BENCH_SANDBOX "/files/archive?path=a") BODY("") "<",
 	HEAD("PUT " BENCH_SANDBOX "/files/content?path=a&mode=644") BODY("b") "<",
 	HEAD("POST " BENCH_SANDBOX "/files/move") BODY("{'from':'a','to':'b'}") "<",
-	HEAD("GET " BENCH_SANDBOX "/metrics") BODY("") "<" PIECE_END HEAD("GET " BENCH_SANDBOX "/commands") BODY("") "<",
+	HEAD("GET " BENCH_SANDBOX "/metrics")
+		BODY("") "<" PIECE_END HEAD("GET " BENCH_SANDBOX "/commands") BODY("") "<",
 	HEAD("POST /v1/run") BODY("{'argv':['a'],'sandbox':{'cold':true}}"),
 	HEAD("POST /v1/run") BODY("{'argv':['a'],'sandbox':{'kernel':'k'}}"),
 	HEAD("POST " BENCH_SANDBOX "/exec")

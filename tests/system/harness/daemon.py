@@ -45,12 +45,18 @@ class Daemon:
 
     def popen(self, *arguments, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-        return subprocess.Popen([self.program, *arguments], env=self.environment, **(streams | options))
+        return subprocess.Popen(
+            [self.program, *arguments], env=self.environment, **(streams | options)
+        )
 
     def sbx(self, *arguments, input=None, status=0):
         source = {"stdin": subprocess.DEVNULL} if input is None else {"input": input}
         result = subprocess.run(
-            [self.program, *arguments], env=self.environment, capture_output=True, timeout=600, **source
+            [self.program, *arguments],
+            env=self.environment,
+            capture_output=True,
+            timeout=600,
+            **source,
         )
         assert result.returncode == status, result
         return result

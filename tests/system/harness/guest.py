@@ -156,6 +156,7 @@ class Guest:
         return next(device for device in devices if device.get("id", device["type"]) == name)
 
     def close(self):
+        print(self.monitor.console()[-3000:], self.monitor.log())  # shown on failure
         self.monitor.close()
         self.network.close()
         shutil.rmtree(self.folder)

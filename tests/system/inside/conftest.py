@@ -32,7 +32,6 @@ def new_guest(folder):
 
     yield make
     for guest in guests:
-        print(guest.monitor.console()[-3000:], guest.monitor.log())  # shown on failure
         guest.close()
 
 

@@ -45,7 +45,7 @@ def test_every_device_is_on_pci_and_interrupts_by_msi_x(guest):
         assert "PCI-MSIX" in line
         device = line.split()[-1].split("-")[0]
         interrupts[device] = interrupts.get(device, 0) + sum(map(int, line.split()[1:3]))
-    assert len(interrupts) == 7 and all(interrupts.values())
+    assert len(interrupts) == 8 and all(interrupts.values())
 
 
 def test_requests_cost_no_exit_to_user_space(guest):

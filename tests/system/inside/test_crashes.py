@@ -49,7 +49,9 @@ class Scene:
     def nothing_is_orphaned(self):
         states = {each["id"]: each["state"] for each in self.daemon.sandboxes()}
         running = {sandbox for sandbox, state in states.items() if state == "running"}
-        with contextlib.closing(sqlite3.connect(f"file:{self.data}/db/state.db?mode=ro", uri=True)) as db:
+        with contextlib.closing(
+            sqlite3.connect(f"file:{self.data}/db/state.db?mode=ro", uri=True)
+        ) as db:
             rows = {row[0] for row in db.execute("SELECT id FROM sandboxes")}
         return (
             set(states.values()) <= {"running", "stopped"}
@@ -57,7 +59,8 @@ class Scene:
             and {name[:16] for name in os.listdir(self.data / "run")} == running
             and set(os.listdir(self.data / "monitors")) == running
             and len(monitor_pids()) == len(running)
-            and set(os.listdir(self.data / "pool/snapshots")) == {each["id"] for each in self.daemon.snapshots()}
+            and set(os.listdir(self.data / "pool/snapshots"))
+            == {each["id"] for each in self.daemon.snapshots()}
         )
 
     def check(self, operation, answer):
@@ -143,13 +146,17 @@ def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, 
         script = "yes | head -c 16m >/large; touch /run/syncing; sync /large"
         writer = daemon.post(sandbox, "commands", 201, argv=["sh", "-c", script])["id"]
         daemon.sh(sandbox, "until [ -e /run/syncing ]; do sleep 0.1; done; sleep 1")
-        assert daemon.call("GET", f"{route}/commands/{writer}")["running"]
+        assert daemon.call("GET", f"{route}/commands/{writer}")["state"] == "running"
         daemon.delete(spare)
     assert daemon.call("GET", f"{route}/commands/{writer}/output")["exitCode"] == 0
-    assert daemon.sh(sandbox, "echo 3 >/proc/sys/vm/drop_caches; tr -d y </large | wc -c") == str(8 * MIB)
+    assert daemon.sh(sandbox, "echo 3 >/proc/sys/vm/drop_caches; tr -d y </large | wc -c") == str(
+        8 * MIB
+    )
 
 
-def test_a_save_that_runs_out_of_space_half_way_leaves_the_sandbox_running(daemon, sandbox, repeats):
+def test_a_save_that_runs_out_of_space_half_way_leaves_the_sandbox_running(
+    daemon, sandbox, repeats
+):
     leave_marks(daemon, sandbox)
     daemon.sh(sandbox, "head -c 1m /dev/urandom >/run/a; cat $(yes /run/a | head -n 72) >/run/b")
     with disk_filled(daemon, left=68 * MIB):

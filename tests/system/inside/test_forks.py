@@ -17,7 +17,9 @@ PAGE = "wget -qO- http://localhost:8080/"
 
 def test_a_project_is_built_served_forked_stopped_and_resumed(daemon, folder, repeats):
     (folder / "project").mkdir()
-    (folder / "project/build").write_text("#!/bin/sh\nmkdir /run/out; echo built >/run/out/index.html")
+    (folder / "project/build").write_text(
+        "#!/bin/sh\nmkdir /run/out; echo built >/run/out/index.html"
+    )
     (folder / "project/build").chmod(0o755)
     daemon.sbx("new", "--name", "web")
     daemon.sbx("cp", folder / "project", "web:/project")
@@ -81,7 +83,7 @@ def test_the_parents_stream_goes_on_and_later_writes_are_private(daemon, sandbox
     *numbers, last = map(int, output_of(events).split())
     assert numbers == list(range(1, last + 1)) and events[-1]["exitCode"] == 0
 
-    assert daemon.call("GET", f"/v1/sandboxes/copy/commands/{command}")["running"]
+    assert daemon.call("GET", f"/v1/sandboxes/copy/commands/{command}")["state"] == "running"
     daemon.delete(sandbox)
     assert daemon.sh(fork, "sync; echo 3 >/proc/sys/vm/drop_caches; cat /file") == "unsynced"
 
@@ -91,7 +93,10 @@ def test_snapshots_make_new_sandboxes_and_take_one_back(daemon, sandbox):
     leave_marks(daemon, sandbox)
     daemon.sh(sandbox, "dd if=/dev/zero of=/large bs=1M count=12 2>&-")
     saved = daemon.output("snapshot", "save", sandbox, "marked")
-    assert "exists already" in daemon.post(sandbox, "snapshots", 409, name="marked")["error"]["message"]
+    assert (
+        "exists already"
+        in daemon.post(sandbox, "snapshots", 409, name="marked")["error"]["message"]
+    )
     assert [(each["id"], each["hasMemory"]) for each in daemon.snapshots()] == [(saved, True)]
 
     daemon.sh(sandbox, "killall sleep; rm /mark /run/mark; sync")
@@ -102,7 +107,9 @@ def test_snapshots_make_new_sandboxes_and_take_one_back(daemon, sandbox):
     assert "cpus" in daemon.error(400, "POST", "/v1/sandboxes", {"from": "marked", "cpus": 2})
     daemon.delete(sandbox)
     copy = daemon.create(**{"from": "marked"})
-    assert "another sandbox" in daemon.post(copy, "rollback", 409, snapshot=saved)["error"]["message"]
+    assert (
+        "another sandbox" in daemon.post(copy, "rollback", 409, snapshot=saved)["error"]["message"]
+    )
     daemon.call("DELETE", "/v1/snapshots/marked", status=204)
     assert "no snapshot" in daemon.error(404, "POST", "/v1/sandboxes", {"from": "marked"})
     daemon.post(copy, "stop")

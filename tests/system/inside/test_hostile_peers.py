@@ -68,7 +68,7 @@ def test_a_fake_agent(daemon, neighbour):
             (GREETING + struct.pack("<BBHI", 9, Type.OK, 0, 0), "version"),
             (GREETING + struct.pack("<BBHIHI", 1, Type.OK, 0, 6, 1, 99), "bad answer"),
             (GREETING + encode(Type.EXIT, exit_code=0), "makes no sense"),
-            (GREETING + encode(Type.ERROR, message=b'\xff"\r\nX: y', reason=99), '\ufffd"'),
+            (GREETING + encode(Type.ERROR, message=b'\xff"\r\nX: y', reason=99), r'\xff"\x0d'),
             (STARTED + encode(Type.OUTPUT, stream=3, offset=0, data="x"), "makes no sense"),
             (STARTED + encode(Type.EXIT, exit_code=256), "makes no sense"),
             (STARTED + encode(Type.EXIT), "makes no sense"),

@@ -73,8 +73,8 @@ def test_a_damaged_or_oversized_archive_leaves_nothing(daemon):
     archive = Image([[file("a", os.urandom(9000))]], compress=bytes).oci()
     for body, message in [
         (flip_byte(archive, 6000), "digest"),
-        (archive[:7000], "truncated"),
-        (gzip.compress(archive)[:-9], "truncated"),
+        (archive[:7000], "damaged"),
+        (gzip.compress(archive)[:-9], "damaged"),
         (b"", "empty"),
     ]:
         assert message in daemon.error(400, "PUT", "/v1/images/bad", body)

@@ -13,7 +13,7 @@ from harness.leftovers import monitor_pids
 
 # The kernel's text and its vmalloc area: two boots may draw the same for one, but not for both.
 LAYOUT = "grep -m1 ' _stext' /proc/kallsyms; head -c 18 /proc/vmallocinfo"
-VIRTIO_IDS = {"net": 1, "blk": 2, "rng": 4, "vsock": 19}
+VIRTIO_IDS = {"net": 1, "blk": 2, "rng": 4, "balloon": 5, "vsock": 19}
 
 
 def test_the_description_covers_what_a_guest_sees(guest):

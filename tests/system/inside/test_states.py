@@ -61,7 +61,9 @@ def test_the_end_of_a_lifetime_stops_and_it_can_be_extended(daemon, sandbox):
 
 def test_labels_find_sandboxes_and_forks_inherit_them(daemon):
     def labelled(label):
-        return [each["id"] for each in daemon.call("GET", f"/v1/sandboxes?label={label}")["sandboxes"]]
+        return [
+            each["id"] for each in daemon.call("GET", f"/v1/sandboxes?label={label}")["sandboxes"]
+        ]
 
     parent = daemon.output("new", "-l", "team=a b", "--label", "job=1")
     (fork,) = daemon.fork(parent, labels={"job": "' OR 1"})

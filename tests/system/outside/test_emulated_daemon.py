@@ -51,7 +51,9 @@ def test_what_a_guest_has_synced_survives_the_death_of_its_host(daemon):
         (host,) = processes_where(lambda argv: "qemu" in argv[0] and str(daemon.home) in str(argv))
         os.kill(host, signal.SIGKILL)
         synced += map(int, writing.stdout.read().split())
-    eventually(lambda: not processes_where(lambda argv: str(daemon.home) in str(argv)), "it is gone")
+    eventually(
+        lambda: not processes_where(lambda argv: str(daemon.home) in str(argv)), "it is gone"
+    )
 
     daemon.up()
     check = f"for n in $(seq {synced[-1]}); do yes $n | head -c 200k | cmp - /d/$n || exit; done"

@@ -1,0 +1,74 @@
+"""How long a fork holds up its parent, and whether a crowd slows a new sandbox down."""
+
+import time
+from functools import partial
+
+from clients.monitor import BUILD
+
+from .results import Row, take_turns
+from .sbxd import Sbxd
+
+WORK = "head -c 1m /dev/urandom >/run/a; cat $(yes /run/a | head -n 16) >/run/b"
+SCATTER = "fallocate -l 1G /large && probe scatter /large 10000"
+PARENTS = {
+    "256 MiB, 10,000 scattered writes": (256, SCATTER),
+    "256 MiB, 128 MiB written": (256, "cat $(yes /run/b | head -n 8) >/large; sync"),
+    "2 GiB": (2048, "true"),
+    "256 MiB": (256, "true"),
+}
+CROWD, PAUSE = 50, 0.3
+
+
+def prepare_parent(daemon: Sbxd, memory_mib: int, script: str) -> str:
+    parent = daemon.create(memoryMib=memory_mib)
+    probe = (BUILD / "guests/probe").read_bytes()
+    daemon.call("PUT", f"{parent}/files/content?path=/bin/probe&mode=755", probe)
+    daemon.sh(parent, f"{WORK}; {script}")
+    return parent
+
+
+def time_pause(daemon: Sbxd, parent: str, whole: list[float]) -> float:
+    """As a process in the parent sees it, so freezing and thawing count too."""
+    time.sleep(PAUSE)
+    watch = {"argv": ["probe", "longest-gap"], "openStdin": True}
+    command = f"{parent}/commands/{daemon.call('POST', f'{parent}/commands', watch)['id']}"
+    while not daemon.call("GET", command)["stdoutBytes"]:
+        time.sleep(0.01)
+    started = time.perf_counter()
+    (copy,) = daemon.call("POST", f"{parent}/fork", {})["sandboxes"]
+    whole.append((time.perf_counter() - started) * 1000)
+    daemon.call("POST", f"{command}/stdin", b"")
+    daemon.call("DELETE", f"/sandboxes/{copy['id']}")
+    return int(daemon.call("GET", f"{command}/output")["stdout"].split()[-1]) / 1e6
+
+
+def measure_pauses(daemon: Sbxd, where: str, rounds: int) -> list[Row]:
+    parents = {name: prepare_parent(daemon, *setup) for name, setup in PARENTS.items()}
+    whole: dict[str, list[float]] = {name: [] for name in parents}
+    timers = {
+        name: partial(time_pause, daemon, route, whole[name]) for name, route in parents.items()
+    }
+    pauses = take_turns(timers, rounds)
+    for parent in parents.values():
+        daemon.call("DELETE", parent)
+    return [
+        *(Row("fork: the parent's pause", n, where, "ms", s) for n, s in pauses.items()),
+        *(Row("fork: request to answer", n, where, "ms", s[1:]) for n, s in whole.items()),
+    ]
+
+
+def measure_crowd(daemon: Sbxd, where: str) -> list[Row]:
+    times, sandboxes = [], []
+    for _ in range(CROWD):
+        time.sleep(PAUSE)
+        started = time.perf_counter()
+        sandboxes.append(daemon.create(memoryMib=256))
+        times.append((time.perf_counter() - started) * 1000)
+    for sandbox in sandboxes:
+        daemon.call("DELETE", sandbox)
+    groups = {"the 46th to the 50th": times[-5:], "the 1st to the 5th": times[:5]}
+    return [Row("creating 50 sandboxes", name, where, "ms", s) for name, s in groups.items()]
+
+
+def measure(daemon: Sbxd, where: str, rounds: int) -> list[Row]:
+    return measure_pauses(daemon, where, max(rounds // 2, 1)) + measure_crowd(daemon, where)
