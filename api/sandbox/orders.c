@@ -272,16 +272,15 @@ uint64_t orders_add_due(struct sandbox *sandbox)
 void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const struct order *order,
 		   struct waiter *waiter)
 {
+	static const struct error too_many = { EAGAIN,
+					       "256 requests wait for it; try again later" };
 	struct sandbox *sandbox = life_get(daemon, row);
 	struct queued_order *queued;
 	unsigned count = 0;
 
 	TAILQ_FOREACH(queued, &sandbox->orders, link) {
 		if (++count == ORDERS_MAX) {
-			waiter->on_done(
-				waiter,
-				&(struct error){ EAGAIN, "256 requests wait for this sandbox "
-							 "already; try again later" });
+			waiter->on_done(waiter, &too_many);
 			return;
 		}
 	}

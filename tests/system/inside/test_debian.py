@@ -56,6 +56,7 @@ def test_a_container_runs_on_overlayfs_under_a_cgroup_limit(box):
 
 
 def test_bridge_and_netfilter_modules_load_on_demand(box):
-    box.sh("""ip link add docker0 type bridge && ip link add a master docker0 type veth peer name b &&
+    box.sh("""ip link add docker0 type bridge &&
+        ip link add a0 master docker0 type veth peer name b0 &&
         iptables -t nat -A POSTROUTING -s 172.17.0.0/16 -j MASQUERADE""")
     assert {"bridge", "veth", "nf_nat"} <= set(box.sh("cut -d' ' -f1 /proc/modules").split())
