@@ -9,6 +9,7 @@
 #include "api/store/db.h"
 #include "api/store/hold.h"
 #include "api/store/paths.h"
+#include "api/store/pool.h"
 #include "lib/log.h"
 
 static void on_jobs_idle(void *context)
@@ -62,6 +63,7 @@ int daemon_run(const struct daemon_setup *setup, int helper_fd, struct error *er
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 
+	pool_tidy(PATH_KERNELS);
 	kit_remove_outdated(&setup->kit);
 	hold_remove_unknown(&daemon, PATH_SNAPSHOTS, "snapshots");
 	hold_remove_unknown(&daemon, PATH_IMAGES, "images");

@@ -34,7 +34,8 @@ struct daemon {
 	TAILQ_HEAD(, sandbox) sandboxes; /* those that have, or are getting, a monitor */
 	LIST_HEAD(, template) templates;
 	LIST_HEAD(, hold) holds;
-	unsigned relaunching, importing;
+	unsigned turns_taken; /* by sandboxes that are restored or saved at a start or a stop */
+	unsigned importing;
 	bool stopping;
 };
 

@@ -101,6 +101,11 @@ static void prepare(struct loop_op *op, struct io_uring_sqe *sqe)
 		sqe->rw_flags = RWF_DSYNC;
 }
 
+static bool is_out_of_space(int code)
+{
+	return code == ENOSPC || code == EDQUOT;
+}
+
 static void retry(struct loop_task *task)
 {
 	struct blk *blk = container_of(task, struct blk, retry);
@@ -109,6 +114,7 @@ static void retry(struct loop_task *task)
 		STAILQ_REMOVE_HEAD(&blk->out_of_space, link);
 		loop_submit(&blk->device.board->loop, op);
 	}
+	blk->device.is_out_of_space = false;
 }
 
 static bool wait_for_space(struct request *request, int result)
@@ -116,10 +122,10 @@ static bool wait_for_space(struct request *request, int result)
 	struct blk *blk = request->blk;
 
 	/* A sync that has failed has lost data, and would not fail again. */
-	if (!blk->waits_for_space || request->type != VIRTIO_BLK_T_OUT ||
-	    (result != -ENOSPC && result != -EDQUOT))
+	if (!blk->waits_for_space || request->type != VIRTIO_BLK_T_OUT || !is_out_of_space(-result))
 		return false;
 	blk->device.counters[BLK_WAITS_FOR_SPACE]++;
+	blk->device.is_out_of_space = true;
 	STAILQ_INSERT_TAIL(&blk->out_of_space, &request->op, link);
 	loop_schedule(&blk->device.board->loop, &blk->retry, clock_deadline(SPACE_RETRY_MS));
 	return true;
@@ -198,12 +204,18 @@ static uint8_t start_flush(struct request *request)
 	return is_read_only(request->blk) ? VIRTIO_BLK_S_OK : submit(request);
 }
 
-/* fallocate stays off the ring, where its mode could not be filtered. */
-static int clear_range(int fd, uint64_t offset, uint64_t len, bool may_unmap)
+/*
+ * fallocate stays off the ring, where its mode could not be filtered. Zeroes are always a hole:
+ * blocks that were only reserved would let a guest fill the host's disk in a moment.
+ */
+static uint8_t clear_range(const struct blk *blk, uint64_t offset, uint64_t len)
 {
-	if (!may_unmap && fallocate(fd, FALLOC_FL_ZERO_RANGE, offset, len) == 0)
-		return 0;
-	return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, len);
+	if (fallocate(blk->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, len) == 0)
+		return VIRTIO_BLK_S_OK;
+	/* The driver then writes the zeroes, and writes can wait. */
+	if (errno == EOPNOTSUPP || (blk->waits_for_space && is_out_of_space(errno)))
+		return VIRTIO_BLK_S_UNSUPP;
+	return VIRTIO_BLK_S_IOERR;
 }
 
 static uint8_t start_clear(struct request *request, struct iov_list *data)
@@ -225,10 +237,11 @@ static uint8_t start_clear(struct request *request, struct iov_list *data)
 
 	blk->cleared_this_turn = true;
 	blk->device.counters[is_discard ? BLK_DISCARDS : BLK_WRITE_ZEROES]++;
-	if (clear_range(blk->fd, range.sector * BLK_SECTOR,
-			(uint64_t)range.num_sectors * BLK_SECTOR, is_discard || range.flags) < 0)
-		return errno == EOPNOTSUPP ? VIRTIO_BLK_S_UNSUPP : VIRTIO_BLK_S_IOERR;
-	return writes_through(blk) ? start_flush(request) : VIRTIO_BLK_S_OK;
+
+	uint8_t status = clear_range(blk, range.sector * BLK_SECTOR,
+				     (uint64_t)range.num_sectors * BLK_SECTOR);
+
+	return status == VIRTIO_BLK_S_OK && writes_through(blk) ? start_flush(request) : status;
 }
 
 static uint8_t start(struct request *request, struct virtq_chain *chain)

@@ -61,7 +61,8 @@ struct virtio_device {
 
 	bool paused;
 	bool resetting;
-	unsigned in_flight; /* requests for which the kernel may still touch guest memory */
+	unsigned in_flight;   /* requests for which the kernel may still touch guest memory */
+	bool is_out_of_space; /* some of those wait for room on the host's disk */
 
 	/* One for all queues: looking at each is cheaper than an ioeventfd for each. */
 	int kick_fd;

@@ -9,13 +9,15 @@ FIRMWARE_SOURCES := $(wildcard firmware/*.c)
 SOURCES += $(FIRMWARE_SOURCES)
 
 # The kit: all that a sandbox boots from. Its id changes with its contents, and names templates.
-KIT_MODULES := virtio_blk virtio_net vmw_vsock_virtio_transport virtio_rng virtio_mmio \
-	virtio_balloon pvpanic_mmio
+# pvpanic is first, so that a panic in any of the others is reported as one.
+KIT_MODULES := pvpanic_mmio virtio_blk virtio_net vmw_vsock_virtio_transport virtio_rng \
+	virtio_mmio virtio_balloon
 
 build/kit/vmlinuz: build/kernel/version
 	$(call step,GEN) install -m 644 build/kernel/vmlinuz $@; cp $< $(@D)/kernel-version
 
-build/kit/initramfs: build/bin/sbx-agent firmware/make-initramfs build/kernel/version
+build/kit/initramfs: build/bin/sbx-agent firmware/make-initramfs firmware/build.mk \
+		build/kernel/version
 	$(call step,GEN) strip -o build/obj/sbx-agent $< && rm -f $@ && \
 		firmware/make-initramfs build/kernel '$(KIT_MODULES)' build/obj/sbx-agent:init >$@
 

@@ -197,7 +197,7 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 
 	if (!agent->identity.applied && type != WIRE_SYNC) {
 		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
-	} else if (count_workers(agent) >= WORKERS_MAX) {
+	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
 		reply_error(session, WIRE_CONFLICT,
 			    "256 file requests are in progress already; wait for one to end");
 	} else if ((pid = worker_start(session->fd, &session->received, &session->sending,

@@ -9,6 +9,7 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
+#include "lib/log.h"
 #include "vmm/arch.h"
 
 #define KICK_SIGNAL SIGUSR1
@@ -126,6 +127,7 @@ static void handle_final_exit(struct vcpu *vcpu)
 	switch (run->exit_reason) {
 	case KVM_EXIT_SHUTDOWN: /* a triple fault, which is one way to reboot */
 		record_exit(vcpu, VCPU_EXIT_SHUTDOWN, NULL);
+		log_line("the guest ended in a triple fault");
 		vm_request_stop(vcpu->vm, VM_REBOOTED, NULL);
 		return;
 	case KVM_EXIT_FAIL_ENTRY:

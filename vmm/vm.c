@@ -236,10 +236,25 @@ static bool wait_until(struct vm *vm, bool (*is_done)(struct vm *), uint64_t tim
 	return done;
 }
 
+static bool is_out_of_space(struct vm *vm)
+{
+	for (unsigned i = 0; i < vm->device_count; i++)
+		if (vm->devices[i]->virtio->is_out_of_space)
+			return true;
+	return false;
+}
+
+static bool is_idle_or_stuck(struct vm *vm)
+{
+	return devices_are_idle(vm) || is_out_of_space(vm);
+}
+
 int vm_drain(struct vm *vm, struct error *err)
 {
-	if (!wait_until(vm, devices_are_idle, DRAIN_TIMEOUT_MS))
+	if (!wait_until(vm, is_idle_or_stuck, DRAIN_TIMEOUT_MS))
 		return error_set(err, 0, "a disk request did not finish within 60 s");
+	if (!wait_until(vm, devices_are_idle, 0))
+		return error_set(err, ENOSPC, "finish the guest's writes");
 	return 0;
 }
 

@@ -16,6 +16,7 @@
 #define GREETING_MAX 32
 #define MESSAGE_MAX 200
 #define FREEZE_TIMEOUT_MS 20000
+#define SYNC_TIMEOUT_MS 300000
 
 int agent_connect(const char *id, struct buffer *request, struct error *err)
 {
@@ -146,7 +147,7 @@ static void put_image_config(struct buffer *fields, const json_t *config)
 	wire_put_text(fields, WIRE_TAG_CWD, text_or_null(directory ?: ""));
 }
 
-int agent_start(const struct sandbox_row *sandbox, struct error *err)
+int agent_start(const struct sandbox_row *sandbox, bool is_new, struct error *err)
 {
 	autobuffer struct buffer fields = { 0 };
 	uint8_t entropy[64];
@@ -155,7 +156,7 @@ int agent_start(const struct sandbox_row *sandbox, struct error *err)
 	wire_put(&fields, WIRE_TAG_ENTROPY, entropy, sizeof(entropy));
 	wire_put_text(&fields, WIRE_TAG_HOSTNAME, *sandbox->name ? sandbox->name : sandbox->id);
 	wire_put_text(&fields, WIRE_TAG_MACHINE_ID, sandbox->machine_id);
-	wire_put_number(&fields, WIRE_TAG_NEW_MACHINE, sandbox->state == SANDBOX_CREATING);
+	wire_put_number(&fields, WIRE_TAG_NEW_MACHINE, is_new);
 	wire_put_number(&fields, WIRE_TAG_INIT, sandbox->spec.init);
 	put_image_config(&fields, sandbox->spec.image_config);
 	agent_put_env(&fields, sandbox->spec.env);
@@ -165,7 +166,7 @@ int agent_start(const struct sandbox_row *sandbox, struct error *err)
 
 int agent_ask(const char *id, enum wire_type type, struct error *err)
 {
-	uint64_t timeout = type == WIRE_SYNC ? AGENT_TIMEOUT_MS : FREEZE_TIMEOUT_MS;
+	uint64_t timeout = type == WIRE_SYNC ? SYNC_TIMEOUT_MS : FREEZE_TIMEOUT_MS;
 
 	return call(id, type, NULL, clock_deadline(timeout), err);
 }

@@ -25,8 +25,8 @@ void agent_put_env(struct buffer *frame, json_t *env);
 int agent_wait_until_up(const struct machine *machine, struct error *err);
 /*
  * Gives the guest fresh entropy, the time, and this sandbox's identity and environment, and thaws
- * its commands.
+ * its commands. A new one gets SSH host keys of its own too.
  */
-int agent_start(const struct sandbox_row *sandbox, struct error *err);
+int agent_start(const struct sandbox_row *sandbox, bool is_new, struct error *err);
 /* A request with no fields: SYNC, FREEZE or THAW. */
 int agent_ask(const char *id, enum wire_type type, struct error *err);

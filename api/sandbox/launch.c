@@ -27,6 +27,13 @@ void launch_destroy(struct machine *machine)
 	pool_remove_folder(PATH_SANDBOXES, machine->id);
 }
 
+static void note(const struct machine *machine, struct launch_outcome *outcome, const char *what,
+		 const struct error *why)
+{
+	snprintf(outcome->note, sizeof(outcome->note), "%s%.400s", what, why->text);
+	log_line("sandbox %s: %s", machine->id, outcome->note);
+}
+
 static int clone_disk(int from, int to, const char *name, struct error *err)
 {
 	autoclose int source = -1, disk = -1;
@@ -80,11 +87,6 @@ static int finish_creation(struct machine *machine, const struct sandbox_row *ro
 	return -1;
 }
 
-static int boot(struct machine *machine, const struct sandbox_row *row, struct error *err)
-{
-	return machine_boot(machine, err) ?: agent_start(row, err);
-}
-
 /* A link of its own, so that it can boot again whatever becomes of the name. */
 static int link_kernel(const struct machine *machine, struct error *err)
 {
@@ -102,7 +104,7 @@ int launch_cold(struct machine *machine, const struct sandbox_row *row, struct e
 {
 	int result = launch_prepare_disk(machine, err)
 			     ?: link_kernel(machine, err)
-				?: boot(machine, row, err);
+				?: machine_boot(machine, err) ?: agent_start(row, true, err);
 
 	return finish_creation(machine, row, result, err);
 }
@@ -141,7 +143,7 @@ int launch_from_template(struct machine *machine, const struct sandbox_row *row,
 		     (!(spec->disk_bytes_per_second || spec->disk_ops_per_second) ||
 		      machine_limit_disk(machine, err) == 0);
 
-	if (is_up && agent_start(row, err) < 0) {
+	if (is_up && agent_start(row, true, err) < 0) {
 		is_up = false;
 		if (err->code != AGENT_REFUSED)
 			machine_explain(machine, err);
@@ -150,99 +152,114 @@ int launch_from_template(struct machine *machine, const struct sandbox_row *row,
 }
 
 /* err says why there is no guest from memory. */
-static int boot_instead(struct machine *machine, const struct sandbox_row *row, int own,
-			struct launch_outcome *outcome, struct error *err)
+static int boot_instead(struct machine *machine, struct launch_outcome *outcome, struct error *err)
 {
 	machine_end(machine);
-	if (launch_hit_shortage(err))
+	if (launch_hit_shortage(err) || machine->is_killed)
 		return -1;
-	snprintf(outcome->note, sizeof(outcome->note), "it booted from its disk, because %.400s",
-		 err->text);
-	log_line("sandbox %s: %s", row->id, outcome->note);
-	if (saved_drop_memory(own, err) == 0 && boot(machine, row, err) == 0)
+	note(machine, outcome, "it booted from its disk, because ", err);
+	if (machine_boot(machine, err) == 0)
 		return 0;
 	machine_end(machine);
 	return -1;
 }
 
-static int require_memory(int folder, struct error *err)
+static int lack_memory(struct error *err)
 {
-	return saved_has_memory(folder) ? 0 : error_set(err, 0, "no memory was saved");
+	return error_set(err, 0, "no memory was saved");
 }
 
-/* The saved guest has the limits of the sandbox that it was. */
-static int start_restored(struct machine *machine, const struct sandbox_row *row, int loaded,
-			  struct error *err)
+/* A fork's disk was not synced, so it is no substitute for its memory. */
+static int restore_or_boot_copy(struct machine *machine, const struct sandbox_row *row, int source,
+				int own, struct launch_outcome *outcome, struct error *err)
 {
-	if (loaded == 0 && machine_limit_disk(machine, err) == 0 && agent_start(row, err) == 0)
-		return 0;
-	return error_prefix(err, "its memory could not be restored");
+	if (!saved_has_memory(source)) {
+		lack_memory(err);
+		return boot_instead(machine, outcome, err);
+	}
+	/* The saved guest has the limits of the sandbox that it was. */
+	if (restore_copy(machine, row, source, own, err) == 0)
+		return machine_limit_disk(machine, err);
+	error_prefix(err, "its memory could not be restored");
+	return *row->parent_id ? -1 : boot_instead(machine, outcome, err);
 }
 
 int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row, const char *id,
 			 struct launch_outcome *outcome, struct error *err)
 {
 	autoclose int source = -1, own = -1;
-	int result = 0;
+	bool is_up = (source = pool_open_folder(PATH_SNAPSHOTS, id, err)) >= 0 &&
+		     (own = copy_disk_and_boot_files(machine, row, source, err)) >= 0 &&
+		     restore_or_boot_copy(machine, row, source, own, outcome, err) == 0 &&
+		     agent_start(row, true, err) == 0;
 
-	if ((source = pool_open_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
-	    (own = copy_disk_and_boot_files(machine, row, source, err)) < 0)
-		result = -1;
-	else if (require_memory(source, err) < 0 ||
-		 start_restored(machine, row, restore_copy(machine, row, source, own, err), err) <
-			 0)
-		result = boot_instead(machine, row, own, outcome, err);
-	return finish_creation(machine, row, result, err);
+	return finish_creation(machine, row, is_up ? 0 : -1, err);
+}
+
+/* A guest that does not answer may still be worth more to its user than a new boot. */
+static void greet(const struct machine *machine, const struct sandbox_row *row,
+		  struct launch_outcome *outcome)
+{
+	struct error err, ignored;
+
+	/* One that the last daemon left booting resets connections until its agent is up. */
+	if (machine_limit_disk(machine, &err) == 0 &&
+	    (agent_start(row, false, &err) == 0 ||
+	     (err.code == ECONNRESET && agent_wait_until_up(machine, &err) == 0 &&
+	      agent_start(row, false, &err) == 0)))
+		return;
+	note(machine, outcome, "its clock and random state were not renewed: ", &err);
+	agent_ask(machine->id, WIRE_THAW, &ignored);
 }
 
 /* The last daemon may have died at any point of a start, a save or a copy. */
-static int take_up(struct machine *machine, const struct sandbox_row *row, int own,
-		   struct error *err)
+static int take_up(struct machine *machine, int own, bool stays_paused, struct error *err)
 {
 	/* A monitor that has loaded nothing yet refuses to pause, and then the memory stays. */
-	if ((saved_has_memory(own) && machine_pause(machine, err) < 0) ||
+	if (machine_find(machine, err) < 0 ||
+	    (saved_has_memory(own) && machine_pause(machine, err) < 0) ||
 	    saved_drop_memory(own, err) < 0)
 		return -1;
-	if (row->state == SANDBOX_PAUSED)
-		return machine_pause(machine, err);
-	if (machine_resume(machine, err) < 0)
-		return -1;
-	/* A guest that does not answer may still be worth more to its user than a new boot. */
-	if (machine_limit_disk(machine, err) < 0 ||
-	    (agent_start(row, err) < 0 &&
-	     (err->code != ECONNRESET || agent_wait_until_up(machine, err) < 0 ||
-	      agent_start(row, err) < 0)))
-		log_line("sandbox %s: %s", row->id, err->text);
-	return 0;
+	return stays_paused ? machine_pause(machine, err) : machine_resume(machine, err);
 }
 
 static int restore_own(struct machine *machine, int own, struct error *err)
 {
+	if (!saved_has_memory(own))
+		return lack_memory(err);
 	if (saved_link(own, FILE_MEMORY, own, FILE_MAPPED, err) < 0 ||
-	    machine_load(machine, own, false, err) < 0 || saved_drop_memory(own, err) < 0)
-		return -1;
-	return machine_resume(machine, err);
+	    machine_load(machine, own, false, err) < 0)
+		return error_prefix(err, "its memory could not be restored");
+	return 0;
 }
 
-int launch_again(struct machine *machine, const struct sandbox_row *row,
+static int restore_or_boot(struct machine *machine, int own, struct launch_outcome *outcome,
+			   struct error *err)
+{
+	if (restore_own(machine, own, err) < 0)
+		return boot_instead(machine, outcome, err);
+	return saved_drop_memory(own, err) ?: machine_resume(machine, err);
+}
+
+int launch_again(struct machine *machine, const struct sandbox_row *row, bool stays_paused,
 		 struct launch_outcome *outcome, struct error *err)
 {
 	autoclose int own = machine_open_folder(machine, err);
 
 	if (own < 0)
 		return -1;
-	outcome->adopted = machine_find(machine, err) == 0 && take_up(machine, row, own, err) == 0;
-	if (outcome->adopted)
-		return 0;
-	if (machine->pidfd >= 0 && launch_hit_shortage(err))
-		return -1;
-	machine_end(machine);
-	if (row->state == SANDBOX_PAUSED)
-		return 0;
-	if (require_memory(own, err) == 0 &&
-	    start_restored(machine, row, restore_own(machine, own, err), err) == 0)
-		return 0;
-	return boot_instead(machine, row, own, outcome, err);
+	outcome->adopted = take_up(machine, own, stays_paused, err) == 0;
+	if (!outcome->adopted) {
+		/* Neither shows that the monitor has no guest. */
+		if (launch_hit_shortage(err) || err->code == ETIMEDOUT)
+			return -1;
+		machine_end(machine);
+		if (!stays_paused && restore_or_boot(machine, own, outcome, err) < 0)
+			return -1;
+	}
+	if (!stays_paused)
+		greet(machine, row, outcome);
+	return 0;
 }
 
 /* Frozen, so that it can be saved or copied later without its commands running on. */
@@ -257,48 +274,64 @@ int launch_pause(const struct machine *machine, struct error *err)
 	return -1;
 }
 
-int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory, struct error *err)
+/* So that the disk alone is up to date. */
+static int quiesce(const struct machine *machine, struct error *err)
+{
+	return pool_require_room(err)
+		       ?: machine_resume(machine, err)
+			  ?: agent_ask(machine->id, WIRE_FREEZE, err)
+			     ?: agent_ask(machine->id, WIRE_SYNC, err);
+}
+
+int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory,
+		struct launch_outcome *outcome, struct error *err)
 {
 	autoclose int own = machine_open_folder(machine, err);
 	struct error ignored;
 
-	if (own < 0 || (keeps_memory && pool_require_room(err) < 0))
+	if (own < 0)
 		return -1;
-	/* So that the disk alone is up to date. A guest that does not answer is stopped even so. */
-	if (machine_resume(machine, &ignored) == 0 &&
-	    agent_ask(machine->id, WIRE_FREEZE, &ignored) == 0)
-		agent_ask(machine->id, WIRE_SYNC, &ignored);
-	if (keeps_memory && capture_in_place(machine, err) < 0) {
+
+	/* A guest that does not answer is stopped even so. */
+	bool is_synced = machine->pidfd < 0 || quiesce(machine, err) == 0;
+
+	if ((!is_synced && err->code == ENOSPC) ||
+	    (keeps_memory && capture_in_place(machine, err) < 0)) {
 		machine_go_on(machine, is_paused, &ignored);
 		return -1;
 	}
+	if (!is_synced && !keeps_memory)
+		note(machine, outcome, "its latest writes may be lost: ", err);
 	machine_end(machine);
 	return keeps_memory ? 0 : saved_drop_memory(own, err);
 }
 
-int launch_stop_anyway(struct machine *machine, struct error *err)
+void launch_stop_anyway(struct machine *machine, bool keeps_memory, struct launch_outcome *outcome)
 {
-	struct error ignored;
+	struct error err;
 
-	if (launch_stop(machine, true, true, err) == 0)
-		return 0;
-	if (launch_stop(machine, true, false, &ignored) < 0)
-		machine_end(machine);
-	return -1;
+	if (launch_stop(machine, true, keeps_memory, outcome, &err) == 0)
+		return;
+	note(machine, outcome,
+	     "its memory was not saved, and its latest writes may be lost: ", &err);
+	machine_end(machine);
 }
 
 int launch_roll_back(struct machine *machine, const char *snapshot_id, struct error *err)
 {
 	autoclose int source = -1, own = -1;
 
-	/* What can run out of space comes first. */
 	if ((source = pool_open_folder(PATH_SNAPSHOTS, snapshot_id, err)) < 0 ||
-	    (own = machine_open_folder(machine, err)) < 0 || pool_require_room(err) < 0 ||
-	    clone_disk(source, own, NEXT_DISK, err) < 0)
+	    (own = machine_open_folder(machine, err)) < 0)
 		return -1;
-	machine_end(machine);
-	if (saved_drop_memory(own, err) == 0 && pool_rename(own, NEXT_DISK, FILE_DISK, err) == 0)
-		return saved_copy_memory(source, own, err);
+	/* What takes time or can run out of space comes first. */
+	if (pool_require_room(err) == 0 && clone_disk(source, own, NEXT_DISK, err) == 0 &&
+	    pool_sync_folder(own, err) == 0) {
+		machine_end(machine);
+		if (saved_drop_memory(own, err) == 0 &&
+		    pool_rename(own, NEXT_DISK, FILE_DISK, err) == 0)
+			return saved_copy_memory(source, own, err);
+	}
 	unlinkat(own, NEXT_DISK, 0);
 	return -1;
 }

@@ -6,7 +6,7 @@
 
 struct launch_outcome {
 	bool adopted;
-	char note[512]; /* if it had to boot from its disk: why */
+	char note[512]; /* for its state's reason, if all was not well */
 };
 
 /* Makes the machine's folder, with a disk that holds its image. */
@@ -21,16 +21,18 @@ int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row,
 
 /*
  * For one that has a folder. It takes up its monitor, or else restores its memory, or else boots
- * its disk. A host that is short of something costs it no saved memory.
+ * its disk. A host that cannot run it costs it neither its saved memory nor a live guest. One that
+ * stays paused is only ever taken up.
  */
-int launch_again(struct machine *machine, const struct sandbox_row *row,
+int launch_again(struct machine *machine, const struct sandbox_row *row, bool stays_paused,
 		 struct launch_outcome *outcome, struct error *err);
 
 int launch_pause(const struct machine *machine, struct error *err);
 /* After a failure the guest is as it was, with its monitor. */
-int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory, struct error *err);
-/* After a failure it is stopped too, with only its disk. */
-int launch_stop_anyway(struct machine *machine, struct error *err);
+int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory,
+		struct launch_outcome *outcome, struct error *err);
+/* If it cannot be saved it is stopped with only its disk, and the outcome says so. */
+void launch_stop_anyway(struct machine *machine, bool keeps_memory, struct launch_outcome *outcome);
 /* Ends the monitor, if there is one, and leaves the snapshot's disk and memory to launch from. */
 int launch_roll_back(struct machine *machine, const char *snapshot_id, struct error *err);
 /* Saves a guest with or without a monitor into a new folder among the snapshots. */

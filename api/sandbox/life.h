@@ -33,6 +33,8 @@ struct sandbox {
 
 	bool busy; /* with a job, or with telling those who wait */
 	struct job job;
+	bool is_paused; /* when the job began */
+	bool holds_turn;
 	struct launch_outcome outcome;
 
 	/* While it is being created. */

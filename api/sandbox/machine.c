@@ -55,7 +55,7 @@ static int open_own(const struct machine *machine, const char *name, int mode, s
 /* A monitor's refusal is only text. */
 static int shortage_named_in(const char *text)
 {
-	static const int codes[] = { ENOSPC, ENOMEM, EMFILE, ENFILE };
+	static const int codes[] = { ENOSPC, EDQUOT, ENOMEM, EAGAIN, EMFILE, ENFILE };
 
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
 		if (strstr(text, strerrordesc_np(codes[i])))
@@ -149,6 +149,9 @@ static int spawn(struct machine *machine, struct error *err)
 	machine->pidfd = helper_start(&machine->host->helper, machine->id, machine->spec->cpus,
 				      machine->spec->memory_mib, listener, log, err);
 	close_fd(&listener); /* or a request to a monitor that has died would wait there */
+	/* Only now, since a kill that came a moment ago has missed this monitor. */
+	if (machine->is_killed)
+		return error_set(err, ECANCELED, "start the monitor");
 	return machine->pidfd < 0 ? -1 : set_instruments(machine, err);
 }
 
@@ -190,6 +193,13 @@ static int add_modules(const struct machine *machine, struct error *err)
 		    &fds, err);
 }
 
+static int drop_saved_memory(const struct machine *machine, struct error *err)
+{
+	autoclose int folder = machine_open_folder(machine, err);
+
+	return folder < 0 ? -1 : saved_drop_memory(folder, err);
+}
+
 static int configure(const struct machine *machine, int disk, int vsock, struct error *err)
 {
 	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
@@ -199,7 +209,7 @@ static int configure(const struct machine *machine, int disk, int vsock, struct 
 		 json_pack("{si sI}", "vcpu_count", machine->spec->cpus, "mem_size_mib",
 			   (json_int_t)machine->spec->memory_mib),
 		 NULL, err) < 0 ||
-	    set_boot_source(machine, err) < 0 ||
+	    drop_saved_memory(machine, err) < 0 || set_boot_source(machine, err) < 0 ||
 	    call(machine, "PUT", "/drives/root",
 		 json_pack("{ss sb sb ss}", "drive_id", "root", "is_root_device", true,
 			   "wait_for_space", true, "cache_type", "Writeback"),
@@ -275,9 +285,12 @@ int machine_write_memory(const struct machine *machine, bool as_layer, int state
 	return call(machine, "PUT", "/snapshot/create", body, &fds, err);
 }
 
-void machine_kill(const struct machine *machine)
+void machine_kill(struct machine *machine)
 {
 	struct error ignored;
+
+	machine->is_killed = true;
+
 	int pidfd = helper_kill(&machine->host->helper, machine->id, &ignored);
 
 	close_fd(&pidfd);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "api/helper/client.h"
 #include "api/sandbox/kit.h"
 #include "api/sandbox/spec.h"
@@ -17,12 +19,14 @@ struct machine {
 	struct machine_host *host;
 	const char *id;
 	const struct sandbox_spec *spec;
-	int pidfd; /* -1 while there is no monitor */
+	int pidfd;	       /* -1 while there is no monitor */
+	atomic_bool is_killed; /* for good: it gets no further monitor */
 };
 
 int machine_open_folder(const struct machine *machine, struct error *err);
 
-/* Both start a monitor on the disk in the machine's folder. The first waits for the agent. */
+/* Both start a monitor on the disk in the machine's folder. The first waits for the agent,
+ * and drops any saved memory once the monitor has shown that it works. */
 int machine_boot(struct machine *machine, struct error *err);
 int machine_load(struct machine *machine, int saved_folder, bool resume, struct error *err);
 /* Finds the monitor, which an earlier daemon may have left in any state. ESRCH if there is none. */
@@ -40,7 +44,7 @@ int machine_write_memory(const struct machine *machine, bool as_layer, int state
 			 struct error *err);
 
 /* Does not wait, and may be called while a job has the machine. */
-void machine_kill(const struct machine *machine);
+void machine_kill(struct machine *machine);
 /* Ends the monitor, if there is one, and removes its sockets and links. Gives its wait status. */
 int machine_end(struct machine *machine);
 /* Adds the end of the console log, which is where a guest or a monitor says what went wrong. */

@@ -115,8 +115,9 @@ static void begin_resume(struct sandbox *sandbox)
 {
 	struct error err;
 
+	/* It may have been left frozen by a save that went wrong. */
 	if (sandbox->row.state == SANDBOX_RUNNING) {
-		finish(sandbox, NULL);
+		life_start_job(sandbox, life_relaunch, on_relaunched);
 		return;
 	}
 	if (life_has_expired(sandbox))
@@ -136,18 +137,19 @@ static int do_stop(struct job *job, struct error *err)
 	struct sandbox *sandbox = sandbox_of(job);
 	const struct order *order = &current(sandbox)->order;
 
-	if (order->compulsion && !order->drops_memory)
-		return launch_stop_anyway(&sandbox->machine, err);
-	return launch_stop(&sandbox->machine, was_paused(sandbox), !order->drops_memory, err);
+	if (!order->compulsion)
+		return launch_stop(&sandbox->machine, sandbox->is_paused, !order->drops_memory,
+				   &sandbox->outcome, err);
+	launch_stop_anyway(&sandbox->machine, !order->drops_memory, &sandbox->outcome);
+	return 0;
 }
 
 static void on_stopped(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
-	const char *compulsion = current(sandbox)->order.compulsion;
-	autofree char *reason = xasprintf("%s%s%s", compulsion ?: "",
-					  failure ? ", and its memory was not saved: " : "",
-					  failure ? failure->text : "");
+	const char *compulsion = current(sandbox)->order.compulsion, *note = sandbox->outcome.note;
+	autofree char *reason =
+		xasprintf("%s%s%s", compulsion ?: "", compulsion && *note ? "; " : "", note);
 
 	if (!life_has_monitor(sandbox) && sandbox->row.state <= SANDBOX_PAUSED)
 		life_note_state(sandbox, SANDBOX_STOPPED, reason);
@@ -208,7 +210,7 @@ static int do_roll_back(struct job *job, struct error *err)
 		return -1;
 	if (queued->state_before != SANDBOX_RUNNING)
 		return 0;
-	return launch_again(machine, &sandbox->row, &sandbox->outcome, err);
+	return launch_again(machine, &sandbox->row, false, &sandbox->outcome, err);
 }
 
 /* One that was not running waits, stopped, to be resumed at the snapshot's moment. */

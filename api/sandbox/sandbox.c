@@ -11,8 +11,8 @@
 #include "lib/text.h"
 
 #define MONITOR_EXIT_PANIC 3
-/* After a restart, so that many sandboxes do not all boot at once. */
-#define RELAUNCHES_AT_ONCE 4
+/* So that at a start or a stop, sandboxes do not all compete for the CPU or the last free space. */
+#define TURNS_AT_ONCE 4
 /* Deadlines are on the wall clock, which can be stepped. */
 #define SLEEP_NS_MAX (600 * NS_PER_S)
 
@@ -34,7 +34,7 @@ struct sandbox *life_add(struct daemon *daemon, const struct sandbox_row *row)
 	sandbox->row = *row;
 	sandbox->row.spec = spec_copy(&row->spec);
 	sandbox->machine =
-		(struct machine){ &daemon->host, sandbox->row.id, &sandbox->row.spec, -1 };
+		(struct machine){ &daemon->host, sandbox->row.id, &sandbox->row.spec, .pidfd = -1 };
 	TAILQ_INIT(&sandbox->orders);
 	TAILQ_INSERT_TAIL(&daemon->sandboxes, sandbox, link);
 	return sandbox;
@@ -132,6 +132,7 @@ void life_start_job(struct sandbox *sandbox, job_work *work, job_done *done)
 	stop_watching(sandbox);
 	waiter_cancel(&sandbox->template_waiter);
 	sandbox->busy = true;
+	sandbox->is_paused = sandbox->row.state == SANDBOX_PAUSED;
 	sandbox->outcome = (struct launch_outcome){ 0 };
 	sandbox->job = (struct job){ .work = work, .done = done };
 	job_start(&sandbox->daemon->jobs, &sandbox->job);
@@ -178,14 +179,16 @@ int life_relaunch(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	return launch_again(&sandbox->machine, &sandbox->row, &sandbox->outcome, err);
+	return launch_again(&sandbox->machine, &sandbox->row, sandbox->is_paused, &sandbox->outcome,
+			    err);
 }
 
 void life_note_relaunch(struct sandbox *sandbox, const struct error *failure)
 {
-	if (life_has_monitor(sandbox) && (failure || sandbox->outcome.adopted))
+	if (!sandbox->outcome.adopted && !failure)
+		sandbox->row.walls = sandbox->daemon->setup->walls;
+	else if (life_has_monitor(sandbox) && (failure || !*sandbox->outcome.note))
 		return;
-	sandbox->row.walls = sandbox->daemon->setup->walls;
 	if (failure)
 		life_note_state(sandbox,
 				launch_hit_shortage(failure) ? SANDBOX_STOPPED : SANDBOX_CRASHED,
@@ -196,15 +199,29 @@ void life_note_relaunch(struct sandbox *sandbox, const struct error *failure)
 		life_note_state(sandbox, SANDBOX_STOPPED, "it was paused when the daemon stopped");
 }
 
+static bool take_turn(struct sandbox *sandbox)
+{
+	sandbox->holds_turn = sandbox->daemon->turns_taken < TURNS_AT_ONCE;
+	sandbox->daemon->turns_taken += sandbox->holds_turn;
+	return sandbox->holds_turn;
+}
+
+static void end_turn(struct sandbox *sandbox)
+{
+	struct daemon *daemon = sandbox->daemon;
+	bool held = sandbox->holds_turn;
+
+	daemon->turns_taken -= held;
+	sandbox->holds_turn = false;
+	life_end_step(sandbox);
+	if (held)
+		life_advance_all(daemon);
+}
+
 static void on_relaunched(struct job *job, const struct error *failure)
 {
-	struct sandbox *sandbox = sandbox_of(job);
-	struct daemon *daemon = sandbox->daemon;
-
-	daemon->relaunching--;
-	life_note_relaunch(sandbox, failure);
-	life_end_step(sandbox);
-	life_advance_all(daemon);
+	life_note_relaunch(sandbox_of(job), failure);
+	end_turn(sandbox_of(job));
 }
 
 static int do_collect(struct job *job, struct error *err)
@@ -241,7 +258,8 @@ static int do_suspend(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	return launch_stop_anyway(&sandbox->machine, err);
+	launch_stop_anyway(&sandbox->machine, true, &sandbox->outcome);
+	return 0;
 }
 
 /* Its row stays as it is, so the next daemon starts it again. */
@@ -249,10 +267,8 @@ static void on_suspended(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	if (failure)
-		log_line("sandbox %s keeps only its disk: %s", sandbox->row.id, failure->text);
 	close_fd(&sandbox->machine.pidfd);
-	life_end_step(sandbox);
+	end_turn(sandbox);
 }
 
 static int do_destroy(struct job *job, struct error *err)
@@ -319,14 +335,12 @@ static void turn_away(struct sandbox *sandbox, int code, const char *why)
 
 static void relaunch_in_turn(struct sandbox *sandbox)
 {
-	struct daemon *daemon = sandbox->daemon;
-
 	sandbox->transition = "starting";
 	if (!sandbox->may_have_monitor && life_has_expired(sandbox)) {
 		life_note_state(sandbox, SANDBOX_STOPPED, LIFETIME_ENDED);
 		life_end_step(sandbox);
-	} else if (daemon->relaunching < RELAUNCHES_AT_ONCE) {
-		daemon->relaunching++;
+	} else if (sandbox->may_have_monitor || take_turn(sandbox)) {
+		/* An adoption needs no turn, or a few stalling guests could hold up the rest. */
 		sandbox->may_have_monitor = false;
 		life_start_job(sandbox, life_relaunch, on_relaunched);
 	}
@@ -334,12 +348,12 @@ static void relaunch_in_turn(struct sandbox *sandbox)
 
 static void wind_down(struct sandbox *sandbox)
 {
-	if (life_has_monitor(sandbox))
-		life_start_job(sandbox, do_suspend, on_suspended);
-	else if (sandbox->may_have_monitor)
+	if (sandbox->may_have_monitor)
 		relaunch_in_turn(sandbox);
-	else
+	else if (!life_has_monitor(sandbox))
 		forget(sandbox);
+	else if (take_turn(sandbox))
+		life_start_job(sandbox, do_suspend, on_suspended);
 }
 
 static void carry_on(struct sandbox *sandbox)
@@ -384,8 +398,13 @@ void life_advance(struct sandbox *sandbox)
 int sandbox_delete(struct daemon *daemon, const struct sandbox_row *row, struct error *err)
 {
 	struct sandbox *sandbox = life_get(daemon, row);
-	int result = life_store_state(sandbox, SANDBOX_DELETING, "", err);
+	int result = 0;
 
+	/* A restart deletes these whatever their row says. */
+	if (row->ephemeral || sandbox->row.state == SANDBOX_CREATING)
+		life_note_state(sandbox, SANDBOX_DELETING, "");
+	else
+		result = life_store_state(sandbox, SANDBOX_DELETING, "", err);
 	if (result == 0) {
 		/* Or a job that waits for a stalled guest would keep it until its time limit. */
 		if (sandbox->busy)

@@ -143,6 +143,12 @@ static void on_built(struct job *job, const struct error *failure)
 {
 	struct template *template = container_of(job, struct template, job);
 
+	/* It was given up, and is wanted again since. */
+	if (failure && template->builder.is_killed && !LIST_EMPTY(&template->waiters)) {
+		template->builder.is_killed = false;
+		job_start(&template->daemon->jobs, job);
+		return;
+	}
 	event_free(template->progress_timer);
 	hold_release(&template->image);
 	spec_free(&template->spec);
@@ -182,7 +188,8 @@ static void start_building(struct template *template, const struct sandbox_spec 
 	spec->memory_mib = wanted->memory_mib;
 	spec->disk_mib = wanted->disk_mib;
 	random_hex(template->builder_id, MACHINE_ID_DIGITS);
-	template->builder = (struct machine){ &daemon->host, template->builder_id, spec, -1 };
+	template->builder =
+		(struct machine){ &daemon->host, template->builder_id, spec, .pidfd = -1 };
 	template->image = hold_take(daemon, PATH_IMAGES, spec->image_id);
 	template->building = true;
 	template->started_ns = clock_now_ns();
@@ -238,7 +245,13 @@ void template_release(struct daemon *daemon, struct template_ref *ref)
 {
 	if (!ref->hold)
 		return;
+
+	struct template *template = find(daemon, ref->hold->name);
+
 	hold_release(&ref->hold);
+	/* Its memory was admitted only as that of the sandboxes that waited for it. */
+	if (template->building && !hold_exists(daemon, PATH_TEMPLATES, template->name))
+		machine_kill(&template->builder);
 	trim(daemon);
 }
 

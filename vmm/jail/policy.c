@@ -34,9 +34,8 @@ const struct policy_rule policy_rules[] = {
 	CALL(IO, writev),
 	CALL(IO, recvfrom),
 	CALL(IO, shutdown),
-	/* Not KEEP_SIZE alone, which would reserve space past the file size limit. */
+	/* No mode that reserves space, which KEEP_SIZE would do even past the file size limit. */
 	CALL_WITH(IO, fallocate, 1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE),
-	CALL_WITH(IO, fallocate, 1, FALLOC_FL_ZERO_RANGE),
 	CALL(IO | VCPU, epoll_ctl),
 	CALL(IO | CONTROL, accept4),
 	CALL(IO | CONTROL, recvmsg),

@@ -40,7 +40,8 @@ class Daemon:
     def __init__(self, home, flags=(), program=SBX):
         self.home = Path(home)
         self.flags, self.program = flags, program
-        self.environment = {k: v for k, v in os.environ.items() if "SANDBOXER_" not in k}
+        elsewhere = ("SANDBOXER_URL", "SANDBOXER_TOKEN")
+        self.environment = {k: v for k, v in os.environ.items() if k not in elsewhere}
         self.environment["SANDBOXER_HOME"] = str(home)
 
     def popen(self, *arguments, **options):

@@ -23,7 +23,8 @@ def box(shared_daemon):
 
 def test_systemd_is_pid_1_and_its_services_run(box):
     box.sh("until systemctl is-active --quiet multi-user.target; do sleep 2; done")
-    assert box.sh("cat /proc/1/comm; systemctl is-system-running --wait") == "systemd\nrunning"
+    state = "systemctl is-system-running --wait || systemctl status --failed || true"
+    assert box.sh(f"cat /proc/1/comm; {state}") == "systemd\nrunning"
     tools = "python3 -c ''; git --version; curl --version; sudo true; cat <(getent hosts localhost)"
     assert "localhost" in box.sh(f'bash -ec "{tools}; test -x /usr/sbin/ufw"', user="user")
     sleeper = box.start("exec sleep 999")

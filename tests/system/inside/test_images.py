@@ -75,7 +75,7 @@ def test_a_damaged_or_oversized_archive_leaves_nothing(daemon):
         (flip_byte(archive, 6000), "digest"),
         (archive[:7000], "damaged"),
         (gzip.compress(archive)[:-9], "damaged"),
-        (b"", "empty"),
+        (b"", "neither a tar archive"),
     ]:
         assert message in daemon.error(400, "PUT", "/v1/images/bad", body)
 

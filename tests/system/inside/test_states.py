@@ -136,10 +136,10 @@ def test_a_disk_limit_holds_through_a_stop_and_a_fork_can_lift_it(daemon):
 @pytest.mark.full
 def test_memory_that_a_guest_frees_goes_back_to_the_host(daemon, sandbox):
     (monitor,) = monitor_pids(sandbox)
-    daemon.sh(sandbox, "fallocate -l 96M /dev/shm/large; yes | head -c 96m >/dev/shm/large")
+    daemon.sh(sandbox, "dd if=/dev/zero of=/dev/shm/large bs=1M count=64")
     full = private_kib(monitor)
     daemon.sh(sandbox, "rm /dev/shm/large")
-    eventually(lambda: private_kib(monitor) < full - 48 * 1024, "it has come back")
+    eventually(lambda: private_kib(monitor) < full - 32 * 1024, "it has come back")
 
 
 @pytest.mark.full
