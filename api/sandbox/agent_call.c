@@ -14,6 +14,7 @@
 #define BOOT_TIMEOUT_MS 300000
 #define BOOT_POLL_MS 20
 #define GREETING_MAX 32
+#define CLOCK_SLACK_MS 800
 #define MESSAGE_MAX 200
 #define FREEZE_TIMEOUT_MS 20000
 #define SYNC_TIMEOUT_MS 300000
@@ -147,7 +148,7 @@ static void put_image_config(struct buffer *fields, const json_t *config)
 	wire_put_text(fields, WIRE_TAG_CWD, text_or_null(directory ?: ""));
 }
 
-int agent_start(const struct sandbox_row *sandbox, bool is_new, struct error *err)
+static int send_start(const struct sandbox_row *sandbox, bool is_new, struct error *err)
 {
 	autobuffer struct buffer fields = { 0 };
 	uint8_t entropy[64];
@@ -162,6 +163,16 @@ int agent_start(const struct sandbox_row *sandbox, bool is_new, struct error *er
 	agent_put_env(&fields, sandbox->spec.env);
 	wire_put_number(&fields, WIRE_TAG_TIME_NS, clock_wall_ns());
 	return call(sandbox->id, WIRE_START, &fields, clock_deadline(AGENT_TIMEOUT_MS), err);
+}
+
+int agent_start(const struct sandbox_row *sandbox, bool is_new, struct error *err)
+{
+	uint64_t stale_at = clock_deadline(CLOCK_SLACK_MS);
+
+	if (send_start(sandbox, is_new, err) < 0)
+		return -1;
+	/* On a busy host the time was old when it arrived. Now the guest's pages are there. */
+	return clock_ms_until(stale_at) ? 0 : send_start(sandbox, false, err);
 }
 
 int agent_ask(const char *id, enum wire_type type, struct error *err)

@@ -75,7 +75,16 @@ static void examine(struct template *template)
 		blocks += stat_file(template, FILE_DISK).st_blocks;
 	template->bytes = blocks * 512;
 	template->ready = state.st_nlink;
-	template->used_ns = state.st_mtime *NS_PER_S;
+	template->used_ns = NS_PER_S *state.st_mtim.tv_sec + state.st_mtim.tv_nsec;
+}
+
+/* On the file too, for the next daemon. */
+static void mark_used(struct template *template)
+{
+	autofree char *path = xasprintf(PATH_TEMPLATES "/%s/" FILE_STATE, template->name);
+
+	template->used_ns = clock_wall_ns();
+	utimensat(AT_FDCWD, path, NULL, 0);
 }
 
 /* Among the snapshots it has no row, so a restart would remove it as well. */
@@ -225,7 +234,7 @@ bool template_acquire(struct daemon *daemon, const struct sandbox_row *sandbox,
 
 	ref->hold = ref->hold ?: hold_take(daemon, PATH_TEMPLATES, name);
 	ref->generation = template->generation;
-	template->used_ns = clock_wall_ns();
+	mark_used(template);
 	if (template->ready)
 		return true;
 	if (!template->building)

@@ -79,6 +79,8 @@ static int lower_limit(int resource, uint64_t value, struct error *err)
 /* Tasks are counted by user, so that limit would hit our caller's too if we share a uid. */
 static int set_limits(struct jail *jail, struct error *err)
 {
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+		return error_set(err, errno, "forbid core dumps and debuggers");
 	if (lower_limit(RLIMIT_CORE, 0, err) < 0 ||
 	    lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX, err) < 0)
 		return -1;
@@ -102,8 +104,7 @@ static int drop_capabilities(struct error *err)
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	/* With no new privileges, not even an exec could bring any back. */
-	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return error_set(err, errno, "give up capabilities");
 	return 0;
 }

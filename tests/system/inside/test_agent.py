@@ -114,6 +114,7 @@ def test_output_that_nobody_reads_is_bounded_and_the_gap_shows(guest):
         assert number(session.receive()[1]["offset"]) == 2 * MIB
 
 
+@pytest.mark.full
 def test_a_memory_hog_is_killed_and_the_sandbox_still_answers(guest):
     assert guest.run("tail /dev/zero").exit_code == 137
     assert guest.sh("echo alive") == "alive"

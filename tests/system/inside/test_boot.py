@@ -92,9 +92,8 @@ def without_pvh_note(source, target):
     return target
 
 
-@pytest.mark.parametrize(
-    "memory_mib", [4608, *(pytest.param(size, marks=pytest.mark.full) for size in (3070, 3072))]
-)
+@pytest.mark.full
+@pytest.mark.parametrize("memory_mib", [3070, 3072, 4608])
 def test_64_bit_entry_and_memory_around_the_hole_survive_snapshots(new_guest, folder, memory_mib):
     kernel = without_pvh_note(BUILD / "kernel/vmlinux", folder / "vmlinux")
     guest = new_guest().boot(kernel, cpus=3, memory_mib=memory_mib)

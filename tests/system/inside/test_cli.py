@@ -123,6 +123,7 @@ def test_url_and_token_name_another_daemon(daemon, sandbox, monkeypatch):
     monkeypatch.undo()
 
 
+@pytest.mark.full
 def test_the_self_test_boots_restores_and_reports(daemon):
     report = json.loads(daemon.output("doctor", "--self-test", "--json"))
     checks = {check["name"]: check for check in report["checks"]}

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from clients.monitor import TIMEOUT
 from harness.common import eventually, private_kib
 
@@ -40,6 +41,7 @@ def test_a_flood_fills_neither_the_log_nor_memory(tiny):
     assert (monitor.folder / "console").stat().st_size == 10000 + 65536  # and its last words
 
 
+@pytest.mark.full
 def test_a_console_that_nobody_reads_stops_neither_the_guest_nor_the_exit(tiny, folder):
     os.mkfifo(folder / "pipe")
     wrapper = ["sh", "-c", f'exec "$@" 1<>{folder}/pipe', "sh"]

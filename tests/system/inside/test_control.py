@@ -38,7 +38,7 @@ BAD_REQUESTS = [
     ("PUT", "/network-interfaces/n", {"iface_id": "n", "guest_mac": "6:0"}, "guest_mac"),
     ("PUT", "/vsock", {"guest_cid": 3, "uds_path": "/" + "x" * 200}, "at most 107 bytes"),
     ("PUT", "/actions", {"action_type": "InstanceStart"}, "PUT /boot-source"),
-    ("PUT", "/balloon", {}, "no route PUT /balloon"),
+    ("PUT", "/pmem", {}, "no route PUT /pmem"),
 ]
 
 

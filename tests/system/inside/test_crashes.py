@@ -10,6 +10,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness.common import MIB, eventually
 from harness.leftovers import daemon_pids, free_bytes, is_at_rest, monitor_pids
 from harness.sandbox import assert_marks, leave_marks
@@ -154,13 +155,12 @@ def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, 
     )
 
 
-def test_a_save_that_runs_out_of_space_half_way_leaves_the_sandbox_running(
-    daemon, sandbox, repeats
-):
+@pytest.mark.full
+def test_a_save_that_runs_out_of_space_half_way_leaves_the_sandbox_running(daemon, sandbox):
     leave_marks(daemon, sandbox)
     daemon.sh(sandbox, "head -c 1m /dev/urandom >/run/a; cat $(yes /run/a | head -n 72) >/run/b")
     with disk_filled(daemon, left=68 * MIB):
-        for route in ("stop", "fork")[: repeats(1, 2)]:
+        for route in ("stop", "fork"):
             assert "No space" in daemon.post(sandbox, route, 503)["error"]["message"]
             assert_marks(daemon, sandbox)
             eventually(lambda: free_bytes(daemon) > 65 * MIB, "the space is back")

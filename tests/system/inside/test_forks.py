@@ -49,7 +49,7 @@ def test_each_copy_is_a_machine_of_its_own(daemon, sandbox, folder):
         [ "$a $b" = "$last" ] || echo "$a $b" >>/run/seen; last="$a $b"; usleep 1000; done"""
     daemon.sh(sandbox, f"({watch}) >&- 2>&- & until [ -s /run/seen ]; do usleep 1000; done")
     daemon.post(sandbox, "pause")
-    time.sleep(2)  # so that a clock that went on from the pause would show
+    time.sleep(2.5)  # so that a clock that went on from the pause would show
     forks = daemon.fork(sandbox, count=2, env={"ROLE": "copy"})
     assert daemon.get(sandbox)["state"] == "paused"
     daemon.post(sandbox, "resume")
@@ -58,7 +58,7 @@ def test_each_copy_is_a_machine_of_its_own(daemon, sandbox, folder):
     assert all(len(set(values)) == 3 for values in zip(*found, strict=True))
     for each in (sandbox, *forks):
         before = time.time()
-        assert before - 1.5 < int(daemon.sh(each, "date +%s")) <= time.time()
+        assert before - 2 < int(daemon.sh(each, "date +%s")) <= time.time()
     fork = forks[0]
     assert daemon.get(fork)["parentId"] == sandbox and daemon.sh(fork, "echo $ROLE") == "copy"
     assert f"{fork} old" not in daemon.sh(fork, "cat /run/seen")

@@ -17,8 +17,11 @@ from harness.leftovers import daemon_pids, monitor_pids
 
 GREETING = b"OK 1\n"
 STARTED = GREETING + encode(Type.OK)
-OUTPUT = encode(Type.OUTPUT, stream=1, offset=0, data=b"x" * 32768)
 SYS_PIDFD_GETFD = 438
+
+
+def output(number):
+    return encode(Type.OUTPUT, stream=1, offset=number * 32768, data=b"x" * 32768)
 
 
 def listen(path):
@@ -39,8 +42,9 @@ def say(listener, opening, flood=b"", then=lambda: None):
         peer.settimeout(TIMEOUT)
         peer.recv(65536)
         peer.sendall(opening)
-        for _ in range(64 * MIB // len(flood) if flood else 0):
-            peer.sendall(flood)
+        piece = flood(0) if callable(flood) else flood
+        for number in range(64 * MIB // len(piece) if piece else 0):
+            peer.sendall(flood(number) if callable(flood) else flood)
         then()
 
 
@@ -72,13 +76,14 @@ def test_a_fake_agent(daemon, neighbour):
             (STARTED + encode(Type.OUTPUT, stream=3, offset=0, data="x"), "makes no sense"),
             (STARTED + encode(Type.EXIT, exit_code=256), "makes no sense"),
             (STARTED + encode(Type.EXIT), "makes no sense"),
-            (STARTED + OUTPUT[:-1], "hung up"),
+            (STARTED + output(0) + output(0), "makes no sense"),
+            (STARTED + output(0)[:-1], "hung up"),
         ]:
             saying = pool.submit(say, agent, answer)
             assert message in daemon.error(502, "POST", route, body)
             saying.result()
 
-        saying = pool.submit(say, agent, STARTED, OUTPUT, neighbour)
+        saying = pool.submit(say, agent, STARTED, output, neighbour)
         assert "hung up" in daemon.error(502, "POST", route, body)
         saying.result()
 

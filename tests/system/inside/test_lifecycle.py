@@ -99,6 +99,7 @@ def test_sandboxes_outlive_a_killed_daemon_and_unfinished_ones_go(daemon, sandbo
     eventually(lambda: is_at_rest(daemon), "nothing is left over")
 
 
+@pytest.mark.full
 def test_a_sandbox_whose_memory_is_lost_boots_from_its_disk_and_says_so(daemon, sandbox):
     leave_marks(daemon, sandbox)
     daemon.down()

@@ -60,6 +60,7 @@ def test_the_walkthrough(daemon):
     assert exits == 0 and requests >= 100 and next(printing) > 100
 
 
+@pytest.mark.full
 def test_a_sandbox_with_its_own_kernel_arguments_and_cpu(daemon, sandbox):
     daemon.sbx("kernel", "import", "mine", BUILD / "kernel/vmlinuz")
     cpu = max(os.sched_getaffinity(0))

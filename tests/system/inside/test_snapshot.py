@@ -63,6 +63,7 @@ def test_only_the_restored_copy_loses_its_connections(new_guest, guest, folder):
         assert b"probe: " in session.receive()[1]["data"]
 
 
+@pytest.mark.full
 def test_console_output_goes_on_after_a_restore(new_guest, guest, folder):
     guest.background("seq 5000 >/dev/ttyS0")
     eventually(lambda: "100" in guest.monitor.console(), "output has begun")

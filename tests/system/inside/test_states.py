@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 from clients.monitor import BUILD, request
 from harness.common import MIB, eventually, private_kib
 from harness.daemon import Daemon
-from harness.leftovers import monitor_pids
+from harness.leftovers import is_at_rest, monitor_pids
 from harness.sandbox import assert_marks, leave_marks
 
 
@@ -209,3 +210,23 @@ def test_fifty_sandboxes_run_at_once(daemon):
     sandboxes = [daemon.create() for _ in range(50)]
     assert len(monitor_pids()) == 50
     assert [daemon.sh(sandbox, "hostname") for sandbox in sandboxes] == sandboxes
+
+
+def test_a_host_that_cannot_start_monitors_costs_no_saved_memory(daemon, sandbox):
+    leave_marks(daemon, sandbox)
+    daemon.post(sandbox, "stop")
+    subprocess.run(["mount", "--bind", os.devnull, "/dev/kvm"], check=True)
+    try:
+        assert "KVM" in refusal(daemon, sandbox, "resume", 500)
+    finally:
+        subprocess.run(["umount", "-l", "/dev/kvm"], check=True)
+    assert daemon.post(sandbox, "resume")["stateReason"] is None
+    assert_marks(daemon, sandbox)
+
+
+def test_a_template_that_nobody_waits_for_is_given_up(daemon):
+    with daemon.open("POST", "/v1/sandboxes", {"diskMib": 777}, events=True) as events:
+        assert b"booting a template" in events.readline()
+        eventually(monitor_pids, "it boots")
+    eventually(lambda: is_at_rest(daemon), "its monitor is gone")
+    assert not list(daemon.home.glob("data/pool/templates/*-777-*"))
