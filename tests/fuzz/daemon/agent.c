@@ -28,6 +28,11 @@ static const char *const requests[] = {
 	REQUEST("GET " BENCH_SANDBOX "/commands/c/output?encoding=base64", "", ""),
 	REQUEST("POST " BENCH_SANDBOX "/commands/c/stdin", "", "input"),
 	REQUEST("POST " BENCH_SANDBOX "/commands/c/signal", "", "{\"signal\":9}"),
+	REQUEST("GET " BENCH_SANDBOX "/commands", "", ""),
+	REQUEST("GET " BENCH_SANDBOX "/files?path=a", "", ""),
+	REQUEST("GET " BENCH_SANDBOX "/files/stat?path=a", "", ""),
+	REQUEST("GET " BENCH_SANDBOX "/metrics", "", ""),
+	REQUEST("GET " BENCH_SANDBOX "/processes", "", ""),
 	NULL, /* the blocking call that jobs use */
 };
 
@@ -161,6 +166,17 @@ static void make_seeds(void)
 		seed_step(PUT_NUMBER, .which = WIRE_TAG_EXIT_CODE, .value = 137);
 		seed_step(PUT_NUMBER, .which = WIRE_TAG_SIGNAL, .value = 9);
 		seed_step(ADD_FRAME, .which = WIRE_EXIT);
+		seed_step(SEND);
+		seed_finish();
+
+		seed_greeting(request);
+		for (unsigned tag = WIRE_TAG_TIME_NS; tag <= WIRE_TAG_SENT_BYTES; tag++)
+			if (tag == WIRE_TAG_ID || tag == WIRE_TAG_ARG || tag == WIRE_TAG_NAME)
+				seed_step_with("a", 1, PUT_BYTES, .which = tag);
+			else if (tag >= WIRE_TAG_PID)
+				seed_step(PUT_NUMBER, .which = tag, .value = 1);
+		seed_step(ADD_FRAME, .which = WIRE_ITEM);
+		seed_step(ADD_FRAME, .which = WIRE_OK);
 		seed_step(SEND);
 		seed_finish();
 
