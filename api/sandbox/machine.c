@@ -193,13 +193,6 @@ static int add_modules(const struct machine *machine, struct error *err)
 		    &fds, err);
 }
 
-static int drop_saved_memory(const struct machine *machine, struct error *err)
-{
-	autoclose int folder = machine_open_folder(machine, err);
-
-	return folder < 0 ? -1 : saved_drop_memory(folder, err);
-}
-
 static int configure(const struct machine *machine, int disk, int vsock, struct error *err)
 {
 	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
@@ -209,7 +202,7 @@ static int configure(const struct machine *machine, int disk, int vsock, struct 
 		 json_pack("{si sI}", "vcpu_count", machine->spec->cpus, "mem_size_mib",
 			   (json_int_t)machine->spec->memory_mib),
 		 NULL, err) < 0 ||
-	    drop_saved_memory(machine, err) < 0 || set_boot_source(machine, err) < 0 ||
+	    set_boot_source(machine, err) < 0 ||
 	    call(machine, "PUT", "/drives/root",
 		 json_pack("{ss sb sb ss}", "drive_id", "root", "is_root_device", true,
 			   "wait_for_space", true, "cache_type", "Writeback"),
@@ -240,7 +233,16 @@ static int start_kernel(struct machine *machine, struct error *err)
 
 int machine_boot(struct machine *machine, struct error *err)
 {
-	if (start_kernel(machine, err) == 0 && agent_wait_until_up(machine, err) == 0)
+	autoclose int folder = machine_open_folder(machine, err);
+
+	if (folder < 0 || saved_set_memory_aside(folder, err) < 0)
+		return -1;
+
+	int started = start_kernel(machine, err);
+
+	/* A host that can start no guest at all has not touched the disk. */
+	saved_settle_memory(folder, started < 0 && err->code != ETIMEDOUT);
+	if (started == 0 && agent_wait_until_up(machine, err) == 0)
 		return machine_limit_disk(machine, err);
 	machine_explain(machine, err);
 	return error_prefix(err, "boot the guest");

@@ -26,7 +26,7 @@ struct machine {
 int machine_open_folder(const struct machine *machine, struct error *err);
 
 /* Both start a monitor on the disk in the machine's folder. The first waits for the agent,
- * and drops any saved memory once the monitor has shown that it works. */
+ * and drops any saved memory unless no guest could be started. */
 int machine_boot(struct machine *machine, struct error *err);
 int machine_load(struct machine *machine, int saved_folder, bool resume, struct error *err);
 /* Finds the monitor, which an earlier daemon may have left in any state. ESRCH if there is none. */

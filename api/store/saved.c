@@ -8,6 +8,9 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 
+#define STATE_ASIDE FILE_STATE POOL_UNFINISHED
+#define MODULES_ASIDE FILE_MODULES POOL_UNFINISHED
+
 char *saved_name(const char *kind, unsigned index)
 {
 	return xasprintf("%s.%u", kind, index);
@@ -96,6 +99,30 @@ int saved_drop_memory(int folder, struct error *err)
 		return error_set(err, errno, "remove the sandbox's saved state");
 	saved_unlink(folder, FILE_MEMORY);
 	return 0;
+}
+
+int saved_set_memory_aside(int folder, struct error *err)
+{
+	if (!saved_has_memory(folder))
+		return 0;
+	if (has(folder, FILE_MODULES) &&
+	    pool_link(folder, FILE_MODULES, folder, MODULES_ASIDE, err) < 0)
+		return -1;
+	return pool_rename(folder, FILE_STATE, STATE_ASIDE, err);
+}
+
+void saved_settle_memory(int folder, bool is_still_good)
+{
+	struct error ignored;
+
+	if (is_still_good) {
+		pool_rename(folder, MODULES_ASIDE, FILE_MODULES, &ignored);
+		pool_rename(folder, STATE_ASIDE, FILE_STATE, &ignored);
+	} else {
+		unlinkat(folder, STATE_ASIDE, 0);
+		saved_unlink(folder, FILE_MEMORY);
+	}
+	unlinkat(folder, MODULES_ASIDE, 0); /* a rename leaves both names of one file */
 }
 
 int saved_copy_memory(int from, int to, struct error *err)

@@ -25,5 +25,8 @@ bool saved_has_memory(int folder);
 int saved_open(int folder, struct descriptors *fds, struct error *err);
 /* For before the disk changes: saved memory is good only with the disk of its moment. */
 int saved_drop_memory(int folder, struct error *err);
+/* The same in two steps, for a change that may not come about. A crash in between drops it. */
+int saved_set_memory_aside(int folder, struct error *err);
+void saved_settle_memory(int folder, bool is_still_good);
 /* Gives a folder that has no saved memory all but the disk of another, durably. */
 int saved_copy_memory(int from, int to, struct error *err);
