@@ -35,6 +35,6 @@ void route_get_log(struct request *request)
 	buffer_commit(&bytes, MAX(len, 0));
 	answer_json(request->exchange, 200,
 		    json_pack("{so sI sb}", "data", json_base64(bytes.data, bytes.len),
-			      "nextOffset", (json_int_t)(offset + bytes.len), "more",
+			      "nextOffset", offset + (json_int_t)bytes.len, "more",
 			      bytes.len == PAGE_MAX));
 }

@@ -36,12 +36,10 @@ static void note(const struct machine *machine, struct launch_outcome *outcome, 
 
 static int clone_disk(int from, int to, const char *name, struct error *err)
 {
-	autoclose int source = -1, disk = -1;
+	autoclose int source = pool_open_file(from, FILE_DISK, O_RDONLY, err);
+	autoclose int disk = source < 0 ? -1 : pool_clone(source, to, name, err);
 
-	if ((source = pool_open_file(from, FILE_DISK, O_RDONLY, err)) < 0 ||
-	    (disk = pool_clone(source, to, name, err)) < 0)
-		return -1;
-	return 0;
+	return disk < 0 ? -1 : 0;
 }
 
 int launch_prepare_disk(const struct machine *machine, struct error *err)

@@ -14,8 +14,8 @@ struct hold {
 };
 
 struct hold *hold_take(struct daemon *daemon, const char *parent, const char *name);
-/* *hold may be NULL, and is afterwards. */
-void hold_release(struct hold **hold);
+/* *held may be NULL, and is afterwards. */
+void hold_release(struct hold **held);
 bool hold_exists(struct daemon *daemon, const char *parent, const char *name);
 /* Removes the folder in the background, once nobody holds it. Its name must not be used again. */
 void hold_remove_when_free(struct daemon *daemon, const char *parent, const char *name);

@@ -17,7 +17,7 @@
 #define BAR_CONFIG 0x2000
 #define BAR_NOTIFY 0x3000
 
-#define READ(device, offset, type) (*(volatile type *)((device)->bar + (offset)))
+#define READ(device, offset, type) (*(volatile typeof(type) *)((device)->bar + (offset)))
 #define WRITE(device, offset, type, value) (READ(device, offset, type) = (value))
 
 struct ring {
