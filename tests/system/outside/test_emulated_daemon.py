@@ -31,7 +31,7 @@ def test_run_and_a_sandbox_that_survives_down_and_up(daemon):
     daemon.sbx("new", "--name", "kept")
     daemon.sh("kept", "echo disk >/mark; echo memory >/run/mark")
     daemon.down()
-    assert not processes_where(lambda argv: str(daemon.home) in argv)
+    assert not processes_where(lambda argv: str(daemon.home) in str(argv))
 
     daemon.up()
     assert daemon.sh("kept", "cat /mark /run/mark") == "disk\nmemory"
@@ -48,8 +48,8 @@ def test_what_a_guest_has_synced_survives_the_death_of_its_host(daemon):
         yes $n | head -c 200k >/d/$n && sync /d/$n /d && echo $n; done"""
     with daemon.popen("exec", writer, "--", "sh", "-c", script) as writing:
         synced = [int(writing.stdout.readline()) for _ in range(10)]
-        (host,) = processes_where(lambda argv: "qemu" in argv[0] and str(daemon.home) in str(argv))
-        os.kill(host, signal.SIGKILL)
+        (lab,) = processes_where(lambda argv: f"--share={daemon.home}" in argv)
+        os.kill(lab, signal.SIGKILL)  # which takes the emulated host with it
         synced += map(int, writing.stdout.read().split())
     eventually(
         lambda: not processes_where(lambda argv: str(daemon.home) in str(argv)), "it is gone"
