@@ -15,6 +15,7 @@ import sys
 import tempfile
 import termios
 import threading
+import time
 import tty
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,10 +52,13 @@ def _default_memory_mib() -> int:
 def _open_state_disk(path: Path | None) -> IO[bytes]:
     """A temporary disk has no name, so that it goes away however the lab ends."""
     disk = path.open("a+b") if path else tempfile.TemporaryFile(dir="/var/tmp")  # noqa: SIM115
-    try:
-        fcntl.flock(disk, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise LabError(f"another lab is using {path}") from None
+    for _ in range(100):  # a lab that was killed takes a moment to let go of it
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(disk, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        time.sleep(0.1)
+    else:
+        raise LabError(f"another lab is using {path}")
     if os.fstat(disk.fileno()).st_size == 0:
         os.fchmod(disk.fileno(), 0o600)
         disk.truncate(STATE_DISK_BYTES)
