@@ -4,6 +4,7 @@ import base64
 import json
 import re
 
+import pytest
 from clients.monitor import BUILD
 from harness.common import MIB, eventually, private_kib
 from harness.daemon import OPENAPI
@@ -62,6 +63,7 @@ def test_exec_gathers_output_as_text_or_base64(daemon, sandbox):
     assert (result["exitCode"], result["signal"], result["timedOut"]) == (124, 9, True)
 
 
+@pytest.mark.full
 def test_gathered_output_is_cut_between_characters_and_says_so(daemon):
     script = "head -c 4194303 /dev/zero | tr '\\0' x; echo é and more"
     result = daemon.call("POST", "/v1/run", {"argv": ["sh", "-c", script]})
@@ -85,6 +87,7 @@ def test_a_command_outlives_its_request_and_takes_input_and_signals(daemon, sand
     daemon.error(404, "GET", f"/v1/sandboxes/{sandbox}/commands/other/output")
 
 
+@pytest.mark.full
 def test_a_reader_that_stalls_holds_back_only_its_command(daemon, sandbox):
     before = private_kib(daemon_pids(daemon)[1])
     with daemon.open("POST", f"/v1/sandboxes/{sandbox}/exec", {"argv": ["yes"]}, events=True):

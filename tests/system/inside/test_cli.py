@@ -105,6 +105,7 @@ def test_mistakes_are_explained(daemon, arguments, status, message):
     assert message in result.stderr.decode() and not result.stdout
 
 
+@pytest.mark.full
 def test_every_command_has_help(daemon):
     names = [line.split()[0] for line in daemon.output("--help").splitlines() if line[:2] == "  "]
     assert {"up", "down", "doctor", "run", "new", "exec", "ls", "rm"} <= set(names)

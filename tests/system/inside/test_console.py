@@ -28,6 +28,7 @@ def test_linux_reads_and_writes_the_console_by_interrupt(guest):
     assert guest.finish(reader).stdout == b"\ntyped at the console\n"
 
 
+@pytest.mark.full
 def test_a_flood_fills_neither_the_log_nor_memory(tiny):
     monitor = tiny("flood", flags=["--console-limit", "10000"])
     eventually(lambda: serial(monitor)["dropped_bytes"], "output is dropped")

@@ -131,6 +131,7 @@ def disk_filled(daemon, left=0):
             ballast.unlink()
 
 
+@pytest.mark.full
 def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, sandbox):
     spare, route = daemon.create(), f"/v1/sandboxes/{sandbox}"
     leave_marks(daemon, sandbox)

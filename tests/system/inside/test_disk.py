@@ -28,6 +28,7 @@ def test_checksums_agree_between_host_and_guest(guest, name, device):
     assert guest.sh(f"ls /sys/block/{Path(device).name}/mq").split() == ["0", "1"]
 
 
+@pytest.mark.full
 def test_files_survive_the_guests_page_cache(guest):
     written = guest.sh("head -c 8388608 /dev/urandom | tee /file | md5sum; sync")
     assert guest.sh("echo 3 >/proc/sys/vm/drop_caches; md5sum </file") == written

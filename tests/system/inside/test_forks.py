@@ -123,7 +123,8 @@ def test_snapshots_make_new_sandboxes_and_take_one_back(daemon, sandbox):
     eventually(lambda: free_bytes(daemon) > before - 4 * MIB, "the space is back")
 
 
-def test_automatic_snapshots_are_bounded_and_go_with_their_sandbox(daemon, repeats):
+@pytest.mark.full
+def test_automatic_snapshots_are_bounded_and_go_with_their_sandbox(daemon):
     sandbox, seen = daemon.create(autoSnapshotMs=1000, autoSnapshotsKept=2), set()
 
     def has_made(count):
@@ -135,10 +136,9 @@ def test_automatic_snapshots_are_bounded_and_go_with_their_sandbox(daemon, repea
     daemon.sh(sandbox, "echo early >/mark")
     eventually(lambda: has_made(3), "the first has been dropped")
     daemon.post(sandbox, "pause")
-    for _ in range(repeats(0, 1)):
-        copy = daemon.create(**{"from": daemon.snapshots()[-1]["id"], "autoSnapshotMs": 0})
-        assert daemon.sh(copy, "cat /mark") == "early"
-        assert "booted from its disk" in daemon.get(copy)["stateReason"]
+    copy = daemon.create(**{"from": daemon.snapshots()[-1]["id"], "autoSnapshotMs": 0})
+    assert daemon.sh(copy, "cat /mark") == "early"
+    assert "booted from its disk" in daemon.get(copy)["stateReason"]
     daemon.delete(sandbox)
     assert not daemon.snapshots()
 

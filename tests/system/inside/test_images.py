@@ -41,6 +41,7 @@ def app_image():
     return Image([lower, upper], compress=bytes, config=config)
 
 
+@pytest.mark.full
 def test_an_image_gives_its_files_variables_user_and_directory(daemon, tmp_path):
     layout = extract(app_image().oci(), tmp_path)
     assert daemon.output("image", "import", "team/app:1", layout) == "team/app:1"

@@ -136,7 +136,8 @@ def daemon_on_tmpfs(folder):
     subprocess.run(["umount", folder], check=True)
 
 
-def test_where_the_folder_cannot_reflink_the_pool_is_an_xfs_file(daemon_on_tmpfs, repeats):
+@pytest.mark.full
+def test_where_the_folder_cannot_reflink_the_pool_is_an_xfs_file(daemon_on_tmpfs):
     daemon = daemon_on_tmpfs("2g")
     for _ in range(2):
         daemon.up()
@@ -145,20 +146,19 @@ def test_where_the_folder_cannot_reflink_the_pool_is_an_xfs_file(daemon_on_tmpfs
             m for m in Path("/proc/mounts").read_text().splitlines() if str(daemon.home) in m
         )
         assert " xfs " in mount and "nosuid,nodev" in mount
-        for _ in range(repeats(0, 1)):
-            assert daemon.output("run", "echo", "pooled") == "pooled"
+        assert daemon.output("run", "echo", "pooled") == "pooled"
         daemon.down()
         assert str(daemon.home) not in Path("/proc/mounts").read_text()
     pool = (daemon.home / "data/pool.xfs").stat()
     assert pool.st_uid == 0 and pool.st_mode & 0o077 == 0
 
 
-def test_failing_that_disks_are_copied_and_it_says_so(daemon_on_tmpfs, repeats):
+@pytest.mark.full
+def test_failing_that_disks_are_copied_and_it_says_so(daemon_on_tmpfs):
     daemon = daemon_on_tmpfs("600m")
     daemon.up()
     assert "disks are copied" in daemon.output("doctor")
-    for _ in range(repeats(0, 1)):
-        assert daemon.output("run", "echo", "copied") == "copied"
+    assert daemon.output("run", "echo", "copied") == "copied"
 
 
 def test_a_database_from_a_newer_version_is_refused_and_left_alone(folder):

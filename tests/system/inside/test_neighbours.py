@@ -20,6 +20,7 @@ def counter(sandbox, file):
     return int(Path("/sys/fs/cgroup/sandboxer", sandbox, file).read_text())
 
 
+@pytest.mark.full
 def test_a_fork_bomb(daemon, troublemaker):
     before = counter(troublemaker, "memory.current")
     start(daemon, troublemaker, "sleep 0.2; f() { f | f & sleep 999; }; f")
@@ -39,6 +40,7 @@ def test_a_full_disk(daemon, troublemaker):
     assert b"No space" in daemon.sbx("exec", troublemaker, "sh", "-c", script, status=1).stderr
 
 
+@pytest.mark.full
 def test_a_console_flood(daemon, troublemaker):
     start(daemon, troublemaker, "yes flood >/dev/console")
     eventually(lambda: daemon.output("logs", troublemaker).count("flood") > 100, "it floods")

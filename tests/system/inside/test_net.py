@@ -71,6 +71,7 @@ def test_tcp_through_the_tap_uses_offloads_both_ways(guest):
     assert guest.sh("cat /sys/class/net/eth0/address") == "06:00:00:00:00:02"
 
 
+@pytest.mark.full
 def test_tcp_works_after_the_driver_resets_the_device(guest):
     guest.sh(f"""cd /sys/bus/virtio/drivers/virtio_net; device=$(echo virtio*)
         echo $device >unbind && echo $device >bind
@@ -93,6 +94,7 @@ def test_the_shaped_rate_is_within_5_percent_and_changes_while_running(guest, di
             assert_rate(lambda: guest.network.guest_bytes()[direction], repeats(3, 10), rate)
 
 
+@pytest.mark.full
 def test_a_packet_limit_holds_under_a_udp_flood_and_reception_recovers(guest):
     guest.sh(f"ping -c 1 {HOST_ADDRESS}")  # or the flood would wait for ARP, and be dropped
     set_limit(guest, "rx", "ops", 40)

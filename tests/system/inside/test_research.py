@@ -47,6 +47,7 @@ def test_exits_are_counted_and_traced_up_to_a_limit(new_monitor, folder):
     assert ours > 50 and monitor.call("GET", "/kvm-stats")["vcpus"][0]["exits"] > 0
 
 
+@pytest.mark.full
 def test_the_walkthrough(daemon):
     (script,) = re.findall(
         r"```sh\n(.*?)```", (BUILD.parent / "docs/research.md").read_text(), re.S

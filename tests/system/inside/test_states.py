@@ -37,6 +37,7 @@ def test_pause_stop_and_resume_keep_everything_and_can_be_repeated(daemon, sandb
     assert rest["stdout"] == "ore\nafter\n"
 
 
+@pytest.mark.full
 def test_orders_that_arrive_together_take_turns(daemon, sandbox):
     leave_marks(daemon, sandbox)
     with ThreadPoolExecutor(6) as pool:
@@ -99,6 +100,7 @@ def test_a_request_with_a_key_makes_its_sandboxes_once(daemon):
     assert post("/once/fork", {"count": 2}, "b")["sandboxes"] == daemon.sandboxes()[1:]
 
 
+@pytest.mark.full
 def test_admission_refuses_up_front_and_counts_only_what_runs(daemon):
     host_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // MIB
     daemon.down()
@@ -117,6 +119,7 @@ def test_admission_refuses_up_front_and_counts_only_what_runs(daemon):
         daemon.down()
 
 
+@pytest.mark.full
 def test_a_disk_limit_holds_through_a_stop_and_a_fork_can_lift_it(daemon):
     def limiter(sandbox):
         folder = os.open(daemon.home / "data/run", os.O_PATH)
@@ -212,6 +215,7 @@ def test_fifty_sandboxes_run_at_once(daemon):
     assert [daemon.sh(sandbox, "hostname") for sandbox in sandboxes] == sandboxes
 
 
+@pytest.mark.full
 def test_a_host_that_cannot_start_monitors_costs_no_saved_memory(daemon, sandbox):
     leave_marks(daemon, sandbox)
     daemon.post(sandbox, "stop")
@@ -224,6 +228,7 @@ def test_a_host_that_cannot_start_monitors_costs_no_saved_memory(daemon, sandbox
     assert_marks(daemon, sandbox)
 
 
+@pytest.mark.full
 def test_a_template_that_nobody_waits_for_is_given_up(daemon):
     with daemon.open("POST", "/v1/sandboxes", {"diskMib": 777}, events=True) as events:
         assert b"booting a template" in events.readline()
