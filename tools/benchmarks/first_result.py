@@ -1,5 +1,6 @@
 """Template to first command result, and the monitor's private memory just after it."""
 
+import contextlib
 import re
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from .ours import Ours
 from .qemu import QEMU, Qemu
 from .results import Row, take_turns
 from .sbxd import Sbxd
-from .subject import MEMORY_MIB, Subject
+from .subject import MEMORY_MIB, Running, Subject
 
 SCRIPT, OUTPUT = "echo hi", "hi\n"
 PAUSE = 0.3  # lets the last VM's teardown finish, which is not what is measured
@@ -27,11 +28,21 @@ def private_mib(pid: int, guest_ram: Path) -> float:
     return sum(map(int, re.findall(r"Anonymous: +(\d+)", own))) / 1024
 
 
+def started_session(vm: Running) -> Session:
+    """QEMU resets the guest's vsock only after it resumes, which can cut off a first connection."""
+    for _ in range(100):
+        with contextlib.suppress(ConnectionError), contextlib.ExitStack() as cleanup:
+            session = cleanup.enter_context(Session(vm.connect()))
+            session.start()
+            cleanup.pop_all()
+            return session
+    raise RuntimeError("the guest's agent does not answer")
+
+
 def time_restore(subject: Subject, memory: list[float]) -> float:
     time.sleep(PAUSE)
     started = time.perf_counter()
-    with subject.restore() as vm, Session(vm.connect()) as session:
-        session.start()
+    with subject.restore() as vm, started_session(vm) as session:
         session.spawn(SCRIPT)
         result = session.wait()
         elapsed = time.perf_counter() - started
