@@ -27,6 +27,7 @@ def measure_in_lab(rounds: int, with_tiny_guest: bool) -> None:
         rows += measure_tiny_guest(folder, where, rounds)
     with sbxd.running(folder / "home") as daemon:
         rows += first_result.measure(daemon, folder, where, rounds)
+        results.save(rows, RESULTS)
         rows += forks.measure(daemon, where, rounds)
     results.save(rows, RESULTS)
 

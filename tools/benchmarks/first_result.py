@@ -18,6 +18,7 @@ from .sbxd import Sbxd
 from .subject import MEMORY_MIB, Running, Subject
 
 SCRIPT, OUTPUT = "echo hi", "hi\n"
+SILENCE = 4  # seconds after which a connection counts as cut off
 PAUSE = 0.3  # lets the last VM's teardown finish, which is not what is measured
 
 
@@ -33,6 +34,7 @@ def started_session(vm: Running) -> Session:
     for _ in range(100):
         with contextlib.suppress(ConnectionError), contextlib.ExitStack() as cleanup:
             session = cleanup.enter_context(Session(vm.connect()))
+            session.connection.settimeout(SILENCE)
             session.start()
             cleanup.pop_all()
             return session
@@ -40,6 +42,15 @@ def started_session(vm: Running) -> Session:
 
 
 def time_restore(subject: Subject, memory: list[float]) -> float:
+    """A round in which that reset goes unannounced is not counted."""
+    for _ in range(20):
+        with contextlib.suppress(TimeoutError, ConnectionError):
+            return time_one_restore(subject, memory)
+        print(f"{subject.name} lost a connection; that round is repeated.", file=sys.stderr)
+    raise RuntimeError(f"{subject.name} keeps losing its connection")
+
+
+def time_one_restore(subject: Subject, memory: list[float]) -> float:
     time.sleep(PAUSE)
     started = time.perf_counter()
     with subject.restore() as vm, started_session(vm) as session:
