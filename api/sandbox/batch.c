@@ -185,13 +185,14 @@ static int insert_rows(void *context, struct error *err)
 	return 0;
 }
 
-static struct hold *hold_source(struct daemon *daemon, const struct sandbox_row *row,
-				const struct order *fork)
+static struct hold *hold_source(const struct sandbox *sandbox, const struct order *fork)
 {
-	if (*row->parent_id || *row->snapshot_id)
-		return hold_take(daemon, PATH_SNAPSHOTS,
-				 *row->parent_id ? fork->snapshot_id : row->snapshot_id);
-	return hold_take(daemon, PATH_IMAGES, row->spec.image_id);
+	const struct sandbox_row *row = &sandbox->row;
+
+	if (!is_copy(sandbox))
+		return hold_take(sandbox->daemon, PATH_IMAGES, row->spec.image_id);
+	return hold_take(sandbox->daemon, PATH_SNAPSHOTS,
+			 *row->parent_id ? fork->snapshot_id : row->snapshot_id);
 }
 
 int sandboxes_create(struct daemon *daemon, struct sandbox_row *rows, unsigned count,
@@ -224,7 +225,7 @@ int sandboxes_create(struct daemon *daemon, struct sandbox_row *rows, unsigned c
 
 		sandbox->batch = batch;
 		sandbox->transition = "starting";
-		sandbox->source = hold_source(daemon, &rows[i], &fork);
+		sandbox->source = hold_source(sandbox, &fork);
 		if (i == 0)
 			waiters_add(&sandbox->waiters, waiter);
 	}

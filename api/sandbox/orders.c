@@ -138,7 +138,7 @@ static int do_stop(struct job *job, struct error *err)
 	const struct order *order = &current(sandbox)->order;
 
 	if (!order->compulsion)
-		return launch_stop(&sandbox->machine, sandbox->is_paused, !order->drops_memory,
+		return launch_stop(&sandbox->machine, was_paused(sandbox), !order->drops_memory,
 				   &sandbox->outcome, err);
 	launch_stop_anyway(&sandbox->machine, !order->drops_memory, &sandbox->outcome);
 	return 0;
