@@ -14,7 +14,7 @@ static struct daemon *audited;
 static struct event *flush_timer;
 static struct buffer outcomes;
 
-/* These step their statements themselves: the database's reserve of space is for deletions. */
+/* These step their statements themselves: the database's reserve of space is for changes. */
 static int write_outcomes(void *context, struct error *err)
 {
 	struct outcome outcome;

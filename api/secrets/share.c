@@ -188,8 +188,9 @@ int share_of_snapshot(sqlite3 *db, const char *snapshot_id, char id[MACHINE_ID_S
 
 int share_remove(struct daemon *daemon, const char *id, struct error *err)
 {
-	if (db_commit(db_query(daemon->db, err, "DELETE FROM shares WHERE id = ?", "t", id), true,
-		      err) < 0)
+	if (db_commit_deletion(
+		    db_query(daemon->db, err, "DELETE FROM shares WHERE id = ?", "t", id), true,
+		    err) < 0)
 		return -1;
 	hold_remove_when_free(daemon, PATH_SNAPSHOTS, id);
 	return 0;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "api/store/paths.h"
 #include "api/store/schema.h"
@@ -13,6 +14,8 @@
 #include "lib/clock.h"
 
 #define RESERVE_SIZE (8 * MIB)
+#define RESERVE_PIECE (128 * KIB)
+#define RESERVE_FOR_DELETIONS (6 * MIB)
 #define BUSY_MS 5000
 
 static int failure(sqlite3 *db, struct error *err)
@@ -102,16 +105,19 @@ json_t *db_texts(sqlite3_stmt *statement, struct error *err)
 
 void db_reserve_space(void)
 {
-	autoclose int fd = open(PATH_DB_RESERVE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	autoclose int fd = open(PATH_DB_RESERVE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
-	if (fd >= 0 && fallocate(fd, 0, 0, RESERVE_SIZE) < 0)
-		unlink(PATH_DB_RESERVE);
+	if (fd >= 0 && lseek(fd, 0, SEEK_END) < (off_t)RESERVE_SIZE)
+		fallocate(fd, 0, 0, RESERVE_SIZE);
 }
 
-/* It is emptied first, because the space of a file that is only removed comes back later. */
-static bool give_up_reserve(void)
+/* A piece at a time, because a guest that waits for space takes whatever is left over. */
+static bool draw_on_reserve(off_t kept)
 {
-	return truncate(PATH_DB_RESERVE, 0) == 0 && unlink(PATH_DB_RESERVE) == 0;
+	struct stat reserve;
+
+	return stat(PATH_DB_RESERVE, &reserve) == 0 && reserve.st_size > kept &&
+	       truncate(PATH_DB_RESERVE, MAX(reserve.st_size - (off_t)RESERVE_PIECE, kept)) == 0;
 }
 
 static void set_durable(sqlite3 *db, bool durable)
@@ -122,7 +128,7 @@ static void set_durable(sqlite3 *db, bool durable)
 		   &ignored);
 }
 
-int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)
+static int commit(sqlite3_stmt *statement, bool durable, off_t reserve_kept, struct error *err)
 {
 	if (!statement)
 		return -1;
@@ -135,12 +141,22 @@ int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)
 
 	int result = db_step(statement, err);
 
-	if (result < 0 && err->code == ENOSPC && stands_alone && give_up_reserve())
+	while (result < 0 && err->code == ENOSPC && stands_alone && draw_on_reserve(reserve_kept))
 		result = db_step(statement, err);
 	sqlite3_finalize(statement);
 	if (durable && stands_alone)
 		set_durable(db, false);
 	return result;
+}
+
+int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)
+{
+	return commit(statement, durable, RESERVE_FOR_DELETIONS, err);
+}
+
+int db_commit_deletion(sqlite3_stmt *statement, bool durable, struct error *err)
+{
+	return commit(statement, durable, 0, err);
 }
 
 int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct error *err),

@@ -41,12 +41,14 @@ int db_execute(sqlite3 *db, const char *sql, struct error *err);
  * survives a power cut, at the price of a sync. A broken uniqueness rule is EEXIST.
  */
 int db_commit(sqlite3_stmt *statement, bool durable, struct error *err);
+/* The same, for one that frees space or revokes a key. Most of the reserve is kept for these. */
+int db_commit_deletion(sqlite3_stmt *statement, bool durable, struct error *err);
 /* Makes all of change's commits one, or none if it fails. */
 int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct error *err),
 		  void *context, struct error *err);
 /* As db_step. The table is one of ours, never a client's text. */
 int db_has_id(sqlite3 *db, const char *table, const char *id, struct error *err);
-/* Sets space aside, which is given up when the disk is full, so that deleting still works. */
+/* Sets space aside, which is drawn on when the disk is full, so that deleting still works. */
 void db_reserve_space(void);
 
 /* "" for NULL. */

@@ -29,7 +29,8 @@ int image_rows_put(sqlite3 *db, const struct image_row *row, struct error *err)
 
 int image_rows_delete(sqlite3 *db, const char *id, struct error *err)
 {
-	return db_commit(db_query(db, err, "DELETE FROM images WHERE id = ?", "t", id), true, err);
+	return db_commit_deletion(db_query(db, err, "DELETE FROM images WHERE id = ?", "t", id),
+				  true, err);
 }
 
 void image_rows_read(sqlite3_stmt *statement, struct image_row *row)

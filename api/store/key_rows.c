@@ -25,7 +25,8 @@ int key_rows_insert(sqlite3 *db, struct key_row *row, const uint8_t hash[SECRET_
 
 int key_rows_delete(sqlite3 *db, const char *id, struct error *err)
 {
-	return db_commit(db_query(db, err, "DELETE FROM keys WHERE id = ?", "t", id), true, err);
+	return db_commit_deletion(db_query(db, err, "DELETE FROM keys WHERE id = ?", "t", id), true,
+				  err);
 }
 
 void key_rows_read(sqlite3_stmt *statement, struct key_row *row)

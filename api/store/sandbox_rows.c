@@ -53,15 +53,16 @@ int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error
 
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err)
 {
-	return db_commit(
-		db_query(db, err,
-			 "UPDATE sandboxes SET state = ?2, state_reason = ?3, walls = ?4, "
-			 "expires_ns = ?5, ssh_port = ?6, name = iif(?2 = 'deleting', NULL, name), "
-			 "since_ns = iif(state = ?2, since_ns, now_ns()) WHERE id = ?1",
-			 "tttiii", row->id, state_names[row->state],
-			 text_or_null(row->state_reason), (int64_t)row->walls, row->expires_ns,
-			 (int64_t)row->ssh_port),
-		!row->ephemeral, err);
+	sqlite3_stmt *update = db_query(
+		db, err,
+		"UPDATE sandboxes SET state = ?2, state_reason = ?3, walls = ?4, "
+		"expires_ns = ?5, ssh_port = ?6, name = iif(?2 = 'deleting', NULL, name), "
+		"since_ns = iif(state = ?2, since_ns, now_ns()) WHERE id = ?1",
+		"tttiii", row->id, state_names[row->state], text_or_null(row->state_reason),
+		(int64_t)row->walls, row->expires_ns, (int64_t)row->ssh_port);
+
+	return row->state == SANDBOX_DELETING ? db_commit_deletion(update, !row->ephemeral, err)
+					      : db_commit(update, !row->ephemeral, err);
 }
 
 int sandbox_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec *spec,
@@ -76,8 +77,8 @@ int sandbox_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec
 
 int sandbox_rows_delete(sqlite3 *db, const char *id, struct error *err)
 {
-	return db_commit(db_query(db, err, "DELETE FROM sandboxes WHERE id = ?", "t", id), false,
-			 err);
+	return db_commit_deletion(db_query(db, err, "DELETE FROM sandboxes WHERE id = ?", "t", id),
+				  false, err);
 }
 
 sqlite3_stmt *sandbox_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,

@@ -35,8 +35,8 @@ int snapshot_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spe
 
 int snapshot_rows_delete(sqlite3 *db, const char *id, struct error *err)
 {
-	return db_commit(db_query(db, err, "DELETE FROM snapshots WHERE id = ?", "t", id), true,
-			 err);
+	return db_commit_deletion(db_query(db, err, "DELETE FROM snapshots WHERE id = ?", "t", id),
+				  true, err);
 }
 
 void snapshot_rows_read(sqlite3_stmt *statement, struct snapshot_row *row)

@@ -125,8 +125,9 @@ def test_killing_the_daemon_at_random_moments_loses_and_orphans_nothing(daemon, 
 
 @contextlib.contextmanager
 def disk_filled(daemon, left=0):
-    ballast = daemon.home / "data/pool/ballast"
-    with open(ballast, "wb") as file:
+    """Gives a function that takes what has come free since."""
+
+    def fill():
         size = max(free_bytes(daemon) - left, 0)
         while size >= 4096 and free_bytes(daemon) > left:
             try:
@@ -134,8 +135,12 @@ def disk_filled(daemon, left=0):
             except OSError:
                 size //= 2
             size = min(size, free_bytes(daemon) - left)
+
+    ballast = daemon.home / "data/pool/ballast"
+    with open(ballast, "wb") as file:
         try:
-            yield
+            fill()
+            yield fill
         finally:
             file.truncate(0)
             ballast.unlink()
@@ -143,9 +148,13 @@ def disk_filled(daemon, left=0):
 
 @pytest.mark.full
 def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, sandbox):
-    spare, route = daemon.create(), f"/v1/sandboxes/{sandbox}"
+    spares = [daemon.create(ttlMs=3600000) for _ in range(2)]
+    route = f"/v1/sandboxes/{sandbox}"
     leave_marks(daemon, sandbox)
-    with disk_filled(daemon):
+    # As after any deletion: the log is empty, so that the database needs space for every change.
+    with contextlib.closing(sqlite3.connect(daemon.home / "data/db/state.db")) as db:
+        assert db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+    with disk_filled(daemon) as fill:
         for method, path, body in [
             ("POST", "/v1/sandboxes", {}),
             ("POST", f"{route}/fork", {}),
@@ -153,13 +162,23 @@ def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, 
             ("POST", f"{route}/snapshots", {"name": "s"}),
             ("PUT", "/v1/images/i", b"archive"),
         ]:
+            fill()
             assert "free space under the state folder" in daemon.error(503, method, path, body)
         assert_marks(daemon, sandbox)
         script = "yes | head -c 16m >/large; touch /run/syncing; sync /large"
         writer = daemon.post(sandbox, "commands", 201, argv=["sh", "-c", script])["id"]
         daemon.sh(sandbox, "until [ -e /run/syncing ]; do sleep 0.1; done; sleep 1")
         assert daemon.call("GET", f"{route}/commands/{writer}")["state"] == "running"
-        daemon.delete(spare)
+        # Other changes go on for a while, but must leave the space that deleting needs.
+        for _ in range(2000):
+            fill()
+            with daemon.open("POST", f"/v1/sandboxes/{spares[0]}/extend", {"byMs": 1}) as response:
+                if response.status != 200:
+                    break
+        assert response.status == 503
+        for spare in spares:
+            fill()
+            daemon.delete(spare)
     assert daemon.call("GET", f"{route}/commands/{writer}/output")["exitCode"] == 0
     assert daemon.sh(sandbox, "echo 3 >/proc/sys/vm/drop_caches; tr -d y </large | wc -c") == str(
         8 * MIB
