@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
@@ -90,6 +91,13 @@ int replace_file_at(int dir_fd, const char *path, const void *data, size_t len, 
 	if (fd < 0 || fchmod(fd, mode) < 0 || write_full(fd, data, len) < 0)
 		return -1;
 	return renameat(dir_fd, fresh, dir_fd, path);
+}
+
+int file_in_memory(const void *data, size_t len)
+{
+	autoclose int fd = memfd_create("input", MFD_CLOEXEC);
+
+	return fd < 0 || pwrite_full(fd, data, len, 0) < 0 ? -1 : take_fd(&fd);
 }
 
 int wait_for_fd(int fd, short events, uint64_t deadline_ns)

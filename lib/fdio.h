@@ -19,6 +19,9 @@ int write_text_at(int dir_fd, const char *path, const char *text);
 /* Readers see the old file or the new one. Nothing is synced. */
 int replace_file_at(int dir_fd, const char *path, const void *data, size_t len, mode_t mode);
 
+/* A file in memory with these bytes, to be read from its start: a descriptor, or -1. */
+int file_in_memory(const void *data, size_t len);
+
 /* Waits for poll events; ETIMEDOUT once the monotonic deadline has passed. */
 int wait_for_fd(int fd, short events, uint64_t deadline_ns);
 int set_nonblocking(int fd);

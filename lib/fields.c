@@ -42,6 +42,46 @@ json_t *json_from_text(const char *text)
 	return text ? json_from_bytes(text, strlen(text)) : json_null();
 }
 
+const char *text_field(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name)) ?: "";
+}
+
+long long number_field(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+const char *json_exact_text(const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	return text && strlen(text) == json_string_length(value) ? text : NULL;
+}
+
+json_t *json_from_any(const char *text, size_t len, json_error_t *problem)
+{
+	const size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL;
+
+	/* The parser overlooks one that follows a number. */
+	if (memchr(text, '\0', len)) {
+		if (problem)
+			*problem = (json_error_t){ .text = "a NUL byte that is not escaped" };
+		return NULL;
+	}
+	return json_loadb(text, len, flags, NULL)
+		       ?: json_loadb(text, len, flags | JSON_DECODE_INT_AS_REAL, problem);
+}
+
+json_t *json_pick(const json_t *object, const char *const names[])
+{
+	json_t *picked = json_object();
+
+	for (; *names; names++)
+		json_object_set(picked, *names, json_object_get(object, *names));
+	return picked;
+}
+
 struct fields fields_begin(json_t *object, struct error *err)
 {
 	struct fields f = { .object = object, .err = err, .failed = !json_is_object(object) };

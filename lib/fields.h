@@ -25,6 +25,17 @@ json_t *fields_parse(const char *text, size_t len, struct error *err);
 /* A JSON string from bytes that may not be valid UTF-8. */
 json_t *json_from_bytes(const void *data, size_t len);
 json_t *json_from_text(const char *text);
+/* Any value. Its strings may hold NULs, and with a huge integer all become reals. problem may be
+ * NULL. */
+json_t *json_from_any(const char *text, size_t len, json_error_t *problem);
+/* NULL for what is no string, or holds a NUL. */
+const char *json_exact_text(const json_t *value);
+/* A new object with these fields. names ends with NULL. */
+json_t *json_pick(const json_t *object, const char *const names[]);
+
+/* For JSON that has been checked already: a string field or "", and an integer field or 0. */
+const char *text_field(const json_t *object, const char *name);
+long long number_field(const json_t *object, const char *name);
 
 struct fields fields_begin(json_t *object, struct error *err);
 int fields_finish(struct fields *f);

@@ -5,6 +5,25 @@
 static const char base64_digits[] =
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+char *text_lowered(char *text)
+{
+	for (char *letter = text; *letter; letter++)
+		if (*letter >= 'A' && *letter <= 'Z')
+			*letter += 'a' - 'A';
+	return text;
+}
+
+char *text_trimmed(char *text)
+{
+	static const char spaces[] = " \t\r\n";
+	char *start = text + strspn(text, spaces), *end = start + strlen(start);
+
+	while (end > start && strchr(spaces, end[-1]))
+		end--;
+	*end = '\0';
+	return start;
+}
+
 bool text_is_name(const char *text, size_t max_len, const char *extra)
 {
 	size_t len = 0;

@@ -24,6 +24,10 @@ static inline const char *text_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, len) == 0 ? text + len : NULL;
 }
 
+/* Both change text in place, and know only ASCII. The second may give a later start. */
+char *text_lowered(char *text);
+char *text_trimmed(char *text);
+
 /* 1 to max_len ASCII letters, digits and characters of extra. */
 bool text_is_name(const char *text, size_t max_len, const char *extra);
 /* Decimal digits only: no sign, space or suffix. */
