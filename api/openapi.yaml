@@ -80,6 +80,33 @@ paths:
               schema: { $ref: "#/components/schemas/Event" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/execute:
+    post:
+      operationId: executeCode
+      summary: Run the body of an async function in a fresh microVM with no network device
+      description: |
+        It needs the image `code`, or answers 409. The code's only way out is
+        `await api.call(operationId, input)`, for operations on the node's allow-list.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [code]
+              properties:
+                code: { type: string, maxLength: 262144, description: What it returns must be JSON. }
+                language: { enum: [javascript, python], default: javascript }
+                timeoutMs: { type: integer, minimum: 1, maximum: 300000, default: 30000 }
+      responses:
+        "200":
+          description: The code has ended, well or not, and its VM is deleted.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Execution" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sandboxes:
     post:
       operationId: createSandbox
@@ -1317,6 +1344,283 @@ paths:
                         name: { type: [string, "null"] }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/inspect/jwt-decode:
+    post:
+      operationId: decodeJwt
+      summary: Decode a JWT's header, claims and times, without checking its signature
+      description: It is positive for a well-formed token, also one that has expired.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [token]
+              properties:
+                token: { type: string, maxLength: 262144 }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/JwtInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/jwt-verify:
+    post:
+      operationId: verifyJwt
+      summary: Check whether a key verifies a JWT's signature
+      description: HS, RS, PS, ES and EdDSA are known. `none` and a key of the wrong kind are negative.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [token]
+              properties:
+                token: { type: string, maxLength: 262144 }
+                key:
+                  type: string
+                  maxLength: 262144
+                  description: A public key or a certificate in PEM, or the text of a JWK or a JWK set.
+                secret: { type: string, maxLength: 65536, description: Or the shared secret for HS. }
+                algorithm: { type: string, maxLength: 32, description: Accept only this one. }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/JwtInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/dns:
+    post:
+      operationId: inspectDns
+      summary: Look up a name's DNS records
+      description: It is positive if there is a record of that type.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { $ref: "#/components/schemas/DnsName" }
+                type: { enum: [A, AAAA, CAA, CNAME, MX, NS, PTR, SOA, SRV, TXT], default: A }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DnsInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/spf:
+    post:
+      operationId: inspectSpf
+      summary: Parse a mail domain's SPF record
+      description: It is positive for one well-formed record that does not let everybody send.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [domain]
+              properties:
+                domain: { $ref: "#/components/schemas/DnsName" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/SpfInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/dmarc:
+    post:
+      operationId: inspectDmarc
+      summary: Parse a mail domain's DMARC record
+      description: It is positive for one well-formed record, whatever its policy.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [domain]
+              properties:
+                domain: { $ref: "#/components/schemas/DnsName" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DmarcInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/dkim:
+    post:
+      operationId: inspectDkim
+      summary: Parse a mail domain's DKIM record, with its key's type and size
+      description: It is positive for a key that receivers can use.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [domain, selector]
+              properties:
+                domain: { $ref: "#/components/schemas/DnsName" }
+                selector: { $ref: "#/components/schemas/DnsName" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DkimInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/headers:
+    post:
+      operationId: inspectHeaders
+      summary: Fetch a site's HTTP status and security headers
+      description: It is positive for a status below 400 with none `missing`. No redirect is followed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [url]
+              properties:
+                url: { $ref: "#/components/schemas/InspectedUrl" }
+                method: { enum: [GET, HEAD], default: GET }
+                ca: { $ref: "#/components/schemas/Issuers" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/HeadersInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/tls:
+    post:
+      operationId: inspectTls
+      summary: Check a site's TLS version, cipher and certificate chain, with its names and expiry
+      description: It is positive for TLS 1.2 or later with a certificate that is valid for the host.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [url]
+              properties:
+                url: { $ref: "#/components/schemas/InspectedUrl" }
+                ca: { $ref: "#/components/schemas/Issuers" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TlsInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/redirects:
+    post:
+      operationId: traceRedirects
+      summary: Follow a URL's HTTP redirects, hop by hop
+      description: It is positive if they end below the status 400, with no step from https to http.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [url]
+              properties:
+                url: { $ref: "#/components/schemas/InspectedUrl" }
+                method: { enum: [GET, HEAD], default: GET }
+                ca: { $ref: "#/components/schemas/Issuers" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/RedirectInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/cors:
+    post:
+      operationId: inspectCors
+      summary: Send a CORS preflight, and judge it as a browser would
+      description: It is positive if the browser would go on to send the request.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [url, origin]
+              properties:
+                url: { $ref: "#/components/schemas/InspectedUrl" }
+                origin:
+                  type: string
+                  maxLength: 300
+                  pattern: "^(null|[a-z][a-z0-9+.-]*://[!-.0-~]+)$"
+                  description: Of the page, like `https://app.example.com`, with no path.
+                method: { type: string, pattern: "^[A-Za-z-]{1,32}$", default: GET, description: To ask about. }
+                headers:
+                  description: Names of headers to ask about.
+                  type: array
+                  maxItems: 64
+                  items: { type: string, pattern: "^[A-Za-z0-9_.-]{1,100}$" }
+                credentials: { type: boolean, default: false, description: The page would send cookies. }
+                ca: { $ref: "#/components/schemas/Issuers" }
+                timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/CorsInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/inspect/caller:
+    get:
+      operationId: inspectCaller
+      summary: Give the IP address and the headers that this request came with
+      description: For executed code, those of the request that started it.
+      responses:
+        "200":
+          description: What was seen.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/CallerInspection" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/keys:
     post:
       operationId: createKey
@@ -1334,7 +1638,7 @@ paths:
               properties:
                 name: { $ref: "#/components/schemas/Name" }
                 scopes:
-                  description: By default, those from `read` to `images`.
+                  description: By default, those from `read` to `images`, and `inspect`.
                   type: array
                   minItems: 1
                   items: { $ref: "#/components/schemas/Scope" }
@@ -2361,9 +2665,202 @@ components:
             type: { const: error }
             error: { $ref: "#/components/schemas/Error" }
 
+    Execution:
+      type: object
+      required: [value, error, logs, logsTruncated, calls]
+      properties:
+        value: { description: What the code returned. Null after an error. }
+        error:
+          type: [object, "null"]
+          required: [code, message]
+          properties:
+            code:
+              enum: [exception, time_limit, memory_limit, call_limit, input_limit, result_limit, bad_value,
+                     bad_frame, exited]
+            message: { type: string }
+        logs: { type: string, description: The first 64 KiB that it printed. }
+        logsTruncated: { type: boolean }
+        calls: { type: integer, description: Of `api.call`. }
+
+    DnsName:
+      type: string
+      maxLength: 254
+      pattern: "^([A-Za-z0-9_-]{1,63}[.])*[A-Za-z0-9_-]{1,63}[.]?$"
+      description: In ASCII, so an international name is given as `xn--`.
+
+    InspectedUrl:
+      type: string
+      maxLength: 8192
+      pattern: "^https?://[!-~]+$"
+      description: Of a public site, or of one of your hosted ports.
+
+    Issuers: { type: string, maxLength: 262144, description: "Trust these certificates, in PEM, and not the node's." }
+
+    ProbeTimeout: { type: integer, minimum: 1, maximum: 60000, default: 10000 }
+
+    Inspection:
+      description: An inspection's other fields are there as far as it got.
+      type: object
+      required: [outcome, reason, observedAt, observedFrom, limits]
+      properties:
+        outcome:
+          enum: [positive, negative, probe_failed]
+          description: A timeout, a SERVFAIL or a refused address is `probe_failed`, and shows nothing.
+        reason: { type: string }
+        observedAt: { type: string, format: date-time }
+        observedFrom: { type: string }
+        limits: { type: array, items: { type: string }, description: What it does not show. }
+
+    JwtInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        header: { type: object }
+        claims: { type: object }
+        issuedAt: { type: string, format: date-time }
+        notBefore: { type: string, format: date-time }
+        expiresAt: { type: string, format: date-time }
+        expired: { type: boolean }
+        notYetValid: { type: boolean }
+        keyType: { type: string, description: Of the key that was tried. }
+
+    DnsInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        records:
+          description: With the aliases that lead to them.
+          type: array
+          items:
+            type: object
+            required: [name, type, ttl, value]
+            properties:
+              name: { type: string }
+              type: { type: string }
+              ttl: { type: integer }
+              value: { type: string, description: "The address, the name or the text." }
+              priority: { type: integer, description: Of MX and SRV. }
+              weight: { type: integer, description: Of SRV. }
+              port: { type: integer, description: Of SRV. }
+              flags: { type: integer, description: Of CAA. }
+              tag: { type: string, description: Of CAA. }
+              mailbox: { type: string, description: "Of SOA, like the rest." }
+              serial: { type: integer }
+              refresh: { type: integer }
+              retry: { type: integer }
+              expire: { type: integer }
+              minimum: { type: integer }
+
+    MailInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        name: { type: string, description: That was looked up. }
+        record: { type: string }
+
+    SpfInspection:
+      allOf: [{ $ref: "#/components/schemas/MailInspection" }]
+      properties:
+        terms:
+          type: array
+          items:
+            type: object
+            required: [name]
+            properties:
+              qualifier: { enum: [pass, fail, softfail, neutral], description: A modifier has none. }
+              name: { type: string }
+              value: { type: string }
+        lookups: { type: integer, description: That this record alone needs. }
+        otherSenders: { enum: [pass, fail, softfail, neutral], description: Absent if a redirect decides. }
+
+    DmarcInspection:
+      allOf: [{ $ref: "#/components/schemas/MailInspection" }]
+      properties:
+        tags: { type: object, additionalProperties: { type: string } }
+        policy: { enum: [none, quarantine, reject] }
+        subdomainPolicy: { enum: [none, quarantine, reject] }
+        percent: { type: integer }
+
+    DkimInspection:
+      allOf: [{ $ref: "#/components/schemas/MailInspection" }]
+      properties:
+        tags: { type: object, additionalProperties: { type: string } }
+        keyType: { enum: [rsa, ed25519] }
+        keyBits: { type: integer }
+
+    HeadersInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        status: { type: integer }
+        securityHeaders: { type: object, additionalProperties: { type: string } }
+        missing:
+          description: |
+            Which of HSTS, Content-Security-Policy, `nosniff`, protection against frames and
+            Referrer-Policy are absent or without effect.
+          type: array
+          items: { type: string }
+        headers: { type: object, additionalProperties: { type: string }, description: Cookies are hidden. }
+
+    TlsInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        version: { type: string }
+        cipher: { type: string }
+        valid: { type: boolean, description: "The chain is trusted, in date, strong enough, and for this host." }
+        names: { type: array, items: { type: string } }
+        expiresAt: { type: string, format: date-time }
+        daysLeft: { type: integer }
+        chain:
+          description: As the server sent it.
+          type: array
+          items:
+            type: object
+            required: [subject, issuer, keyType, keyBits, signature, sha256]
+            properties:
+              subject: { type: string }
+              issuer: { type: string }
+              notBefore: { type: string, format: date-time }
+              notAfter: { type: string, format: date-time }
+              keyType: { type: string }
+              keyBits: { type: integer }
+              signature: { type: string }
+              sha256: { type: string }
+
+    RedirectInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        hops:
+          description: Those that answered.
+          type: array
+          items:
+            type: object
+            required: [url, status]
+            properties:
+              url: { type: string }
+              status: { type: integer }
+              location: { type: string }
+
+    CorsInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        status: { type: integer }
+        headers: { type: object, additionalProperties: { type: string }, description: Those that concern CORS. }
+
+    CallerInspection:
+      allOf: [{ $ref: "#/components/schemas/Inspection" }]
+      properties:
+        address: { type: string }
+        tls: { type: boolean }
+        headers:
+          description: A value is hidden unless its header is known to hold no credential.
+          type: array
+          items:
+            type: object
+            required: [name, value]
+            properties:
+              name: { type: string }
+              value: { type: string }
+
     Scope:
       enum: [read, create, exec, files, lifecycle, network, snapshots, images, environments, webhooks,
-             audit, keys, account, metrics, operator]
+             audit, keys, account, metrics, operator, inspect]
 
     Key:
       type: object

@@ -90,7 +90,7 @@ class Models:
             return "bytes"
         if kind == "string" and schema.get("format") == "date-time":
             return "datetime"
-        return SCALARS[schema["type"]]
+        return SCALARS[kind] if kind else "Any"
 
     def typed_dict(self, schema: Schema, name: str) -> str:
         lines = [f"class {name}(TypedDict, total=False):"]

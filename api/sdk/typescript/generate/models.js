@@ -75,7 +75,7 @@ export class Models {
       return type.map((one) => this.typeOf({ ...schema, type: one })).join(" | ");
     if (choices) return choices.map((/** @type {string} */ one) => JSON.stringify(one)).join(" | ");
     if (type === "array") return `Array<${this.typeOf(schema.items)}>`;
-    if (type !== "object") return type === "integer" ? "number" : type;
+    if (type !== "object") return type === "integer" ? "number" : (type ?? "unknown");
     if (!properties) return `Record<string, ${values ? this.typeOf(values) : "unknown"}>`;
 
     const members = Object.entries(properties).map(([key, value]) => {
