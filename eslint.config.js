@@ -8,6 +8,7 @@ const nodeGlobals = [
   "URL",
   "console",
   "process",
+  "require",
   "setTimeout",
 ];
 
@@ -15,7 +16,7 @@ export default typescript.config(
   { ignores: ["build/", "**/dist/", "**/generated/"] },
   js.configs.recommended,
   {
-    files: ["**/*.{js,mjs}"],
+    files: ["**/*.{js,cjs,mjs}"],
     languageOptions: { globals: Object.fromEntries(nodeGlobals.map((name) => [name, false])) },
   },
   {

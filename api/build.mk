@@ -9,6 +9,7 @@ TARGETS += build/bin/sbxd
 
 include api/dashboard/build.mk api/sdk/build.mk
 include api/webhook/courier/build.mk
+include api/operation/build.mk api/inspect/tool/build.mk
 include api/image/tool/build.mk
 include api/net/helper/build.mk
 include tools/packaging/build.mk

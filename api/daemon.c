@@ -12,6 +12,7 @@
 #include "api/proxy/certificate.h"
 #include "api/proxy/proxy.h"
 #include "api/proxy/sites.h"
+#include "api/routes/inspections.h"
 #include "api/routes/router.h"
 #include "api/sandbox/sandbox.h"
 #include "api/sandbox/spares.h"
@@ -67,6 +68,7 @@ void daemon_stop(struct daemon *daemon, bool leaves_sandboxes_running)
 	sandboxes_suspend(daemon);
 	spares_discard_all(daemon);
 	deliveries_stop(daemon);
+	inspections_cancel(daemon);
 	if (!daemon->jobs.running)
 		on_jobs_idle(daemon);
 }

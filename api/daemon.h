@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "api/auth/secret.h"
+#include "api/auth/tool_rules.h"
 #include "api/helper/service.h"
 #include "api/helper/tls_files.h"
 #include "api/http/server.h"
@@ -30,6 +31,7 @@ struct daemon_setup {
 	struct kit kit;
 	int image_tool_fd;	   /* sbx-image, whose folder the daemon may not be allowed into */
 	int courier_fd;		   /* sbx-courier, likewise */
+	int inspector_fd;	   /* sbx-inspect, likewise */
 	uint64_t memory_limit_mib; /* of all running sandboxes together */
 	uint64_t template_limit_mib;
 	uint64_t pool_size; /* of each kind */
@@ -43,11 +45,12 @@ struct daemon_setup {
 	bool trims_pool;    /* since it is a file, or is in one */
 	uint64_t clock_ahead_ns;
 	const char *security_contact; /* or NULL */
+	struct tool_rules tool_rules;
 
 	struct net_settings network;
 	const char *domain;
 	struct endpoint api, https, ssh, api_https;
-	json_t *allowed_internal; /* ranges, for webhooks and pulls */
+	json_t *allowed_internal; /* ranges, for webhooks, pulls and inspections */
 	int proxy_fd;
 	struct tls_files tls_files;
 	bool has_local_ca;
@@ -97,6 +100,7 @@ struct daemon {
 	unsigned folders_being_removed;
 	struct event *delivery_timer;
 	LIST_HEAD(, attempt) attempts;
+	LIST_HEAD(, probe) probes; /* inspections in progress */
 
 	struct resolver *resolver;
 	LIST_HEAD(, site) sites[SITE_BUCKETS]; /* by label */

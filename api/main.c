@@ -104,6 +104,7 @@ static int run(const struct options *options, const char *home, struct daemon_se
 	if (home_fd < 0 || home_lock(home_fd, err) < 0 || kit_open(&setup->kit, err) < 0 ||
 	    (setup->image_tool_fd = open_tool("sbx-image", err)) < 0 ||
 	    (setup->courier_fd = open_tool("sbx-courier", err)) < 0 ||
+	    (setup->inspector_fd = open_tool("sbx-inspect", err)) < 0 ||
 	    choose_walls(setup, err) < 0 ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||
 	    (options->is_service && service_share_home(home_fd, &setup->user, err) < 0) ||

@@ -129,6 +129,16 @@ static int add_allowed_internal(struct daemon_setup *setup, const char *value, s
 	return json_array_append_new(setup->allowed_internal, json_string(cidr_text(&range)));
 }
 
+static int add_tool_leave(struct daemon_setup *setup, const char *value, struct error *err)
+{
+	return tool_rules_add_leave(&setup->tool_rules, value, err);
+}
+
+static int add_tool_operation(struct daemon_setup *setup, const char *value, struct error *err)
+{
+	return tool_rules_add_operation(&setup->tool_rules, value, err);
+}
+
 static int set_overcommit(struct daemon_setup *setup, const char *value, struct error *err)
 {
 	char *end;
@@ -190,7 +200,13 @@ const struct setting settings[SETTINGS_COUNT] = {
 	{ "block", "CIDR,...", SETTING_LIST, add_blocked, NULL, "203.0.113.0/24, 2001:db8:2::/48",
 	  "Ranges that no sandbox may reach, besides the private ones." },
 	{ "allow-internal", "CIDR,...", SETTING_LIST, add_allowed_internal, NULL, "10.1.2.0/24",
-	  "Internal ranges that webhooks and tenants' image pulls may reach." },
+	  "Internal ranges that webhooks, inspections and tenants' image pulls may reach." },
+	{ "mcp-allow", "WHAT,...", SETTING_LIST, add_tool_leave, NULL, "public-ports",
+	  "What MCP tools and executed code may use too: other-sandboxes, public-ports, "
+	  "environments." },
+	{ "mcp-operations", "OPERATION,...", SETTING_LIST, add_tool_operation, NULL,
+	  "createSandbox, exec, deleteSandbox",
+	  "What executed code may call, besides the operations that only read." },
 	{ "overcommit", "RATIO", SETTING_SINGLE, set_overcommit, "2", NULL,
 	  "Running sandboxes may have this many times the host's memory. In the emulated host "
 	  "the default is 16." },

@@ -3,7 +3,7 @@
 
 #include "api/daemon.h"
 
-#define SETTINGS_COUNT 17
+#define SETTINGS_COUNT 19
 
 enum setting_kind {
 	SETTING_SINGLE,

@@ -5,7 +5,7 @@ CODE_FOLDERS = $(wildcard lib devices firmware vmm guest-agent api tools tests)
 C_FILES = $(shell find $(CODE_FOLDERS) -name '*.[ch]')
 SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^\#!/bin/(ba)?sh' $(CODE_FOLDERS) .ci) \
 	$(wildcard tools/recipes/*.sh)
-WEB_FILES = '{api,tests}/**/*.{ts,js,mjs,css,html}' eslint.config.js
+WEB_FILES = '{api,tests}/**/*.{ts,js,cjs,mjs,css,html}' eslint.config.js
 ARM64_TIDY_TARGETS := $(addprefix tidy/,$(wildcard firmware/device_tree.c */arm64/*.c vmm/*/arm64/*.c))
 TIDY_TARGETS := $(sort $(SOURCES:%=tidy/%) $(ARM64_TIDY_TARGETS))
 
@@ -26,7 +26,8 @@ $(TIDY_TARGETS): tidy/%:
 lint-python: $(CHECKERS)/bin/ruff $(SDK_WHEEL)
 	@$(CHECKERS)/bin/ruff check --quiet .
 	@$(CHECKERS)/bin/ruff format --quiet --diff .
-	@$(CHECKERS)/bin/mypy --no-error-summary tools/lab $(shell find tools -name '*.py')
+	@$(CHECKERS)/bin/mypy --no-error-summary tools/lab $(shell find tools -name '*.py') \
+		api/operation/describe.py api/execute/runner.py
 	@MYPYPATH=api/sdk/python $(CHECKERS)/bin/mypy --no-error-summary api/sdk/python api/sdk/examples/*.py
 
 # Building the SDK generates the types that the dashboard uses too.
@@ -34,6 +35,7 @@ lint-web: $(SDK_TARBALL)
 	@node_modules/.bin/prettier --log-level=warn --check $(WEB_FILES)
 	@node_modules/.bin/eslint --max-warnings=0 api tests
 	@node_modules/.bin/tsc -p api/dashboard
+	@node_modules/.bin/tsc -p api/execute
 	@node_modules/.bin/tsc -p api/sdk/typescript/generate
 
 lint-shell:

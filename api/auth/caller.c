@@ -80,17 +80,26 @@ bool caller_has_scopes(const struct caller *caller, unsigned scopes)
 	       (caller->account.is_operator || !(scopes & SCOPES_OF_OPERATORS));
 }
 
+bool caller_has_leave(const struct caller *caller, enum tool_leave leave)
+{
+	return !caller->tool_rules || caller->tool_rules->leaves & leave;
+}
+
 struct reach caller_reach(const struct caller *caller)
 {
-	return (struct reach){ text_or_null(caller->key.sandboxes),
-			       text_or_null(caller->key.environments) };
+	return (struct reach){
+		text_or_null(caller->key.sandboxes), text_or_null(caller->key.environments),
+		caller_has_leave(caller, TOOLS_REACH_OTHER_SANDBOXES) ? NULL : caller->key.id
+	};
 }
 
 bool caller_reaches(const struct caller *caller, const char *sandbox_id,
 		    const struct sandbox_spec *spec)
 {
 	return id_list_allows(caller->key.sandboxes, sandbox_id) &&
-	       id_list_allows(caller->key.environments, spec->environment.id);
+	       id_list_allows(caller->key.environments, spec->environment.id) &&
+	       (caller_has_leave(caller, TOOLS_REACH_OTHER_SANDBOXES) ||
+		text_equal(spec->tool_key, caller->key.id));
 }
 
 char *caller_first_key(sqlite3 *db, int64_t account, struct error *err)

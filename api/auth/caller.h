@@ -15,6 +15,7 @@ struct caller {
 	char inside[MACHINE_ID_SIZE];  /* the sandbox whose vsock carried the request, if any */
 	char pass_id[MACHINE_ID_SIZE]; /* what a browser showed in place of the key, if anything */
 	uint64_t pass_expires_ns;
+	const struct tool_rules *tool_rules; /* only for an MCP tool, or for executed code */
 };
 
 /* 1 for a key that is valid now, 0 for any other text, or -1. */
@@ -26,6 +27,8 @@ int caller_from_key_id(struct daemon *daemon, const char *id, struct caller *cal
 void callers_forget(void);
 
 bool caller_has_scopes(const struct caller *caller, unsigned scopes);
+/* Whoever is no tool needs none. */
+bool caller_has_leave(const struct caller *caller, enum tool_leave leave);
 struct reach caller_reach(const struct caller *caller);
 /* A sandbox of its account, or a snapshot of that sandbox. */
 bool caller_reaches(const struct caller *caller, const char *sandbox_id,

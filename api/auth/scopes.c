@@ -2,10 +2,10 @@
 
 #include "lib/text.h"
 
-static const char *const names[] = {
-	"read",		"create",   "exec",  "files", "lifecycle", "network", "snapshots", "images",
-	"environments", "webhooks", "audit", "keys",  "account",   "metrics", "operator"
-};
+static const char *const names[] = { "read",	     "create",	 "exec",      "files",
+				     "lifecycle",    "network",	 "snapshots", "images",
+				     "environments", "webhooks", "audit",     "keys",
+				     "account",	     "metrics",	 "operator",  "inspect" };
 
 const char *scope_name(enum scope scope)
 {

@@ -32,6 +32,7 @@ static void become_daemon(const struct daemon_setup *setup, int helper_fd, int n
 			     setup->kit.base_image_fd,
 			     setup->image_tool_fd,
 			     setup->courier_fd,
+			     setup->inspector_fd,
 			     setup->api_https_fd };
 	const uid_t uid = setup->user.uid;
 	const gid_t gid = setup->user.gid;

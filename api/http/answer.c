@@ -29,13 +29,18 @@ static struct buffer to_line(json_t *value)
 	return line;
 }
 
+void answer_json_text(struct exchange *exchange, unsigned status, const struct buffer *text)
+{
+	exchange_answer(exchange, status,
+			status == 401 ? JSON_HEADERS "WWW-Authenticate: Bearer\r\n" : JSON_HEADERS,
+			text->data, text->len);
+}
+
 void answer_json(struct exchange *exchange, unsigned status, json_t *body)
 {
 	autobuffer struct buffer line = to_line(body);
 
-	exchange_answer(exchange, status,
-			status == 401 ? JSON_HEADERS "WWW-Authenticate: Bearer\r\n" : JSON_HEADERS,
-			line.data, line.len);
+	answer_json_text(exchange, status, &line);
 }
 
 void answer_json_with(struct exchange *exchange, unsigned status, const char *headers, json_t *body)

@@ -5,6 +5,7 @@
 
 #include "api/http/server.h"
 
+void answer_json_text(struct exchange *exchange, unsigned status, const struct buffer *text);
 /* These take their JSON value over. */
 void answer_json(struct exchange *exchange, unsigned status, json_t *body);
 void answer_json_with(struct exchange *exchange, unsigned status, const char *headers,

@@ -398,9 +398,14 @@ void exchange_break(struct exchange *exchange)
 	exchange_finish(exchange);
 }
 
+const struct exchange *exchange_of_client(const struct exchange *exchange)
+{
+	return exchange->outer ? exchange_of_client(exchange->outer) : exchange;
+}
+
 const char *exchange_peer(const struct exchange *exchange)
 {
-	return connection_of(exchange)->peer;
+	return connection_of(exchange_of_client(exchange))->peer;
 }
 
 bool exchange_is_tls(const struct exchange *exchange)

@@ -41,6 +41,7 @@ struct exchange {
 	void *context;	    /* the handler's */
 	bool answers_bytes; /* an answer has begun that has no room for an error */
 	struct exchange_tag tag;
+	const struct exchange *outer; /* the request that the daemon makes this one for, if any */
 };
 
 /* Called once the head is there. It answers, or sets ops and answers later. */
@@ -88,6 +89,8 @@ void exchange_finish(struct exchange *exchange);
 void exchange_break(struct exchange *exchange);
 /* Answers 101 to a request that is complete, and gives the socket. The exchange is gone. */
 struct bufferevent *exchange_switch_protocols(struct exchange *exchange, const char *headers);
+/* The outermost one, which a client has sent. */
+const struct exchange *exchange_of_client(const struct exchange *exchange);
 /* The client's address as text, for as long as the exchange lasts. */
 const char *exchange_peer(const struct exchange *exchange);
 bool exchange_is_tls(const struct exchange *exchange);

@@ -57,20 +57,14 @@ static void exec_tool(const struct tool_run *run, int input, int output)
 /* Gives the pid. */
 static pid_t spawn(const struct tool_run *run, int *output, struct error *err)
 {
-	autoclose int in_read = -1, in_write = -1, out_write = -1;
-	int in[2] = { -1, -1 }, out[2] = { -1, -1 };
-	bool piped = pipe2(in, O_CLOEXEC) == 0 && pipe2(out, O_CLOEXEC) == 0;
+	autoclose int input = file_in_memory(run->input, strlen(run->input));
+	int out[2] = { -1, -1 };
+	pid_t pid = input >= 0 && pipe2(out, O_CLOEXEC) == 0 ? fork() : -1;
+	autoclose int out_write = out[1];
 
-	in_read = in[0];
-	in_write = in[1];
 	*output = out[0];
-	out_write = out[1];
-
-	pid_t pid =
-		piped && write_full(in_write, run->input, strlen(run->input)) == 0 ? fork() : -1;
-
 	if (pid == 0)
-		exec_tool(run, in_read, out_write);
+		exec_tool(run, input, out_write);
 	return pid < 0 ? error_set(err, errno, "start %s", *run->argv) : pid;
 }
 

@@ -1,4 +1,4 @@
-/* One run of sbx-image or sbx-courier, from a job. */
+/* One run of sbx-image, sbx-courier or sbx-inspect, from a job. */
 #pragma once
 
 #include <jansson.h>
@@ -17,8 +17,8 @@ struct tool_watch {
 struct tool_run {
 	int program_fd;
 	char *const *argv;
-	const char *input; /* at most what a pipe holds */
-	int files[3];	   /* its descriptors 3 to 5, or -1 */
+	const char *input;
+	int files[3]; /* its descriptors 3 to 5, or -1 */
 };
 
 /* Gives its result. A failure that it reports itself has the code IMPORT_REFUSED or ENOSPC. */

@@ -1,6 +1,5 @@
 #include "api/proxy/proxy.h"
 
-#include <ctype.h>
 #include <sys/resource.h>
 
 #include "api/proxy/access.h"
@@ -18,12 +17,10 @@
 
 static struct site *find_site(struct daemon *daemon, const char *host)
 {
-	autofree char *name = xstrdup(host);
+	autofree char *name = text_lowered(xstrdup(host));
 	char *port = name, *domain;
 	uint64_t number;
 
-	for (char *letter = name; *letter; letter++)
-		*letter = tolower((unsigned char)*letter);
 	domain = strsep(&port, ":");
 	strsep(&domain, ".");
 	if (!domain || !text_equal(domain, daemon->setup->domain) ||

@@ -119,7 +119,7 @@ static void on_progress(struct waiter *waiter, const char *message)
 {
 	struct agent_request *call = container_of(waiter, struct agent_request, waiter);
 
-	if (!call->ops->on_body)
+	if (!call->ops->on_body && !call->ops->omits_progress)
 		answer_progress(call->exchange, message);
 }
 

@@ -16,6 +16,7 @@ struct agent_request_ops {
 	/* Before an error of the agent's is answered. */
 	void (*on_refused)(struct agent_request *call, const char *message);
 	void (*on_free)(struct agent_request *call);
+	bool omits_progress; /* its answer is never a stream of events */
 };
 
 /* The first member of a larger struct from xcalloc, which agent_request_end frees. */

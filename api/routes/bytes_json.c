@@ -26,3 +26,10 @@ void bytes_into_json(json_t *object, const char *key, struct wire_field bytes)
 		json_object_set_new(object, exact_key, json_base64(bytes.data, bytes.len));
 	json_object_set_new(object, key, text);
 }
+
+json_t *bytes_to_json(const char *data, size_t len)
+{
+	json_t *text = memchr(data, '\0', len) ? NULL : json_stringn(data, len);
+
+	return json_pack("{so}", text ? "text" : "base64", text ?: json_base64(data, len));
+}

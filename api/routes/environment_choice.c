@@ -42,6 +42,12 @@ bool environment_choice_apply(struct request *request, struct environment_choice
 			      bool is_copy, struct sandbox_spec *spec)
 {
 	const struct caller *caller = &request->caller;
+
+	if (choice.name &&
+	    !request_has_leave(request, TOOLS_USE_ENVIRONMENTS, "use an environment"))
+		return false;
+	choice.no_env |= caller->tool_rules && !choice.name && !is_copy;
+
 	const char *fallback =
 		is_copy || choice.no_env ? NULL : text_or_null(caller->account.default_environment);
 	autoenvironment struct environment_row wanted = { 0 };

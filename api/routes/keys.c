@@ -121,7 +121,7 @@ void route_create_key(struct request *request)
 	snprintf(key.name, sizeof(key.name), "%s", fields_name(&f) ?: "");
 	if (text_equal(key.name, OWNER_KEY_NAME))
 		fields_fail(&f, "name", "is that of the key in the state folder; choose another");
-	key.scopes = scopes_read(&f, SCOPES_FOR_SANDBOXES & maker->scopes);
+	key.scopes = scopes_read(&f, SCOPES_BY_DEFAULT & maker->scopes);
 	key.expires_ns = read_expiry(request, &f);
 	memcpy(key.created_by, maker->id, MACHINE_ID_SIZE);
 	if (!request_fields_ok(request, &f) ||

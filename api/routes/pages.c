@@ -2,6 +2,7 @@
 #include "api/routes/router.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
+#include "lib/embed.h"
 #include "lib/text.h"
 
 /* With no Trusted Types policy allowed, no string can become markup or a script. */
@@ -24,13 +25,7 @@
 	X(style_css, "style.css", "text/css") \
 	X(icon_svg, "icon.svg", "image/svg+xml")
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): symbol is a name that is declared. */
-#define EMBED(symbol, name, type)                                                                 \
-	__asm__(".pushsection .rodata.pages, \"a\"\n" #symbol ": .incbin \"build/dashboard/" name \
-		"\"\n" #symbol "_end:\n.popsection");                                             \
-	extern const char symbol[] __attribute__((visibility("hidden"))),                         \
-		symbol##_end[] __attribute__((visibility("hidden")));
-/* NOLINTEND(bugprone-macro-parentheses) */
+#define EMBED(symbol, name, type) EMBED_FILE(symbol, "build/dashboard/" name)
 #define LIST(symbol, name, type) { name, type, symbol, symbol##_end },
 
 PAGE_FILES(EMBED)

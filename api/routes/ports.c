@@ -58,7 +58,9 @@ void route_host_port(struct request *request)
 				.wakes = fields_bool(&f, "wake", true) };
 
 	if (!read_port(request, &row.port) || !request_fields_ok(request, &f) ||
-	    !request_find_sandbox(request, &sandbox))
+	    !request_find_sandbox(request, &sandbox) ||
+	    (row.is_public &&
+	     !request_has_leave(request, TOOLS_HOST_PUBLICLY, "host a port publicly")))
 		return;
 	/* Either would be a way out that its owner has not given it. */
 	if (*request->caller.inside &&

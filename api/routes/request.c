@@ -1,9 +1,12 @@
 /* What handlers have in common. */
 #include "api/account/audit.h"
 #include "api/image/import.h"
-#include "api/routes/router.h"
+#include "api/operation/catalog.h"
+#include "api/operation/schema.h"
+#include "api/routes/table.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/sandbox.h"
+#include "lib/cleanup.h"
 #include "lib/text.h"
 
 bool request_fields_ok(struct request *request, struct fields *f)
@@ -20,6 +23,28 @@ bool request_has_no_fields(struct request *request)
 	struct fields f = fields_begin(request->body, &err);
 
 	return request_fields_ok(request, &f);
+}
+
+bool request_fits_schema(struct request *request)
+{
+	json_t *operation = catalog_find(request->route->method, request->route->pattern);
+	struct error err;
+
+	if (schema_check(json_object_get(operation, "input"), request->body, &err) == 0)
+		return true;
+	answer_error(request->exchange, 400, "%s", err.text);
+	return false;
+}
+
+bool request_has_leave(struct request *request, enum tool_leave leave, const char *what)
+{
+	if (caller_has_leave(&request->caller, leave))
+		return true;
+
+	autofree char *remedy = tool_rules_remedy(leave);
+
+	answer_error(request->exchange, 403, "a tool may not %s; %s", what, remedy);
+	return false;
 }
 
 const char *request_bearer(const struct exchange *exchange)

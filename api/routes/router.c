@@ -24,7 +24,9 @@ static void dispatch(struct request *routed)
 	free(routed);
 	exchange->ops = NULL;
 	request.query = query_to_json(buffer_text(&exchange->request.target));
-	request.body = body->len ? fields_parse(body->data, body->len, &err) : json_object();
+	request.body = body->len && !(route->flags & PARSES_BODY)
+			       ? fields_parse(body->data, body->len, &err)
+			       : json_object();
 	if (!request.body)
 		answer_error(exchange, 400, "%s", err.text);
 	else if (json_object_size(request.query) && !(route->flags & TAKES_QUERY))
@@ -74,7 +76,7 @@ static char *find_refusal(const struct caller *caller, const struct route *route
 {
 	if (*caller->inside && !(route->flags & FROM_INSIDE))
 		return xstrdup("a sandbox's own token cannot do this; it takes an API key");
-	if (!route->scopes)
+	if (!route->scopes && !(route->flags & ANY_KEY))
 		return xstrdup("nobody may do this");
 	for (unsigned scope = 1; scope <= route->scopes; scope <<= 1)
 		if (route->scopes & scope && !caller_has_scopes(caller, scope))
@@ -86,6 +88,19 @@ static char *find_refusal(const struct caller *caller, const struct route *route
 	if (route->flags & ALL_ENVIRONMENTS && *caller->key.environments)
 		return xstrdup("this needs a key that is not limited to some environments");
 	return NULL;
+}
+
+bool router_would_allow(const struct caller *caller, const json_t *operation)
+{
+	const struct route *route = routes;
+
+	while (route->method && !(text_equal(route->method, text_field(operation, "method")) &&
+				  text_equal(route->pattern, text_field(operation, "pattern"))))
+		route++;
+
+	autofree char *refusal = find_refusal(caller, route);
+
+	return route->flags & PUBLIC || !refusal;
 }
 
 /* This and the next answer if they give false. */
@@ -157,7 +172,8 @@ void router_serve(struct daemon *daemon, struct exchange *exchange, const struct
 {
 	struct request request = { .daemon = daemon, .exchange = exchange };
 	autobuffer struct buffer methods = { 0 };
-	const struct route *route = find_route(&request, routes, &methods);
+	const struct route *route = find_route(&request, routes, &methods)
+					    ?: find_route(&request, mcp_routes, &methods);
 
 	if (route && route->flags & PUBLIC && !(caller && *caller->inside)) {
 		read_body(&request, route);

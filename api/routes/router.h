@@ -18,6 +18,7 @@ struct request {
 	struct caller caller; /* all zeroes for a public route */
 	int64_t account;      /* the caller's */
 	bool monitors;
+	bool is_for_execution; /* the sandbox that it makes has no network device */
 	char params[HTTP_PARAMS_MAX][HTTP_PARAM_SIZE];
 	json_t *query; /* its values are numbers and booleans where they look like those */
 	json_t *body;  /* an empty object if there was none */
@@ -31,6 +32,8 @@ http_handler router_on_request;
 void router_serve(struct daemon *daemon, struct exchange *exchange, const struct caller *caller);
 /* For a public route that has found its caller: checks that as for any. Answers if false. */
 bool router_admit(struct request *request);
+/* Whether the key has what an operation of the catalog needs. */
+bool router_would_allow(const struct caller *caller, const json_t *operation);
 /* What follows "Authorization: Bearer", or "". */
 const char *request_bearer(const struct exchange *exchange);
 
@@ -50,6 +53,10 @@ bool request_find_environment(struct request *request, const char *id_or_name,
 			      struct environment_row *row);
 /* The one with this id or name, for an operator; with "" the caller's own. */
 bool request_find_account(struct request *request, const char *id_or_name, struct account_row *row);
+/* For a body that its schema in openapi.yaml says all about. */
+bool request_fits_schema(struct request *request);
+/* For one that a tool makes only by the operator's leave. what follows "a tool may not". */
+bool request_has_leave(struct request *request, enum tool_leave leave, const char *what);
 /* For a body that must be empty. */
 bool request_has_no_fields(struct request *request);
 
@@ -91,3 +98,4 @@ route_handler route_get_retention, route_set_retention;
 route_handler route_create_account, route_list_accounts, route_get_account, route_change_account;
 route_handler route_change_own_account, route_replace_first_key, route_close_account;
 route_handler route_reopen_account, route_reopen_by_code, route_erase_account;
+route_handler route_mcp, route_execute, route_inspect, route_inspect_caller;

@@ -39,6 +39,18 @@ static void check_pinned_cpus(struct fields *f, const struct sandbox_spec *spec)
 				    spec->pinned_cpus[i]);
 }
 
+/* A copy is not the tools' because its original was. The VM of executed code is nobody's. */
+static void note_maker(const struct request *request, struct sandbox_spec *spec)
+{
+	bool is_for_tools = request->caller.tool_rules && !request->is_for_execution;
+
+	snprintf(spec->tool_key, sizeof(spec->tool_key), "%s",
+		 is_for_tools ? request->caller.key.id : "");
+	if (is_for_tools && !spec->ttl_ms)
+		spec->ttl_ms = TOOL_TTL_MS_DEFAULT;
+	spec->lacks_network_device = request->is_for_execution;
+}
+
 /* An original's own variables are judged before the request's are added to them. */
 static bool read_the_rest(struct request *request, struct fields *f, struct sandbox_row *row,
 			  bool is_copy)
@@ -54,6 +66,7 @@ static bool read_the_rest(struct request *request, struct fields *f, struct sand
 	spec->snapshots_off |= account->snapshots_off;
 	spec->monitoring_off |= account->monitoring_off;
 	spec_read_free(f, spec);
+	note_maker(request, spec);
 	check_pinned_cpus(f, spec);
 	if (spec->snapshots_off && fields_number(f, "autoSnapshotMs", 0, DURATION_MS_MAX, 0))
 		fields_fail(f, "autoSnapshotMs", "cannot be had with snapshots off");

@@ -114,6 +114,8 @@ void route_set_network(struct request *request)
 	if (!request_find_sandbox(request, &row))
 		return;
 	spec_read_network(&f, &row.spec);
+	if (row.spec.lacks_network_device)
+		fields_fail(&f, "network", "cannot be changed: this sandbox has no network device");
 	if (request_fields_ok(request, &f))
 		sandbox_order(request->daemon, &row,
 			      &(struct order){ ORDER_SET_NETWORK,

@@ -7,6 +7,7 @@ const struct route routes[] = {
 	{ "GET", "/v1/metrics", route_node_metrics, SCOPE_METRICS, WHOLE_ACCOUNT },
 	{ "POST", "/v1/shutdown", route_shutdown, SCOPE_OPERATOR, WHOLE_ACCOUNT },
 	{ "POST", "/v1/run", route_run, SCOPE_CREATE | SCOPE_EXEC, ALL_SANDBOXES },
+	{ "POST", "/v1/execute", route_execute, SCOPE_CREATE | SCOPE_EXEC, WHOLE_ACCOUNT },
 	{ "POST", "/v1/sandboxes", route_create_sandbox, SCOPE_CREATE, ALL_SANDBOXES },
 	{ "GET", "/v1/sandboxes", route_list_sandboxes, SCOPE_READ, TAKES_QUERY },
 	{ "GET", "/v1/sandboxes/{}", route_get_sandbox, SCOPE_READ, FROM_INSIDE },
@@ -84,6 +85,17 @@ const struct route routes[] = {
 	  ALL_SANDBOXES },
 	{ "POST", "/v1/environments/{}/upgrade", route_upgrade_environment, SCOPE_ENVIRONMENTS,
 	  ALL_SANDBOXES },
+	{ "POST", "/v1/inspect/jwt-decode", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/jwt-verify", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/dns", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/spf", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/dmarc", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/dkim", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/headers", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/tls", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/redirects", route_inspect, SCOPE_INSPECT, 0 },
+	{ "POST", "/v1/inspect/cors", route_inspect, SCOPE_INSPECT, 0 },
+	{ "GET", "/v1/inspect/caller", route_inspect_caller, SCOPE_INSPECT, 0 },
 	{ "POST", "/v1/keys", route_create_key, SCOPE_KEYS, 0 },
 	{ "GET", "/v1/keys", route_list_keys, SCOPE_KEYS, TAKES_QUERY | WHOLE_ACCOUNT },
 	{ "DELETE", "/v1/keys/{}", route_revoke_key, SCOPE_KEYS, 0 },
@@ -126,5 +138,10 @@ const struct route page_routes[] = {
 	{ "GET", "/desktop/", route_desktop_page, 0, PUBLIC | TAKES_QUERY },
 	{ "POST", "/desktop/open", route_open_desktop, SCOPE_EXEC, PUBLIC },
 	{ "GET", "/desktop/stream", route_stream_desktop, SCOPE_EXEC, PUBLIC | AUDITED },
+	{ 0 },
+};
+
+const struct route mcp_routes[] = {
+	{ "POST", "/mcp", route_mcp, 0, ANY_KEY | PARSES_BODY | UNAUDITED },
 	{ 0 },
 };

@@ -15,12 +15,14 @@ enum route_flags {
 	/* Otherwise the audit log has every request but a GET, and every refusal. */
 	AUDITED = 1 << 7,
 	UNAUDITED = 1 << 8,
+	ANY_KEY = 1 << 9,
+	PARSES_BODY = 1 << 10, /* the handler does, since its errors have another form */
 };
 
 struct route {
 	const char *method, *pattern;
 	route_handler *handle;
-	unsigned scopes; /* all of them; with none, nobody may unless it is public */
+	unsigned scopes; /* all of them; with none, nobody may unless a flag says so */
 	unsigned flags;
 };
 
@@ -28,3 +30,5 @@ struct route {
 extern const struct route routes[];
 /* What only our own pages ask for. These are no part of the API, and check a pass themselves. */
 extern const struct route page_routes[];
+/* MCP, which takes a key like the API. Each tool asks the API in turn. */
+extern const struct route mcp_routes[];

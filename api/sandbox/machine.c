@@ -149,6 +149,8 @@ static json_t *interface_with_limits(const struct sandbox_spec *spec)
 
 int machine_limit_network(const struct machine *machine, struct error *err)
 {
+	if (machine->spec->lacks_network_device)
+		return 0;
 	return call(machine, "PATCH", "/network-interfaces/" INTERFACE,
 		    interface_with_limits(machine->spec), NULL, err);
 }
@@ -179,7 +181,8 @@ int machine_apply_policy(struct machine *machine, const struct cidr *resolved, u
 {
 	__attribute__((cleanup(fd_list_close))) struct fd_list fds = { 0 };
 
-	return attach(machine, resolved, count, &fds, err);
+	return machine->spec->lacks_network_device ? 0
+						   : attach(machine, resolved, count, &fds, err);
 }
 
 void machine_replace_policy(const struct machine *machine)
@@ -266,7 +269,7 @@ void machine_take_prepared(struct machine *machine)
 		optional_set(&machine->dialer, optional_take(&machine->prepared.dialer));
 		machine->slot = machine->prepared.slot;
 		machine->attachments++;
-		machine->has_tap = true;
+		machine->has_tap = !machine->spec->lacks_network_device;
 	}
 	machine->prepared = (struct preparation){ 0 };
 }
@@ -378,6 +381,15 @@ static int add_vsock(struct machine *machine, struct descriptors *fds, struct er
 	return listener < 0 ? -1 : descriptors_add(fds, listener, "vsock", err) ?: add_dialer(machine, fds, err);
 }
 
+/* What is tunnelled counts against the interface's limits. */
+static json_t *vsock_settings(bool has_interface)
+{
+	return has_interface ? json_pack("{si ss si}", "guest_cid", GUEST_CID, "limited_by",
+					 INTERFACE, "limited_port", WIRE_TUNNEL_PORT)
+			     : json_pack("{si}", "guest_cid", GUEST_CID);
+}
+
+/* tap is -1 for no interface. */
 static int configure(const struct machine *machine, int disk, int tap,
 		     const struct descriptors *vsock, struct error *err)
 {
@@ -393,15 +405,12 @@ static int configure(const struct machine *machine, int disk, int tap,
 			   "wait_for_space", true, "cache_type", "Writeback"),
 		 &disk_fds, err) < 0 ||
 	    add_modules(machine, err) < 0 || add_more_disks(machine, err) < 0 ||
-	    add_interface(machine, tap, err) < 0 ||
+	    (tap >= 0 && add_interface(machine, tap, err) < 0) ||
 	    call(machine, "PUT", "/balloon",
 		 json_pack("{si sb sb}", "amount_mib", 0, "deflate_on_oom", false,
 			   "free_page_reporting", true),
 		 NULL, err) < 0 ||
-	    call(machine, "PUT", "/vsock",
-		 json_pack("{si ss si}", "guest_cid", GUEST_CID, "limited_by", INTERFACE,
-			   "limited_port", WIRE_TUNNEL_PORT),
-		 vsock, err) < 0)
+	    call(machine, "PUT", "/vsock", vsock_settings(tap >= 0), vsock, err) < 0)
 		return -1;
 	return call(machine, "PUT", "/entropy", json_object(), NULL, err);
 }
@@ -413,8 +422,9 @@ static int start_kernel(struct machine *machine, struct error *err)
 	autoclose int disk = -1, tap = -1;
 
 	if ((disk = open_own(machine, FILE_DISK, O_RDWR, err)) < 0 ||
-	    (tap = open_tap(machine, err)) < 0 || add_vsock(machine, &vsock, err) < 0 ||
-	    spawn(machine, err) < 0 || configure(machine, disk, tap, &vsock, err) < 0)
+	    (!machine->spec->lacks_network_device && (tap = open_tap(machine, err)) < 0) ||
+	    add_vsock(machine, &vsock, err) < 0 || spawn(machine, err) < 0 ||
+	    configure(machine, disk, tap, &vsock, err) < 0)
 		return -1;
 	return call(machine, "PUT", "/actions", json_pack("{ss}", "action_type", "InstanceStart"),
 		    NULL, err);
@@ -442,9 +452,11 @@ static int add_own_descriptors(struct machine *machine, struct descriptors *fds,
 {
 	int fd = open_own(machine, FILE_DISK, O_RDWR, err);
 
-	if (fd < 0 || descriptors_add(fds, fd, "drive:root", err) < 0 ||
-	    (fd = open_tap(machine, err)) < 0 ||
-	    descriptors_add(fds, fd, "net:" INTERFACE, err) < 0)
+	if (fd < 0 || descriptors_add(fds, fd, "drive:root", err) < 0)
+		return -1;
+	if (!machine->spec->lacks_network_device &&
+	    ((fd = open_tap(machine, err)) < 0 ||
+	     descriptors_add(fds, fd, "net:" INTERFACE, err) < 0))
 		return -1;
 	return add_vsock(machine, fds, err);
 }

@@ -55,6 +55,7 @@ static struct sandbox_row model_of(const struct sandbox_row *row)
 	json_decref(model.spec.labels);
 	grant_assign(&model.spec, NULL);
 	model.spec.has_held_secrets = false;
+	*model.spec.tool_key = '\0';
 	model.spec.env = json_object();
 	model.spec.labels = json_object();
 	model.spec.ttl_ms = model.spec.auto_snapshot_ms = model.spec.auto_snapshots_kept = 0;

@@ -280,6 +280,9 @@ char *spec_serialize(const struct sandbox_spec *spec)
 					 text_or_null(spec->environment.id), "forThirdParties",
 					 spec->environment.is_for_third_parties, "hasHeldSecrets",
 					 spec->has_held_secrets));
+	json_object_update_new(object, json_pack("{ss* so*}", "toolKey",
+						 text_or_null(spec->tool_key), "lacksNetworkDevice",
+						 spec->lacks_network_device ? json_true() : NULL));
 	json_object_set(object, "imageConfig", spec->image_config);
 	json_object_set_new(object, "imageId", json_string(spec->image_id));
 	return json_dumps(object, JSON_COMPACT);
@@ -310,6 +313,8 @@ void spec_parse(struct sandbox_spec *spec, const char *text)
 	copy_text(spec->image, fields_string(&f, "image", IMAGE_NAME_MAX) ?: "");
 	copy_text(spec->image_id, fields_string(&f, "imageId", MACHINE_ID_DIGITS) ?: "");
 	merge(&spec->image_config, fields_object(&f, "imageConfig"));
+	copy_text(spec->tool_key, text_field(object, "toolKey"));
+	spec->lacks_network_device = json_is_true(json_object_get(object, "lacksNetworkDevice"));
 	spec_read_fixed(&f, spec);
 	spec_read_free(&f, spec);
 	parse_secrets(&f, spec);

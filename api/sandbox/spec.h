@@ -32,6 +32,7 @@ struct sandbox_spec {
 	unsigned cpus;
 	uint64_t memory_mib, disk_mib;
 	bool cold, init;
+	bool lacks_network_device;
 	char kernel[KERNEL_NAME_MAX + 1]; /* empty: the kit's */
 	char boot_args[1024];		  /* after our own */
 
@@ -45,6 +46,7 @@ struct sandbox_spec {
 	unsigned pinned_cpus[PINNED_CPUS_MAX];
 	unsigned pinned_count;
 	bool trace;
+	char tool_key[MACHINE_ID_SIZE]; /* the key with which a tool made it, or empty */
 
 	/* A copy cannot undo these. */
 	bool no_env, snapshots_off, monitoring_off;

@@ -25,8 +25,9 @@ struct template
 {
 	LIST_ENTRY(template) link;
 	struct daemon *daemon;
-	char name[NAME_SIZE]; /* KIT-ACCOUNT-IMAGE-DISK-CPUSxMEMORY, and -ipv6 if it has a firewall
-			       */
+	/* KIT-ACCOUNT-IMAGE-DISK-CPUSxMEMORY, and -ipv6 with a firewall or -nonet with no
+	 * interface. */
+	char name[NAME_SIZE];
 	unsigned generation;
 	bool ready, obsolete;
 	uint64_t bytes, used_ns;
@@ -45,7 +46,8 @@ struct template
 
 static int boot_and_save(struct machine *builder, struct error *err)
 {
-	bool has_ipv6 = builder->host->net.facts.ipv6.family;
+	bool has_ipv6 =
+		builder->host->net.facts.ipv6.family && !builder->spec->lacks_network_device;
 	autoclose int folder = -1, disk = -1;
 
 	if (launch_prepare_disk(builder, err) < 0 || machine_boot(builder, err) < 0 ||
@@ -204,6 +206,7 @@ static void start_building(struct template *template, const struct sandbox_spec 
 	spec_init(spec);
 	memcpy(spec->image_id, wanted->image_id, sizeof(spec->image_id));
 	spec->network.mode = NET_NONE;
+	spec->lacks_network_device = wanted->lacks_network_device;
 	spec->cpus = wanted->cpus;
 	spec->memory_mib = wanted->memory_mib;
 	spec->disk_mib = wanted->disk_mib;
@@ -238,10 +241,12 @@ static struct template *hold_for(struct daemon *daemon, const struct sandbox_row
 				 struct template_ref *ref)
 {
 	const struct sandbox_spec *spec = &sandbox->spec;
-	autofree char *name =
-		xasprintf("%s-%" PRId64 "-%s-%" PRIu64 "-%ux%" PRIu64 "%s", daemon->host.kit->id,
-			  sandbox->account, spec->image_id, spec->disk_mib, spec->cpus,
-			  spec->memory_mib, daemon->host.net.facts.ipv6.family ? "-ipv6" : "");
+	autofree char *name = xasprintf("%s-%" PRId64 "-%s-%" PRIu64 "-%ux%" PRIu64 "%s",
+					daemon->host.kit->id, sandbox->account, spec->image_id,
+					spec->disk_mib, spec->cpus, spec->memory_mib,
+					spec->lacks_network_device	     ? "-nonet"
+					: daemon->host.net.facts.ipv6.family ? "-ipv6"
+									     : "");
 	struct template *template = find(daemon, name);
 
 	ref->hold = ref->hold ?: hold_take(daemon, PATH_TEMPLATES, name);

@@ -105,9 +105,10 @@ sqlite3_stmt *sandbox_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
 			"serial > ?2 AND (?3 IS NULL OR EXISTS ("
 			"  SELECT 1 FROM json_each(spec, '$.labels')"
 			"  WHERE key = ?3 AND (?4 IS NULL OR value = ?4))) AND " SQL_IS_IN_REACH(
-				"id", "?5", "?6") " ORDER BY serial",
-			"iitttt", account, cursor, filter->label, filter->value,
-			filter->reach.sandboxes, filter->reach.environments);
+				"id", "?5", "?6", "?7") " ORDER BY serial",
+			"iittttt", account, cursor, filter->label, filter->value,
+			filter->reach.sandboxes, filter->reach.environments,
+			filter->reach.tool_key);
 }
 
 int sandbox_rows_get(sqlite3 *db, const char *id, struct sandbox_row *row, struct error *err)

@@ -42,12 +42,14 @@ struct sandbox_row {
 /* What a key is limited to: ids with spaces between them, or NULL for any. */
 struct reach {
 	const char *sandboxes, *environments;
+	const char *tool_key; /* only what tools have made with this key */
 };
 
 #define SQL_ENVIRONMENT_ID "(spec ->> '$.environmentId')"
-#define SQL_IS_IN_REACH(sandbox_id, sandboxes, environments)                                 \
-	"(" sandboxes " IS NULL OR instr(" sandboxes ", " sandbox_id ")) AND (" environments \
-	" IS NULL OR coalesce(instr(" environments ", " SQL_ENVIRONMENT_ID "), 0))"
+#define SQL_IS_IN_REACH(sandbox_id, sandboxes, environments, tool_key)                             \
+	"(" sandboxes " IS NULL OR instr(" sandboxes ", " sandbox_id ")) AND (" environments       \
+	" IS NULL OR coalesce(instr(" environments ", " SQL_ENVIRONMENT_ID "), 0)) AND (" tool_key \
+	" IS NULL OR spec ->> '$.toolKey' = " tool_key ")"
 
 struct sandbox_filter {
 	const char *label, *value; /* NULL: any */

@@ -86,6 +86,7 @@ sqlite3_stmt *snapshot_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
 	return db_query(db, err,
 			SELECT "WHERE account = ?1 AND serial > ?2 AND "
 			       "(?3 IS NULL OR sandbox_id = ?3) AND " SQL_IS_IN_REACH(
-				       "sandbox_id", "?4", "?5") " ORDER BY serial",
-			"iittt", account, cursor, sandbox_id, reach.sandboxes, reach.environments);
+				       "sandbox_id", "?4", "?5", "?6") " ORDER BY serial",
+			"iitttt", account, cursor, sandbox_id, reach.sandboxes, reach.environments,
+			reach.tool_key);
 }

@@ -13,7 +13,7 @@ const DAY_MS = 86_400_000;
 /** With whether a new key has it by default. */
 const SCOPES: Record<models.Scope, boolean> = {
   ...{ read: true, create: true, exec: true, files: true },
-  ...{ lifecycle: true, network: true, snapshots: true, images: true },
+  ...{ lifecycle: true, network: true, snapshots: true, images: true, inspect: true },
   ...{ environments: false, webhooks: false, audit: false, keys: false },
   ...{ account: false, metrics: false, operator: false },
 };

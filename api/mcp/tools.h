@@ -1,0 +1,20 @@
+/* The tools of tools.yaml: from their arguments to an operation's input, and from its answer back.
+ */
+#pragma once
+
+#include "api/operation/own_call.h"
+#include "api/routes/router.h"
+
+/* The most that an operation answers a tool with: two streams of 4 MiB, each byte an escape. */
+#define TOOL_ANSWER_MAX (49 * MIB)
+
+/* The definitions of those that the caller's key may use. */
+json_t *tools_list(const struct request *request);
+
+/* NULL for a tool that needs none. */
+json_t *tool_operation(const json_t *tool);
+json_t *tool_make_input(const char *name, json_t *arguments);
+/* These give a result of tools/call. The last takes value over. */
+json_t *tool_make_result(const char *name, const json_t *input, const struct own_answer *answer);
+json_t *tool_failure(const char *code, const char *message);
+json_t *tool_success(json_t *value);
