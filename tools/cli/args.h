@@ -38,6 +38,8 @@ enum option_group {
 	FOR_DOWN = 1 << 27,
 	FOR_LINK = 1 << 28,
 	FOR_MOUSE = 1 << 29,
+	FOR_INSPECT = 1 << 30,
+	FOR_EXECUTE = 1u << 31,
 };
 
 struct args {
@@ -46,7 +48,7 @@ struct args {
 	json_t *env;
 	json_t *named;	 /* options that only their own command reads, by their long names */
 	json_t *network; /* the node's settings, by the names of the daemon's options */
-	json_t *body;	 /* of a request about a key, an environment, a webhook or an account */
+	json_t *body;	 /* of a request that is not about a sandbox */
 	bool json, emulate, self_test, help;
 	uint64_t port;
 	unsigned waived_walls;

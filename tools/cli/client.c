@@ -88,16 +88,6 @@ void client_free(struct client *client)
 	free(client->home);
 }
 
-const char *text_field(const json_t *object, const char *name)
-{
-	return json_string_value(json_object_get(object, name)) ?: "";
-}
-
-long long number_field(const json_t *object, const char *name)
-{
-	return json_integer_value(json_object_get(object, name));
-}
-
 json_t *json_from_argument(const char *argument)
 {
 	autobuffer struct buffer encoded = { 0 };
@@ -111,7 +101,7 @@ json_t *json_from_argument(const char *argument)
 
 void print_json(const json_t *value)
 {
-	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_INDENT(2) | JSON_REAL_PRECISION(15));
 	putchar('\n');
 }
 
@@ -189,6 +179,12 @@ static size_t read_upload(char *data, size_t size, size_t count, void *context)
 	return CURL_READFUNC_ABORT;
 }
 
+static int check_cancelled(void *flag, curl_off_t to_receive, curl_off_t received,
+			   curl_off_t to_send, curl_off_t sent)
+{
+	return *(atomic_bool *)flag;
+}
+
 static struct curl_slist *make_headers(const struct client *client, const struct call *call)
 {
 	autofree char *authorization = xasprintf("Authorization: Bearer %s", client->key ?: "");
@@ -202,6 +198,8 @@ static struct curl_slist *make_headers(const struct client *client, const struct
 
 		headers = curl_slist_append(headers, key);
 	}
+	for (const char *const *line = call->headers; line && *line; line++)
+		headers = curl_slist_append(headers, *line);
 	if (call->on_event)
 		headers = curl_slist_append(headers, "Accept: application/x-ndjson");
 	return headers;
@@ -231,6 +229,11 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 	if (body)
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+	if (call->is_cancelled) {
+		curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancelled);
+		curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call->is_cancelled);
+		curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	}
 	if (call->on_bytes)
 		curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, TRANSFER_SIZE);
 	if (call->upload_fd || call->read_body) {
@@ -254,7 +257,7 @@ int client_call(const struct client *client, struct call *call, struct error *er
 	struct transfer transfer = { .call = call, .err = err };
 	CURLcode result = perform(client, &transfer);
 
-	call->answer = json_loadb(buffer_text(&transfer.received), transfer.received.len, 0, NULL);
+	call->answer = json_from_any(buffer_text(&transfer.received), transfer.received.len, NULL);
 	buffer_free(&transfer.received);
 	if (transfer.failed)
 		return -1;

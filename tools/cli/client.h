@@ -1,6 +1,8 @@
 /* Calls to the daemon's API. Any thread may make them. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "lib/fields.h"
 
 struct client {
@@ -31,6 +33,8 @@ struct call {
 	int (*on_event)(void *context, json_t *event, struct error *err);
 	void *context;
 	const char *idempotency_key; /* may be NULL */
+	const char *const *headers;  /* may be NULL; whole lines, and then NULL */
+	atomic_bool *is_cancelled;   /* may be NULL; it is looked at every second */
 	long timeout_seconds;	     /* 0: none */
 
 	unsigned status; /* 0 if there was no answer */
@@ -70,7 +74,3 @@ int client_delete_each(const struct client *client, const char *collection, char
 /* A string, or {"base64": ...} if it is not UTF-8. */
 json_t *json_from_argument(const char *argument);
 void print_json(const json_t *value);
-/* A string field, or "". */
-const char *text_field(const json_t *object, const char *name);
-/* An integer field, or 0. */
-long long number_field(const json_t *object, const char *name);

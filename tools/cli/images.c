@@ -148,8 +148,10 @@ static int pull(const struct client *client, struct args *args, char **operands,
 
 static int build(const struct client *client, struct args *args, char **operands, struct error *err)
 {
-	if (!text_equal(operands[0], "debian") && !text_equal(operands[0], "desktop"))
-		return error_set(err, 0, "there is no recipe \"%s\"; there are debian and desktop",
+	if (!text_equal(operands[0], "debian") && !text_equal(operands[0], "desktop") &&
+	    !text_equal(operands[0], "code"))
+		return error_set(err, 0,
+				 "there is no recipe \"%s\"; there are debian, desktop and code",
 				 operands[0]);
 
 	autoclose int fd = image_build_here(operands[0], err);
@@ -191,9 +193,12 @@ static int remove_each(const struct client *client, struct args *args, char **op
 int command_image(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = {
-		{ "import", "NAME FILE", 2, 2, import },      { "pull", "REF [NAME]", 1, 2, pull },
-		{ "build", "debian|desktop", 1, 1, build },   { "ls", "", 0, 0, list },
-		{ "rm", "NAME...", 1, INT_MAX, remove_each }, { 0 },
+		{ "import", "NAME FILE", 2, 2, import },
+		{ "pull", "REF [NAME]", 1, 2, pull },
+		{ "build", "debian|desktop|code", 1, 1, build },
+		{ "ls", "", 0, 0, list },
+		{ "rm", "NAME...", 1, INT_MAX, remove_each },
+		{ 0 },
 	};
 
 	return verbs_run("image", verbs, args, err);

@@ -20,8 +20,9 @@
 #define LAB_SSH_END 30000
 
 static const char *const names[NODE_SETTINGS_MAX] = {
-	"offline", "ipv6", "subnet",	"block",	  "domain",	      "https", "tls-cert",
-	"tls-key", "ssh",  "api-https", "allow-internal", "security-contact", "config"
+	"offline",  "ipv6",	 "subnet",	  "block",     "domain",	 "https",
+	"tls-cert", "tls-key",	 "ssh",		  "api-https", "allow-internal", "security-contact",
+	"config",   "mcp-allow", "mcp-operations"
 };
 static const char *const listeners[] = { "https", "ssh", "api-https" };
 

@@ -10,7 +10,7 @@
 
 #include "lib/config_file.h"
 
-#define NODE_SETTINGS_MAX 13
+#define NODE_SETTINGS_MAX 15
 
 /* Those that were given last. */
 json_t *node_settings_recall(int home_fd, struct error *err);

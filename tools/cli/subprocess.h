@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#include "lib/buffer.h"
+
 enum subprocess_errors {
 	HIDE_ERRORS,
 	SHOW_ERRORS
@@ -9,3 +11,5 @@ enum subprocess_errors {
 
 /* Runs a program from PATH to its end. Our standard input and output are not for it. */
 bool subprocess_succeeds(char *const argv[], enum subprocess_errors errors);
+/* Appends what the program prints for this input. */
+void subprocess_filter(char *const argv[], const char *input, struct buffer *output);
