@@ -11,5 +11,6 @@ build/bench/drive-blk: $(call objects,tests/bench/drive_blk.c $(DEVICE_SOURCES))
 	$(link) $(VMM_LIBS)
 
 .PHONY: bench
-bench: all build/guests/tiny build/guests/probe $(addprefix build/bench/,traffic bare-vm drive-blk)
+bench: all build/guests/tiny build/guests/probe build/tests/code.tar \
+		$(addprefix build/bench/,traffic bare-vm drive-blk)
 	@PYTHONPATH=tools $(PYTHON) -m benchmarks $(BENCH_FLAGS)

@@ -17,6 +17,7 @@ from . import (
     chart,
     crowd,
     devices,
+    execute,
     first_instruction,
     first_result,
     forks,
@@ -34,7 +35,10 @@ from .results import Row
 
 RESULTS = BUILD / "bench.json"
 HERE = ("monitor", "bare-disk")
-IN_LAB = ("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy", "api")
+IN_LAB = (
+    *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
+    *("api", "execute"),
+)
 
 
 def measure_tiny_guest(folder: Path, where: str, rounds: int) -> list[Row]:
@@ -64,6 +68,7 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "crowd": lambda daemon: crowd.measure(daemon, monitors.firecracker, where),
         "bandwidth": lambda daemon: bandwidth.measure(daemon, where),
         "proxy": lambda daemon: proxy.measure(daemon, folder, where, few),
+        "execute": lambda daemon: execute.measure(daemon, where, max(rounds // 2, 1)),
     }
     for group in groups:
         print(f"Measuring: {group}", file=sys.stderr)
