@@ -1,6 +1,6 @@
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300
-FUZZ_TARGETS ?= virtq pci vsock loader snapshot control agent daemon archive dns heads
+FUZZ_TARGETS ?= virtq pci vsock loader snapshot control agent daemon archive dns heads inspected
 
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c tests/fuzz/*/*.c)
 SOURCES += $(FUZZ_SOURCES)
@@ -11,13 +11,14 @@ FUZZ_MONITOR := $(FUZZ_SHARED) $(wildcard tests/fuzz/monitor/*.c tests/unit/rig/
 	$(DEVICE_SOURCES) $(FIRMWARE_SOURCES) $(filter-out vmm/front/% vmm/jail/% %/policy.c \
 	vmm/describe.c vmm/main.c vmm/monitor.c vmm/options.c,$(VMM_SOURCES))
 FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
-	$(filter-out api/main.c,$(API_SOURCES))
+	$(filter-out api/main.c,$(API_SOURCES)) \
+	$(patsubst %,api/inspect/tool/%.c,dns_records keys spf tag_lists token)
 
 # A function named __wrap_NAME takes the place of NAME for callers in other files.
 fuzz_wraps = $(shell grep -ho '__wrap_[a-z_]*' $(filter tests/fuzz/%,$(1)) | sort -u | \
 	sed 's/__wrap_/-Wl,--wrap=/')
 FUZZ_MONITOR_LIBS = $(call fuzz_wraps,$(FUZZ_MONITOR)) -l:liburing.a -ljansson $(LLHTTP_LIBS)
-FUZZ_DAEMON_LIBS = $(call fuzz_wraps,$(FUZZ_DAEMON)) $(API_LIBS) $(LLHTTP_LIBS)
+FUZZ_DAEMON_LIBS = $(call fuzz_wraps,$(FUZZ_DAEMON)) $(API_LIBS) -lresolv $(LLHTTP_LIBS)
 
 build/fuzz/%: FUZZ_FLAGS = $(SANITIZERS) -O1
 build/fuzz-coverage/%: FUZZ_FLAGS = -fprofile-instr-generate -fcoverage-mapping

@@ -39,6 +39,10 @@ static void run(struct input *input)
 #define HEAD(line) line BENCH_HEAD_END
 #define EVENTS "\r\nAccept: application/x-ndjson"
 #define BODY(text) "\n\n" text PIECE_END
+#define RPC(method, params) \
+	HEAD("POST /mcp")   \
+	BODY("{'jsonrpc':'2.0','id':1,'method':'" method "','params':{" params "}}")
+#define TOOL(name, arguments) RPC("tools/call", "'name':'" name "','arguments':{" arguments "}")
 #define COMMAND BENCH_SANDBOX "/commands/c"
 
 static const char *const seeds[] = {
@@ -79,6 +83,17 @@ static const char *const seeds[] = {
 	HEAD("GET " BENCH_SANDBOX "/network") BODY("") HEAD("GET " BENCH_SANDBOX "/ports") BODY(""),
 	HEAD("POST " BENCH_SANDBOX "/ssh-keys") BODY("{'publicKey':'a AAAAAWFi c','user':'u'}") "<",
 	HEAD("POST /v1/run") BODY("{'argv':['a'],'sandbox':{'cold':true}}"),
+	HEAD("POST /v1/execute") BODY("{'code':'a','language':'python','timeoutMs':1}"),
+	HEAD("POST /v1/inspect/cors")
+		BODY("{'url':'http://a.test','origin':'null','headers':['a']}")
+			HEAD("GET /v1/inspect/caller") BODY(""),
+	RPC("initialize", "'protocolVersion':'2025-06-18'") RPC("tools/list", ""),
+	RPC("server/discover", "'_meta':{'io.modelcontextprotocol/protocolVersion':'2026-07-28'}"),
+	TOOL("search", "'query':'list files','limit':1") TOOL("list_sandboxes", ""),
+	TOOL("create_sandbox", "'name':'a','allow':['a.test'],'ttlMs':1"),
+	TOOL("write_file", "'sandbox':'box','path':'/a b','contentBase64':'Yg=='"),
+	TOOL("run_command", "'sandbox':'box','command':'a'")
+		TOOL("host_port", "'sandbox':'box','port':1"),
 	HEAD("POST /v1/environments")
 		BODY("{'name':'e','variables':{'A':'b','C':{'value':'d','secret':false}},'files':{'"
 		     "~/a':'Yg=='},'repositories':{'a.test':{'username':'u','password':'p'}}}")
