@@ -15,13 +15,14 @@ build/tests/python:
 		$(PIP_INSTALL) "$$folder" --no-deps $(WEBHOOK_LIBRARY); } && \
 		ln -sfn "$$folder" $@
 
-# The SDKs as users get them, and what drives the browser.
-PLAYWRIGHT := playwright==1.56.0
-user-programs: test-programs $(addprefix build/tests/,sdk-python sdk-node playwright)
+# The SDKs as users get them, what drives the browser, and the official MCP client.
+user-programs: test-programs $(addprefix build/tests/,sdk-python sdk-node playwright mcp)
 
-build/tests/playwright:
-	$(call step,GEN) folder=$$(tools/cache-dir)/$(PLAYWRIGHT); { [ -e "$$folder" ] || \
-		$(PIP_INSTALL) "$$folder" $(PLAYWRIGHT); } && ln -sfn "$$folder" $@
+build/tests/playwright: PACKAGE := playwright==1.56.0
+build/tests/mcp: PACKAGE := mcp==2.4.1
+build/tests/playwright build/tests/mcp:
+	$(call step,GEN) folder=$$(tools/cache-dir)/$(PACKAGE); { [ -e "$$folder" ] || \
+		$(PIP_INSTALL) "$$folder" $(PACKAGE); } && ln -sfn "$$folder" $@
 
 build/tests/sdk-python: $(SDK_WHEEL)
 	$(call step,GEN) rm -rf $@ && $(PIP_INSTALL) $@ $<
@@ -40,7 +41,7 @@ build/tests/%.tar: tools/build-image tools/recipes/%.sh
 	$(call step,GEN) image=$$(tools/cache-dir)/$*-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
 		{ [ -e "$$image" ] || $< $* "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
 
-test-system: user-programs $(if $(FULL),build/tests/debian.tar build/tests/desktop.tar)
+test-system: user-programs $(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code))
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) tests/system/outside tests/system/users
 

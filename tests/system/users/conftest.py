@@ -11,7 +11,9 @@ from clients.monitor import BUILD
 from harness.daemon import Daemon
 
 # First, since Debian has older versions of what these depend on.
-sys.path[:0] = [str(BUILD / "tests" / name) for name in ("sdk-python", "playwright", "python")]
+sys.path[:0] = [
+    str(BUILD / "tests" / name) for name in ("sdk-python", "mcp", "playwright", "python")
+]
 
 
 @pytest.fixture(scope="session")
