@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <openssl/ssl.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "api/proxy/certificate.h"
@@ -22,7 +23,10 @@ static int append_file(struct buffer *pem, const char *path, struct error *err)
 
 static int read_both(const struct tls_files *files, struct buffer *pem, struct error *err)
 {
-	return append_file(pem, files->certificate, err) ?: append_file(pem, files->key, err);
+	if (append_file(pem, files->certificate, err) < 0)
+		return -1;
+	/* Reading one file twice would put its certificates into the chain twice. */
+	return strcmp(files->key, files->certificate) == 0 ? 0 : append_file(pem, files->key, err);
 }
 
 int tls_files_read(const struct tls_files *files, struct error *err)

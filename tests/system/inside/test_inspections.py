@@ -210,7 +210,8 @@ def test_a_hosted_port_is_reached_by_its_owner_alone(node, inspect, services):
         hosted = box.call("PUT", "/ports/8080", {})
         report = inspect("headers", "negative", "answers 200", url=hosted["url"])
         assert hosted["token"] not in str(report)
-        inspect("tls", "positive", url=hosted["url"], ca=(node.home / "ca.pem").read_text())
+        ca = (node.home / "ca.pem").read_text()
+        assert len(inspect("tls", "positive", url=hosted["url"], ca=ca)["chain"]) == 1
         # The token goes neither where a stranger leads, nor for a key that could not read it.
         inspect("redirects", "negative", "401", url=f"http://site.test/to?{hosted['url']}")
         inspect("headers", "negative", "401", node.new_key(scopes=["inspect"]), url=hosted["url"])
