@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+import select
 import signal
 from pathlib import Path
 
-from harness.common import process_status, processes_where
+from harness.common import TIMEOUT, process_status, processes_where
 
 FOLDERS = ("run", "monitors", "pool/sandboxes", "pool/snapshots")
 SPARE_MONITORS = 2
@@ -44,9 +45,12 @@ def has_all_spares(daemon):
 
 
 def end_spare_monitors():
+    """Waits on a pidfd, as the daemon does: a process loses its command line well before that."""
     for pid in spare_monitors().values():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError), contextlib.ExitStack() as stack:
+            stack.callback(os.close, pidfd := os.pidfd_open(pid))
+            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+            assert select.select([pidfd], [], [], TIMEOUT)[0]
 
 
 def files_of(daemon, folder, spares):
