@@ -8,6 +8,8 @@
 #include "lib/http.h"
 #include "lib/text.h"
 
+#define UNANSWERED "the monitor exited before it answered"
+
 int descriptors_add(struct descriptors *set, int fd, const char *name, struct error *err)
 {
 	if (set->list.count == FD_LIST_MAX) {
@@ -95,7 +97,7 @@ static int receive_reply(int fd, struct http_parser *parser, uint64_t deadline_n
 		if (len < 0 && (errno == EAGAIN || errno == EINTR))
 			continue;
 		if (len <= 0)
-			return error_set(err, 0, "the monitor exited before it answered");
+			return error_set(err, 0, UNANSWERED);
 
 		enum http_step step = HTTP_HEAD_DONE;
 
@@ -108,6 +110,11 @@ static int receive_reply(int fd, struct http_parser *parser, uint64_t deadline_n
 			return error_set(err, 0, "bad answer from the monitor: %s", parser->error);
 	}
 	return error_set(err, 0, "bad answer from the monitor: it does not end");
+}
+
+bool control_went_unanswered(const struct error *failure)
+{
+	return strstr(failure->text, UNANSWERED);
 }
 
 int control_exchange(int fd, const char *method, const char *path, const json_t *body,

@@ -36,6 +36,8 @@ struct control_reply {
 int control_exchange(int fd, const char *method, const char *path, const json_t *body,
 		     const struct descriptors *fds, uint64_t deadline_ns,
 		     struct control_reply *reply, struct error *err);
+/* Whether the monitor's end cut an exchange short. Such a failure has no errno value. */
+bool control_went_unanswered(const struct error *failure);
 /* Turns a reply that is not 2xx into its fault_message. */
 int control_reply_check(const struct control_reply *reply, struct error *err);
 

@@ -7,6 +7,7 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
+#include "lib/control.h"
 #include "lib/log.h"
 #include "lib/random.h"
 #include "lib/text.h"
@@ -115,7 +116,8 @@ static bool is_sudden_end(const struct error *failure)
 {
 	int code = failure->code;
 
-	return code == ECONNREFUSED || code == ECONNRESET || code == EPIPE;
+	return code == ECONNREFUSED || code == ECONNRESET || code == EPIPE ||
+	       control_went_unanswered(failure);
 }
 
 static void on_created(struct job *job, const struct error *failure)
