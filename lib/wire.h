@@ -148,6 +148,7 @@ enum wire_reason {
 	WIRE_INVALID = 1,
 	WIRE_NOT_FOUND = 2,
 	WIRE_CONFLICT = 3,
+	WIRE_BUSY = 4, /* a limit is reached; the same request may succeed later */
 };
 
 struct wire_frame {
