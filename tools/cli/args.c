@@ -115,15 +115,22 @@ static int set_network(json_t *sandbox, const char *mode, struct error *err)
 	return set_text(sandbox, "network", mode, err);
 }
 
+static int add_one(json_t *object, const char *field, const char *value, struct error *err)
+{
+	if (!json_object_get(object, field))
+		json_object_set_new(object, field, json_array());
+	if (json_array_append_new(json_object_get(object, field), json_string(value)) < 0)
+		return error_set(err, 0, "it is not valid UTF-8");
+	return 0;
+}
+
 static int add_each(json_t *object, const char *field, const char *list, struct error *err)
 {
 	autofree char *copy = xstrdup(list);
 
-	if (!json_object_get(object, field))
-		json_object_set_new(object, field, json_array());
 	for (char *rest = copy, *entry; (entry = strsep(&rest, ","));)
-		if (json_array_append_new(json_object_get(object, field), json_string(entry)) < 0)
-			return error_set(err, 0, "it is not valid UTF-8");
+		if (add_one(object, field, entry, err) < 0)
+			return -1;
 	return 0;
 }
 
@@ -169,6 +176,10 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 		return add_each(body, "events", value, err);
 	case HEADER:
 		return add_each(body, "headers", value, err);
+	case LEAVE_OUT:
+		return add_one(body, "leaveOut", value, err);
+	case KEEP:
+		return add_one(body, "keep", value, err);
 	case CREDENTIALS:
 		return json_object_set_new(body, "credentials", json_true());
 	case TIME_LIMIT:
@@ -184,6 +195,7 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 	case LINK_EXPIRES:
 		return set_time(body, "expiresInMs", 0, value, err);
 	case OVERLAP:
+	case KEY_OVERLAP:
 		return set_time(body, "overlapMs", 0, value, err);
 	case MAX_SANDBOXES:
 		return set_count(quotas_in(body), "sandboxes", value, err);
@@ -193,6 +205,12 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 		return set_size(quotas_in(body), "memoryMib", 1, value, err);
 	case MAX_DISK:
 		return set_size(quotas_in(body), "diskMib", 1, value, err);
+	case MAX_BANDWIDTH:
+		return set_count(quotas_in(body), "bandwidthMbit", value, err);
+	case MAX_DISK_BANDWIDTH:
+		return set_size(quotas_in(body), "diskBytesPerSecond", MIB, value, err);
+	case MAX_DISK_IOPS:
+		return set_count(quotas_in(body), "diskOpsPerSecond", value, err);
 	case MAX_REQUESTS:
 		return set_count(quotas_in(body), "requestsPerMinute", value, err);
 	default:
@@ -348,7 +366,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 }
 
 /* *attached is the value in "--name=VALUE" or "-eVALUE", or NULL. */
-static const struct option_spec *find(const char *word, unsigned groups, const char **attached)
+static const struct option_spec *find(const char *word, uint64_t groups, const char **attached)
 {
 	for (const struct option_spec *option = options; option < options + OPTION_COUNT;
 	     option++) {
@@ -368,7 +386,7 @@ static const struct option_spec *find(const char *word, unsigned groups, const c
 	return NULL;
 }
 
-int args_parse(struct args *args, char **argv, unsigned groups, int own_operands, struct error *err)
+int args_parse(struct args *args, char **argv, uint64_t groups, int own_operands, struct error *err)
 {
 	bool options_ended = false;
 

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "lib/error.h"
 
@@ -40,6 +41,7 @@ enum option_group {
 	FOR_MOUSE = 1 << 29,
 	FOR_INSPECT = 1 << 30,
 	FOR_EXECUTE = 1u << 31,
+	FOR_SNAPSHOT = 1ull << 32,
 };
 
 struct args {
@@ -60,8 +62,8 @@ struct args {
  * Options may stand anywhere among the first own_operands operands. From the next one on, or after
  * "--", everything is an operand.
  */
-int args_parse(struct args *args, char **argv, unsigned groups, int own_operands,
+int args_parse(struct args *args, char **argv, uint64_t groups, int own_operands,
 	       struct error *err);
-void args_print_options(unsigned groups);
+void args_print_options(uint64_t groups);
 /* K=V, or K alone for the value that it has here. */
 int args_set_variable(json_t *env, const char *pair, struct error *err);

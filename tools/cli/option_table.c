@@ -28,7 +28,7 @@ const struct option_spec options[OPTION_COUNT] = {
 	[ALLOW] = { FOR_NEW | FOR_NET, 0, "allow", "CIDR|NAME,...",
 		    "let it reach only these, like *.example.com" },
 	[BANDWIDTH] = { FOR_NEW | FOR_NET, 0, "bandwidth", "MBIT",
-			"a second, each way; default: 1000; 0: no limit" },
+			"a second, each way; default: 1000; 0: all that the account may use" },
 	[SNAPSHOT_EVERY] = { FOR_LASTING, 0, "snapshot-every", "TIME",
 			     "keep a snapshot of its disk this often" },
 	[SNAPSHOTS_KEPT] = { FOR_LASTING, 0, "snapshots-kept", "N", "of those; default: 3" },
@@ -74,6 +74,8 @@ const struct option_spec options[OPTION_COUNT] = {
 	[LENGTH] = { FOR_FILES, 0, "length", "BYTES", "cat: print at most this much" },
 	[NO_MEMORY] = { FOR_STOP, 0, "no-memory", NULL,
 			"keep only the disk, which then boots anew" },
+	[LEAVE_OUT] = { FOR_SNAPSHOT, 0, "leave-out", "PATH", "share: delete this from the copy" },
+	[KEEP] = { FOR_SNAPSHOT, 0, "keep", "PATH", "share: keep this, though it holds a secret" },
 	[USERNAME] = { FOR_IMAGE, 0, "username", "NAME", "pull: log in to the registry" },
 	[PASSWORD_STDIN] = { FOR_IMAGE, 0, "password-stdin", NULL,
 			     "pull: read the password from standard input" },
@@ -93,6 +95,8 @@ const struct option_spec options[OPTION_COUNT] = {
 	[KEY_SANDBOX] = { FOR_KEY, 0, "sandbox", "ID,...", "limit it to these" },
 	[KEY_ENVIRONMENT] = { FOR_KEY, 0, "environment", "NAME,...", "limit it to these" },
 	[EXPIRES] = { FOR_KEY, 0, "expires", "TIME", "default: 90d; 0: never" },
+	[KEY_OVERLAP] = { FOR_KEY, 0, "overlap", "TIME",
+			  "replace: the old secret works this long; default: 0" },
 	[LINK_EXPIRES] = { FOR_LINK, 0, "expires", "TIME",
 			   "default: 12h for a sign-in, 1h for a desktop" },
 	[BUTTON] = { FOR_MOUSE, 0, "button", "NAME",
@@ -109,9 +113,16 @@ const struct option_spec options[OPTION_COUNT] = {
 	[MAX_CPUS] = { FOR_ACCOUNT, 0, "max-cpus", "N", "of all that run; default: 32" },
 	[MAX_MEMORY] = { FOR_ACCOUNT, 0, "max-memory", "SIZE", "of all that run; default: 32G" },
 	[MAX_DISK] = { FOR_ACCOUNT, 0, "max-disk", "SIZE",
-		       "with snapshots and images; default: 1T" },
+		       "with memory, snapshots, images; default: half the pool" },
+	[MAX_BANDWIDTH] = { FOR_ACCOUNT, 0, "max-bandwidth", "MBIT",
+			    "of all that run, each way; default: 500" },
+	[MAX_DISK_BANDWIDTH] = { FOR_ACCOUNT, 0, "max-disk-bandwidth", "SIZE",
+				 "a second, of all that run; default: 200M" },
+	[MAX_DISK_IOPS] = { FOR_ACCOUNT, 0, "max-disk-iops", "N",
+			    "of all that run; default: 10000" },
 	[MAX_REQUESTS] = { FOR_ACCOUNT, 0, "max-requests", "N", "a minute; default: 6000" },
-	[YES] = { FOR_ACCOUNT | FOR_RETENTION, 'y', "yes", NULL, "do not ask for a confirmation" },
+	[YES] = { FOR_ACCOUNT | FOR_RETENTION | FOR_KEY | FOR_STOP | FOR_ENV, 'y', "yes", NULL,
+		  "do not ask for a confirmation" },
 	[ACCOUNT] = { FOR_RECORDS, 0, "account", "NAME", "another account's, for an operator" },
 	[SINCE] = { FOR_RECORDS, 0, "from", "DATE", "like 2026-01-31 or 2026-01-31T12:00:00Z" },
 	[UNTIL] = { FOR_RECORDS, 0, "to", "DATE", "up to, and without" },
@@ -169,15 +180,15 @@ const struct option_spec options[OPTION_COUNT] = {
 			   "leave sandboxes running, as for an upgrade" },
 	[SELF_TEST] = { FOR_DOCTOR, 0, "self-test", NULL, "also boot, restore and run a command" },
 	[JSON] = { FOR_JSON, 0, "json", NULL, "print the result as JSON" },
-	[HELP] = { ~0u, 'h', "help", NULL, "show this help" },
+	[HELP] = { UINT64_MAX, 'h', "help", NULL, "show this help" },
 };
 
-bool option_is_taken(const struct option_spec *option, unsigned groups)
+bool option_is_taken(const struct option_spec *option, uint64_t groups)
 {
 	return option->groups & groups || option == &options[HELP];
 }
 
-void args_print_options(unsigned groups)
+void args_print_options(uint64_t groups)
 {
 	for (const struct option_spec *option = options; option < options + OPTION_COUNT;
 	     option++) {
@@ -188,6 +199,6 @@ void args_print_options(unsigned groups)
 						option->letter ?: ' ', option->letter ? ',' : ' ',
 						option->name, option->value ?: "");
 
-		printf("  %-27s %s\n", flag, option->help);
+		printf("  %-29s %s\n", flag, option->help);
 	}
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum option_id {
 	NAME,
@@ -49,6 +50,8 @@ enum option_id {
 	OFFSET,
 	LENGTH,
 	NO_MEMORY,
+	LEAVE_OUT,
+	KEEP,
 	USERNAME,
 	PASSWORD_STDIN,
 	PLAIN_HTTP,
@@ -64,6 +67,7 @@ enum option_id {
 	KEY_SANDBOX,
 	KEY_ENVIRONMENT,
 	EXPIRES,
+	KEY_OVERLAP,
 	LINK_EXPIRES,
 	BUTTON,
 	CLICKS,
@@ -74,6 +78,9 @@ enum option_id {
 	MAX_CPUS,
 	MAX_MEMORY,
 	MAX_DISK,
+	MAX_BANDWIDTH,
+	MAX_DISK_BANDWIDTH,
+	MAX_DISK_IOPS,
 	MAX_REQUESTS,
 	YES,
 	ACCOUNT,
@@ -118,11 +125,11 @@ enum option_id {
 };
 
 struct option_spec {
-	unsigned groups;
+	uint64_t groups;
 	char letter;
 	const char *name, *value, *help;
 };
 
 extern const struct option_spec options[OPTION_COUNT];
 
-bool option_is_taken(const struct option_spec *option, unsigned groups);
+bool option_is_taken(const struct option_spec *option, uint64_t groups);
