@@ -141,7 +141,7 @@ paths:
         - $ref: "#/components/parameters/cursor"
         - name: label
           in: query
-          description: Only those with this label, given as `NAME` or `NAME=VALUE`.
+          description: Only those with this label, given as `NAME` or `NAME=VALUE`. If it is repeated, all must match.
           schema: { type: string }
       responses:
         "200":
@@ -154,6 +154,16 @@ paths:
                 properties:
                   sandboxes: { type: array, items: { $ref: "#/components/schemas/Sandbox" } }
                   nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteSandboxesOfRequest
+      summary: Delete what a create or a fork has made, or is still making
+      description: |
+        It is for a client that has given up on a request, and so never learnt the ids.
+      parameters:
+        - { name: idempotencyKey, in: query, required: true, description: That request's., schema: { type: string } }
+      responses:
+        "204": { description: There is no such sandbox any more. }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sandboxes/{sandbox}:
@@ -1210,7 +1220,18 @@ paths:
       operationId: shareSnapshot
       summary: Let other accounts start from a named snapshot
       description: |
-        It answers once a copy of the disk has been scrubbed of credentials. An earlier code ends.
+        It answers once a copy of the disk has been scrubbed of credentials. An earlier code ends. If a
+        file holds one of the account's secrets or a private key, the answer is 409, and its `paths` name
+        each such file.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                leaveOut: { type: array, items: { type: string }, description: Paths that the copy goes without. }
+                keep: { type: array, items: { type: string }, description: Files to share whatever they hold. }
       responses:
         "201":
           description: The code, for `from`. It is shown only here.
@@ -1680,9 +1701,58 @@ paths:
       - { name: key, in: path, required: true, description: An id or a name., schema: { type: string } }
     delete:
       operationId: revokeKey
-      summary: Revoke a key
+      summary: Revoke a key, with all the access that it has given out
       responses:
-        "204": { description: Its requests in progress are cut too. }
+        "200":
+          description: What has ended with it. Its requests in progress are cut too.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/KeyAccess" }
+        "204": { description: TEMPORARY }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/keys/{key}/access:
+    parameters:
+      - { name: key, in: path, required: true, description: An id or a name., schema: { type: string } }
+    get:
+      operationId: listKeyAccess
+      summary: List what would end with a key
+      responses:
+        "200":
+          description: What it has made, and what the keys that it has made have.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/KeyAccess" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/keys/{key}/replace:
+    parameters:
+      - { name: key, in: path, required: true, description: An id or a name., schema: { type: string } }
+    post:
+      operationId: replaceKey
+      summary: Give a key a new secret, and keep all that it has made
+      description: |
+        This is for a planned change. Revoke a key that somebody else may have used.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                overlapMs: { type: integer, minimum: 0, default: 0, description: The old secret works for this long. }
+                expiresInMs:
+                  { type: integer, minimum: 0, description: By default as long as the key was given before. 0 is never. }
+      responses:
+        "200":
+          description: The key.
+          content:
+            application/json:
+              schema:
+                allOf: [{ $ref: "#/components/schemas/Key" }]
+                required: [secret]
+                properties:
+                  secret: { type: string, description: It is shown only here. }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sign-ins:
@@ -1737,7 +1807,7 @@ paths:
       operationId: revokeSignIn
       summary: Revoke one of this key's sign-ins
       responses:
-        "204": { description: Its requests in progress are cut too. }
+        "204": { description: Its requests in progress and its terminals end too. }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/webhooks:
@@ -1793,6 +1863,20 @@ paths:
       summary: Delete a webhook
       responses:
         "204": { description: Its log and its pending events go with it. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/webhooks/{webhook}/enable:
+    parameters:
+      - { name: webhook, in: path, required: true, description: An id., schema: { type: string } }
+    post:
+      operationId: enableWebhook
+      summary: Deliver to a webhook again, after it was given up on
+      responses:
+        "200":
+          description: The webhook.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Webhook" }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/webhooks/{webhook}/rotate:
@@ -1935,9 +2019,10 @@ paths:
               properties:
                 zeroDataRetention:
                   { type: boolean, description: "Delete stopped sandboxes and named snapshots, now and from now on." }
-                confirm: { type: boolean, description: Must be true to turn that on. }
-                snapshots: { type: boolean }
-                monitoring: { type: boolean }
+                snapshots: { type: boolean, description: Turning it off deletes the account's snapshots. }
+                monitoring: { type: boolean, description: Turning it off deletes its sandboxes' logs and histories. }
+                confirm:
+                  { type: boolean, description: "Must be true to turn on zero data retention, or to delete snapshots." }
       responses:
         "200":
           description: Its settings.
@@ -2447,7 +2532,7 @@ components:
         sandboxId: { type: string }
         automatic: { type: boolean }
         shared: { type: boolean }
-        holdsRemovedSecrets: { type: boolean, description: "In its memory, which is never restored." }
+        holdsRemovedSecrets: { type: boolean, description: "In its memory, until the upgrade has deleted that." }
         hasMemory: { type: boolean, description: "Without, a sandbox boots from its disk." }
         image: { type: string }
         cpus: { type: integer }
@@ -2622,7 +2707,7 @@ components:
         commandId: { type: string }
         stdout: { type: string }
         stderr: { type: string }
-        truncated: { type: boolean, description: Output is missing; each stream gives 4 MiB at most. }
+        truncated: { type: boolean, description: "Output is missing. Beyond 4 MiB, a stream loses its middle." }
 
     Event:
       type: object
@@ -2875,6 +2960,21 @@ components:
         createdAt: { type: string, format: date-time }
         expiresAt: { type: [string, "null"], format: date-time }
 
+    KeyAccess:
+      type: object
+      required: [access]
+      properties:
+        access: { type: array, items: { $ref: "#/components/schemas/Access" } }
+
+    Access:
+      type: object
+      required: [kind, id, name, sandboxId]
+      properties:
+        kind: { enum: [key, signIn, desktopLink, shell, sshKey, hostedPort, shareCode, webhook] }
+        id: { type: string, description: "Its own; a hosted port's number, or a shared snapshot's id." }
+        name: { type: [string, "null"], description: "Of the key, the snapshot or the sandbox." }
+        sandboxId: { type: [string, "null"] }
+
     SignIn:
       type: object
       required: [id, opened, address, createdAt, expiresAt]
@@ -2894,7 +2994,8 @@ components:
         expiresAt: { type: string, format: date-time }
 
     Quotas:
-      description: No limit is given as 0, and shown as null.
+      description: |
+        No limit is given as 0, and shown as null. The account's running sandboxes share the last three.
       type: object
       additionalProperties: false
       properties:
@@ -2903,6 +3004,9 @@ components:
         memoryMib: *quota
         diskMib: *quota
         requestsPerMinute: *quota
+        bandwidthMbit: *quota
+        diskBytesPerSecond: { type: [integer, "null"], minimum: 0, maximum: 1099511627776 }
+        diskOpsPerSecond: *quota
 
     Account:
       type: object
@@ -2914,6 +3018,7 @@ components:
         state: { enum: [open, closed, erased] }
         quotas: { $ref: "#/components/schemas/Quotas" }
         inUse: { $ref: "#/components/schemas/Quotas" }
+        zeroDataRetention: { type: boolean, description: Closing the account then deletes its sandboxes. }
         defaultEnvironment: { type: [string, "null"] }
         createdAt: { type: string, format: date-time }
         erasedAfter: { type: [string, "null"], format: date-time, description: While it is closed. }
@@ -2933,7 +3038,10 @@ components:
         snapshots: { type: boolean }
         monitoring: { type: boolean }
         archivedSandboxes: { type: integer, description: Those that are stopped or have crashed. }
+        liveSandboxes: { type: integer, description: Those that are running or paused. }
+        monitoredSandboxes: { type: integer, description: Those that have monitoring on. }
         namedSnapshots: { type: integer }
+        automaticSnapshots: { type: integer }
         deleting: { type: boolean, description: The node has yet to finish some deletion. }
 
     EnvironmentContent:
@@ -3005,6 +3113,7 @@ components:
         url: { type: string }
         events: { type: array, items: { $ref: "#/components/schemas/EventType" } }
         createdAt: { type: string, format: date-time }
+        disabledReason: { type: [string, "null"], description: Why nothing is delivered to it any more. }
 
     Delivery:
       type: object
@@ -3026,10 +3135,13 @@ components:
       properties:
         time: { type: string, format: date-time }
         keyId: { type: [string, "null"] }
+        keyName: { type: [string, "null"], description: At the time. }
+        by: { type: [string, "null"], description: "`retention` or `operator NAME`, if it was not the account's own act." }
         fromSandbox: { type: [string, "null"], description: For a request from inside one. }
         address: { type: [string, "null"] }
         action: { type: string, description: "The method and the route, like `POST /v1/keys`." }
         subject: { type: [string, "null"], description: The id of what it acted on. }
+        subjectName: { type: [string, "null"], description: Its name at the time. }
         status: { type: [integer, "null"], description: Null if there has been no answer. }
 
     UsageRecord:

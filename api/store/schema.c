@@ -181,5 +181,16 @@ const char *const schema_migrations[] = {
 	"CREATE INDEX passes_by_key ON passes (key_id);"
 	"CREATE INDEX passes_by_sandbox ON passes (sandbox_id);",
 
+	"ALTER TABLE webhooks ADD COLUMN disabled_reason TEXT;"
+	"ALTER TABLE webhooks ADD COLUMN failing_since_ns INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE webhooks ADD COLUMN paused_until_ns INTEGER NOT NULL DEFAULT 0;"
+	"CREATE TABLE old_webhook_secrets ("
+	"  webhook_id TEXT NOT NULL REFERENCES webhooks (id) ON DELETE CASCADE,"
+	"  secret TEXT NOT NULL,"
+	"  ends_ns INTEGER NOT NULL) STRICT;"
+	"CREATE INDEX old_secrets_by_webhook ON old_webhook_secrets (webhook_id);"
+	"INSERT INTO old_webhook_secrets SELECT id, old_secret, old_secret_ends_ns FROM webhooks"
+	"  WHERE old_secret_ends_ns > now_ns();",
+
 	NULL,
 };
