@@ -2344,6 +2344,7 @@ components:
         errno:
           type: string
           description: Where the guest refused a file request, such as ENOENT, EACCES or ENOSPC.
+        paths: { type: array, items: { type: string }, description: The files for which a share was refused. }
 
     Status:
       type: object

@@ -15,7 +15,7 @@
 static const struct command {
 	const char *name, *operands, *summary;
 	command_function *function;
-	unsigned option_groups;
+	uint64_t option_groups;
 	int operands_min, operands_max;
 } commands[] = {
 	{ "run", "-- CMD...", "Run a command in a new sandbox, and then delete that", command_run,
@@ -51,7 +51,7 @@ static const struct command {
 	{ "snapshot",
 	  "save ID NAME | ls [ID] | rm NAME... | rollback [ID] NAME | share|unshare NAME",
 	  "Keep a sandbox's disk and memory, to go back to or for 'new --from'", command_snapshot,
-	  FOR_JSON, 1, ANY },
+	  FOR_SNAPSHOT | FOR_JSON, 1, ANY },
 	{ "image",
 	  "import NAME FILE | pull REF [NAME] | build debian|desktop|code | ls |\n"
 	  "       rm NAME...",
