@@ -1421,7 +1421,7 @@ paths:
     post:
       operationId: inspectDns
       summary: Look up a name's DNS records
-      description: It is positive if there is a record of that type.
+      description: It is positive if there is a record of that type. Internal addresses are withheld.
       requestBody:
         required: true
         content:
@@ -1445,8 +1445,8 @@ paths:
   /v1/inspect/spf:
     post:
       operationId: inspectSpf
-      summary: Parse a mail domain's SPF record
-      description: It is positive for one well-formed record that does not let everybody send.
+      summary: Check a mail domain's SPF record, with those that it includes
+      description: It is positive if all are well-formed, need at most 10 look-ups, and do not let everybody send.
       requestBody:
         required: true
         content:
@@ -1469,8 +1469,8 @@ paths:
   /v1/inspect/dmarc:
     post:
       operationId: inspectDmarc
-      summary: Parse a mail domain's DMARC record
-      description: It is positive for one well-formed record, whatever its policy.
+      summary: Find and parse the DMARC record that applies to a mail domain
+      description: It is positive for one well-formed record, its own or its organizational domain's, whatever its policy.
       requestBody:
         required: true
         content:
@@ -1595,8 +1595,8 @@ paths:
   /v1/inspect/cors:
     post:
       operationId: inspectCors
-      summary: Send a CORS preflight, and judge it as a browser would
-      description: It is positive if the browser would go on to send the request.
+      summary: Judge a cross-origin request by CORS as a browser would, with a preflight if it needs one
+      description: It is positive if the preflight allows the request, or if it needs none and the page may read its answer.
       requestBody:
         required: true
         content:
@@ -1614,10 +1614,10 @@ paths:
                   description: Of the page, like `https://app.example.com`, with no path.
                 method: { type: string, pattern: "^[A-Za-z-]{1,32}$", default: GET, description: To ask about. }
                 headers:
-                  description: Names of headers to ask about.
+                  description: "That the page sets, as `Name` or `Name: value`. `Content-Type` alone stands for JSON."
                   type: array
                   maxItems: 64
-                  items: { type: string, pattern: "^[A-Za-z0-9_.-]{1,100}$" }
+                  items: { type: string, pattern: "^[A-Za-z0-9_.-]{1,100}(:[ -~]*)?$", maxLength: 1024 }
                 credentials: { type: boolean, default: false, description: The page would send cookies. }
                 ca: { $ref: "#/components/schemas/Issuers" }
                 timeoutMs: { $ref: "#/components/schemas/ProbeTimeout" }
@@ -1892,7 +1892,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                overlapMs: { type: integer, minimum: 0, default: 86400000, description: The old one signs too for this long. }
+                overlapMs: { type: integer, minimum: 0, default: 86400000, description: "The old one signs too for this long, whatever rotations follow." }
       responses:
         "200":
           description: The webhook.
@@ -2356,6 +2356,7 @@ components:
         emulated: { type: boolean }
         memoryLimitMib: { type: integer, description: For all running and paused sandboxes together. }
         templateLimitMib: { type: integer }
+        allowedInternal: { type: array, items: { type: string }, description: The ranges of `sbx up --allow-internal`. }
         ready:
           description: What has been made ahead of requests.
           type: object
@@ -2791,7 +2792,7 @@ components:
       properties:
         outcome:
           enum: [positive, negative, probe_failed]
-          description: A timeout, a SERVFAIL or a refused address is `probe_failed`, and shows nothing.
+          description: A timeout, a SERVFAIL, a refused address or a status of 429 or 503 is `probe_failed`, and shows nothing.
         reason: { type: string }
         observedAt: { type: string, format: date-time }
         observedFrom: { type: string }
@@ -2853,14 +2854,23 @@ components:
               qualifier: { enum: [pass, fail, softfail, neutral], description: A modifier has none. }
               name: { type: string }
               value: { type: string }
-        lookups: { type: integer, description: That this record alone needs. }
-        otherSenders: { enum: [pass, fail, softfail, neutral], description: Absent if a redirect decides. }
+        lookups: { type: integer, description: "With those of the records that it includes. The count stops at 11." }
+        followed:
+          description: The records that `include` and `redirect` lead to.
+          type: array
+          items:
+            type: object
+            required: [name, record]
+            properties:
+              name: { type: string }
+              record: { type: string }
+        otherSenders: { enum: [pass, fail, softfail, neutral], description: Absent if a redirect that depends on the sender decides. }
 
     DmarcInspection:
       allOf: [{ $ref: "#/components/schemas/MailInspection" }]
       properties:
         tags: { type: object, additionalProperties: { type: string } }
-        policy: { enum: [none, quarantine, reject] }
+        policy: { enum: [none, quarantine, reject], description: For the domain that was asked about. }
         subdomainPolicy: { enum: [none, quarantine, reject] }
         percent: { type: integer }
 
@@ -2926,6 +2936,7 @@ components:
     CorsInspection:
       allOf: [{ $ref: "#/components/schemas/Inspection" }]
       properties:
+        preflight: { type: boolean, description: Whether a browser sends one. }
         status: { type: integer }
         headers: { type: object, additionalProperties: { type: string }, description: Those that concern CORS. }
 

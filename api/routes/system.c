@@ -37,14 +37,15 @@ void route_status(struct request *request)
 	const struct daemon_setup *setup = request->daemon->setup;
 
 	answer_json(request->exchange, 200,
-		    json_pack("{ss ss ss sb sI sI so s{si si}}", "version", SANDBOXER_VERSION,
+		    json_pack("{ss ss ss sb sI sI so s{si si} sO*}", "version", SANDBOXER_VERSION,
 			      "guestKernel", setup->kit.kernel_version, "storage",
 			      setup->reflinks ? "reflink" : "copy", "emulated", setup->emulated,
 			      "memoryLimitMib", (json_int_t)setup->memory_limit_mib,
 			      "templateLimitMib", (json_int_t)setup->template_limit_mib, "walls",
 			      walls_to_json(setup->walls), "ready", "monitors",
 			      spares_count(request->daemon, false), "sandboxes",
-			      spares_count(request->daemon, true)));
+			      spares_count(request->daemon, true), "allowedInternal",
+			      setup->allowed_internal));
 }
 
 void route_shutdown(struct request *request)

@@ -100,7 +100,7 @@ static const struct command {
 	{ "key", "create NAME | ls | revoke NAME...",
 	  "Make API keys; create prints the secret, once", command_key, FOR_KEY | FOR_JSON, 1,
 	  ANY },
-	{ "webhook", "create URL | ls | log ID | rotate ID | rm ID...",
+	{ "webhook", "create URL | ls | log ID | rotate ID | enable ID | rm ID...",
 	  "Have events sent to a URL; create and rotate print the secret, once", command_webhook,
 	  FOR_WEBHOOK | FOR_JSON, 1, ANY },
 	{ "account", "show|close|erase [NAME] | reopen CODE|NAME | ls | create|set|key NAME",
