@@ -1,6 +1,7 @@
 #include "api/account/audit.h"
 #include "api/net/destination.h"
 #include "api/routes/page.h"
+#include "api/webhook/delivery.h"
 #include "api/webhook/outbox.h"
 #include "api/webhook/signature.h"
 #include "lib/alloc.h"
@@ -9,18 +10,22 @@
 #include "lib/text.h"
 
 #define WEBHOOKS_MAX 16
+#define OLD_SECRETS_MAX 10
 #define URL_MAX 2048
 #define OVERLAP_MS_DEFAULT (UINT64_C(24) * 3600 * 1000)
-#define SELECT "SELECT serial, id, url, events, created_ns FROM webhooks WHERE account = ? AND "
+#define SELECT                                                                       \
+	"SELECT serial, id, url, events, created_ns, disabled_reason FROM webhooks " \
+	"WHERE account = ? AND "
 
 static json_t *webhook_item(struct daemon *daemon, sqlite3_stmt *row)
 {
 	autobuffer struct buffer url = { 0 };
 
 	unseal_bytes(db_text(row, 2), &url);
-	return json_pack("{ss ss so so}", "id", db_text(row, 1), "url", buffer_text(&url), "events",
-			 json_loads(db_text(row, 3), 0, NULL), "createdAt",
-			 json_from_time(sqlite3_column_int64(row, 4)));
+	return json_pack("{ss ss so so so}", "id", db_text(row, 1), "url", buffer_text(&url),
+			 "events", json_loads(db_text(row, 3), 0, NULL), "createdAt",
+			 json_from_time(sqlite3_column_int64(row, 4)), "disabledReason",
+			 json_from_text(text_or_null(db_text(row, 5))));
 }
 
 /* It answers if it gives NULL. */
@@ -129,43 +134,95 @@ void route_delete_webhook(struct request *request)
 			       &err);
 }
 
+struct rotation {
+	sqlite3 *db;
+	const char *id, *secret;
+	uint64_t overlap_ms;
+};
+
+static int rotate(void *context, struct error *err)
+{
+	const struct rotation *r = context;
+
+	if (db_commit(
+		    db_query(r->db, err,
+			     "INSERT INTO old_webhook_secrets (webhook_id, secret, ends_ns) "
+			     "SELECT id, secret, now_ns() + ?1 FROM webhooks WHERE id = ?2 AND ?1",
+			     "it", r->overlap_ms * NS_PER_MS, r->id),
+		    false, err) < 0 ||
+	    db_execute(r->db, "DELETE FROM old_webhook_secrets WHERE ends_ns <= now_ns()", err) < 0)
+		return -1;
+	return db_commit(db_query(r->db, err, "UPDATE webhooks SET secret = seal(?) WHERE id = ?",
+				  "tt", r->secret, r->id),
+			 false, err);
+}
+
 void route_rotate_webhook(struct request *request)
 {
 	struct error err;
 	struct fields f = fields_begin(request->body, &err);
-	uint64_t overlap_ms =
-		fields_number(&f, "overlapMs", 0, DURATION_MS_MAX, OVERLAP_MS_DEFAULT);
-	autojson json_t *webhook =
-		request_fields_ok(request, &f) ? find(request, request->params[0]) : NULL;
 	autofree char *secret = signature_draw_secret();
+	struct rotation rotation = { request->daemon->db, request->params[0], secret,
+				     fields_number(&f, "overlapMs", 0, DURATION_MS_MAX,
+						   OVERLAP_MS_DEFAULT) };
+	autojson json_t *webhook =
+		request_fields_ok(request, &f) ? find(request, rotation.id) : NULL;
+
+	if (!webhook)
+		return;
+	if (rotation.overlap_ms &&
+	    db_number(db_query(rotation.db, &err,
+			       "SELECT count(*) FROM old_webhook_secrets WHERE webhook_id = ? AND "
+			       "ends_ns > now_ns()",
+			       "t", rotation.id),
+		      &err) >= OLD_SECRETS_MAX)
+		answer_error(request->exchange, 409,
+			     "%d old secrets still sign, which is the limit; rotate with an "
+			     "overlap of 0, or wait for one to end",
+			     OLD_SECRETS_MAX);
+	else if (db_atomically(rotation.db, true, rotate, &rotation, &err) < 0)
+		answer_failure(request->exchange, &err);
+	else
+		answer_with_secret(request, 200, rotation.id, secret);
+}
+
+route_handler route_enable_webhook;
+
+void route_enable_webhook(struct request *request)
+{
+	autojson json_t *webhook = find(request, request->params[0]);
+	struct error err;
 
 	if (!webhook)
 		return;
 	if (db_commit(db_query(request->daemon->db, &err,
-			       "UPDATE webhooks SET old_secret = secret, old_secret_ends_ns = "
-			       "now_ns() + ?, secret = seal(?) WHERE id = ?",
-			       "itt", overlap_ms * NS_PER_MS, secret, request->params[0]),
-		      true, &err) < 0)
+			       "UPDATE webhooks SET disabled_reason = NULL, failing_since_ns = 0, "
+			       "paused_until_ns = 0 WHERE id = ?",
+			       "t", request->params[0]),
+		      true, &err) < 0) {
 		answer_failure(request->exchange, &err);
-	else
-		answer_with_secret(request, 200, request->params[0], secret);
+		return;
+	}
+	deliveries_wake(request->daemon);
+	json_object_set_new(webhook, "disabledReason", json_null());
+	answer_json(request->exchange, 200, json_incref(webhook));
 }
 
 static json_t *delivery_item(struct daemon *daemon, sqlite3_stmt *row)
 {
-	uint64_t due_ns = sqlite3_column_int64(row, 6);
+	bool is_pending = sqlite3_column_int(row, 9);
 	const char *error = text_or_null(db_text(row, 8));
 	int status = sqlite3_column_int(row, 7);
 
 	return json_pack("{ss ss so so ss si so so? so}", "id", db_text(row, 1), "type",
 			 db_text(row, 2), "data", json_loads(db_text(row, 3), 0, NULL), "createdAt",
 			 json_from_time(sqlite3_column_int64(row, 4)), "state",
-			 due_ns	 ? "pending"
-			 : error ? "failed"
-				 : "delivered",
+			 is_pending ? "pending"
+			 : error    ? "failed"
+				    : "delivered",
 			 "attempts", sqlite3_column_int(row, 5), "nextAttemptAt",
-			 json_from_time(due_ns), "status", status ? json_integer(status) : NULL,
-			 "error", json_from_text(error));
+			 json_from_time(sqlite3_column_int64(row, 6)), "status",
+			 status ? json_integer(status) : NULL, "error", json_from_text(error));
 }
 
 void route_list_deliveries(struct request *request)
@@ -177,11 +234,15 @@ void route_list_deliveries(struct request *request)
 		request_fields_ok(request, &f) ? find(request, request->params[0]) : NULL;
 
 	if (webhook)
-		page_answer(request, page, "deliveries",
-			    db_query(request->daemon->db, &err,
-				     "SELECT serial, id, type, data, created_ns, attempts, due_ns, "
-				     "status, error FROM deliveries WHERE webhook_id = ? AND "
-				     "serial > ? ORDER BY serial",
-				     "ti", request->params[0], page.cursor),
-			    delivery_item, &err);
+		page_answer(
+			request, page, "deliveries",
+			db_query(
+				request->daemon->db, &err,
+				"SELECT d.serial, d.id, type, data, d.created_ns, attempts, "
+				"iif(disabled_reason IS NULL, max(due_ns, paused_until_ns), NULL), "
+				"status, error, due_ns IS NOT NULL FROM deliveries d JOIN webhooks "
+				"w ON w.id = webhook_id "
+				"WHERE webhook_id = ? AND d.serial > ? ORDER BY d.serial",
+				"ti", request->params[0], page.cursor),
+			delivery_item, &err);
 }

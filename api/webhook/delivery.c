@@ -3,6 +3,7 @@
 #include "api/http/answer.h"
 #include "api/image/tool_run.h"
 #include "api/store/db.h"
+#include "api/webhook/retry.h"
 #include "api/webhook/signature.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
@@ -17,28 +18,29 @@
 #define AFTER_FAILURE_MS 5000
 #define LOG_KEPT 1000
 
-static const unsigned retry_seconds[] = { 2, 10, 60, 300, 1800, 7200, 18000, 36000, 86400 };
-
 struct attempt {
 	LIST_ENTRY(attempt) link;
 	struct job job;
 	struct daemon *daemon;
 	char webhook_id[MACHINE_ID_SIZE];
 	int64_t serial;
-	unsigned earlier; /* attempts */
+	uint64_t failing_since_ns; /* 0 if the last attempt at this webhook succeeded */
 	char *request;
 	struct tool_watch watch;
-	int64_t status;
+	struct setback setback;
+	const struct error *failure;
 };
 
 /* Each webhook's next one. */
-#define NEXT                                                                                       \
-	"SELECT d.serial, w.id, d.due_ns, d.attempts, d.id, d.type, d.data, d.created_ns, w.url, " \
-	"w.secret, "                                                                               \
-	"iif(w.old_secret_ends_ns > now_ns(), w.old_secret, NULL) "                                \
-	"FROM webhooks w CROSS JOIN deliveries d ON d.serial = (SELECT serial FROM deliveries "    \
-	"WHERE webhook_id = w.id AND due_ns IS NOT NULL ORDER BY due_ns, serial LIMIT 1) ORDER "   \
-	"BY d.due_ns"
+#define NEXT                                                                                    \
+	"SELECT d.serial, w.id, max(d.due_ns, w.paused_until_ns) AS due, d.attempts, d.id, "    \
+	"d.type, "                                                                              \
+	"d.data, d.created_ns, w.url, w.failing_since_ns, w.secret, "                           \
+	"(SELECT json_group_array(secret) FROM old_webhook_secrets "                            \
+	"WHERE webhook_id = w.id AND ends_ns > now_ns()) "                                      \
+	"FROM webhooks w CROSS JOIN deliveries d ON d.serial = (SELECT serial FROM deliveries " \
+	"WHERE webhook_id = w.id AND due_ns IS NOT NULL ORDER BY due_ns, serial LIMIT 1) "      \
+	"WHERE w.disabled_reason IS NULL ORDER BY due"
 
 enum {
 	SERIAL,
@@ -50,8 +52,9 @@ enum {
 	DATA,
 	CREATED_NS,
 	URL,
+	FAILING_SINCE_NS,
 	SECRET,
-	OLD_SECRET
+	OLD_SECRETS
 };
 
 static char *compose(struct daemon *daemon, sqlite3_stmt *next)
@@ -60,15 +63,17 @@ static char *compose(struct daemon *daemon, sqlite3_stmt *next)
 					   json_from_time(sqlite3_column_int64(next, CREATED_NS)),
 					   "data", json_loads(db_text(next, DATA), 0, NULL));
 	autofree char *body = json_dumps(event, JSON_COMPACT);
+	autojson json_t *secrets = json_loads(db_text(next, OLD_SECRETS), 0, NULL);
 	autobuffer struct buffer url = { 0 }, signatures = { 0 };
 	const char *id = db_text(next, EVENT_ID);
 	unsigned long long now = clock_wall_ns() / NS_PER_S;
 
 	unseal_bytes(db_text(next, URL), &url);
-	for (int column = SECRET; column <= OLD_SECRET; column++) {
+	json_array_insert_new(secrets, 0, json_string(db_text(next, SECRET)));
+	for (size_t i = 0; i < json_array_size(secrets); i++) {
 		autobuffer struct buffer secret = { 0 };
 
-		if (unseal_bytes(db_text(next, column), &secret))
+		if (unseal_bytes(json_string_value(json_array_get(secrets, i)), &secret))
 			signature_append(&signatures, buffer_text(&secret), id, now, body);
 	}
 
@@ -92,26 +97,53 @@ static int send_one(struct job *job, struct error *err)
 
 	if (!result)
 		return -1;
-	attempt->status = json_integer_value(json_object_get(result, "status"));
-	if (attempt->status / 100 == 2)
+	attempt->setback.status = number_field(result, "status");
+	attempt->setback.retry_after_s = number_field(result, "retryAfter");
+	if (attempt->setback.status / 100 == 2)
 		return 0;
 	return error_set(err, 0,
-			 attempt->status / 100 == 3 ? "redirects are not followed"
-						    : "the receiver did not accept it");
+			 attempt->setback.status / 100 == 3 ? "redirects are not followed"
+							    : "the receiver did not accept it");
 }
 
-static int record(const struct attempt *attempt, const struct error *failure, struct error *err)
+/* NULL if the webhook stays enabled. */
+static char *reason_to_disable(const struct attempt *attempt, const struct retry *retry)
 {
+	char since[CLOCK_TEXT_SIZE];
+
+	if (retry->is_gone)
+		return xstrdup("the receiver answered 410 Gone");
+	clock_format(attempt->failing_since_ns, since);
+	return retry->is_dead ? xasprintf("every attempt has failed since %s; the last: %s", since,
+					  attempt->failure->text)
+			      : NULL;
+}
+
+static int record(void *context, struct error *err)
+{
+	struct attempt *attempt = context;
+	const struct error *failure = attempt->failure;
 	sqlite3 *db = attempt->daemon->db;
-	bool retries = failure && attempt->earlier < ARRAY_SIZE(retry_seconds);
-	uint64_t due_ns =
-		retries ? clock_wall_ns() + retry_seconds[attempt->earlier] * NS_PER_S : 0;
+	uint64_t now = clock_wall_ns(), since = MIN(attempt->failing_since_ns ?: now, now);
+
+	attempt->setback.failing_for_s = (now - since) / NS_PER_S;
+
+	struct retry retry = failure ? retry_after(&attempt->setback) : (struct retry){ 0 };
+	autofree char *reason = reason_to_disable(attempt, &retry);
 
 	if (db_commit(db_query(db, err,
 			       "UPDATE deliveries SET attempts = attempts + 1, due_ns = nullif(?, "
 			       "0), status = ?, error = ? WHERE serial = ?",
-			       "iiti", due_ns, attempt->status, failure ? failure->text : NULL,
+			       "iiti", retry.delay_ms ? now + retry.delay_ms * NS_PER_MS : 0,
+			       attempt->setback.status, failure ? failure->text : NULL,
 			       attempt->serial),
+		      false, err) < 0 ||
+	    db_commit(db_query(db, err,
+			       "UPDATE webhooks SET failing_since_ns = ?, paused_until_ns = ?, "
+			       "disabled_reason = ? WHERE id = ?",
+			       "iitt", failure ? since : 0,
+			       retry.pause_ms ? now + retry.pause_ms * NS_PER_MS : 0, reason,
+			       attempt->webhook_id),
 		      false, err) < 0)
 		return -1;
 	return db_commit(db_query(db, err,
@@ -127,8 +159,11 @@ static void on_attempted(struct job *job, const struct error *failure)
 	struct attempt *attempt = container_of(job, struct attempt, job);
 	struct daemon *daemon = attempt->daemon;
 	struct error err;
-	bool is_recorded =
-		(failure && attempt->watch.cancelled) || record(attempt, failure, &err) == 0;
+
+	attempt->failure = failure;
+
+	bool is_recorded = (failure && attempt->watch.cancelled) ||
+			   db_atomically(daemon->db, false, record, attempt, &err) == 0;
 
 	if (!is_recorded)
 		log_line("webhook %s: %s", attempt->webhook_id, err.text);
@@ -156,12 +191,14 @@ static void begin_attempt(struct daemon *daemon, sqlite3_stmt *next)
 {
 	struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
-	*attempt = (struct attempt){ .job = { send_one, .done = on_attempted },
-				     .daemon = daemon,
-				     .serial = sqlite3_column_int64(next, SERIAL),
-				     .earlier = sqlite3_column_int(next, ATTEMPTS),
-				     .request = compose(daemon, next),
-				     .watch.lock = PTHREAD_MUTEX_INITIALIZER };
+	*attempt =
+		(struct attempt){ .job = { send_one, .done = on_attempted },
+				  .daemon = daemon,
+				  .serial = sqlite3_column_int64(next, SERIAL),
+				  .failing_since_ns = sqlite3_column_int64(next, FAILING_SINCE_NS),
+				  .setback.earlier_attempts = sqlite3_column_int(next, ATTEMPTS),
+				  .request = compose(daemon, next),
+				  .watch.lock = PTHREAD_MUTEX_INITIALIZER };
 	db_copy_text(attempt->webhook_id, next, WEBHOOK_ID);
 	LIST_INSERT_HEAD(&daemon->attempts, attempt, link);
 	job_start(&daemon->jobs, &attempt->job);

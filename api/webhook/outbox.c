@@ -20,6 +20,7 @@ const char *const event_types[EVENT_TYPES] = { "sandbox.created", "sandbox.ready
 	"SELECT 'msg_' || lower(hex(randomblob(16))), w.id, t.value, " data               \
 	", now_ns(), now_ns() "                                                           \
 	"FROM webhooks w, json_each(" types ") t WHERE w.account = new.account AND "      \
+	"w.disabled_reason IS NULL AND "                                                  \
 	"instr(w.events, '\"' || t.value || '\"') ORDER BY t.key; END;"
 #define TYPES_OF_CHANGE                                                                         \
 	"CASE WHEN new.state = 'running' AND old.state = 'creating' "                           \

@@ -17,9 +17,11 @@ static int create(const struct client *client, struct args *args, char **operand
 
 static int list(const struct client *client, struct args *args, char **operands, struct error *err)
 {
-	static const struct column columns[] = {
-		{ "ID", "id" }, { "URL", "url" }, { "EVENTS", "events" }, { 0 }
-	};
+	static const struct column columns[] = { { "ID", "id" },
+						 { "URL", "url" },
+						 { "EVENTS", "events" },
+						 { "DISABLED", "disabledReason" },
+						 { 0 } };
 
 	return show_table(args, client_list(client, "webhooks", "", err), columns);
 }
@@ -50,6 +52,15 @@ static int rotate(const struct client *client, struct args *args, char **operand
 			  "secret");
 }
 
+static int enable(const struct client *client, struct args *args, char **operands,
+		  struct error *err)
+{
+	return show_field(
+		args,
+		client_ask_about(client, "POST", "webhooks", operands[0], "/enable", NULL, err),
+		NULL);
+}
+
 static int remove_each(const struct client *client, struct args *args, char **operands,
 		       struct error *err)
 {
@@ -59,9 +70,13 @@ static int remove_each(const struct client *client, struct args *args, char **op
 int command_webhook(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = {
-		{ "create", "URL", 1, 1, create },	    { "ls", "", 0, 0, list },
-		{ "log", "ID", 1, 1, print_log },	    { "rotate", "ID", 1, 1, rotate },
-		{ "rm", "ID...", 1, INT_MAX, remove_each }, { 0 },
+		{ "create", "URL", 1, 1, create },
+		{ "ls", "", 0, 0, list },
+		{ "log", "ID", 1, 1, print_log },
+		{ "rotate", "ID", 1, 1, rotate },
+		{ "enable", "ID", 1, 1, enable },
+		{ "rm", "ID...", 1, INT_MAX, remove_each },
+		{ 0 },
 	};
 
 	return verbs_run("webhook", verbs, args, err);

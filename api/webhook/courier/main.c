@@ -1,7 +1,7 @@
 /*
  * sbx-courier: the part of sbxd that delivers one webhook, so that a stranger's answer is parsed
  * outside the daemon. It reads {"url", "headers", "body", "rules"} and prints a line with
- * {"result": {"status"}} or {"error"}.
+ * {"result": {"status", "retryAfter"}} or {"error"}.
  */
 #include <stdio.h>
 
@@ -27,6 +27,7 @@ static json_t *post(const char *url, const json_t *lines, const char *body, cons
 	struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
 	struct guard guard = { .rules = rules };
 	CURL *curl = curl_easy_init();
+	curl_off_t retry_after = 0;
 	long status = 0;
 
 	for (size_t i = 0; i < json_array_size(lines); i++)
@@ -45,8 +46,10 @@ static json_t *post(const char *url, const json_t *lines, const char *body, cons
 	CURLcode code = curl_easy_perform(curl);
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
 	if (status)
-		return json_pack("{s{si}}", "result", "status", (int)status);
+		return json_pack("{s{si sI}}", "result", "status", (int)status, "retryAfter",
+				 (json_int_t)MAX(retry_after, 0));
 	/* Never libcurl's detailed message, since a URL may hold a secret. */
 	return json_pack("{ss}", "error",
 			 guard.has_refused ? DESTINATION_REFUSED : curl_easy_strerror(code));

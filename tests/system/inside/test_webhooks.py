@@ -1,11 +1,13 @@
 """Webhooks, as the public Standard Webhooks library and a real receiver see them."""
 
+import contextlib
 import datetime
 import http.server
 import json
 import os
 import signal
 import socket
+import sqlite3
 import sys
 import threading
 
@@ -26,7 +28,7 @@ class Receiver(http.server.ThreadingHTTPServer):
     def __init__(self, address=ALLOWED):
         super().__init__((address, 0), Handler)
         self.url = f"http://{address}:{self.server_port}/"
-        self.requests, self.statuses = [], []
+        self.requests, self.statuses, self.retry_after = [], [], None
         threading.Thread(target=self.serve_forever, args=[0.2], daemon=True).start()
 
     def wait_for(self, count):
@@ -40,6 +42,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
         self.server.requests.append((body, dict(self.headers)))
         self.send_header("Location", f"{self.server.url}moved")
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
 
 
@@ -66,6 +70,11 @@ def hook(daemon, url, *events):
 
 def log_of(daemon, webhook):
     return daemon.call("GET", f"/v1/webhooks/{webhook['id']}/deliveries")["deliveries"]
+
+
+def reason_of(daemon, webhook):
+    listed = daemon.call("GET", "/v1/webhooks")["webhooks"]
+    return next(each for each in listed if each["id"] == webhook["id"])["disabledReason"]
 
 
 def test_every_event_arrives_signed_beside_a_receiver_that_never_answers(daemon, receiver):
@@ -132,6 +141,76 @@ def test_a_delivery_is_retried_across_a_crash_and_a_rotation(daemon, receiver):
     eventually(
         lambda: "delivered" in daemon.output("webhook", "log", webhook["id"]), "it is logged"
     )
+
+
+def test_each_old_secret_signs_until_its_own_overlap_ends(daemon, receiver):
+    webhook = hook(daemon, receiver.url, "sandbox.created")
+    route = f"/v1/webhooks/{webhook['id']}/rotate"
+    second, third, fourth = (
+        daemon.call("POST", route, body)["secret"] for body in ({}, {}, {"overlapMs": 0})
+    )
+    daemon.create()
+    (request,) = receiver.wait_for(1)
+    for secret in (webhook["secret"], second, fourth):
+        assert Webhook(secret).verify(*request)
+    with pytest.raises(WebhookVerificationError):
+        Webhook(third).verify(*request)
+
+    for _ in range(8):
+        daemon.call("POST", route)
+    assert "10 old secrets" in daemon.error(409, "POST", route)
+    daemon.call("POST", route, {"overlapMs": 0})
+
+
+def test_a_receiver_that_asks_for_a_pause_gets_no_event_meanwhile(daemon, receiver):
+    receiver.statuses, receiver.retry_after = [429], "7200"
+    webhook = hook(daemon, receiver.url, "sandbox.created", "sandbox.ready")
+    daemon.create()
+    eventually(lambda: log_of(daemon, webhook)[0]["attempts"], "it is tried")
+    refused, held = log_of(daemon, webhook)
+    assert (refused["status"], held["attempts"]) == (429, 0)
+    for each in (refused, held):
+        due, made = (
+            datetime.datetime.fromisoformat(each[key]) for key in ("nextAttemptAt", "createdAt")
+        )
+        assert due - made > datetime.timedelta(hours=1)
+
+
+def test_a_receiver_that_is_gone_gets_nothing_until_it_is_enabled(daemon, receiver):
+    receiver.statuses = [410]
+    webhook = hook(daemon, receiver.url, "sandbox.created", "sandbox.ready")
+    daemon.create()
+    eventually(lambda: log_of(daemon, webhook)[0]["attempts"], "it is tried")
+    gone, *held = log_of(daemon, webhook)
+    assert gone["state"] == "failed" and "410" in reason_of(daemon, webhook)
+    assert not any(each["attempts"] or each["nextAttemptAt"] for each in held)
+    assert "410" in daemon.output("webhook", "ls")
+    missed = daemon.create()
+
+    daemon.sbx("webhook", "enable", webhook["id"])
+    assert reason_of(daemon, webhook) is None
+    later = daemon.create()
+    bodies = str(receiver.wait_for(3 + len(held)))
+    assert later in bodies and missed not in bodies
+    assert all(each["id"] in bodies for each in held)
+
+
+@pytest.mark.full
+def test_only_a_receiver_that_has_failed_through_all_retries_is_given_up_on(daemon, receiver):
+    receiver.statuses = [500] * 100
+    dead, flaky = (hook(daemon, receiver.url, "sandbox.created") for _ in range(2))
+    daemon.delete(daemon.create())
+    eventually(lambda: all(log_of(daemon, w)[0]["attempts"] for w in (dead, flaky)), "both fail")
+    daemon.down()
+    with contextlib.closing(sqlite3.connect(daemon.home / "data/db/state.db")) as db, db:
+        db.execute("UPDATE deliveries SET attempts = 9, due_ns = 1")
+        age = "UPDATE webhooks SET failing_since_ns = failing_since_ns - ? WHERE id = ?"
+        db.execute(age, (42 * 3600 * 10**9, dead["id"]))
+    daemon.up("--allow-internal", ALLOWED)
+    eventually(
+        lambda: all(log_of(daemon, w)[0]["state"] == "failed" for w in (dead, flaky)), "both end"
+    )
+    assert "has failed since" in reason_of(daemon, dead) and reason_of(daemon, flaky) is None
 
 
 def test_internal_addresses_are_refused_in_every_form(daemon, receiver):
