@@ -1,10 +1,11 @@
 SOURCES += tests/image/probe.c tests/image/fuzz_unpack.c
 IMAGE_PARTS := $(filter-out %/main.c,$(IMAGE_SOURCES))
-IMAGE_LIB_SOURCES := $(addprefix lib/,alloc.c buffer.c clock.c clone_file.c error.c fdio.c \
-	fields.c home.c log.c random.c text.c)
+IMAGE_LIB_SOURCES := $(addprefix lib/,alloc.c buffer.c cidr.c clock.c clone_file.c error.c fdio.c \
+	fields.c home.c log.c random.c text.c) $(GUARD_SOURCES)
 IMAGE_PYTEST = FULL=$(FULL) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/image
 
-build/tests/image-probe: $(call objects,tests/image/probe.c $(IMAGE_PARTS)) build/libsbx.a
+build/tests/image-probe: $(call objects,tests/image/probe.c $(IMAGE_PARTS)) $(GUARD_OBJECTS) \
+		build/libsbx.a
 	$(link) -pie $(IMAGE_LIBS)
 
 build/tests/sbx-image-sanitized: $(call sanitized_objects,$(IMAGE_SOURCES) $(IMAGE_LIB_SOURCES))

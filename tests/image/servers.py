@@ -15,6 +15,8 @@ from urllib.parse import parse_qs, urlsplit
 import jwt
 
 LOGIN = {"username": "alice", "password": "s3cret: \u00e9"}
+# For a registry that leads to another of these servers.
+LOOPBACK = {"rules": {"allowed": ["127.0.0.1"]}}
 LOGIN_PAIR = "{username}:{password}".format(**LOGIN)
 BASIC = "Basic " + base64.b64encode(LOGIN_PAIR.encode()).decode()
 

@@ -5,7 +5,7 @@ import subprocess
 import bcrypt
 import pytest
 from archives import ARCH, Image, extract, file, flip_byte
-from servers import LOGIN, docker_registry, make_certificate, serve, token_issuer
+from servers import LOGIN, LOOPBACK, docker_registry, make_certificate, serve, token_issuer
 
 LOWER = [file("a", b"1"), file("gone")]
 IMAGE = Image([LOWER, [file(".wh.gone")]], config={"Env": ["A=1"]})
@@ -79,9 +79,9 @@ def test_corrupted_blob(tool, registry, storage, blob):
 
 
 def check_login_is_needed(tool, reference):
-    assert tool.unpack(tool.pull(reference, **LOGIN).output).contents == CONTENTS
-    assert "give a username and password" in tool.pull(reference).error
-    wrong = tool.pull(reference, username="alice", password="wrong")
+    assert tool.unpack(tool.pull(reference, **LOGIN, **LOOPBACK).output).contents == CONTENTS
+    assert "give a username and password" in tool.pull(reference, **LOOPBACK).error
+    wrong = tool.pull(reference, username="alice", password="wrong", **LOOPBACK)
     assert "check the username and password" in wrong.error
 
 
@@ -99,6 +99,7 @@ def test_token_auth(tool, registry, storage, tmp_path):
         token = {"realm": f"http://{issuer.host}/token", "service": "a registry", "issuer": "test"}
         token["rootcertbundle"] = str(certificate[0])
         with docker_registry(tmp_path, storage, {"token": token}) as host:
-            assert tool.pull(f"{host}/public").result["digest"] == IMAGE.config["digest"]
+            pulled = tool.pull(f"{host}/public", **LOOPBACK)
+            assert pulled.result["digest"] == IMAGE.config["digest"]
             assert len(issuer.requests) == 1
             check_login_is_needed(tool, f"{host}/team/app:oci")

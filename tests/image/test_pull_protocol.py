@@ -1,19 +1,24 @@
 """References, and registries that redirect, break off or misbehave."""
 
 import json
+import multiprocessing
 import random
 import socket
 import tarfile
+import threading
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 from archives import Image, blob_path, digest_of, file
+from harness.own_network import enter_own_network
 from image_tool import probe, slow
-from servers import BASIC, LOGIN, make_certificate, serve
+from servers import BASIC, LOGIN, LOOPBACK, make_certificate, serve
 
 NOISE = random.Random(0).randbytes(100_000)
 IMAGE = Image([[file("a", NOISE)]] * 2)
 LAYER = IMAGE.layers[0]["digest"]
 DIGEST = digest_of(b"")
+REGISTRY, STORE, HIDDEN = "10.9.0.1", "10.9.0.2", "10.9.0.3"
 HUB = "https://registry-1.docker.io/v2"
 
 
@@ -101,16 +106,124 @@ def test_credentials_do_not_follow_redirects(tool):
         return honest(request)
 
     with serve(honest) as store, serve(redirect_blobs) as registry:
-        assert tool.unpack(tool.pull(f"{registry.host}/app", **LOGIN).output).contents == {
-            "a": NOISE
-        }
-        store.answer = lambda _: (
-            401,
-            {"WWW-Authenticate": f'Bearer realm="http://{store.host}"'},
-            b"",
-        )
-        assert "redirect answered 401" in tool.pull(f"{registry.host}/app", **LOGIN).error
+        pulled = tool.pull(f"{registry.host}/app", **LOGIN, **LOOPBACK)
+        assert tool.unpack(pulled.output).contents == {"a": NOISE}
+        for challenge in ('Basic realm="x"', f'Bearer realm="http://{store.host}"'):
+            store.answer = lambda _, asked=challenge: (401, {"WWW-Authenticate": asked}, b"")
+            assert "answered 401" in tool.pull(f"{registry.host}/app", **LOGIN, **LOOPBACK).error
     assert authorizations(store) == {None}
+
+
+def redirect_to(host, request):
+    return 307, {"Location": f"http://{host}/moved{request.path}"}, b""
+
+
+def with_login(answer):
+    refusal = 401, {"WWW-Authenticate": 'Basic realm="x"'}, b""
+    return lambda it: answer(it) if it.headers.get("Authorization") == BASIC else refusal
+
+
+def test_a_redirect_within_the_registry_keeps_the_login(tool):
+    def move(request):
+        return honest(request) if "moved" in request.path else redirect_to(registry.host, request)
+
+    with serve(with_login(move)) as registry:
+        assert tool.pull(f"{registry.host}/app", **LOGIN).result
+
+
+def test_the_target_of_a_redirect_gets_an_anonymous_token_of_its_own(tool):
+    def mirror(request):
+        if request.path == "/token":
+            return 200, {}, b'{"token": "t"}'
+        if request.headers.get("Authorization") == "Bearer t":
+            return honest(request)
+        return 401, {"WWW-Authenticate": f'Bearer realm="http://{store.host}/token"'}, b""
+
+    with serve(mirror) as store, serve(with_login(lambda r: redirect_to(store.host, r))) as front:
+        assert tool.pull(f"{front.host}/app", **LOGIN, **LOOPBACK).result
+    assert authorizations(store) == {None, "Bearer t"}
+    assert authorizations(front) == {None, BASIC}
+
+
+def test_a_link_that_has_expired_is_asked_for_again(tool):
+    with (
+        serve(failing_first(honest, 401)) as store,
+        serve(lambda request: redirect_to(store.host, request)) as registry,
+    ):
+        assert tool.pull(f"{registry.host}/app", **LOOPBACK).result
+
+
+@pytest.mark.parametrize("request_fields", [{}, {"rules": {}, "byOperator": True}])
+@pytest.mark.parametrize("way", ["redirect", "realm", "another name"])
+def test_an_operators_registry_leads_to_nothing_else_that_is_internal(tool, way, request_fields):
+    def lead_away(request):
+        if way == "realm":
+            return 401, {"WWW-Authenticate": f'Bearer realm="http://{hidden.host}"'}, b""
+        alias = f"localhost:{registry.server_port}"
+        return redirect_to(hidden.host if way == "redirect" else alias, request)
+
+    with serve(honest) as hidden, serve(lead_away) as registry:
+        assert "--allow-internal" in tool.pull(f"{registry.host}/app", **request_fields).error
+    assert (len(registry.requests), hidden.requests) == (1, [])
+
+
+def test_others_may_not_name_an_internal_registry(tool):
+    with serve(honest) as registry:
+        assert "--allow-internal" in tool.pull(f"{registry.host}/app", rules={}).error
+    assert not registry.requests
+
+
+def pull_through_proxy(tool, target):
+    """The proxy plays the registry, and the target of its redirects. Gives the hosts asked for."""
+
+    def answer(request):
+        is_registry = request.headers["Host"] == REGISTRY
+        return redirect_to(target, request) if is_registry else honest(request)
+
+    with serve(answer) as proxy:
+        fields = {"environment": {"http_proxy": f"http://{proxy.host}"}, "byOperator": True}
+        pulled = tool.pull(f"{REGISTRY}/a", "--plain-http", rules={"allowed": [STORE]}, **fields)
+    return pulled, {request.headers["Host"] for request in proxy.requests}
+
+
+def test_an_operators_proxy_is_used_but_not_for_what_is_internal(tool):
+    apart = multiprocessing.get_context("fork"), enter_own_network, (REGISTRY, STORE, HIDDEN)
+    with ProcessPoolExecutor(1, *apart) as process:
+        pulled, hosts = process.submit(pull_through_proxy, tool, HIDDEN).result()
+        assert "--allow-internal" in pulled.error and hosts == {REGISTRY}
+        pulled, hosts = process.submit(pull_through_proxy, tool, STORE).result()
+        assert pulled.result and hosts == {REGISTRY, STORE}
+
+
+def failing_first(answer, *statuses, headers=()):
+    left = list(statuses)
+    return lambda request: (left.pop(0), dict(headers), b"") if left else answer(request)
+
+
+@pytest.mark.parametrize("status", [408, 429, 500, 503])
+def test_a_busy_registry_is_waited_for(tool, status):
+    with serve(failing_first(honest, status)) as registry:
+        assert tool.pull(f"{registry.host}/app").result
+
+
+def test_a_busy_token_server_is_waited_for_as_long_as_it_asks(tool):
+    def answer(request):
+        if request.path == "/token":
+            return issue(request)
+        challenge = {"WWW-Authenticate": f'Bearer realm="http://{registry.host}/token"'}
+        return honest(request) if "Authorization" in request.headers else (401, challenge, b"")
+
+    issue = failing_first(lambda _: (200, {}, b'{"token": "t"}'), 429, headers={"Retry-After": 2})
+    with serve(answer) as registry:
+        pulled = tool.pull(f"{registry.host}/app")
+    assert pulled.result and "answered 429; trying again in 2 s" in str(pulled.lines)
+
+
+@pytest.mark.parametrize("when", ["86400", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_wait_beyond_the_limit_is_not_begun(tool, when):
+    with serve(failing_first(honest, 429, headers={"Retry-After": when})) as registry:
+        assert "asks for a wait of" in tool.pull(f"{registry.host}/app").error
+    assert len(registry.requests) == 1
 
 
 def test_password_goes_to_the_realm_alone_and_tokens_are_renewed(tool):
@@ -128,7 +241,7 @@ def test_password_goes_to_the_realm_alone_and_tokens_are_renewed(tool):
         return 401, {"WWW-Authenticate": f'Basic realm="other", {bearer}'}, b""
 
     with serve(issue) as issuer, serve(take_each_token_once) as registry:
-        assert tool.pull(f"{registry.host}/app", **LOGIN).result
+        assert tool.pull(f"{registry.host}/app", **LOGIN, **LOOPBACK).result
     assert authorizations(issuer) == {BASIC}
     assert authorizations(registry) == {None, "Bearer t1", "Bearer t2", "Bearer t3"}
     query = {"x": ["1"], "service": ['a,"b'], "scope": ["repository:app:pull"]}
@@ -153,7 +266,7 @@ def test_unusable_token(tool, body):
         ((200, {"Docker-Content-Digest": DIGEST}, b'{"fsLayers": []}'), "schema version"),
         ((200, {}, b"<html>"), "malformed JSON"),
         ((200, {}, b" " * ((8 << 20) + 1)), "over 8 MiB"),
-        ((429, {}, b"x" * 200_000), "rate limit"),
+        ((429, {"Retry-After": 3600}, b"x" * 200_000), "rate limit"),
         ((401, {"WWW-Authenticate": "Bearer"}, b""), "not a valid http"),
     ],
     ids=range(7),
@@ -221,7 +334,21 @@ def test_nothing_listening(tool):
 def test_retries_end(tool):
     with serve(lambda _: (503, {}, b"")) as registry:
         assert "answered 503" in tool.pull(f"{registry.host}/app").error
-    assert len(registry.requests) == 4
+    assert len(registry.requests) == 9
+
+
+@slow
+def test_a_stall_is_followed_by_another_try(tool):
+    def stall_once(request):
+        if len(registry.requests) == 1:
+            ended.wait(300)
+        return honest(request)
+
+    ended = threading.Event()
+    with serve(stall_once) as registry:
+        pulled = tool.pull(f"{registry.host}/app")
+        ended.set()
+    assert pulled.result
 
 
 @slow

@@ -1,13 +1,12 @@
 #include "api/image/tool/download.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 
 #include "api/image/tool/options.h"
 #include "api/net/destination.h"
-#include "api/webhook/courier/guard.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
+#include "lib/fields.h"
 #include "lib/home.h"
 #include "lib/text.h"
 #include "lib/version.h"
@@ -25,59 +24,6 @@ struct exchange {
 	struct error *err;
 	char curl_error[CURL_ERROR_SIZE];
 };
-
-static struct guard guard;
-
-void download_restrict(const json_t *rules)
-{
-	guard.rules = rules;
-}
-
-/* By libcurl's own parser, so that what is checked is what it connects to. */
-static char *url_part(const char *url, CURLUPart part)
-{
-	CURLU *parsed = curl_url();
-	char *text = NULL;
-
-	if (curl_url_set(parsed, CURLUPART_URL, url, CURLU_DISALLOW_USER) == CURLUE_OK)
-		curl_url_get(parsed, part, &text, 0);
-	curl_url_cleanup(parsed);
-
-	char *copy = xstrdup(text ?: "");
-
-	curl_free(text);
-	return copy;
-}
-
-bool url_is_loopback(const char *url)
-{
-	autofree char *host = url_part(url, CURLUPART_HOST);
-	struct in_addr address;
-
-	if (inet_pton(AF_INET, host, &address) == 1)
-		return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-	return strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]");
-}
-
-int url_check(const char *url, enum plain_http plain_http, struct error *err)
-{
-	autofree char *scheme = url_part(url, CURLUPART_SCHEME);
-	autofree char *host = url_part(url, CURLUPART_HOST);
-
-	if (text_equal(scheme, "https"))
-		return 0;
-	if (!text_equal(scheme, "http"))
-		return error_set(err, 0,
-				 "an address is not a valid http or https URL; check the "
-				 "reference and the registry's settings");
-	if (plain_http == PLAIN_HTTP_ANYWHERE ||
-	    (plain_http == PLAIN_HTTP_ON_LOOPBACK && url_is_loopback(url)))
-		return 0;
-	return error_set(err, 0,
-			 "the registry points to %.100s over plain HTTP; allow that with "
-			 "--plain-http if you trust the network",
-			 host);
-}
 
 bool download_succeeded(const struct download *download)
 {
@@ -136,10 +82,6 @@ static void set_options(struct exchange *exchange, const char *url)
 		curl_easy_setopt(curl, CURLOPT_RANGE, range);
 	if (certificates)
 		curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
-	if (url_is_loopback(url))
-		curl_easy_setopt(curl, CURLOPT_PROXY, "");
-	if (guard.rules)
-		guard_install(&guard, curl);
 }
 
 static const char *header_of(CURL *curl, const char *name, size_t index)
@@ -150,15 +92,45 @@ static const char *header_of(CURL *curl, const char *name, size_t index)
 									      : header->value;
 }
 
-/* Only the server that we asked has a say in these. */
+static bool is_busy(long status)
+{
+	return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
 static void read_headers(CURL *curl, struct download *download)
 {
+	curl_off_t retry_after = 0;
 	const char *value;
 
-	digest_parse(header_of(curl, "Docker-Content-Digest", 0), &download->stated_digest);
+	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+	download->setback = (struct setback){ .may_pass = is_busy(download->status),
+					      .retry_after_s = MAX(retry_after, 0) };
+	/* Only the server that we asked has a say in this. */
+	if (!download->redirected)
+		digest_parse(header_of(curl, "Docker-Content-Digest", 0), &download->stated_digest);
 	for (size_t i = 0;
 	     i < CHALLENGE_HEADERS_MAX && (value = header_of(curl, "WWW-Authenticate", i)); i++)
 		challenge_parse(&download->challenge, value);
+}
+
+static struct setback setback_of(CURLcode code, const struct download *download)
+{
+	switch (code) {
+	case CURLE_OPERATION_TIMEDOUT:
+		return (struct setback){ .may_pass = true, .is_stall = true };
+	case CURLE_PARTIAL_FILE:
+	case CURLE_RECV_ERROR:
+	case CURLE_SEND_ERROR:
+	case CURLE_GOT_NOTHING:
+	case CURLE_HTTP2:
+	case CURLE_HTTP2_STREAM:
+		return (struct setback){ .may_pass = true };
+	default:
+		/* A server that has sent a part is restarting. Otherwise the name is likely wrong.
+		 */
+		return (struct setback){ .may_pass = code == CURLE_COULDNT_CONNECT &&
+						     download->sink->written };
+	}
 }
 
 static const char *remedy_for(CURLcode code)
@@ -181,17 +153,21 @@ static int exchange_once(CURL *curl, struct download *download, const char *url,
 				     .resumed_at = download->sink->written,
 				     .err = err };
 	struct curl_slist *headers = NULL;
+	bool is_refused = false;
 
 	if (url_check(url, download->plain_http, err) < 0)
 		return -1;
-	buffer_free(&download->complaint);
+	download_free(download);
+	download->origin = url_origin(url);
 	set_options(&exchange, url);
 	add_header(&headers, "Accept", download->accept);
 	add_header(&headers, "Authorization",
-		   download->redirected ? NULL : download->authorization);
+		   text_or_null(text_field(download->authorizations, download->origin)));
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 
-	CURLcode code = curl_easy_perform(curl);
+	CURLcode code =
+		reach_perform(download->reach, curl, url,
+			      text_equal(download->origin, download->registry_origin), &is_refused);
 
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, NULL);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
@@ -200,17 +176,16 @@ static int exchange_once(CURL *curl, struct download *download, const char *url,
 	if (exchange.sink_failed)
 		return -1;
 	if (code == CURLE_OK || download->complaint.len > COMPLAINT_MAX) {
-		download->worth_retrying = download->status >= 502 && download->status <= 504;
+		read_headers(curl, download);
 		return 0;
 	}
 	/* The host alone: the rest of a redirect's URL is often a secret. */
 	autofree char *host = url_part(url, CURLUPART_HOST);
 
-	if (guard.has_refused)
+	if (is_refused)
 		return error_set(err, 0, "%.100s: " DESTINATION_REFUSED, host);
 	download->handshake_failed = code == CURLE_SSL_CONNECT_ERROR && !download->redirected;
-	download->worth_retrying = code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR ||
-				   code == CURLE_GOT_NOTHING || code == CURLE_HTTP2_STREAM;
+	download->setback = setback_of(code, download);
 	return error_set(err, 0, "%.100s: %s; %s", host,
 			 *exchange.curl_error ? exchange.curl_error : curl_easy_strerror(code),
 			 remedy_for(code));
@@ -225,8 +200,6 @@ int download_run(CURL *curl, struct download *download, struct error *err)
 
 		if (exchange_once(curl, download, url, err) < 0)
 			return -1;
-		if (!download->redirected)
-			read_headers(curl, download);
 		curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
 		if (!next)
 			return 0;
@@ -241,4 +214,5 @@ void download_free(struct download *download)
 {
 	buffer_free(&download->complaint);
 	challenge_free(&download->challenge);
+	free(download->origin);
 }

@@ -48,10 +48,11 @@ static void print_help(void)
 	       "\n"
 	       "Fixed limits: %d layers, %" PRIu64
 	       " MiB a JSON document, %d bytes a path, %d a name,\n"
-	       "%d nested folders, %d symbolic links a path, %d s of CPU time, %d s a stall.\n",
+	       "%d nested folders, %d symbolic links a path, %d s of CPU time, %d s a stall,\n"
+	       "%d s of waiting for a registry.\n",
 	       DEFAULT_MAX_BYTES / GIB, DEFAULT_MAX_ENTRIES, LAYERS_MAX, JSON_BYTES_MAX / MIB,
 	       PATH_BYTES_MAX, NAME_BYTES_MAX, FOLDER_DEPTH_MAX, SYMLINK_HOPS_MAX, CPU_SECONDS_MAX,
-	       STALL_SECONDS_MAX);
+	       STALL_SECONDS_MAX, WAIT_SECONDS_MAX);
 }
 
 static int parse_limit(const char *flag, uint64_t highest, uint64_t *limit, struct error *err)

@@ -24,6 +24,9 @@
 #define CPU_SECONDS_MAX 3600
 #define ADDRESS_SPACE_MAX (4 * GIB)
 #define STALL_SECONDS_MAX 30
+#define STALLS_MAX 3
+#define RETRIES_MAX 8
+#define WAIT_SECONDS_MAX 300
 #define REDIRECTS_MAX 10
 
 #define REMEDY_DAMAGED "the image is damaged: export, download or build it again"

@@ -217,9 +217,10 @@ json_t *pull(json_t *request, int result_fd, const struct options *options, stru
 	const char *name = fields_string(&f, "reference", REFERENCE_BYTES_MAX);
 	const char *username = fields_string(&f, "username", CREDENTIAL_BYTES_MAX);
 	const char *password = fields_string(&f, "password", CREDENTIAL_BYTES_MAX);
+	const json_t *rules = fields_object(&f, "rules");
+	bool by_operator = fields_bool(&f, "byOperator", !rules);
 	struct reference reference;
 
-	download_restrict(fields_object(&f, "rules"));
 	fields_require(&f, "reference");
 	if (password && *password && !(username && *username))
 		fields_fail(&f, "password", "needs a username");
@@ -235,6 +236,8 @@ json_t *pull(json_t *request, int result_fd, const struct options *options, stru
 		registry_new(&reference, username, password, options->plain_http);
 	autoimage struct oci_image *image = oci_image_new();
 
+	registry.reach = (struct reach){ .rules = rules, .is_operators = by_operator };
+	registry.patience.report = report;
 	report_step(report, "reading the manifest");
 	report_progress(report, 0, 1);
 

@@ -7,8 +7,9 @@
 
 #define MANIFEST_TYPES \
 	OCI_INDEX_TYPE ", " OCI_MANIFEST_TYPE ", " DOCKER_INDEX_TYPE ", " DOCKER_MANIFEST_TYPE
-#define RETRIES_MAX 3
-#define RETRY_PAUSE_US 250000
+/* In a row: a registry, and those that it redirects to. */
+#define LOGINS_MAX 4
+#define HEADWAY_BYTES MIB
 #define TOKEN_BYTES_MAX (32 * KIB)
 
 static char *basic_authorization(const char *username, const char *password)
@@ -26,7 +27,8 @@ struct registry registry_new(const struct reference *reference, const char *user
 	autofree char *url = xasprintf("https://%s/", reference->host);
 	struct registry registry = { .curl = curl_easy_init(),
 				     .reference = reference,
-				     .scheme = "https" };
+				     .scheme = "https",
+				     .authorizations = json_object() };
 
 	if (plain_http && !reference->is_default_registry) {
 		registry.plain_http = PLAIN_HTTP_ANYWHERE;
@@ -43,7 +45,7 @@ void registry_free(struct registry *registry)
 {
 	curl_easy_cleanup(registry->curl);
 	free(registry->credentials);
-	free(registry->authorization);
+	json_decref(registry->authorizations);
 }
 
 static int append_json(void *context, const void *data, size_t len, struct error *err)
@@ -59,9 +61,17 @@ struct sink json_sink(struct buffer *out)
 	return (struct sink){ .write = append_json, .context = out };
 }
 
+static bool is_elsewhere(const struct download *download)
+{
+	return download->redirected && !text_equal(download->origin, download->registry_origin);
+}
+
 static const char *remedy_for(const struct registry *registry, const struct download *download)
 {
-	if ((download->status == 401 || download->status == 403) && !download->redirected)
+	if ((download->status == 401 || download->status == 403) && is_elsewhere(download))
+		return "credentials go only to the registry that is named, so name the one that it "
+		       "leads to";
+	if (download->status == 401 || download->status == 403)
 		return registry->credentials
 			       ? "check the username and password, and that they may read this "
 				 "image"
@@ -81,7 +91,7 @@ static int explain_refusal(const struct registry *registry, const char *server,
 	const char *message = json_string_value(json_object_get(first, "message"));
 
 	return error_set(err, 0, "%s answered %ld%s%.200s; %s",
-			 download->redirected ? "the target of a redirect" : server,
+			 is_elsewhere(download) ? "the target of a redirect" : server,
 			 download->status, message ? ": " : "", message ?: "",
 			 remedy_for(registry, download));
 }
@@ -104,9 +114,10 @@ static bool is_usable_token(const char *token)
 	return *token && strlen(token) <= TOKEN_BYTES_MAX;
 }
 
-static int fetch_token(struct registry *registry, const struct challenge *challenge,
-		       struct error *err)
+/* The password is for the token server of the registry itself. Others are asked anonymously. */
+static int fetch_token(struct registry *registry, struct download *refused, struct error *err)
 {
+	const struct challenge *challenge = &refused->challenge;
 	autofree char *scope = xasprintf("repository:%s:pull", registry->reference->repository);
 	autobuffer struct buffer url = { 0 };
 	autobuffer struct buffer body = { 0 };
@@ -117,15 +128,24 @@ static int fetch_token(struct registry *registry, const struct challenge *challe
 		add_parameter(registry->curl, &url, "service", challenge->service);
 	add_parameter(registry->curl, &url, "scope", challenge->scope ?: scope);
 
+	autofree char *realm = url_origin(url.data);
+	autojson json_t *login =
+		json_pack("{ss*}", realm, is_elsewhere(refused) ? NULL : registry->credentials);
 	autodownload struct download download = { .url = url.data,
-						  .authorization = registry->credentials,
+						  .authorizations = login,
+						  .registry_origin = refused->registry_origin,
+						  .reach = &registry->reach,
 						  .plain_http = registry->plain_http,
 						  .sink = &sink };
 
-	if (download_run(registry->curl, &download, err) < 0)
+	int status = download_run(registry->curl, &download, err);
+
+	refused->setback = download.setback;
+	if (status < 0)
 		return error_prefix(err, "get a token");
 	if (!download_succeeded(&download))
-		return explain_refusal(registry, "the token server", &download, err);
+		return explain_refusal(registry, "the token server",
+				       is_elsewhere(refused) ? refused : &download, err);
 
 	autojson json_t *answer = json_loadb(buffer_text(&body), body.len, 0, NULL);
 	const char *token = json_string_value(json_object_get(answer, "token"));
@@ -136,19 +156,23 @@ static int fetch_token(struct registry *registry, const struct challenge *challe
 		return error_set(
 			err, 0,
 			"the token server gave no usable token; ask the registry's operator");
-	free(registry->authorization);
-	registry->authorization = xasprintf("Bearer %s", token);
+	json_object_set_new(registry->authorizations, refused->origin,
+			    json_sprintf("Bearer %s", token));
 	return 0;
 }
 
-static int log_in(struct registry *registry, const struct download *refused, struct error *err)
+/* A failure that may pass is noted in refused. */
+static int log_in(struct registry *registry, struct download *refused, struct error *err)
 {
 	if (refused->challenge.bearer)
-		return fetch_token(registry, &refused->challenge, err);
+		return fetch_token(registry, refused, err);
+	/* The link may have expired, and the registry gives a new one. */
+	if (is_elsewhere(refused))
+		return 0;
 	if (!refused->challenge.basic || !registry->credentials)
 		return explain_refusal(registry, "the registry", refused, err);
-	free(registry->authorization);
-	registry->authorization = xstrdup(registry->credentials);
+	json_object_set_new(registry->authorizations, refused->origin,
+			    json_string(registry->credentials));
 	return 0;
 }
 
@@ -162,39 +186,50 @@ int registry_get(struct registry *registry, bool is_manifest, const char *name, 
 		 struct digest *stated, struct error *err)
 {
 	const struct reference *reference = registry->reference;
-	bool just_logged_in = false;
+	autojson json_t *logged_in = json_object();
 
-	/* Each retry may log in afresh, since a token can expire during a long download. */
-	for (unsigned retries = 0;;) {
+	patience_renew(&registry->patience);
+	for (;;) {
 		autofree char *url =
 			xasprintf("%s://%s/v2/%s/%s/%s", registry->scheme, reference->host,
 				  reference->repository, is_manifest ? "manifests" : "blobs", name);
-		autodownload struct download download = { .url = url,
-							  .accept = is_manifest ? MANIFEST_TYPES
-										: NULL,
-							  .authorization = registry->authorization,
-							  .plain_http = registry->plain_http,
-							  .sink = sink };
-		int status = download_run(registry->curl, &download, err);
+		autofree char *origin = url_origin(url);
+		autodownload struct download download = {
+			.url = url,
+			.accept = is_manifest ? MANIFEST_TYPES : NULL,
+			.authorizations = registry->authorizations,
+			.registry_origin = origin,
+			.reach = &registry->reach,
+			.plain_http = registry->plain_http,
+			.sink = sink
+		};
+		uint64_t had = sink->written;
+		bool is_answered = download_run(registry->curl, &download, err) == 0;
 
 		registry->has_answered |= download.status != 0;
-		if (download.handshake_failed && may_drop_tls(registry)) {
-			registry->scheme = "http";
-		} else if (download.worth_retrying && retries < RETRIES_MAX) {
-			usleep(RETRY_PAUSE_US << retries++);
-			just_logged_in = false;
-		} else if (status < 0) {
-			return -1;
-		} else if (download.status == 401 && !download.redirected && !just_logged_in) {
-			if (log_in(registry, &download, err) < 0)
-				return -1;
-			just_logged_in = true;
-		} else if (!download_succeeded(&download)) {
-			return explain_refusal(registry, "the registry", &download, err);
-		} else {
+		if (is_answered && download_succeeded(&download)) {
 			if (stated)
 				*stated = download.stated_digest;
 			return 0;
 		}
+		if (download.handshake_failed && may_drop_tls(registry)) {
+			registry->scheme = "http";
+			continue;
+		}
+		if (is_answered && download.status == 401 &&
+		    !json_object_get(logged_in, download.origin) &&
+		    json_object_size(logged_in) < LOGINS_MAX) {
+			json_object_set_new(logged_in, download.origin, json_true());
+			if (log_in(registry, &download, err) == 0)
+				continue;
+		} else if (is_answered) {
+			explain_refusal(registry, "the registry", &download, err);
+		}
+		if (sink->written - had >= HEADWAY_BYTES)
+			patience_renew(&registry->patience);
+		if (patience_wait(&registry->patience, &download.setback, err) < 0)
+			return -1;
+		/* A token can expire during a long download, or a wait. */
+		json_object_clear(logged_in);
 	}
 }

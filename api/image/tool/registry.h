@@ -1,7 +1,7 @@
 /* Reads from one repository of a registry, logging in when it asks. */
 #pragma once
 
-#include "api/image/tool/download.h"
+#include "api/image/tool/patience.h"
 #include "api/image/tool/reference.h"
 
 struct registry {
@@ -10,8 +10,10 @@ struct registry {
 	enum plain_http plain_http;
 	const char *scheme;
 	bool has_answered;
-	char *credentials;   /* as the value of an Authorization header, or NULL */
-	char *authorization; /* what the registry itself is sent, once it has asked */
+	char *credentials;	/* as the value of an Authorization header, or NULL */
+	json_t *authorizations; /* by origin: what each server is sent, once it has asked */
+	struct reach reach;
+	struct patience patience;
 };
 
 /* username may be NULL. */
