@@ -25,10 +25,11 @@ static const struct {
 	{ "dns", { ONE_RESOLVER, NO_MAIL } },
 	{ "spf",
 	  { ONE_RESOLVER, NO_MAIL,
-	    "Records that it includes are not fetched, and no sender is judged." } },
+	    "No sender is judged, so names that depend on one are not looked up." } },
 	{ "dmarc",
 	  { ONE_RESOLVER, NO_MAIL,
-	    "A parent domain's policy, which applies where there is none, is not fetched." } },
+	    "Parents are searched by DMARCbis' tree walk. Receivers that use a list of public "
+	    "suffixes can choose another." } },
 	{ "dkim",
 	  { ONE_RESOLVER, NO_MAIL, "It does not show that any message is signed with this key." } },
 	{ "headers",
@@ -39,8 +40,10 @@ static const struct {
 	    "Revocation is not checked." } },
 	{ "redirects", { NO_BROWSER, "Redirects by scripts and meta tags are not seen." } },
 	{ "cors",
-	  { NO_BROWSER, "The request that would follow the preflight is not sent, and its answer "
-			"needs CORS headers too." } },
+	  { NO_BROWSER,
+	    "A request that would follow a preflight is not sent, and its answer "
+	    "needs CORS headers too.",
+	    "Only CORS is judged, and not mixed content or the page's own security policy." } },
 	{ "caller",
 	  { "It does not show that this is the end user, and not a proxy, a gateway or an MCP "
 	    "host.",

@@ -48,7 +48,7 @@ test-system: user-programs $(if $(FULL),$(patsubst %,build/tests/%.tar,debian de
 # One after another: a lab needs the machine to itself.
 test:
 	@tools/install-deps test
-	@$(MAKE) test-unit test-fuzz test-image
+	@$(MAKE) test-unit test-fuzz test-image test-inspect
 	@$(MAKE) test-system
 
 test-all:

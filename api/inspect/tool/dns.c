@@ -7,6 +7,7 @@
 #include <sys/select.h>
 
 #include "api/inspect/tool/dns_records.h"
+#include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -29,7 +30,7 @@ static void on_reply(void *context, int status, int timeouts, unsigned char *dat
 		buffer_append(&reply->message, data, len);
 }
 
-/* Gives c-ares' status. */
+/* Gives c-ares' status. Each question has a channel of its own, so c-ares has nothing cached. */
 static int query(const char *name, int type, uint64_t deadline_ns, struct reply *reply)
 {
 	/* Otherwise a SERVFAIL would be reported as a server that cannot be reached. */
@@ -52,15 +53,24 @@ static int query(const char *name, int type, uint64_t deadline_ns, struct reply 
 	return status;
 }
 
-static bool has_type(const json_t *records, const char *type)
+size_t dns_count(const json_t *records, const char *type)
 {
+	size_t count = 0;
+
 	for (size_t i = 0; i < json_array_size(records); i++)
-		if (text_equal(text_field(json_array_get(records, i), "type"), type))
-			return true;
-	return false;
+		count += text_equal(text_field(json_array_get(records, i), "type"), type);
+	return count;
 }
 
-json_t *dns_ask(struct inspection *inspection, const char *name, const char *type)
+char *dns_plain_name(const char *name)
+{
+	size_t len = strlen(name);
+
+	return text_lowered(xstrndup(name, len - (len && name[len - 1] == '.')));
+}
+
+json_t *dns_look_up(struct inspection *inspection, const char *name, const char *type,
+		    bool *name_exists)
 {
 	json_t *report = inspection->report;
 	struct reply reply = { 0 };
@@ -73,15 +83,18 @@ json_t *dns_ask(struct inspection *inspection, const char *name, const char *typ
 
 	int status = query(name, dns_type_number(type), inspection->deadline_ns, &reply);
 	bool is_answered = status == ARES_SUCCESS || status == ARES_ENODATA;
-	autojson json_t *records =
-		is_answered ? dns_read_records((const uint8_t *)buffer_text(&reply.message),
-					       reply.message.len)
-			    : NULL;
+	bool is_absent = status == ARES_ENOTFOUND || status == ARES_EBADNAME;
+	json_t *records = is_answered
+				  ? dns_read_records((const uint8_t *)buffer_text(&reply.message),
+						     reply.message.len)
+				  : NULL;
 
 	buffer_free(&reply.message);
-	if (status == ARES_ENOTFOUND)
-		report_conclude(report, NEGATIVE, "the name %s does not exist (NXDOMAIN)", name);
-	else if (!is_answered)
+	if (name_exists)
+		*name_exists = !is_absent;
+	if (is_absent)
+		return json_array();
+	if (!is_answered)
 		report_conclude(report, PROBE_FAILED, "no answer about %s: %s", name,
 				status == ARES_ESERVFAIL ? "the resolver failed (SERVFAIL)"
 							 : ares_strerror(status));
@@ -89,21 +102,5 @@ json_t *dns_ask(struct inspection *inspection, const char *name, const char *typ
 		report_conclude(report, PROBE_FAILED,
 				"the answer about %s is malformed, or has more than 512 records",
 				name);
-	else if (!has_type(records, type))
-		report_conclude(report, NEGATIVE, "%s has no %s record", name, type);
-	else
-		return json_incref(records);
-	return NULL;
-}
-
-int inspect_dns(struct inspection *inspection, struct error *err)
-{
-	const char *name = text_field(inspection->input, "name");
-	const char *type = text_or_null(text_field(inspection->input, "type")) ?: "A";
-	json_t *records = dns_ask(inspection, name, type);
-
-	report_add(inspection->report, "records", records);
-	return records ? report_conclude(inspection->report, POSITIVE,
-					 "%s has a record of the type %s", name, type)
-		       : 0;
+	return records;
 }

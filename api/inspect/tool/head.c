@@ -1,16 +1,18 @@
 #include "api/inspect/tool/head.h"
 
+#include "api/inspect/tool/lists.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
 #define HEAD_MAX (64 * KIB)
+#define LOCATION_MAX (8 * KIB)
 
 static void add_header(json_t *headers, char *line)
 {
 	const char *name = text_lowered(strsep(&line, ":"));
 
-	if (!line || !text_is_name(name, SIZE_MAX, "!#$%&'*+-.^_`|~"))
+	if (!line || !text_is_name(name, SIZE_MAX, TOKEN_SIGNS))
 		return;
 
 	const char *before = json_string_value(json_object_get(headers, name));
@@ -62,7 +64,31 @@ bool head_fetch(struct site *site, const char *method, const char *const lines[]
 			site->inspection->report, PROBE_FAILED, "the answer of %s %s", site->host,
 			head->len > HEAD_MAX ? "has more than 64 KiB of headers" : "is incomplete");
 	curl_slist_free_all(headers);
-	return head->is_complete;
+	if (!head->is_complete || (head->status != 429 && head->status != 503))
+		return head->is_complete;
+	report_conclude(
+		site->inspection->report, PROBE_FAILED,
+		"%s is busy or limits requests, and answers with the status %ld; try again later",
+		site->host, head->status);
+	return false;
+}
+
+bool head_is_redirect(const struct head *head)
+{
+	return (head->status >= 301 && head->status <= 303) || head->status == 307 ||
+	       head->status == 308;
+}
+
+char *head_location(struct site *site, const struct head *head)
+{
+	const char *location = text_field(head->headers, "location");
+	char *url = NULL;
+
+	if (*location && strlen(location) <= LOCATION_MAX &&
+	    curl_url_set(site->url, CURLUPART_URL, location,
+			 CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE) == CURLUE_OK)
+		curl_url_get(site->url, CURLUPART_URL, &url, CURLU_URLENCODE);
+	return url;
 }
 
 void head_free(struct head *head)

@@ -1,5 +1,6 @@
 /* A site's status and security headers. */
 #include "api/inspect/tool/head.h"
+#include "api/inspect/tool/protections.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
@@ -21,24 +22,17 @@ static const char *const security_headers[] = {
 	"cross-origin-resource-policy",
 };
 
-/* Browsers ignore it over plain HTTP, and forget the site for an age of 0. */
-static bool has_hsts(const struct site *site, const json_t *headers)
-{
-	const char *age = strcasestr(text_field(headers, HSTS), "max-age=");
-
-	return site->is_https && age && strtol(age + strspn(age + 8, "\"") + 8, NULL, 10) > 0;
-}
-
 static json_t *find_missing(const struct site *site, const json_t *headers)
 {
-	const char *framing = text_field(headers, FRAMING), *policy = text_field(headers, POLICY);
-	bool forbids_frames = strcasestr(framing, "deny") || strcasestr(framing, "sameorigin") ||
-			      strcasestr(policy, "frame-ancestors");
+	const char *policy = text_field(headers, POLICY);
+	/* Browsers ignore it over plain HTTP. */
+	bool has_hsts = site->is_https && protects_transport(text_field(headers, HSTS));
 
 	return json_pack(
-		"[s*s*s*s*s*]", has_hsts(site, headers) ? NULL : HSTS, *policy ? NULL : POLICY,
-		strcasestr(text_field(headers, NO_SNIFFING), "nosniff") ? NULL : NO_SNIFFING,
-		forbids_frames ? NULL : FRAMING, *text_field(headers, REFERRER) ? NULL : REFERRER);
+		"[s*s*s*s*s*]", has_hsts ? NULL : HSTS, protects_content(policy) ? NULL : POLICY,
+		protects_from_sniffing(text_field(headers, NO_SNIFFING)) ? NULL : NO_SNIFFING,
+		protects_from_frames(policy, text_field(headers, FRAMING)) ? NULL : FRAMING,
+		protects_referrer(text_field(headers, REFERRER)) ? NULL : REFERRER);
 }
 
 int inspect_headers(struct inspection *inspection, struct error *err)

@@ -1,15 +1,10 @@
-/* Finding a domain's one SPF, DMARC or DKIM record. */
+#include "api/inspect/tool/mail.h"
+
 #include "api/inspect/tool/dns.h"
 #include "api/inspect/tool/mail_records.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
-
-struct standard {
-	const char *name;
-	bool (*owns)(const char *record);
-	int (*judge)(json_t *report, const char *record);
-};
 
 static bool is_spf(const char *record)
 {
@@ -32,51 +27,52 @@ static bool is_dkim(const char *record)
 	return true;
 }
 
-/* prefix goes before the domain. */
-static int inspect_record(struct inspection *inspection, const char *prefix,
-			  const struct standard *standard)
+static const struct {
+	const char *name;
+	bool (*owns)(const char *record);
+} standards[] = {
+	[SPF] = { "SPF", is_spf },
+	[DMARC] = { "DMARC", is_dmarc },
+	[DKIM] = { "DKIM", is_dkim },
+};
+
+json_t *mail_find(struct inspection *inspection, const char *name, enum mail_standard standard)
 {
-	autofree char *name = xasprintf("%s%s", prefix, text_field(inspection->input, "domain"));
-	autojson json_t *records = dns_ask(inspection, name, "TXT");
-	json_t *report = inspection->report, *record;
-	const char *found = NULL;
+	autojson json_t *records = dns_look_up(inspection, name, "TXT", NULL);
+	json_t *found = records ? json_array() : NULL, *record;
 	size_t i;
 
-	report_add(report, "name", json_string(name));
-	json_array_foreach(records, i, record) {
-		if (!text_equal(text_field(record, "type"), "TXT") ||
-		    !standard->owns(text_field(record, "value")))
-			continue;
-		if (found)
-			return report_conclude(report, NEGATIVE,
-					       "%s has several %s records, and must have one", name,
-					       standard->name);
-		found = text_field(record, "value");
-	}
-	if (!found)
-		return records ? report_conclude(report, NEGATIVE, "%s has no %s record", name,
-						 standard->name)
-			       : 0;
-	report_add(report, "record", json_string(found));
-	return standard->judge(report, found);
+	json_array_foreach(records, i, record)
+		if (text_equal(text_field(record, "type"), "TXT") &&
+		    standards[standard].owns(text_field(record, "value")))
+			json_array_append(found, json_object_get(record, "value"));
+	return found;
 }
 
-int inspect_spf(struct inspection *inspection, struct error *err)
+const char *mail_only(json_t *report, const json_t *found, const char *name,
+		      enum mail_standard standard)
 {
-	return inspect_record(inspection, "", &(struct standard){ "SPF", is_spf, spf_judge });
-}
-
-int inspect_dmarc(struct inspection *inspection, struct error *err)
-{
-	return inspect_record(inspection, "_dmarc.",
-			      &(struct standard){ "DMARC", is_dmarc, dmarc_judge });
+	if (json_array_size(found) == 1)
+		return json_string_value(json_array_get(found, 0));
+	if (json_array_size(found))
+		report_conclude(report, NEGATIVE, "%s has several %s records, and must have one",
+				name, standards[standard].name);
+	else if (found)
+		report_conclude(report, NEGATIVE, "%s has no %s record%s", name,
+				standards[standard].name,
+				standard == DMARC ? ", and none is inherited" : "");
+	return NULL;
 }
 
 int inspect_dkim(struct inspection *inspection, struct error *err)
 {
-	autofree char *prefix =
-		xasprintf("%s._domainkey.", text_field(inspection->input, "selector"));
+	autofree char *name =
+		xasprintf("%s._domainkey.%s", text_field(inspection->input, "selector"),
+			  text_field(inspection->input, "domain"));
+	autojson json_t *found = mail_find(inspection, name, DKIM);
+	const char *record = mail_only(inspection->report, found, name, DKIM);
 
-	return inspect_record(inspection, prefix,
-			      &(struct standard){ "DKIM", is_dkim, dkim_judge });
+	report_add(inspection->report, "name", json_string(name));
+	report_add(inspection->report, "record", json_string(record));
+	return record ? dkim_judge(inspection->report, record) : 0;
 }

@@ -3,7 +3,18 @@
 
 #include "api/inspect/report.h"
 
+/* What the domain that was asked about is to the one that has the record. */
+enum dmarc_subject {
+	DMARC_OWN,
+	DMARC_SUBDOMAIN,
+	DMARC_ABSENT_SUBDOMAIN,
+};
+
+/* {"qualifier", "name", "value"} for each; or NULL for a record that is not valid. */
+json_t *spf_read_terms(const char *record, struct error *err);
+/* Of DMARC or DKIM, by name; or NULL. */
+json_t *tags_read(const char *record);
+
 /* Each adds what the record says to the report, and concludes that. They give 0. */
-int spf_judge(json_t *report, const char *record);
-int dmarc_judge(json_t *report, const char *record);
+int dmarc_judge(json_t *report, const char *record, enum dmarc_subject subject);
 int dkim_judge(json_t *report, const char *record);

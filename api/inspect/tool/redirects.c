@@ -3,10 +3,6 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
-/* As in the Fetch standard. */
-#define REDIRECTS_MAX 20
-#define LOCATION_MAX (8 * KIB)
-
 struct trace {
 	struct inspection *inspection;
 	json_t *hops;
@@ -16,11 +12,6 @@ struct trace {
 	bool was_https, has_downgraded;
 };
 
-static bool is_redirect(long status)
-{
-	return (status >= 301 && status <= 303) || status == 307 || status == 308;
-}
-
 static bool was_visited(const json_t *hops, const char *url)
 {
 	for (size_t i = 0; i < json_array_size(hops); i++)
@@ -29,39 +20,25 @@ static bool was_visited(const json_t *hops, const char *url)
 	return false;
 }
 
-static char *resolve(CURLU *base, const char *location)
-{
-	char *url = NULL;
-
-	if (strlen(location) <= LOCATION_MAX &&
-	    curl_url_set(base, CURLUPART_URL, location,
-			 CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE) == CURLUE_OK)
-		curl_url_get(base, CURLUPART_URL, &url, CURLU_URLENCODE);
-	return url;
-}
-
 /* Gives the next URL, or concludes the report. */
 static char *follow(struct trace *trace, struct site *site, const struct head *head)
 {
-	const char *location = text_field(head->headers, "location");
 	json_t *report = trace->inspection->report;
 	size_t redirects = json_array_size(trace->hops) - 1;
 	char *next = NULL;
 
-	if (!is_redirect(head->status))
+	if (!head_is_redirect(head))
 		report_conclude(report,
 				head->status < 400 && !trace->has_downgraded ? POSITIVE : NEGATIVE,
 				"it ends with the status %ld after %zu redirect%s%s", head->status,
 				redirects, redirects == 1 ? "" : "s",
 				trace->has_downgraded ? ", and goes from https to http" : "");
-	else if (!*location || !(next = resolve(site->url, location)))
+	else if (!(next = head_location(site, head)))
 		report_conclude(report, NEGATIVE, "a redirect has no usable Location");
 	else if (was_visited(trace->hops, next))
 		report_conclude(report, NEGATIVE, "the redirects form a loop");
 	else if (redirects == REDIRECTS_MAX)
-		report_conclude(report, NEGATIVE,
-				"there are more than %d redirects, where browsers give up",
-				REDIRECTS_MAX);
+		report_conclude(report, NEGATIVE, TOO_MANY_REDIRECTS);
 	else
 		return next;
 	free(next);

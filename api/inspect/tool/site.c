@@ -117,6 +117,9 @@ bool site_reach(struct site *site)
 
 	if (code == CURLE_OK || code == CURLE_WRITE_ERROR)
 		return true;
+	/* The details can name the address that was tried. */
+	if (site->own || site->guard.has_refused)
+		*site->failure = '\0';
 	report_conclude(site->inspection->report, PROBE_FAILED, "%s was not reached: %s", site->host,
 			is_cut_off(site) ? "the node is offline"
 			: code == CURLE_COULDNT_CONNECT && site->guard.has_refused

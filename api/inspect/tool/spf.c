@@ -1,62 +1,58 @@
+/* The grammar of an SPF record: RFC 7208, section 12. */
 #include <arpa/inet.h>
+#include <regex.h>
 
 #include "api/inspect/tool/mail_records.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
-#define LOOKUPS_MAX 10
+#define MACRO "%(\\{[slodiphv][0-9]*r?[-.+,/_=]*\\}|[%_-])"
+#define MACRO_STRING "(" MACRO "|[!-$&-~])*"
+#define TOP_LABEL "([a-z0-9]*[a-z][a-z0-9]*|[a-z0-9]+-[a-z0-9-]*[a-z0-9])"
+#define DOMAIN MACRO_STRING "(\\." TOP_LABEL "\\.?|" MACRO ")"
+#define IPV4_LENGTH "/([12]?[0-9]|3[0-2])"
+#define IPV6_LENGTH "/([1-9]?[0-9]|1[01][0-9]|12[0-8])"
+#define HOSTS "^(:" DOMAIN ")?(" IPV4_LENGTH ")?(/" IPV6_LENGTH ")?$"
 
-static bool is_length(const char *text, unsigned max)
+/* What may follow a term's name. Modifiers end with "=", and the last stands for unknown ones. */
+static const struct {
+	const char *name, *pattern;
+} forms[] = {
+	{ "all", "^$" },
+	{ "include", "^:" DOMAIN "$" },
+	{ "a", HOSTS },
+	{ "mx", HOSTS },
+	{ "ptr", "^(:" DOMAIN ")?$" },
+	{ "ip4", "^:[0-9.]+(" IPV4_LENGTH ")?$" },
+	{ "ip6", "^:[0-9a-f:.]+(" IPV6_LENGTH ")?$" },
+	{ "exists", "^:" DOMAIN "$" },
+	{ "redirect=", "^=" DOMAIN "$" },
+	{ "exp=", "^=" DOMAIN "$" },
+	{ "=", "^=" MACRO_STRING "$" },
+};
+
+static bool has_form(const char *name, const char *rest)
 {
-	uint64_t bits;
+	static regex_t compiled[ARRAY_SIZE(forms)];
+	static bool is_compiled[ARRAY_SIZE(forms)];
+	autofree char *wanted = xasprintf("%s%s", name, *rest == '=' ? "=" : "");
+	size_t i = 0;
 
-	return !text || text_to_number(text, max, &bits);
+	while (i < ARRAY_SIZE(forms) - 1 && !text_equal(forms[i].name, wanted))
+		i++;
+	if (!is_compiled[i])
+		is_compiled[i] = regcomp(&compiled[i], forms[i].pattern,
+					 REG_EXTENDED | REG_ICASE | REG_NOSUB) == 0;
+	return is_compiled[i] && regexec(&compiled[i], rest, 0, NULL, 0) == 0;
 }
 
-/* rest is what follows a mechanism's name. */
-static bool is_range(const char *rest, int family)
+static bool is_address(const char *range, int family)
 {
-	autofree char *copy = xstrdup(text_after(rest, ":") ?: "");
-	char *length = copy;
+	autofree char *text = xstrndup(range, strcspn(range, "/"));
 	struct in6_addr address;
 
-	return inet_pton(family, strsep(&length, "/"), &address) == 1 &&
-	       is_length(length, family == AF_INET ? 32 : 128);
-}
-
-/* A name with a dot, or one that a macro makes. */
-static bool is_domain(const char *text)
-{
-	return text && text_is_name(text, SIZE_MAX, "-_.%{}+,/=") && strpbrk(text, ".%");
-}
-
-/* [:DOMAIN][/IPV4_LENGTH][//IPV6_LENGTH] */
-static bool is_domain_with_lengths(const char *rest)
-{
-	autofree char *copy = xstrdup(rest);
-	char *ipv6 = strstr(copy, "//"), *ipv4 = copy;
-
-	if (ipv6)
-		*ipv6 = '\0';
-	strsep(&ipv4, "/");
-	return (!*copy || is_domain(text_after(copy, ":"))) && is_length(ipv4, 32) &&
-	       is_length(ipv6 ? ipv6 + 2 : NULL, 128);
-}
-
-static bool is_mechanism(const char *name, const char *rest)
-{
-	if (text_equal(name, "all"))
-		return !*rest;
-	if (text_equal(name, "ip4") || text_equal(name, "ip6"))
-		return is_range(rest, name[2] == '4' ? AF_INET : AF_INET6);
-	if (text_equal(name, "a") || text_equal(name, "mx"))
-		return is_domain_with_lengths(rest);
-	if (text_equal(name, "ptr") && !*rest)
-		return true;
-	return (text_equal(name, "include") || text_equal(name, "exists") ||
-		text_equal(name, "ptr")) &&
-	       is_domain(text_after(rest, ":"));
+	return inet_pton(family, text, &address) == 1;
 }
 
 /* A modifier has no qualifier. NULL for a term that is not valid. */
@@ -68,60 +64,36 @@ static json_t *read_term(const char *term)
 	const char *rest = start + strcspn(start, ":/=");
 	autofree char *name = text_lowered(xstrndup(start, rest - start));
 	bool is_modifier = *rest == '=';
-	bool names_domain = text_equal(name, "redirect") || text_equal(name, "exp");
 
-	if (is_modifier ? sign || !text_is_name(name, SIZE_MAX, "-_.") ||
-				  (names_domain && !is_domain(rest + 1))
-			: !is_mechanism(name, rest))
+	if (*name < 'a' || !text_is_name(name, SIZE_MAX, "-_.") || !has_form(name, rest) ||
+	    (is_modifier ? !!sign
+			 : text_after(name, "ip") &&
+				   !is_address(rest + 1, name[2] == '4' ? AF_INET : AF_INET6)))
 		return NULL;
 	return json_pack("{ss* ss ss*}", "qualifier",
 			 is_modifier ? NULL : qualifiers[sign ? sign - signs : 0], "name", name,
 			 "value", text_or_null(rest + (*rest == ':' || is_modifier)));
 }
 
-static bool needs_lookup(const json_t *term)
-{
-	const char *name = text_field(term, "name");
-
-	if (!json_object_get(term, "qualifier"))
-		return text_equal(name, "redirect");
-	return !text_equal(name, "all") && !text_after(name, "ip");
-}
-
-int spf_judge(json_t *report, const char *record)
+json_t *spf_read_terms(const char *record, struct error *err)
 {
 	autofree char *copy = xstrdup(record + strcspn(record, " "));
-	json_t *terms = json_array();
-	const char *others = NULL;
-	unsigned lookups = 0, redirects = 0;
+	autojson json_t *terms = json_array();
+	unsigned redirects = 0, explanations = 0;
 
-	report_add(report, "terms", terms);
 	for (char *rest, *text = strtok_r(copy, " ", &rest); text;
 	     text = strtok_r(NULL, " ", &rest)) {
 		json_t *term = read_term(text);
 
-		if (json_array_append_new(terms, term) < 0)
-			return report_conclude(
-				report, NEGATIVE,
-				"\"%.100s\" is no valid term, so receivers discard the record",
-				text);
-		/* Nothing after "all" is looked at. */
-		lookups += !others && needs_lookup(term);
+		if (json_array_append_new(terms, term) < 0) {
+			error_set(err, 0, "\"%.100s\" is no valid term", text);
+			return NULL;
+		}
 		redirects += text_equal(text_field(term, "name"), "redirect");
-		if (!others && text_equal(text_field(term, "name"), "all"))
-			others = text_or_null(text_field(term, "qualifier"));
+		explanations += text_equal(text_field(term, "name"), "exp");
 	}
-	report_add(report, "lookups", json_integer(lookups));
-	report_add(report, "otherSenders", json_string(others ?: redirects ? NULL : "neutral"));
-	if (redirects > 1)
-		return report_conclude(report, NEGATIVE,
-				       "\"redirect\" comes twice, so receivers discard the record");
-	if (lookups > LOOKUPS_MAX)
-		return report_conclude(report, NEGATIVE,
-				       "it needs %u look-ups, and receivers give up after %d",
-				       lookups, LOOKUPS_MAX);
-	if (others && text_equal(others, "pass"))
-		return report_conclude(report, NEGATIVE,
-				       "with \"+all\", it lets anybody send in this domain's name");
-	return report_conclude(report, POSITIVE, "there is one SPF record, and it is well-formed");
+	if (redirects <= 1 && explanations <= 1)
+		return json_incref(terms);
+	error_set(err, 0, "\"%s\" comes twice", redirects > 1 ? "redirect" : "exp");
+	return NULL;
 }

@@ -10,8 +10,7 @@
 #define RSA_BITS_MIN 1024
 #define BAD_LIST "the record is no list of TAG=VALUE with each tag once"
 
-/* It adds them to the report, which keeps them. */
-static json_t *read_tags(json_t *report, const char *record)
+json_t *tags_read(const char *record)
 {
 	autofree char *copy = xstrdup(record);
 	autojson json_t *tags = json_object();
@@ -25,7 +24,15 @@ static json_t *read_tags(json_t *report, const char *record)
 			return NULL;
 		json_object_set_new(tags, tag, json_from_text(text_trimmed(value)));
 	}
-	report_add(report, "tags", json_incref(tags));
+	return json_incref(tags);
+}
+
+/* It adds them to the report, which keeps them. */
+static json_t *read_tags(json_t *report, const char *record)
+{
+	json_t *tags = tags_read(record);
+
+	report_add(report, "tags", tags);
 	return tags;
 }
 
@@ -40,21 +47,29 @@ static const char *choice_in(const json_t *tags, const char *tag, const char *fa
 	return *choices;
 }
 
-int dmarc_judge(json_t *report, const char *record)
+int dmarc_judge(json_t *report, const char *record, enum dmarc_subject subject)
 {
 	static const char *const policies[] = { "none", "quarantine", "reject", NULL };
 	static const char *const alignments[] = { "r", "s", NULL };
 	json_t *tags = read_tags(report, record);
-	const char *policy = choice_in(tags, "p", "", policies);
-	const char *for_subdomains = choice_in(tags, "sp", policy ?: "", policies);
+	/* RFC 7489, section 6.6.3: a record that asks for reports can do without a policy. */
+	const char *own =
+		choice_in(tags, "p", strchr(text_field(tags, "rua"), ':') ? "none" : "", policies);
+	const char *for_subdomains = choice_in(tags, "sp", own ?: "", policies);
+	const char *for_absent = choice_in(tags, "np", for_subdomains ?: "", policies);
+	const char *policy = subject == DMARC_OWN	  ? own
+			     : subject == DMARC_SUBDOMAIN ? for_subdomains
+							  : for_absent;
 	uint64_t percent;
 
 	if (!tags)
 		return report_conclude(report, NEGATIVE, BAD_LIST);
-	if (!policy || !for_subdomains)
+	if (!own || !for_subdomains || !for_absent)
 		return report_conclude(report, NEGATIVE,
 				       "\"%s\" must be none, quarantine or reject",
-				       policy ? "sp" : "p");
+				       !own		 ? "p"
+				       : !for_subdomains ? "sp"
+							 : "np");
 	if (!choice_in(tags, "adkim", "r", alignments) || !choice_in(tags, "aspf", "r", alignments))
 		return report_conclude(report, NEGATIVE, "\"adkim\" and \"aspf\" must be r or s");
 	if (!text_to_number(json_string_value(json_object_get(tags, "pct")) ?: "100", 100,
@@ -63,9 +78,14 @@ int dmarc_judge(json_t *report, const char *record)
 	report_add(report, "policy", json_string(policy));
 	report_add(report, "subdomainPolicy", json_string(for_subdomains));
 	report_add(report, "percent", json_integer(percent));
-	return report_conclude(report, POSITIVE,
-			       "there is one DMARC record, and its policy is %s%s", policy,
-			       text_equal(policy, "none") ? ", which only asks for reports" : "");
+	return report_conclude(report, POSITIVE, "%s, and its policy is %s%s",
+			       subject == DMARC_OWN ? "there is one DMARC record"
+						    : "it inherits a DMARC record",
+			       policy,
+			       text_equal(policy, "none") ? ", which only asks for reports"
+			       : strcasecmp(text_field(tags, "t"), "y") == 0
+				       ? ", which \"t=y\" lowers by one level"
+				       : "");
 }
 
 static EVP_PKEY *read_dkim_key(const char *type, const char *text)

@@ -18,17 +18,24 @@ static void judge_with(int (*judge)(json_t *, const char *), const char *record)
 	require(!text_equal(text_field(report, "outcome"), "probe_failed"));
 }
 
+static int judge_inherited_dmarc(json_t *report, const char *record)
+{
+	return dmarc_judge(report, record, DMARC_SUBDOMAIN);
+}
+
 static void run(struct input *input)
 {
 	autojson json_t *records = dns_read_records(input->data, input->len);
 	autojson json_t *as_text = json_from_bytes((const char *)input->data, input->len);
 	const char *text = json_string_value(as_text);
+	struct error fault = { 0 };
+	autojson json_t *terms = spf_read_terms(text, &fault);
 	autotoken struct token token = { 0 };
 
 	for (size_t i = 0; i < json_array_size(records); i++)
 		require(json_exact_text(json_object_get(json_array_get(records, i), "value")));
-	judge_with(spf_judge, text);
-	judge_with(dmarc_judge, text);
+	require(terms || *fault.text);
+	judge_with(judge_inherited_dmarc, text);
 	judge_with(dkim_judge, text);
 	require(token_parse(text, &token) || token.header);
 }

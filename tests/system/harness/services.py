@@ -18,9 +18,10 @@ INTERNAL = {"private": PRIVATE[0], "blocked": OPERATOR_BLOCKED[0], "host": HOST[
 ED25519_KEY = base64.b64encode(bytes(range(32))).decode()
 MAIL_RECORDS = {
     "mail.test": "v=spf1 mx ip4:198.51.100.0/24 include:other.test -all",
+    "other.test": "v=spf1 a -all",
     "open.test": "v=spf1 +all",
     "typo.test": "v=spf1 ip4:198.51.100.300 -all",
-    "costly.test": f"v=spf1 {'a ' * 11}~all",
+    "costly.test": f"v=spf1 {'a:site.test ' * 9}include:other.test ~all",
     "_dmarc.mail.test": "v=DMARC1; p=reject; sp=quarantine; pct=50; rua=mailto:a@mail.test",
     "_dmarc.typo.test": "v=DMARC1; p=rejekt",
     "ed._domainkey.mail.test": f"v=DKIM1; k=ed25519; p={ED25519_KEY}",

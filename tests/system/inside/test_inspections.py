@@ -97,7 +97,7 @@ def test_a_resolver_that_fails_shows_nothing(inspect):
 
 def test_mail_records(inspect):
     spf = inspect("spf", "positive", domain="mail.test")
-    assert (spf["lookups"], spf["otherSenders"]) == (2, "fail")
+    assert (spf["lookups"], spf["otherSenders"]) == (3, "fail")
     assert spf["terms"][1] == {"qualifier": "pass", "name": "ip4", "value": "198.51.100.0/24"}
     dmarc = inspect("dmarc", "positive", domain="mail.test")
     assert [dmarc[k] for k in ("policy", "subdomainPolicy", "percent")] == [
@@ -105,6 +105,7 @@ def test_mail_records(inspect):
         "quarantine",
         50,
     ]
+    assert inspect("dmarc", "positive", domain="news.mail.test")["policy"] == "quarantine"
     dkim = inspect("dkim", "positive", domain="mail.test", selector="rsa")
     assert (dkim["keyType"], dkim["keyBits"]) == ("rsa", 2048)
     assert "any message is signed" in str(dkim["limits"]) and "mailbox" in str(spf["limits"])
@@ -115,7 +116,7 @@ def test_mail_records_that_receivers_would_not_honour(inspect):
     for name, reason in {
         "open": "anybody",
         "typo": "no valid term",
-        "costly": "11 look-ups",
+        "costly": "more than 10 look-ups",
         "twice": "several",
     }.items():
         inspect("spf", "negative", reason, domain=f"{name}.test")
@@ -176,14 +177,14 @@ def test_redirects_that_lead_nowhere_good(inspect):
 @pytest.mark.parametrize(
     ("served", "asked", "refusal"),
     [
-        (f"origin={APP}&headers=X-A", {"method": "PUT", "headers": ["x-a"]}, ""),
+        (f"origin={APP}&headers=X-A", {"method": "PUT", "headers": ["x-a", "Accept: a/b"]}, ""),
         ("origin=*", {"credentials": True}, "does not count with credentials"),
         pytest.param(f"origin={APP}&credentials=true", {"credentials": True}, "", marks=SLOW),
         pytest.param(f"origin={APP}", {"credentials": True}, "Allow-Credentials", marks=SLOW),
         pytest.param("origin=https://b.test", {}, "and not https://app.test", marks=SLOW),
         pytest.param("origin=*", {"method": "DELETE"}, "does not have DELETE", marks=SLOW),
         pytest.param(
-            "origin=*&headers=*", {"headers": ["Authorization"]}, "Authorization", marks=SLOW
+            "origin=*&headers=*", {"headers": ["Authorization"]}, "authorization", marks=SLOW
         ),
     ],
 )
@@ -200,6 +201,8 @@ def test_no_hop_reaches_an_internal_address(node, inspect, services, repeats):
         report = inspect("redirects", "probe_failed", REFUSED, url=f"http://site.test/to?{target}")
         assert len(report["hops"]) == 1
     inspect("tls", "probe_failed", REFUSED, url="https://private.test")
+    for name, address in INTERNAL.items():
+        assert address not in str(inspect("dns", "probe_failed", REFUSED, name=f"{name}.test"))
     inspect("headers", "probe_failed", REFUSED, url=f"http://{INTERNAL['private']}")
     assert {address for address, *_ in services.requests()} <= set(PUBLIC)
 
