@@ -17,7 +17,8 @@ static struct addrinfo *addresses_of(const char *host)
 	autofree char *name = xstrndup(start, strcspn(start, "]"));
 	struct addrinfo *found = NULL;
 
-	getaddrinfo(name, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
+	if (getaddrinfo(name, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found) != 0)
+		return NULL;
 	return found;
 }
 
