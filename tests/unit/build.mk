@@ -4,7 +4,7 @@ SOURCES += $(UNIT_SOURCES)
 
 UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
 	tools/cli/dotenv.c api/net/addresses.c api/net/destination.c api/store/seal.c \
-	api/webhook/retry.c \
+	api/webhook/retry.c api/net/dns_message.c $(wildcard api/net/dns_answer.c) \
 	$(wildcard api/secrets/telltales.c $(addprefix guest-agent/,secret_search.c key_formats.c package_files.c history_names.c)) \
 	$(addprefix vmm/,record.c memory.c memory_save.c pagemap.c \
 	arch/x86_64/loader.c arch/x86_64/cpuid.c)
