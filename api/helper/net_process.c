@@ -36,11 +36,14 @@ int net_process_start(struct net_process *process, const struct net_settings *se
 	return error_set(err, 0, "set up the network: %.900s", reply.text);
 }
 
-void net_process_end(struct net_process *process)
+int net_process_end(struct net_process *process)
 {
+	int status = 0;
+
 	if (!process->pid)
-		return;
+		return 0;
 	close_fd(&process->fd);
-	waitpid(process->pid, NULL, 0);
+	waitpid(process->pid, &status, 0);
 	process->pid = 0;
+	return status;
 }

@@ -13,5 +13,5 @@ struct net_process {
 /* Returns once the firewall is up. */
 int net_process_start(struct net_process *process, const struct net_settings *settings,
 		      struct error *err);
-/* Returns once it has restored the host, which it does if no monitor runs. */
-void net_process_end(struct net_process *process);
+/* Gives its wait status, once it has restored the host, which it does if no monitor runs. */
+int net_process_end(struct net_process *process);

@@ -81,8 +81,20 @@ static bool serve(const struct daemon_setup *setup, struct monitors *monitors, i
 				     &(struct fd_list){ result >= 0, { result } }) >= 0;
 }
 
-/* Gives the daemon's wait status, or -1. If sbx-net dies, the daemon goes too, and both start
- * again. */
+static bool has_ended(const struct net_process *net)
+{
+	return poll(&(struct pollfd){ net->fd, 0, 0 }, 1, 0) > 0;
+}
+
+static void log_death(const char *program, int status, const char *remedy)
+{
+	bool is_signal = WIFSIGNALED(status);
+
+	log_line("%s %s %d; %s", program, is_signal ? "died of signal" : "exited with status",
+		 is_signal ? WTERMSIG(status) : WEXITSTATUS(status), remedy);
+}
+
+/* Gives the daemon's wait status, or -1. If sbx-net dies, the daemon goes too. */
 static int run_daemon(const struct daemon_setup *setup, struct monitors *monitors,
 		      struct net_process *net, int signal_fd, struct error *err)
 {
@@ -111,8 +123,6 @@ static int run_daemon(const struct daemon_setup *setup, struct monitors *monitor
 	close(pair[0]);
 	kill(daemon, SIGKILL); /* no effect if it is exiting, as it should be */
 	waitpid(daemon, &status, 0);
-	if (events[2].revents)
-		net_process_end(net);
 	return status;
 }
 
@@ -141,11 +151,15 @@ int supervisor_run(const struct daemon_setup *setup, struct error *err)
 
 		if (status <= 0)
 			return status;
-		if (WIFEXITED(status))
+		if (has_ended(&net))
+			log_death("sbx-net", net_process_end(&net),
+				  "starting it and the daemon again");
+		else if (WIFEXITED(status))
 			return error_set(err, 0, "the daemon could not run");
-		log_line("the daemon died of signal %d; starting it again", WTERMSIG(status));
+		else
+			log_death("the daemon", status, "starting it again");
 		quick_crashes = clock_now_ns() - started < QUICK_CRASH_NS ? quick_crashes + 1 : 0;
 		usleep(RESTART_DELAY_US);
 	}
-	return error_set(err, 0, "the daemon keeps dying; its sandboxes are still running");
+	return error_set(err, 0, "the daemon or sbx-net keeps dying; sandboxes are still running");
 }
