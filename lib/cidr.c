@@ -12,7 +12,7 @@ size_t cidr_byte_count(const struct cidr *cidr)
 	return cidr->family == AF_INET ? 4 : 16;
 }
 
-static struct cidr cut_to(struct cidr cidr, unsigned bits)
+struct cidr cidr_cut_to(struct cidr cidr, unsigned bits)
 {
 	cidr.bits = bits;
 	for (unsigned i = bits / 8; i < sizeof(cidr.bytes); i++)
@@ -27,7 +27,7 @@ bool cidr_equal(const struct cidr *a, const struct cidr *b)
 
 bool cidr_contains(const struct cidr *range, const struct cidr *part)
 {
-	struct cidr cut = cut_to(*part, range->bits);
+	struct cidr cut = cidr_cut_to(*part, range->bits);
 
 	return part->bits >= range->bits && cidr_equal(range, &cut);
 }
@@ -65,7 +65,7 @@ int cidr_parse(const char *text, struct cidr *cidr, struct error *err)
 				 "it is no address or range like 192.0.2.0/24 or 2001:db8::/32");
 	cidr->bits = bits;
 
-	struct cidr cut = cut_to(*cidr, bits);
+	struct cidr cut = cidr_cut_to(*cidr, bits);
 
 	if (!cidr_equal(cidr, &cut))
 		return error_set(err, 0, "it has bits set past its length; write %s, or %s alone",

@@ -18,6 +18,8 @@ struct cidr {
 int cidr_parse(const char *text, struct cidr *cidr, struct error *err);
 /* An address of 4 or 16 bytes. Any other length gives none. */
 struct cidr cidr_from_bytes(const void *bytes, size_t len);
+/* The range of that length which holds it. */
+struct cidr cidr_cut_to(struct cidr cidr, unsigned bits);
 /* For one that another process sent. */
 bool cidr_is_valid(const struct cidr *cidr);
 size_t cidr_byte_count(const struct cidr *cidr);

@@ -2,6 +2,8 @@
 
 #include <net/if.h>
 
+#include "lib/cleanup.h"
+
 static void put_address(struct buffer *out, uint16_t type, const struct cidr *address)
 {
 	if (address->family && address->bits)
@@ -56,5 +58,44 @@ void rtnetlink_route(struct buffer *out, uint16_t type, const struct route *rout
 	put_address(out, RTA_GATEWAY, &route->via);
 	put_address(out, RTA_PREFSRC, &route->source);
 	netlink_put_u32(out, RTA_OIF, route->index);
+	if (route->metric)
+		netlink_put_u32(out, RTA_PRIORITY, route->metric);
 	netlink_end(out, message);
+}
+
+int rtnetlink_dump(int fd, uint16_t type, uint8_t family, netlink_reader *reader, void *context)
+{
+	struct rtmsg header = { .rtm_family = family }; /* each kind's header starts with that */
+	autobuffer struct buffer request = { 0 };
+	size_t len = type == RTM_GETADDR ? sizeof(struct ifaddrmsg) : sizeof(header);
+
+	netlink_end(&request, netlink_begin(&request, type, NLM_F_DUMP, &header, len));
+	return netlink_exchange(fd, &request, reader, context);
+}
+
+struct cidr rtnetlink_find_address(struct netlink_span attributes, uint16_t type)
+{
+	struct netlink_span bytes = netlink_find(attributes, type);
+
+	return cidr_from_bytes(bytes.data, bytes.len);
+}
+
+unsigned rtnetlink_read_route(const struct nlmsghdr *message, struct route *route)
+{
+	const struct rtmsg *header = NLMSG_DATA(message);
+	struct netlink_span attributes = netlink_attributes(message, sizeof(*header));
+	struct netlink_span via = netlink_find(attributes, RTA_VIA); /* of the other family */
+
+	*route = (struct route){ netlink_u32(netlink_find(attributes, RTA_OIF)),
+				 rtnetlink_find_address(attributes, RTA_DST),
+				 rtnetlink_find_address(attributes, RTA_GATEWAY),
+				 rtnetlink_find_address(attributes, RTA_PREFSRC),
+				 netlink_u32(netlink_find(attributes, RTA_PRIORITY)) };
+	route->to.family = header->rtm_family;
+	route->to.bits = header->rtm_dst_len;
+	if (via.len > sizeof(struct rtvia))
+		route->via = cidr_from_bytes(via.data + sizeof(struct rtvia),
+					     via.len - sizeof(struct rtvia));
+	return cidr_is_valid(&route->to) && !(header->rtm_flags & RTM_F_CLONED) ? header->rtm_type
+										: RTN_UNSPEC;
 }

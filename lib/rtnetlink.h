@@ -20,7 +20,15 @@ struct route {
 	int index;
 	struct cidr to;
 	struct cidr via, source; /* either may be none */
+	uint32_t metric;
 };
 
 /* type is RTM_NEWROUTE, which replaces one that is there, or RTM_DELROUTE. */
 void rtnetlink_route(struct buffer *out, uint16_t type, const struct route *route);
+
+/* type is RTM_GETADDR, RTM_GETROUTE or RTM_GETRULE. */
+int rtnetlink_dump(int fd, uint16_t type, uint8_t family, netlink_reader *reader, void *context);
+/* None if the attribute is missing. */
+struct cidr rtnetlink_find_address(struct netlink_span attributes, uint16_t type);
+/* Gives its RTN_ type, or RTN_UNSPEC for what is no entry of an IPv4 or IPv6 routing table. */
+unsigned rtnetlink_read_route(const struct nlmsghdr *message, struct route *route);

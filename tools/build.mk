@@ -6,7 +6,7 @@ build/lab/hold-vm: $(call objects,tools/labkit/hold_vm.c)
 # Others load on demand, which is far slower.
 LAB_MODULES := virtio_blk virtio_net overlay xfs $(ARCH_LAB_MODULES) tun loop nf_tables \
 	nf_conntrack_netlink nft_chain_nat nft_connlimit nft_ct nft_fib_inet nft_limit nft_masq nft_nat \
-	nft_reject_inet
+	nft_reject_inet sch_ingress cls_bpf
 
 # Debian's cloud kernel has these built in, and others may not.
 LAB_BUILT_IN := virtio_pci virtio_console virtiofs

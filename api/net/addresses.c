@@ -1,11 +1,12 @@
 #include "api/net/addresses.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #define FIRST_SLOT 2 /* after the subnet's own address and the gateway */
 
-const char *const internal_ipv4_ranges[] = {
+static const char *const internal_ranges[] = {
 	"0.0.0.0/8",
 	"10.0.0.0/8",
 	"100.64.0.0/10",
@@ -17,13 +18,13 @@ const char *const internal_ipv4_ranges[] = {
 	"192.168.0.0/16",
 	"198.18.0.0/15",
 	"224.0.0.0/3",
-	NULL,
-};
-
-const char *const internal_ipv6_ranges[] = {
-	"::/3",	     "4000::/2",  "8000::/1",
-	"2001::/32", "2002::/16", /* Teredo and 6to4, which can wrap a private IPv4 address */
-	NULL,
+	/* Of IPv6, only 2000::/3 is public at all. */
+	"::/3",
+	"4000::/2",
+	"8000::/1",
+	/* Teredo and 6to4, which can wrap a private IPv4 address. */
+	"2001::/32",
+	"2002::/16",
 };
 
 static uint32_t to_number(const struct cidr *address)
@@ -71,4 +72,30 @@ struct cidr address_of_id(const struct net_facts *facts, const char *id)
 	for (unsigned i = 0; i < sizeof(number); i++)
 		address.bytes[15 - i] |= number >> 8 * i;
 	return address;
+}
+
+struct cidr_list addresses_internal(void)
+{
+	struct cidr_list list = { 0 };
+	struct error ignored;
+	struct cidr range;
+
+	for (size_t i = 0; i < ARRAY_SIZE(internal_ranges); i++)
+		if (cidr_parse(internal_ranges[i], &range, &ignored) == 0)
+			cidr_list_add(&list, &range);
+	return list;
+}
+
+int addresses_watch_closed(struct attached_watch *closed, const struct net_settings *settings,
+			   const struct net_facts *facts, struct error *err)
+{
+	struct cidr_list list = addresses_internal();
+
+	cidr_list_add(&list, &facts->subnet);
+	cidr_list_add(&list, &facts->ipv6);
+	for (unsigned i = 0; i < settings->blocked_count; i++)
+		cidr_list_add(&list, &settings->blocked[i]);
+	if (attached_watch_open(closed, list) < 0)
+		return error_set(err, errno, "read the host's addresses and routes");
+	return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/net/protocol.h"
+#include "lib/attached.h"
 
 /* The node's address as its sandboxes see it: their router and their DNS server. */
 struct cidr address_of_gateway(const struct net_facts *facts);
@@ -12,5 +13,8 @@ unsigned address_to_slot(const struct net_facts *facts, const struct cidr *addre
 /* None without a prefix. It is the sandbox's for life, and never another's. */
 struct cidr address_of_id(const struct net_facts *facts, const char *id);
 
-/* Ends with NULL. Of IPv6, only 2000::/3 is public at all. */
-extern const char *const internal_ipv4_ranges[], *const internal_ipv6_ranges[];
+/* What is internal on every host. */
+struct cidr_list addresses_internal(void);
+/* Those, the sandboxes' own, what the operator blocks, and what the host is attached to. */
+int addresses_watch_closed(struct attached_watch *closed, const struct net_settings *settings,
+			   const struct net_facts *facts, struct error *err);

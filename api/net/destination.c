@@ -1,6 +1,5 @@
 #include "api/net/destination.h"
 
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <strings.h>
 
@@ -18,63 +17,42 @@ struct cidr destination_of(const struct sockaddr *address)
 					  : cidr_from_bytes(ipv6, 16);
 }
 
-static bool is_in(const char *text, const struct cidr *address)
+static void add_listed(struct cidr_list *list, const json_t *rules, const char *name)
 {
 	struct error ignored;
 	struct cidr range;
-
-	return text && cidr_parse(text, &range, &ignored) == 0 && cidr_contains(&range, address);
-}
-
-static bool is_listed(const json_t *rules, const char *list, const struct cidr *address)
-{
-	json_t *range;
+	json_t *text;
 	size_t i;
 
-	json_array_foreach(json_object_get(rules, list), i, range)
-		if (is_in(json_string_value(range), address))
-			return true;
-	return false;
+	json_array_foreach(json_object_get(rules, name), i, text)
+		if (cidr_parse(json_string_value(text) ?: "", &range, &ignored) == 0)
+			cidr_list_add(list, &range);
+}
+
+static bool is_allowed(const json_t *rules, const struct cidr *address, bool is_from_here)
+{
+	autocidrs struct cidr_list allowed = { 0 }, closed = addresses_internal();
+
+	add_listed(&allowed, rules, "allowed");
+	add_listed(&closed, rules, "blocked");
+	if (cidr_list_covers(&allowed, address))
+		return true;
+	if (!address->family || json_is_true(json_object_get(rules, "offline")) ||
+	    (is_from_here && attached_add_to(&closed) < 0))
+		return false;
+	return !cidr_list_covers(&closed, address);
 }
 
 bool destination_is_allowed(const json_t *rules, const struct cidr *address)
 {
-	if (is_listed(rules, "allowed", address))
-		return true;
-	if (!address->family || json_is_true(json_object_get(rules, "offline")) ||
-	    is_listed(rules, "blocked", address))
-		return false;
-	for (const char *const *range = address->family == AF_INET ? internal_ipv4_ranges
-								   : internal_ipv6_ranges;
-	     *range; range++)
-		if (is_in(*range, address))
-			return false;
-	return true;
-}
-
-static bool is_own(const struct cidr *address)
-{
-	struct ifaddrs *all;
-	bool found = false;
-
-	if (getifaddrs(&all) < 0)
-		return true;
-	for (const struct ifaddrs *each = all; each && !found; each = each->ifa_next) {
-		struct cidr own =
-			each->ifa_addr ? destination_of(each->ifa_addr) : (struct cidr){ 0 };
-
-		found = cidr_equal(&own, address);
-	}
-	freeifaddrs(all);
-	return found;
+	return is_allowed(rules, address, false);
 }
 
 bool destination_is_allowed_here(const json_t *rules, const struct sockaddr *socket_address)
 {
 	struct cidr address = destination_of(socket_address);
 
-	return destination_is_allowed(rules, &address) &&
-	       (is_listed(rules, "allowed", &address) || !is_own(&address));
+	return is_allowed(rules, &address, true);
 }
 
 bool destination_may_be_allowed(const json_t *rules, const char *host)
@@ -86,8 +64,8 @@ bool destination_may_be_allowed(const json_t *rules, const char *host)
 	if (getaddrinfo(host, NULL, &(struct addrinfo){ .ai_flags = AI_NUMERICHOST }, &found) != 0)
 		return true;
 
-	bool is_allowed = destination_is_allowed_here(rules, found->ai_addr);
+	struct cidr address = destination_of(found->ai_addr);
 
 	freeaddrinfo(found);
-	return is_allowed;
+	return is_allowed(rules, &address, true);
 }

@@ -17,7 +17,7 @@
 struct cidr destination_of(const struct sockaddr *address);
 /* By the rules and the fixed ranges alone. */
 bool destination_is_allowed(const json_t *rules, const struct cidr *address);
-/* The same, and this machine's own addresses are internal too. */
+/* The same, and this machine's own addresses and links are internal too. */
 bool destination_is_allowed_here(const json_t *rules, const struct sockaddr *address);
 /* False for a host that is an address in any form, or localhost, and is not allowed. No look-up. */
 bool destination_may_be_allowed(const json_t *rules, const char *host);

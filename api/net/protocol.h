@@ -44,7 +44,7 @@ enum net_operation {
 	NET_RELEASE,
 	/* Gives, as text, other tables' chains that would drop our packets. */
 	NET_FIND_OBSTACLES,
-	/* As NET_ATTACH, if the id has a TAP whose policy is still the one that it replaces. */
+	/* As NET_ATTACH, if the id has a TAP. */
 	NET_REPLACE,
 };
 
@@ -52,7 +52,6 @@ enum net_operation {
 struct net_request {
 	uint64_t serial;
 	uint64_t fingerprint; /* of the policy. When that changes, resolved addresses are dropped */
-	uint64_t replaces;    /* a fingerprint, or 0 for any */
 	uint32_t operation, mode;
 	char id[MACHINE_ID_DIGITS];
 	uint32_t allowed_count, resolved_count;

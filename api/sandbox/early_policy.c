@@ -39,7 +39,6 @@ void life_apply_policy_early(struct sandbox *sandbox, json_t *change)
 	early->net = &sandbox->daemon->host.net;
 	memcpy(early->id, sandbox->row.id, MACHINE_ID_SIZE);
 	early->request.operation = NET_REPLACE;
-	early->request.replaces = policy_fingerprint(&sandbox->row.spec.network);
 	policy_to_request(&spec.network, resolved,
 			  resolved_list(&sandbox->dns.resolved, &spec.network, resolved),
 			  &early->request);

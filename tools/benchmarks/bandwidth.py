@@ -9,7 +9,7 @@ from . import programs
 from .results import Row
 from .sbxd import Sbxd
 
-NAMESPACE, HOST, SERVER = "bench", "198.51.100.1", "198.51.100.10"
+NAMESPACE, HOST, ROUTER, SERVER = "bench", "198.51.100.1", "198.51.100.2", "198.51.100.10"
 OWN_PORT, FLOOD_PORT = 5201, 5202
 SETTINGS_MBIT = (1, 10, 100, 1000)
 BESIDE_FLOOD_MBIT = 10
@@ -23,8 +23,11 @@ def servers() -> Iterator[None]:
 
     ip(f"""netns add {NAMESPACE}
         link add {NAMESPACE} up type veth peer name uplink netns {NAMESPACE}
-        address add {HOST}/24 dev {NAMESPACE}""")
-    ip(f"link set uplink up\naddress add {SERVER}/24 dev uplink", "-n", NAMESPACE)
+        address add {HOST}/30 dev {NAMESPACE}
+        route add {SERVER} via {ROUTER}""")
+    # A sandbox reaches nothing on the host's own link.
+    addresses = f"address add {ROUTER}/30 dev uplink\naddress add {SERVER} dev uplink"
+    ip(f"link set uplink up\n{addresses}", "-n", NAMESPACE)
     with contextlib.ExitStack() as stack:
         stack.callback(ip, f"link delete {NAMESPACE}\nnetns delete {NAMESPACE}")
         for port in (OWN_PORT, FLOOD_PORT):

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "api/net/helper/gate.h"
+#include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/rtnetlink.h"
 #include "lib/text.h"
@@ -34,10 +36,20 @@ static size_t begin_link(struct buffer *out, uint16_t type, uint16_t flags, int 
 			     sizeof(struct ifinfomsg));
 }
 
-int link_prepare_tap(const struct node *node, unsigned slot, int index)
+int link_route_ipv4(const struct node *node, unsigned slot, int index)
 {
 	struct route route = { index, address_of_slot(&node->facts, slot),
 			       .source = address_of_gateway(&node->facts) };
+	autobuffer struct buffer requests = { 0 };
+
+	rtnetlink_route(&requests, RTM_NEWROUTE, &route);
+	/* That one goes with the gateway's address when we exit. This one then serves the guest. */
+	rtnetlink_route(&requests, RTM_NEWROUTE, &(struct route){ index, route.to, .metric = 1 });
+	return netlink_exchange(node->route_fd, &requests, NULL, NULL);
+}
+
+int link_prepare_tap(const struct node *node, unsigned slot, int index)
+{
 	autobuffer struct buffer requests = { 0 };
 	size_t message = begin_link(&requests, RTM_SETLINK, 0, index);
 
@@ -45,13 +57,13 @@ int link_prepare_tap(const struct node *node, unsigned slot, int index)
 	netlink_put_u32(&requests, IFLA_GROUP, GROUP_OF(node, GROUP_SPARE));
 	netlink_put_u32(&requests, IFLA_TXQLEN, QUEUE_LENGTH);
 	netlink_end(&requests, message);
-	if (netlink_exchange(node->route_fd, &requests, NULL, NULL) < 0)
+	if (netlink_exchange(node->route_fd, &requests, NULL, NULL) < 0 ||
+	    gate_guard_tap(node, index) < 0)
 		return -1;
 	/* The route is refused if this has not brought the link up. */
 	rtnetlink_raise_link(&requests, index);
 	netlink_exchange(node->route_fd, &requests, NULL, NULL);
-	rtnetlink_route(&requests, RTM_NEWROUTE, &route);
-	return netlink_exchange(node->route_fd, &requests, NULL, NULL);
+	return link_route_ipv4(node, slot, index);
 }
 
 int link_set(const struct node *node, int index, unsigned mode, const char *alias)
@@ -142,24 +154,52 @@ struct search {
 static void on_route(void *context, const struct nlmsghdr *message)
 {
 	struct search *search = context;
-	const struct rtmsg *route = NLMSG_DATA(message);
-	struct netlink_span attributes = netlink_attributes(message, sizeof(*route));
-	struct netlink_span destination = netlink_find(attributes, RTA_DST);
-	struct cidr to = cidr_from_bytes(destination.data, destination.len);
+	struct route route;
 
-	to.bits = route->rtm_dst_len;
-	if (route->rtm_type == RTN_UNICAST && !netlink_find(attributes, RTA_GATEWAY).data &&
-	    cidr_contains(&to, search->range))
-		search->index = netlink_u32(netlink_find(attributes, RTA_OIF));
+	if (rtnetlink_read_route(message, &route) == RTN_UNICAST && !route.via.family &&
+	    route.to.bits && cidr_contains(&route.to, search->range))
+		search->index = route.index;
 }
 
 int link_holding(const struct node *node, const struct cidr *range)
 {
 	struct search search = { range, 0 };
-	struct rtmsg header = { .rtm_family = range->family };
-	autobuffer struct buffer request = { 0 };
 
-	netlink_end(&request,
-		    netlink_begin(&request, RTM_GETROUTE, NLM_F_DUMP, &header, sizeof(header)));
-	return netlink_exchange(node->route_fd, &request, on_route, &search) ?: search.index;
+	return rtnetlink_dump(node->route_fd, RTM_GETROUTE, range->family, on_route, &search)
+		       ?: search.index;
+}
+
+struct pruning {
+	route_judge *is_stale;
+	void *context;
+	struct route *stale;
+	size_t count;
+};
+
+static void note_if_stale(void *context, const struct nlmsghdr *message)
+{
+	struct pruning *pruning = context;
+	struct route route;
+
+	if (rtnetlink_read_route(message, &route) != RTN_UNICAST ||
+	    !pruning->is_stale(pruning->context, route.index, &route.to))
+		return;
+	pruning->stale = xrealloc(pruning->stale, (pruning->count + 1) * sizeof(route));
+	pruning->stale[pruning->count++] = route;
+}
+
+int link_prune_routes(const struct node *node, route_judge *is_stale, void *context)
+{
+	struct pruning pruning = { is_stale, context, NULL, 0 };
+	autobuffer struct buffer request = { 0 };
+	int result =
+		rtnetlink_dump(node->route_fd, RTM_GETROUTE, AF_UNSPEC, note_if_stale, &pruning);
+
+	/* Only now, or the dump could skip some. One may have gone with its TAP meanwhile. */
+	for (size_t i = 0; i < pruning.count; i++) {
+		rtnetlink_route(&request, RTM_DELROUTE, &pruning.stale[i]);
+		netlink_exchange(node->route_fd, &request, NULL, NULL);
+	}
+	free(pruning.stale);
+	return result;
 }

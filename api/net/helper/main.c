@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "api/net/helper/forwarding.h"
+#include "api/net/helper/gate.h"
 #include "api/net/helper/obstacles.h"
 #include "api/net/helper/slots.h"
 #include "api/net/helper/table.h"
@@ -77,8 +78,6 @@ static int carry_out(const char *id, const struct net_request *request, struct n
 	case NET_ADD_RESOLVED:
 		return slots_add_resolved(&slots, slot, request, err);
 	case NET_REPLACE:
-		if (request->replaces && request->replaces != slot->fingerprint)
-			return 0;
 		return slots_attach(&slots, id, request, err) ? 0 : -1;
 	case NET_COUNT:
 		reply->blocked_packets = tap_sets_count(&node, slot->tap, "blocked");
@@ -127,22 +126,41 @@ static bool serve_request(void)
 	return true;
 }
 
+static int restore_table(struct error *err)
+{
+	if (table_install(&node, err) < 0) {
+		slots_cut_off(&slots);
+		return -1;
+	}
+	slots_restore_lists(&slots);
+	log_line("something flushed the nftables table %s; it is back", node.table);
+	return 0;
+}
+
+static int follow_links(struct error *err)
+{
+	int changed = attached_watch_update(&node.closed);
+
+	if (changed < 0)
+		return error_set(err, errno, "read the host's addresses and routes");
+	/* That fails if the table has been flushed just now. */
+	return changed && table_update_closed(&node, err) < 0 ? restore_table(err) : 0;
+}
+
 static int serve(int watch_fd, struct error *err)
 {
-	struct pollfd events[] = { { watch_fd, POLLIN, 0 }, { STDIN_FILENO, POLLIN, 0 } };
+	struct pollfd events[] = { { watch_fd, POLLIN, 0 },
+				   { STDIN_FILENO, POLLIN, 0 },
+				   { node.closed.fd, POLLIN, 0 } };
 
 	for (int timeout = 0;;) {
 		int ready =
 			poll(events, ARRAY_SIZE(events), slots_need_upkeep(&slots) ? timeout : -1);
 
-		if (events[0].revents && table_was_lost(&node, watch_fd)) {
-			if (table_install(&node, err) < 0) {
-				slots_cut_off(&slots);
-				return -1;
-			}
-			slots_restore_lists(&slots);
-			log_line("something flushed the nftables table %s; it is back", node.table);
-		}
+		if (events[0].revents && table_was_lost(&node, watch_fd) && restore_table(err) < 0)
+			return -1;
+		if (events[2].revents && follow_links(err) < 0)
+			return -1;
 		if (events[1].revents && !serve_request())
 			return 0;
 		if (ready == 0)
@@ -156,15 +174,29 @@ static void leave(void)
 {
 	if (!slots_close(&slots))
 		return;
+	gate_remove(&node);
 	node_close(&node);
 	forwarding_restore();
 	table_remove(&node);
 }
 
+/* Gives the socket that watches the table. */
+static int set_up(struct error *err)
+{
+	autoclose int watch_fd = table_watch();
+
+	if (watch_fd < 0)
+		return error_set(err, errno, "watch nftables");
+	if (forwarding_plan(&node, err) < 0 || table_install(&node, err) < 0 ||
+	    gate_install(&node, err) < 0 || slots_reconnect(&slots, err) < 0 ||
+	    forwarding_turn_on(&node, err) < 0)
+		return -1;
+	return take_fd(&watch_fd);
+}
+
 int main(void)
 {
 	struct error err;
-	int watch_fd = -1;
 
 	log_init("sbx-net", true);
 	if (isatty(STDIN_FILENO) ||
@@ -177,9 +209,7 @@ int main(void)
 		return 1;
 	}
 
-	int result = (watch_fd = table_watch()) < 0
-			     ? error_set(&err, errno, "watch nftables")
-			     : forwarding_plan(&node, &err) ?: table_install(&node, &err) ?: forwarding_turn_on(&node, &err);
+	int watch_fd = set_up(&err), result = MIN(watch_fd, 0);
 
 	answer(&(struct net_reply){ 0 }, NULL, result < 0 ? &err : NULL);
 	if (result == 0 && (result = serve(watch_fd, &err)) < 0)

@@ -90,6 +90,8 @@ int node_open(struct node *node, struct error *err)
 	if (facts->ipv6.family && (node->ipv6_link = link_holding(node, &facts->ipv6)) < 0)
 		return error_set(err, errno, "read the host's IPv6 routes");
 	facts->ipv6_is_on_link = node->ipv6_link;
+	if (addresses_watch_closed(&node->closed, &node->settings, facts, err) < 0)
+		return -1;
 
 	struct cidr gateway = address_of_gateway(facts);
 

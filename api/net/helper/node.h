@@ -26,8 +26,10 @@ struct node {
 	char table[16];
 	int anchor_fd;
 	int route_fd;
-	int ipv6_link;	  /* the interface that the prefix is on, or 0 */
-	int relay_fds[2]; /* UDP and TCP */
+	int from_guest_filter, to_guest_filter;
+	struct attached_watch closed; /* where no sandbox may go */
+	int ipv6_link;		      /* the interface that the prefix is on, or 0 */
+	int relay_fds[2];	      /* UDP and TCP */
 	uint16_t relay_ports[2];
 	bool guards_ipv4, guards_ipv6; /* forwarding is on only because we need it */
 };

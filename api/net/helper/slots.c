@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "api/net/helper/conntrack.h"
+#include "api/net/helper/gate.h"
 #include "api/net/helper/links.h"
 #include "api/net/helper/nft.h"
 #include "api/net/helper/tap_sets.h"
@@ -65,7 +66,47 @@ static void adopt(void *context, unsigned number, int index, const char *alias)
 int slots_init(struct slots *slots, const struct node *node, struct error *err)
 {
 	slots->node = node;
-	return link_list_taps(node, adopt, slots) < 0 ? error_set(err, errno, "list the TAPs") : 0;
+	if (link_list_taps(node, adopt, slots) < 0)
+		return error_set(err, errno, "list the TAPs");
+	for (unsigned number = address_slot_count(&node->facts); number < MONITORS_MAX; number++)
+		if (slots->all[number].state == SLOT_TAKEN)
+			return error_set(err, 0,
+					 "%s has no address for the running sandbox %s; give "
+					 "'sbx up' a larger --subnet",
+					 cidr_text(&node->facts.subnet), slots->all[number].id);
+	return 0;
+}
+
+/* A route is what lets a guest send from an address, and the node may have had other ones. */
+static bool is_former_address(void *context, int index, const struct cidr *to)
+{
+	struct slots *slots = context;
+	const struct net_facts *facts = &slots->node->facts;
+
+	for_each_slot(slot, slots) {
+		if (slot->state != SLOT_TAKEN || slot->index != index)
+			continue;
+
+		struct cidr own = to->family == AF_INET ? address_of_slot(facts, slot - slots->all)
+							: address_of_id(facts, slot->id);
+
+		return !cidr_equal(to, &own);
+	}
+	return false;
+}
+
+int slots_reconnect(struct slots *slots, struct error *err)
+{
+	if (link_prune_routes(slots->node, is_former_address, slots) < 0)
+		return error_set(err, errno, "read the host's routes");
+	/* A TAP goes with its monitor, which may have exited just now. */
+	for_each_slot(slot, slots)
+		if (slot->state == SLOT_TAKEN &&
+		    (gate_guard_tap(slots->node, slot->index) < 0 ||
+		     link_route_ipv4(slots->node, slot - slots->all, slot->index) < 0) &&
+		    errno != ENODEV)
+			return error_set(err, errno, "set up %s", slot->tap);
+	return 0;
 }
 
 static void destroy(struct slot *slot)

@@ -36,6 +36,8 @@ struct slots {
 
 /* Takes up the TAPs of monitors that are running. */
 int slots_init(struct slots *slots, const struct node *node, struct error *err);
+/* Gives those their gates and routes, once the table is there. */
+int slots_reconnect(struct slots *slots, struct error *err);
 struct slot *slots_find(struct slots *slots, const char *id);
 
 /* After a failure the sandbox has no network at all. */

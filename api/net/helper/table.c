@@ -5,7 +5,9 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 
+#include "api/net/helper/gate.h"
 #include "api/net/helper/nft.h"
+#include "api/net/helper/tap_sets.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/netlink.h"
@@ -13,9 +15,22 @@
 
 #define EACH_TAP "{ type ifname; size 8192; flags dynamic; }"
 
-static const char *const chains[] = {
-	"refuse", "turn_away",	"to_host", "outbound", "inbound",
-	"arrive", "find_relay", "input",   "forward",  "leave",
+static const struct {
+	const char *name, *hook;
+} chains[] = {
+	{ "refuse", "" },
+	{ "turn_away", "" },
+	{ "to_host", "" },
+	{ "outbound", "" },
+	{ "inbound", "" },
+	/* Ahead of reassembly, connection tracking and NAT. */
+	{ "arrive", "type filter hook prerouting priority -450;" },
+	{ "find_relay", "type nat hook prerouting priority -110;" },
+	{ "input", "type filter hook input priority filter;" },
+	{ "forward", "type filter hook forward priority filter;" },
+	{ "leave", "type nat hook postrouting priority srcnat;" },
+	/* After the chains in which others use marks. */
+	{ "depart", "type filter hook postrouting priority 450;" },
 };
 
 /*
@@ -30,6 +45,8 @@ static const char rules[] =
 	"set flows_in " EACH_TAP "\n"
 	"set new_flows_in " EACH_TAP "\n"
 	"set relay_packets " EACH_TAP "\n"
+	"set closed4 { type ipv4_addr; flags interval; }\n"
+	"set closed6 { type ipv6_addr; flags interval; }\n"
 	"map lists_out { type ifname : verdict; }\n"
 	"map lists_in { type ifname : verdict; }\n"
 
@@ -43,23 +60,23 @@ static const char rules[] =
 	"  drop\n"
 	"}\n"
 
-	/* Ahead of reassembly, connection tracking and NAT. */
 	"chain arrive {\n"
-	"  type filter hook prerouting priority -450\n"
 	"  iifname != $taps accept\n"
 	"  fib saddr . iif oif missing update @forged { iifname counter }\n"
 	"  fib saddr . iif oif missing drop\n"
 	/* Both can carry a source route. */
 	"  ip hdrlength > 5 drop\n"
 	"  exthdr rt exists drop\n"
+	"  meta mark set 0\n"
+	"}\n"
+	"chain depart {\n"
+	"  oifname $taps meta mark set $checked\n"
 	"}\n"
 	"chain find_relay {\n"
-	"  type nat hook prerouting priority -110\n"
 	"  iifname $taps ip daddr $gateway udp dport 53 dnat ip to $gateway : $relay_udp\n"
 	"  iifname $taps ip daddr $gateway tcp dport 53 dnat ip to $gateway : $relay_tcp\n"
 	"}\n"
 	"chain leave {\n"
-	"  type nat hook postrouting priority srcnat\n"
 	/* A guest that chose the port could take what is meant for a service of the host's. */
 	"  ip saddr $subnet ip daddr != $subnet meta l4proto { tcp, udp } masquerade to "
 	":52000-65535 fully-random\n"
@@ -67,7 +84,6 @@ static const char rules[] =
 	"}\n"
 
 	"chain input {\n"
-	"  type filter hook input priority filter\n"
 	"  iifname $taps goto to_host\n"
 	"  iif != lo ip daddr $gateway drop\n"
 	"}\n"
@@ -83,15 +99,14 @@ static const char rules[] =
 	"}\n"
 
 	"chain forward {\n"
-	"  type filter hook forward priority filter\n"
 	"  iifname $taps goto outbound\n"
 	"  oifname $taps goto inbound\n"
 	"}\n"
 	"chain outbound {\n"
 	"  iifgroup != { $internet, $listed } goto refuse\n"
 	"  oifname \"" ANY_TAP "\" goto refuse\n"
-	"  ip daddr $internal_ipv4 goto refuse\n"
-	"  ip6 daddr $internal_ipv6 goto refuse\n"
+	"  ip daddr @closed4 goto refuse\n"
+	"  ip6 daddr @closed6 goto refuse\n"
 	"  tcp dport 25 goto refuse\n"
 	/* What another table has redirected was meant for the host. */
 	"  ct status dnat goto refuse\n"
@@ -109,8 +124,8 @@ static const char rules[] =
 	"  oifgroup != { $internet, $listed } goto turn_away\n"
 	"  ct state invalid,untracked drop\n"
 	"  meta l4proto { icmp, icmpv6 } ct state related accept\n"
-	"  ip saddr $internal_ipv4 goto turn_away\n"
-	"  ip6 saddr $internal_ipv6 goto turn_away\n"
+	"  ip saddr @closed4 goto turn_away\n"
+	"  ip6 saddr @closed6 goto turn_away\n"
 	"  meta nfproto ipv4 ct direction original goto turn_away\n"
 	/* Apart from its own, which strangers must not be able to use up. */
 	"  ct state new update @new_flows_in { oifname limit rate over 500/second burst 4000 "
@@ -122,24 +137,23 @@ static const char rules[] =
 	"  goto turn_away\n"
 	"}\n";
 
-static void define_internal(struct buffer *out, const struct node *node, int family)
+static void put_closed(struct buffer *out, const struct node *node)
 {
-	const char *const *range = family == AF_INET ? internal_ipv4_ranges : internal_ipv6_ranges;
-	const struct cidr *own = family == AF_INET ? &node->facts.subnet : &node->facts.ipv6;
+	static const struct cidr everything[] = { { .family = AF_INET }, { .family = AF_INET6 } };
+	const struct cidr_list *closed = &node->closed.all;
 
-	buffer_printf(out, "define internal_ipv%d = { ", family == AF_INET ? 4 : 6);
-	if (node->settings.offline) {
-		buffer_printf(out, "%s }\n", family == AF_INET ? "0.0.0.0/0" : "::/0");
-		return;
-	}
-	for (const char *const *first = range; *range; range++)
-		buffer_printf(out, "%s%s", range == first ? "" : ", ", *range);
-	if (own->family)
-		buffer_printf(out, ", %s", cidr_text(own));
-	for (unsigned i = 0; i < node->settings.blocked_count; i++)
-		if (node->settings.blocked[i].family == family)
-			buffer_printf(out, ", %s", cidr_text(&node->settings.blocked[i]));
-	buffer_printf(out, " }\n");
+	if (node->settings.offline)
+		tap_sets_replace(out, node, "closed", everything, ARRAY_SIZE(everything));
+	else
+		tap_sets_replace(out, node, "closed", closed->all, closed->count);
+}
+
+int table_update_closed(const struct node *node, struct error *err)
+{
+	autobuffer struct buffer out = { 0 };
+
+	put_closed(&out, node);
+	return nft_run(out.data, err) ? 0 : -1;
 }
 
 static void define_names(struct buffer *out, const struct node *node)
@@ -153,8 +167,7 @@ static void define_names(struct buffer *out, const struct node *node)
 	buffer_printf(out, "define relay_tcp = %u\n", node->relay_ports[1]);
 	buffer_printf(out, "define internet = %u\n", GROUP_OF(node, NET_INTERNET));
 	buffer_printf(out, "define listed = %u\n", GROUP_OF(node, NET_ALLOW_LIST));
-	define_internal(out, node, AF_INET);
-	define_internal(out, node, AF_INET6);
+	buffer_printf(out, "define checked = %u\n", MARK_CHECKED(node));
 }
 
 /* A host that was no router does not become one for its neighbours. Containers' bridges still work.
@@ -177,13 +190,13 @@ int table_install(const struct node *node, struct error *err)
 
 	define_names(&out, node);
 	buffer_printf(&out, "add table inet %s\n", node->table);
-
-	autofree char *listing = xasprintf("list chain inet %s leave", node->table);
-	bool exists = nft_run(listing, err);
-
-	for (size_t i = 0; exists && i < ARRAY_SIZE(chains); i++)
-		buffer_printf(&out, "flush chain inet %s %s\n", node->table, chains[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(chains); i++) {
+		buffer_printf(&out, "add chain inet %s %s { %s }\n", node->table, chains[i].name,
+			      chains[i].hook);
+		buffer_printf(&out, "flush chain inet %s %s\n", node->table, chains[i].name);
+	}
 	buffer_printf(&out, "table inet %s {\n%s}\n", node->table, rules);
+	put_closed(&out, node);
 	/* Or what is for no sandbox would go back and forth between the host and its router. */
 	if (node->facts.ipv6.family && !node->ipv6_link)
 		buffer_printf(&out,
@@ -257,7 +270,7 @@ bool table_was_lost(const struct node *node, int watch_fd)
 	if (netlink_drain(watch_fd, on_change, &loss) >= 0 && !loss.is_possible)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(chains); i++)
-		if (!has_rules(node, chains[i]))
+		if (!has_rules(node, chains[i].name))
 			return true;
 	return false;
 }

@@ -5,6 +5,8 @@
 
 /* Creates it, or replaces its fixed chains in one step. Allow-lists and counts stay. */
 int table_install(const struct node *node, struct error *err);
+/* After a change to the node's closed ranges. */
+int table_update_closed(const struct node *node, struct error *err);
 void table_remove(const struct node *node);
 
 /* Gives a socket that is readable when any table has changed, or -1 with errno. */

@@ -73,24 +73,32 @@ static struct buffer list_elements(const struct cidr *ranges, unsigned count,
 	return elements;
 }
 
-void tap_sets_allow(struct buffer *out, const struct node *node, const char *tap,
-		    const struct cidr *ranges, unsigned count, bool keeps_resolved)
+void tap_sets_replace(struct buffer *out, const struct node *node, const char *name,
+		      const struct cidr *ranges, unsigned count)
 {
-	declare_list(out, node, tap);
 	for_each(family, families) {
 		autobuffer struct buffer elements = list_elements(ranges, count, family);
 
+		buffer_printf(out, "flush set inet %s %s%d\n", node->table, name, family->digit);
+		if (elements.len)
+			buffer_printf(out, "add element inet %s %s%d { %s }\n", node->table, name,
+				      family->digit, elements.data);
+	}
+}
+
+void tap_sets_allow(struct buffer *out, const struct node *node, const char *tap,
+		    const struct cidr *ranges, unsigned count, bool keeps_resolved)
+{
+	autofree char *allowed = xasprintf("%s.allowed", tap);
+	autofree char *resolved = xasprintf("%s.resolved", tap);
+
+	declare_list(out, node, tap);
+	for_each(family, families)
 		for_each(direction, directions)
 			add_rules(out, node, tap, direction, family);
-		buffer_printf(out, "flush set inet %s %s.allowed%d\n", node->table, tap,
-			      family->digit);
-		if (!keeps_resolved)
-			buffer_printf(out, "flush set inet %s %s.resolved%d\n", node->table, tap,
-				      family->digit);
-		if (elements.len)
-			buffer_printf(out, "add element inet %s %s.allowed%d { %s }\n", node->table,
-				      tap, family->digit, elements.data);
-	}
+	tap_sets_replace(out, node, allowed, ranges, count);
+	if (!keeps_resolved)
+		tap_sets_replace(out, node, resolved, NULL, 0);
 }
 
 /* Adding one that is there would leave its time as it is. */

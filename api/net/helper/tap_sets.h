@@ -4,6 +4,9 @@
 #include "api/net/helper/node.h"
 #include "lib/buffer.h"
 
+/* Replaces what is in a pair of sets, whose names end in 4 and 6. */
+void tap_sets_replace(struct buffer *out, const struct node *node, const char *name,
+		      const struct cidr *ranges, unsigned count);
 /* Replaces the ranges of the list, which is made if need be. */
 void tap_sets_allow(struct buffer *out, const struct node *node, const char *tap,
 		    const struct cidr *ranges, unsigned count, bool keeps_resolved);

@@ -11,11 +11,13 @@ from clients.monitor import TIMEOUT
 from harness.network import Namespace
 
 HOST = ("198.51.100.1", "2001:db8:1::1")
-PUBLIC = ("198.51.100.10", "2001:db8:1::10")
-OTHER_PUBLIC = ("198.51.100.11", "2001:db8:1::11")
-OPERATOR_BLOCKED = ("198.51.100.130", "2001:db8:1::bad")
+# The host's router. The other addresses are beyond the link.
+NEIGHBOUR = ("198.51.100.2", "2001:db8:1::2")
+PUBLIC = ("198.51.100.10", "2001:db8:2::10")
+OTHER_PUBLIC = ("198.51.100.11", "2001:db8:2::11")
+OPERATOR_BLOCKED = ("198.51.100.130", "2001:db8:2::bad")
 PRIVATE = ("10.99.0.1", "172.16.99.1", "192.168.99.1", "100.64.99.1", "169.254.99.1", "fd00:99::1")
-BEYOND_THE_LINK = "2001:db8:2::10"
+INTERNET = ("198.51.100.0/24", "2001:db8:2::/64")
 ON_LINK_PREFIX, ROUTED_PREFIX = "2001:db8:1::/64", "2001:db8:5::/64"
 LINK = "outside"
 
@@ -24,7 +26,7 @@ def ip(script, *options):
     subprocess.run(["ip", *options, "-batch", "-"], input=script.encode(), check=True)
 
 
-def _assign(addresses, device, lengths=(24, 64)):
+def _assign(addresses, device, lengths=(29, 64)):
     return "".join(
         f"address add {a}/{lengths[':' in a]} dev {device} {'nodad' * (':' in a)}\n"
         for a in addresses
@@ -75,14 +77,12 @@ class Outside(Namespace):
             f"link add {LINK} type veth peer name uplink netns {self.name}\n"
             f"link set {LINK} up\n"
             + _assign(HOST, LINK)
-            + "".join(
-                f"route add {a} via {PUBLIC[':' in a]}\n" for a in (*PRIVATE, BEYOND_THE_LINK)
-            )
+            + "".join(f"route add {a} via {NEIGHBOUR[':' in a]}\n" for a in PRIVATE + INTERNET)
         )
         ip(
             "link set lo up\nlink set uplink up\n"
-            + _assign(PUBLIC + OTHER_PUBLIC + OPERATOR_BLOCKED, "uplink")
-            + _assign((*PRIVATE, BEYOND_THE_LINK), "lo", (32, 128))
+            + _assign(NEIGHBOUR, "uplink")
+            + _assign(PUBLIC + OTHER_PUBLIC + OPERATOR_BLOCKED + PRIVATE, "lo", (32, 128))
             + f"route add {ROUTED_PREFIX} via {HOST[1]}\nroute add 10.207.0.0/16 via {HOST[0]}\n",
             "-n",
             self.name,

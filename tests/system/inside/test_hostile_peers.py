@@ -159,7 +159,7 @@ def sockets_to_root(daemon):
 def test_sbx_net_refuses_what_is_not_well_formed(daemon, sandbox, neighbour):
     def request(operation, name=None, mode=0, allowed=0, ranges=b""):
         name = name or sandbox.encode()
-        return struct.pack("<3Q2I16s2I", 0, 0, 0, operation, mode, name, allowed, 0) + ranges
+        return struct.pack("<2Q2I16s2I", 0, 0, operation, mode, name, allowed, 0) + ranges
 
     attach, count, listed = 2, 4, 2
     helper, net = sockets_to_root(daemon)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness.common import eventually
-from harness.outside import BEYOND_THE_LINK, HOST, ON_LINK_PREFIX, OTHER_PUBLIC, PUBLIC
+from harness.outside import HOST, NEIGHBOUR, ON_LINK_PREFIX, OTHER_PUBLIC, PUBLIC
 from harness.sandbox import Prober
 from harness.visitor import Visitor
 
@@ -37,14 +37,14 @@ def test_an_on_link_prefix_works_and_down_restores_the_host(stopped):
     before = describe_host()
     stopped.up("--ipv6", ON_LINK_PREFIX)
     assert stopped.call("GET", "/v1/network")["ipv6OnLink"]
-    box = Prober(stopped, allow=[*PUBLIC, BEYOND_THE_LINK])
-    assert box.tcp([BEYOND_THE_LINK, PUBLIC[1]]) == [box.addresses()[1], REFUSED]
+    box = Prober(stopped, allow=[PUBLIC[0], "2001:db8::/32"])
+    assert box.tcp([PUBLIC[1], NEIGHBOUR[1]]) == [box.addresses()[1], REFUSED]
     stopped.down()
     assert describe_host() == before
 
     # A command that starts the daemon in passing keeps to the same settings.
     network = json.loads(stopped.output("net", "show", "--json", box.id))
-    assert box.tcp([BEYOND_THE_LINK, OTHER_PUBLIC[0]]) == [network["ipv6Address"], REFUSED]
+    assert box.tcp([PUBLIC[1], OTHER_PUBLIC[0]]) == [network["ipv6Address"], REFUSED]
 
 
 def test_with_no_prefix_ipv6_fails_at_once_and_doctor_explains(daemon, outside):

@@ -1,0 +1,145 @@
+"""What sbx-net's rules let through when it is gone, and as the host changes. No VM is needed."""
+
+import contextlib
+import itertools
+import subprocess
+
+import pytest
+from harness.common import eventually
+from harness.net_helper import Mailbox, NetHelper, PretendGuest
+from harness.network import Namespace
+from harness.outside import HOST, LINK, NEIGHBOUR, OTHER_PUBLIC, PRIVATE, PUBLIC, Outside, ip
+
+EVERYONE_ON_THE_LINK = ("224.0.0.1", "255.255.255.255", "ff02::1")
+
+
+def output(script):
+    return subprocess.check_output(script, shell=True, text=True)
+
+
+class Scene:
+    def __init__(self, folder, stack):
+        def kept(thing):
+            return stack.enter_context(contextlib.closing(thing))
+
+        stack.enter_context(kept(Namespace()).entered())
+        ip("link set lo up")
+        self.rules_before = output("ip rule; ip -6 rule")
+        with kept(Outside()).entered():
+            self.world = Mailbox()
+        self.host, self.helper, self.rounds = Mailbox(), NetHelper(folder), itertools.count()
+        kept(self.world.socket), kept(self.host.socket)
+        assert not self.helper.start()
+        stack.callback(self.helper.stop)
+        self.guests = stack.enter_context(contextlib.ExitStack())
+        self.guest = self.guests.enter_context(contextlib.closing(PretendGuest(self.helper)))
+
+    def restart(self, **settings):
+        self.helper.stop()
+        assert not self.helper.start(**settings)
+        self.guest.take_addresses(self.helper.attach(self.guest.id)[0])
+
+    def assert_online(self):
+        """Whatever was sent before has arrived by then, if it ever does."""
+        text = f"online{next(self.rounds)}"
+        self.guest.send(text, PUBLIC)
+        eventually(lambda: self.world.addresses_reached(text) == set(PUBLIC), "it is online")
+        self.world.send(text, self.guest.addresses[1:], source=PUBLIC[1])
+        eventually(lambda: self.guest.addresses_reached(text), "it can be reached")
+
+    def reached(self, addresses):
+        text = f"probe{next(self.rounds)}"
+        self.guest.send(text, addresses)
+        self.assert_online()
+        return self.world.addresses_reached(text)
+
+
+@pytest.fixture
+def scene(folder):
+    with contextlib.ExitStack() as stack:
+        yield Scene(folder, stack)
+
+
+def assert_nothing_passes_after(command, scene):
+    guest = scene.guest
+    scene.assert_online()
+    with contextlib.closing(PretendGuest(scene.helper)) as other:
+        scene.helper.stop()
+        subprocess.run(["nft", command], check=True)
+        guest.send("leak", PUBLIC + PRIVATE + HOST + EVERYONE_ON_THE_LINK + other.addresses)
+        scene.world.send("intrusion", guest.addresses)
+        scene.host.send("intrusion", guest.addresses)
+        scene.restart()
+        scene.assert_online()
+        for place in (scene.world, scene.host, other):
+            assert not place.addresses_reached("leak")
+        assert not guest.addresses_reached("intrusion")
+
+
+def test_without_the_table_no_packet_passes(scene):
+    assert_nothing_passes_after("flush ruleset", scene)
+    assert_nothing_passes_after("flush table inet sandboxer", scene)
+    scene.guests.close()
+    scene.helper.stop()
+    assert output("ip rule; ip -6 rule") == scene.rules_before
+
+
+def test_a_guest_is_online_while_sbx_net_is_gone_and_afterwards(scene):
+    scene.helper.stop()
+    scene.assert_online()
+    scene.restart()
+    scene.assert_online()
+    scene.host.send("hello", scene.guest.addresses)
+    eventually(lambda: len(scene.guest.addresses_reached("hello")) == 2, "the host reaches it")
+
+
+def test_a_tap_with_no_route_and_no_gate_gets_both(scene):
+    """So the first release leaves one."""
+    scene.helper.stop()
+    output("""ip route flush dev sbx0-0; tc qdisc delete dev sbx0-0 clsact
+        nft delete chain inet sandboxer depart
+        ip rule delete type blackhole; ip -6 rule delete type blackhole; true""")
+    scene.restart()
+    assert_nothing_passes_after("flush ruleset", scene)
+
+
+def test_a_guest_loses_its_old_addresses_when_the_node_gets_new_ones(scene):
+    old = scene.guest.addresses
+    scene.restart(subnet="10.207.64.0/24", prefix="2001:db8:5:0:1::/80")
+    new = scene.guest.addresses
+    scene.guest.take_addresses(old)
+    scene.guest.send("forged", PUBLIC)
+    scene.guest.take_addresses(new)
+    scene.assert_online()
+    assert not scene.world.addresses_reached("forged")
+
+
+def test_attached_prefixes_are_closed_as_they_come_and_go(scene):
+    def wait_until_reached(expected):
+        eventually(lambda: scene.reached(OTHER_PUBLIC) == set(expected), f"{expected} is reached")
+
+    assert scene.reached(NEIGHBOUR + OTHER_PUBLIC) == set(OTHER_PUBLIC)
+    # In a table that no rule uses, so that only sbx-net can keep the packets from arriving.
+    routes = "".join(f"route VERB {address} dev {LINK} table 77\n" for address in OTHER_PUBLIC)
+    ip(routes.replace("VERB", "add"))
+    wait_until_reached([])
+    scene.restart()
+    assert not scene.reached(OTHER_PUBLIC)
+    ip(routes.replace("VERB", "delete"))
+    wait_until_reached(OTHER_PUBLIC)
+
+    ip("link add other type veth")
+    ip(f"address add 192.0.2.1 peer {OTHER_PUBLIC[0]} dev other")
+    wait_until_reached(OTHER_PUBLIC[1:])
+    ip("link delete other")
+    wait_until_reached(OTHER_PUBLIC)
+
+
+def test_what_is_routed_into_a_tunnel_or_by_default_is_not_attached(scene):
+    ip(f"""tuntap add vpn mode tun
+        link set vpn up
+        route add {OTHER_PUBLIC[0]} dev vpn table 77
+        route add 128.0.0.0/1 dev {LINK} table 77
+        route add 2000::/3 dev {LINK} table 77""")
+    scene.restart()
+    assert scene.reached(OTHER_PUBLIC) == set(OTHER_PUBLIC)
