@@ -2,14 +2,18 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "api/net/protocol.h"
+#include "lib/attached.h"
 #include "lib/unixsock.h"
 
 struct net_client {
 	int fd;
 	pthread_mutex_t lock;
-	struct net_facts facts; /* never changes once the daemon runs */
+	struct net_facts facts;	      /* never changes once the daemon runs */
+	struct attached_watch closed; /* see reach.h */
+	LIST_HEAD(, net_override) overrides;
 };
 
 /* Fills in the request's serial and id, which may be NULL. The caller gets what comes in fds. */
@@ -18,3 +22,11 @@ int net_call(struct net_client *client, struct net_request *request, const char 
 /* For a request with nothing but its id, and an answer with no descriptors. */
 int net_ask(struct net_client *client, enum net_operation operation, const char *id,
 	    struct net_reply *reply, struct error *err);
+
+/*
+ * Until it is set to NULL, the policy in this request takes the place of any that a call has for
+ * the id, also of a call that is waiting its turn. This alone does not block.
+ */
+void net_set_override(struct net_client *client, const char *id, const struct net_request *request);
+/* Puts in force the one that the id has by the time of its turn, if any. */
+int net_send_override(struct net_client *client, const char *id, struct error *err);

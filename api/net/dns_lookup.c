@@ -1,5 +1,7 @@
 #include "api/net/dns_lookup.h"
 
+#include "api/net/dns_answer.h"
+#include "api/net/reach.h"
 #include "api/net/resolver.h"
 #include "api/sandbox/life.h"
 #include "lib/alloc.h"
@@ -21,10 +23,9 @@ struct lookup {
 	bool is_datagram;
 	dns_answerer *answerer;
 	void *context;
-	struct buffer answer;
+	struct dns_answer answer;
 
 	/* While the firewall is told of the addresses. */
-	struct dns_addresses addresses;
 	struct job job;
 	uint64_t fingerprint;
 	unsigned attachment;
@@ -33,7 +34,8 @@ struct lookup {
 static void finish(struct lookup *lookup, enum dns_code code)
 {
 	struct sandbox *sandbox = life_find(lookup->daemon, lookup->id);
-	bool fits = !lookup->is_datagram || lookup->answer.len <= lookup->query.udp_size;
+	struct buffer *message = &lookup->answer.message;
+	bool fits = !lookup->is_datagram || message->len <= lookup->query.udp_size;
 
 	if (sandbox && sandbox->dns.lookups)
 		sandbox->dns.lookups--;
@@ -41,13 +43,13 @@ static void finish(struct lookup *lookup, enum dns_code code)
 	if (!sandbox || !sandbox->machine.has_tap || sandbox->machine.slot != lookup->slot)
 		code = DNS_IGNORE;
 	if (code != DNS_OK || !fits)
-		buffer_free(&lookup->answer);
+		buffer_free(message);
 	if (code == DNS_OK && !fits)
-		dns_put_truncated(&lookup->answer, &lookup->query);
+		dns_put_truncated(message, &lookup->query);
 	else if (code != DNS_OK && code != DNS_IGNORE)
-		dns_put_code(&lookup->answer, &lookup->query, code);
-	lookup->answerer(lookup->context, &lookup->answer);
-	buffer_free(&lookup->answer);
+		dns_put_code(message, &lookup->query, code);
+	lookup->answerer(lookup->context, message);
+	buffer_free(message);
 	free(lookup);
 }
 
@@ -56,10 +58,10 @@ static int open_addresses(struct job *job, struct error *err)
 	struct lookup *lookup = container_of(job, struct lookup, job);
 	struct net_request request = { .fingerprint = lookup->fingerprint,
 				       .operation = NET_ADD_RESOLVED,
-				       .resolved_count = lookup->addresses.count };
+				       .resolved_count = lookup->answer.addresses.count };
 	struct net_reply reply;
 
-	memcpy(request.ranges, lookup->addresses.all, sizeof(lookup->addresses.all));
+	memcpy(request.ranges, lookup->answer.addresses.all, sizeof(lookup->answer.addresses.all));
 	return net_call(&lookup->daemon->host.net, &request, lookup->id, &reply,
 			&(struct fd_list){ 0 }, err);
 }
@@ -70,7 +72,7 @@ static void on_opened(struct job *job, const struct error *failure)
 	struct sandbox *sandbox = life_find(lookup->daemon, lookup->id);
 
 	if (sandbox && !failure)
-		resolved_add(&sandbox->dns.resolved, lookup->query.name, &lookup->addresses,
+		resolved_add(&sandbox->dns.resolved, lookup->query.name, &lookup->answer.addresses,
 			     lookup->attachment);
 	finish(lookup, failure ? DNS_FAILED : DNS_OK);
 }
@@ -88,15 +90,17 @@ static void on_resolved(void *context, const uint8_t *data, size_t len)
 
 	const struct net_policy *policy = &sandbox->row.spec.network;
 	bool is_listed = policy->mode == NET_ALLOW_LIST;
+	struct dns_rules rules = { reach_closed(&lookup->daemon->host.net),
+				   is_listed ? LISTED_TTL_MAX : UINT32_MAX };
+	bool makes_sense = dns_answer_adapt(&lookup->answer, data, len, &lookup->query, &rules);
 
-	buffer_append(&lookup->answer, data, len);
+	sandbox->dns.blocked_queries += lookup->answer.has_withheld;
 	if (!policy_allows_name(policy, lookup->query.name)) {
 		finish(lookup, DNS_NO_SUCH_NAME);
-	} else if (!dns_adapt_answer((uint8_t *)lookup->answer.data, len, &lookup->query,
-				     is_listed ? LISTED_TTL_MAX : UINT32_MAX, &lookup->addresses)) {
+	} else if (!makes_sense) {
 		finish(lookup, DNS_FAILED);
 	} else if (!is_listed || resolved_has_all(&sandbox->dns.resolved, lookup->query.name,
-						  &lookup->addresses, lookup->attachment)) {
+						  &lookup->answer.addresses, lookup->attachment)) {
 		finish(lookup, DNS_OK);
 	} else {
 		sandbox->dns.paid_until_ns += OPENING_COST_NS;
@@ -116,6 +120,13 @@ static bool is_within_limits(struct dns_client *client)
 	return true;
 }
 
+static bool is_about_closed_address(struct daemon *daemon, const char *name)
+{
+	struct cidr range = dns_reverse_range(name);
+
+	return range.family && cidr_list_covers(reach_closed(&daemon->host.net), &range);
+}
+
 /* A name that is not allowed does not exist: musl would take a refusal for no answer, and wait. */
 static enum dns_code judge(struct sandbox *sandbox, const struct dns_query *query)
 {
@@ -124,7 +135,8 @@ static enum dns_code judge(struct sandbox *sandbox, const struct dns_query *quer
 	if (!is_within_limits(&sandbox->dns))
 		code = DNS_REFUSED;
 	else if (sandbox->daemon->setup->network.offline ||
-		 !policy_allows_name(&sandbox->row.spec.network, query->name))
+		 !policy_allows_name(&sandbox->row.spec.network, query->name) ||
+		 is_about_closed_address(sandbox->daemon, query->name))
 		code = DNS_NO_SUCH_NAME;
 	sandbox->dns.blocked_queries += code != DNS_OK;
 	return code;

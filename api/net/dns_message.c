@@ -2,14 +2,16 @@
 
 #include <arpa/nameser.h>
 #include <ctype.h>
+#include <sys/socket.h>
 
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
 #include "lib/text.h"
 
 enum header_offset {
 	FLAGS = 2,
 	CODE = 3,
 	QUESTIONS = 4,
-	ANSWERS = 6,
 	ADDITIONALS = 10,
 };
 
@@ -21,11 +23,6 @@ enum header_offset {
 #define POINTER 0xc0
 /* What fits any path without fragments. */
 #define UDP_SIZE_MAX 1232
-
-static unsigned read_16(const uint8_t *data)
-{
-	return data[0] << 8 | data[1];
-}
 
 /* Gives the offset after it, or 0. A label may hold no dot, or it could pass for two. */
 static size_t read_name(const uint8_t *data, size_t len, char name[DNS_NAME_MAX + 1])
@@ -61,19 +58,19 @@ enum dns_code dns_read_query(const uint8_t *data, size_t len, struct dns_query *
 
 	size_t at = read_name(data, len, query->name);
 
-	if (read_16(data + QUESTIONS) != 1 || !at || len - at < NS_QFIXEDSZ)
+	if (dns_read_16(data + QUESTIONS) != 1 || !at || len - at < NS_QFIXEDSZ)
 		return DNS_MALFORMED;
 	query->start_len = at + NS_QFIXEDSZ;
 	memcpy(query->start, data, query->start_len);
-	query->type = read_16(data + at);
+	query->type = dns_read_16(data + at);
 
 	const uint8_t *option = data + query->start_len;
 
-	if (read_16(data + ADDITIONALS) && len - query->start_len > NS_RRFIXEDSZ && !option[0] &&
-	    read_16(option + 1) == ns_t_opt)
-		query->udp_size = MIN(MAX(read_16(option + 3), NS_PACKETSZ), UDP_SIZE_MAX);
+	if (dns_read_16(data + ADDITIONALS) && len - query->start_len > NS_RRFIXEDSZ &&
+	    !option[0] && dns_read_16(option + 1) == ns_t_opt)
+		query->udp_size = MIN(MAX(dns_read_16(option + 3), NS_PACKETSZ), UDP_SIZE_MAX);
 	/* Zone transfers and the like are for no guest to ask of the host's resolver. */
-	if (read_16(data + at + 2) != ns_c_in ||
+	if (dns_read_16(data + at + 2) != ns_c_in ||
 	    (query->type >= ns_t_tkey && query->type < ns_t_any))
 		return DNS_NOT_IMPLEMENTED;
 	return DNS_OK;
@@ -105,42 +102,34 @@ void dns_put_truncated(struct buffer *out, const struct dns_query *query)
 	put_empty(out, query, TRUNCATED, DNS_OK);
 }
 
-/* The result may lie past the end. */
-static size_t skip_name(const uint8_t *data, size_t len, size_t at)
+static bool cut_suffix(char *text, const char *suffix)
 {
-	while (at < len && data[at] && data[at] < POINTER)
-		at += 1 + data[at];
-	return at + (at < len && data[at] ? 2 : 1);
+	size_t len = strlen(text), suffix_len = strlen(suffix);
+
+	if (len < suffix_len || !text_equal(text + len - suffix_len, suffix))
+		return false;
+	text[len - suffix_len] = '\0';
+	return true;
 }
 
-bool dns_adapt_answer(uint8_t *data, size_t len, const struct dns_query *query, uint32_t ttl_max,
-		      struct dns_addresses *addresses)
+struct cidr dns_reverse_range(const char *name)
 {
-	size_t at = query->start_len;
+	autofree char *labels = xasprintf(".%s", name);
+	bool is_ipv4 = cut_suffix(labels, ".in-addr.arpa");
+	struct cidr range = { .family = is_ipv4 ? AF_INET : AF_INET6 };
+	unsigned step = is_ipv4 ? 8 : 4;
 
-	addresses->count = 0;
-	if (len < at || read_16(data + QUESTIONS) != 1 ||
-	    skip_name(data, len, NS_HFIXEDSZ) + NS_QFIXEDSZ != at)
-		return false;
-	/* Some clients check that the letters' case has come back. */
-	memcpy(data, query->start, FLAGS);
-	memcpy(data + NS_HFIXEDSZ, query->start + NS_HFIXEDSZ, at - NS_HFIXEDSZ);
-	for (unsigned left = read_16(data + ANSWERS); left; left--) {
-		if ((at = skip_name(data, len, at) + NS_RRFIXEDSZ) > len)
-			return false;
+	if (!is_ipv4 && !cut_suffix(labels, ".ip6.arpa"))
+		return (struct cidr){ 0 };
+	for (char *dot, *end;
+	     range.bits < 8 * cidr_byte_count(&range) && (dot = strrchr(labels, '.'));
+	     *dot = '\0') {
+		unsigned long part = strtoul(dot + 1, &end, is_ipv4 ? 10 : 16);
 
-		uint8_t *record = data + at - NS_RRFIXEDSZ;
-		unsigned type = read_16(record), size = read_16(record + 8);
-		uint32_t ttl =
-			MIN((uint32_t)read_16(record + 4) << 16 | read_16(record + 6), ttl_max);
-
-		if (size > len - at)
-			return false;
-		memcpy(record + 4, (uint8_t[]){ ttl >> 24, ttl >> 16, ttl >> 8, ttl }, sizeof(ttl));
-		if (((type == ns_t_a && size == 4) || (type == ns_t_aaaa && size == 16)) &&
-		    addresses->count < DNS_ADDRESSES_MAX)
-			addresses->all[addresses->count++] = cidr_from_bytes(data + at, size);
-		at += size;
+		if (*end || part >= BIT(step))
+			break;
+		range.bytes[range.bits / 8] |= part << (8 - step - range.bits % 8);
+		range.bits += step;
 	}
-	return true;
+	return range;
 }

@@ -29,13 +29,14 @@ struct dns_addresses {
 	unsigned count;
 };
 
+static inline unsigned dns_read_16(const uint8_t *data)
+{
+	return data[0] << 8 | data[1];
+}
+
 enum dns_code dns_read_query(const uint8_t *data, size_t len, struct dns_query *query);
 /* An answer with no records. */
 void dns_put_code(struct buffer *out, const struct dns_query *query, enum dns_code code);
 void dns_put_truncated(struct buffer *out, const struct dns_query *query);
-/*
- * Turns a server's answer to the same question into one for query, in place, and lists the
- * addresses in it. No record's time to live stays above ttl_max. False if it makes no sense.
- */
-bool dns_adapt_answer(uint8_t *data, size_t len, const struct dns_query *query, uint32_t ttl_max,
-		      struct dns_addresses *addresses);
+/* The addresses that a name under in-addr.arpa or ip6.arpa is about. None for any other name. */
+struct cidr dns_reverse_range(const char *name);

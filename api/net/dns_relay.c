@@ -165,6 +165,9 @@ int dns_relay_start(struct daemon *daemon, struct error *err)
 	if (net_call(&daemon->host.net, &request, NULL, &reply, &sockets, err) < 0)
 		return -1;
 	daemon->host.net.facts = reply.facts;
+	if (addresses_watch_closed(&daemon->host.net.closed, &daemon->setup->network, &reply.facts,
+				   err) < 0)
+		return -1;
 	daemon->resolver = resolver_new(daemon->base);
 	event_add(
 		event_new(daemon->base, sockets.fds[0], EV_READ | EV_PERSIST, on_datagrams, daemon),

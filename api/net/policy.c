@@ -95,6 +95,19 @@ void policy_read(struct fields *f, struct net_policy *policy)
 	}
 }
 
+void policy_load(json_t *stored, struct net_policy *policy)
+{
+	struct error ignored;
+	struct fields f = fields_begin(stored, &ignored);
+
+	fields_require(&f, "network");
+	policy_read(&f, policy);
+	if (!f.failed)
+		return;
+	json_decref(policy->allow);
+	*policy = (struct net_policy){ NET_NONE, json_array() };
+}
+
 static bool matches(const char *pattern, const char *name)
 {
 	const char *suffix = text_after(pattern, "*");

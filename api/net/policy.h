@@ -13,6 +13,8 @@ struct net_policy {
 
 /* Lays the fields "network" and "allow" over policy, if they are there. */
 void policy_read(struct fields *f, struct net_policy *policy);
+/* Replaces policy with that of a stored spec. What cannot be read in full means no network. */
+void policy_load(json_t *stored, struct net_policy *policy);
 const char *policy_mode_name(enum net_mode mode);
 /* name is in lower case, with no dot at its end. */
 bool policy_allows_name(const struct net_policy *policy, const char *name);

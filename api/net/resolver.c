@@ -16,6 +16,16 @@
 #define TIMEOUT_MS 2000
 #define TRIES 2
 
+/*
+ * From 1.31 c-ares keeps answers unless it is given a time of 0 for them. One sandbox could then
+ * tell what another has looked up, and get what the host's resolver has ceased to say.
+ */
+#ifdef ARES_OPT_QUERY_CACHE
+#define CACHE_OPTION ARES_OPT_QUERY_CACHE
+#else
+#define CACHE_OPTION 0
+#endif
+
 struct watch {
 	LIST_ENTRY(watch) link;
 	struct event *event;
@@ -108,7 +118,7 @@ static void follow_settings(struct resolver *resolver)
 	 * know. */
 	if (ares_init_options(&resolver->channel, &options,
 			      ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-				      ARES_OPT_SOCK_STATE_CB) != ARES_SUCCESS)
+				      ARES_OPT_SOCK_STATE_CB | CACHE_OPTION) != ARES_SUCCESS)
 		resolver->channel = NULL;
 }
 
