@@ -53,6 +53,7 @@ def test_output_input_and_terminals(box):
     result = box.run(script, on_stdout=pieces.append, max_output=100)
     assert "".join(pieces) == "é" + "y\n" * 2500
     assert result.truncated and len(result.stdout_bytes) == 100
+    assert result.stdout == "é" + "y\n" * 24 + "\n[... 4902 bytes left out ...]\n" + "y\n" * 25
     assert box.run(["printf", "%s", b"\xff$x"]).stdout_bytes == b"\xff$x"
     assert box.run("sleep 600", timeout_ms=200).timed_out
 
@@ -136,6 +137,8 @@ def test_the_rest_of_the_api(box, client):
         assert other.run("echo $snake_case; cat /f").stdout_bytes == b"v\n\xff"
         assert [found.id for found in client.list_sandboxes(label="snake_case")] == [other.id]
         assert len(list(client.list_sandboxes(limit=1))) == 2
+        assert len(list(client.list_sandboxes(label={"snake_case": "x"}))) == 1
+        assert not list(client.list_sandboxes(label={"snake_case": "x", "other": "y"}))
 
     progress = []
     archive = client.get_archive(box.id, path="/etc")
@@ -147,7 +150,7 @@ def test_the_rest_of_the_api(box, client):
     with Client(token=made.secret) as tenant:
         with pytest.raises(errors.ForbiddenError):
             tenant.create_sandbox()
-        assert not tenant.set_data_retention(monitoring=False).monitoring
+        assert not tenant.set_data_retention(monitoring=False, confirm=True).monitoring
         key = tenant.create_key(name="k", scopes=["read"], expires_in_ms=3_600_000)
         assert key.expires_at - key.created_at > timedelta(minutes=59)
         tenant.erase_own_account(confirm=made.account.id)
@@ -197,6 +200,16 @@ def test_a_lost_answer_makes_one_sandbox_and_runs_nothing_twice(daemon):
     with Cutter(daemon, 100_000) as cutter, Client(cutter.url, daemon.key) as client:
         result = Sandbox(box.info, client).run("seq 50000")
     assert cutter.cuts == 1 and result.stdout == "".join(f"{n + 1}\n" for n in range(50000))
+
+
+def test_a_create_whose_retries_run_out_leaves_no_sandbox(daemon):
+    with (
+        Cutter(daemon, 0) as cutter,
+        Client(cutter.url, daemon.key, retries=0) as client,
+        pytest.raises(errors.ConnectionFailedError),
+    ):
+        Sandbox.create(client=client)
+    assert cutter.cuts == 1 and not daemon.sandboxes()
 
 
 @pytest.mark.full

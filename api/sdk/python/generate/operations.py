@@ -2,20 +2,27 @@
 
 from generate.models import Models, Schema, capitalized, docstring, snake
 
-HEADER = """from collections.abc import AsyncGenerator, Callable
+HEADER = """from collections.abc import AsyncGenerator
 from typing import Unpack
 
 from sandboxer import models
 from sandboxer._async.transport import AsyncTransport
 from sandboxer._async_io import AsyncContent
-from sandboxer._call import Call, path_of
+from sandboxer._call import Call, checked_content, path_of
 from sandboxer._codec import decode, encode
+from sandboxer._output import OnText
+from sandboxer._query import query_of
 
 
 class AsyncOperations:
     _transport: AsyncTransport
 """
 JSON, EVENTS, TEXT = "application/json", "application/x-ndjson", "text/plain"
+STRING = {"type": "string"}
+TIME = {"oneOf": [STRING, STRING | {"format": "date-time"}]}
+LABELS = [{"type": "array", "items": STRING}, {"type": "object", "additionalProperties": STRING}]
+# What a query has as text, and _query.py makes that of.
+RICHER: dict[str, Schema] = {"label": {"oneOf": [STRING, *LABELS]}, "from": TIME, "to": TIME}
 
 
 class Method:
@@ -25,6 +32,7 @@ class Method:
         self.parameters = ["self"]
         self.options: str | None = None
         self.keywords: list[str] = []
+        self.once = ""
         self.call = [repr(verb.upper())]
         self.take_input(path, list(map(models.resolved, operation["parameters"])))
 
@@ -38,21 +46,22 @@ class Method:
 
         if any(p["name"] == "Idempotency-Key" for p in parameters):
             self.keywords.append("idempotency_key: str | None = None")
-            self.call.append("idempotency_key=idempotency_key or Call.new_key()")
+            self.once = ".once(idempotency_key)"
 
         for media_type, content in self.operation.get("requestBody", {}).get("content", {}).items():
             if media_type == JSON:
                 self.take_options(content["schema"], "body")
             else:
                 self.parameters.append("content: AsyncContent")
-                self.call.append(f"content=content, content_type={media_type!r}")
+                self.call.append(f"content=checked_content(content), content_type={media_type!r}")
         if in_query:
             self.take_options(query_schema(in_query), "query")
 
     def take_options(self, schema: Schema, place: str) -> None:
         assert not self.options, f"{self.title} has both a query and a JSON body"
         self.options = self.models.hint(schema, f"{self.title}Options", sent=True, prefix="models.")
-        self.call.append(f"{place}=encode({self.options}, options)")
+        encoder = "query_of" if place == "query" else "encode"
+        self.call.append(f"{place}={encoder}({self.options}, options)")
 
     def hint(self, schema: Schema) -> str:
         return self.models.hint(schema, f"{self.title}Result", sent=False, prefix="models.")
@@ -79,9 +88,9 @@ class Method:
             pages = f"self._transport.items(call, {key!r}, {hint})"
             return f"AsyncGenerator[{hint}, None]", f"return {pages}"
 
-        value = "(await self._transport.json(call))" + (f"[{key!r}]" if items else "")
+        value = "await self._transport." + (f"listed(call, {key!r})" if items else "json(call)")
         if EVENTS in contents and "201" in self.operation["responses"]:
-            self.keywords.append("on_progress: Callable[[str], object] | None = None")
+            self.keywords.append("on_progress: OnText = None")
             value = "(await self._transport.made(call, on_progress))" + ("" if items else "[0]")
         hint = f"list[{hint}]" if items else hint
         return hint, f"return decode({hint}, {value})"
@@ -97,7 +106,7 @@ class Method:
         name = snake(self.operation["operationId"])
         return (
             f"    {define} {name}({', '.join(parameters)}) -> {hint}:\n"
-            f"        {text}\n        call = Call({call})\n        {statement}\n"
+            f"        {text}\n        call = Call({call}){self.once}\n        {statement}\n"
         )
 
 
@@ -106,7 +115,7 @@ def query_schema(parameters: list[Schema]) -> Schema:
         if parameter["name"] == "path":
             return {"$ref": "#/components/schemas/Bytes", "description": "A path in the sandbox."}
         remark = {key: parameter[key] for key in parameter.keys() & {"description"}}
-        return dict(parameter["schema"]) | remark
+        return dict(RICHER.get(parameter["name"], parameter["schema"])) | remark
 
     return {
         "type": "object",

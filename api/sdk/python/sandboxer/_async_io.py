@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from typing import IO, Any
 
@@ -11,6 +12,21 @@ AsyncContent = str | bytes | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
 
 sleep = asyncio.sleep
 off_loop = asyncio.to_thread
+
+
+async def shielded(work: Callable[..., Awaitable[None]], *arguments: Any) -> None:
+    """It goes on even if the caller is cancelled once more."""
+    await asyncio.shield(work(*arguments))
+
+
+def check_callback(callback: object) -> None:
+    if not inspect.iscoroutinefunction(callback):
+        _sync_io.check_callback(callback)
+
+
+async def call_back(callback: Callable[[str], object], text: str) -> None:
+    if inspect.isawaitable(outcome := callback(text)):
+        await outcome
 
 
 async def chunks_of(content: Any) -> AsyncIterator[bytes]:

@@ -4,8 +4,9 @@ import json
 import random
 import re
 import secrets
+from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -15,15 +16,27 @@ from sandboxer._codec import bytes_as_json
 
 EVENTS = "application/x-ndjson"
 LONGEST_PAUSE_SECONDS = 60
+# The daemon deletes what it is making under such a key if the client leaves, as when it is killed.
+OWN_KEY_PREFIX = "sbx-auto-"
 
 
 def path_of(template: str, *parts: str | int) -> str:
     for part in parts:
+        if not isinstance(part, str | int) or isinstance(part, bool):
+            raise TypeError(f"a {type(part).__name__} is not an id or a name; pass a string")
         # A URL would lose these, and then name something else.
         if part in ("", ".", ".."):
             raise errors.InvalidRequestError(f"{part!r} is neither an id nor a name")
     remaining = iter(parts)
     return re.sub(r"{\w+}", lambda _: quote(str(next(remaining)), safe=""), template)
+
+
+def checked_content(content: Any) -> Any:
+    is_readable = isinstance(content, Iterable | AsyncIterable) or hasattr(content, "read")
+    if not is_readable or isinstance(content, Mapping):
+        kind = type(content).__name__
+        raise TypeError(f"content must be text, bytes, an open file or chunks of bytes, not {kind}")
+    return content
 
 
 @dataclass
@@ -36,18 +49,19 @@ class Call:
     content_type: str = "application/json"
     idempotency_key: str | None = None
     needs_key: bool = True
+    owns_idempotency_key: bool = False
+    """The caller does not know it, and so cannot ask again for what was made."""
+    timeout_seconds: float | None = None
 
-    @staticmethod
-    def new_key() -> str:
-        return secrets.token_hex(16)
+    def once(self, key: str | None) -> Self:
+        """Gives it the caller's idempotency key, or else one for its own retries."""
+        self.idempotency_key = key or OWN_KEY_PREFIX + secrets.token_hex(16)
+        self.owns_idempotency_key = not key
+        return self
 
     def target(self) -> str:
-        pairs = {
-            name: str(value).lower() if isinstance(value, bool) else value
-            for name, value in self.query.items()
-            if value is not None
-        }
-        return f"{self.path}?{urlencode(pairs, quote_via=quote)}" if pairs else self.path
+        query = urlencode(self.query, doseq=True, quote_via=quote)
+        return f"{self.path}?{query}" if query else self.path
 
     def headers(self, token: str | None, accept: str) -> dict[str, str]:
         headers = {
@@ -77,7 +91,7 @@ class Call:
             return False
         if isinstance(error, errors.RateLimitedError):
             return True
-        is_harmless = self.method == "GET" or bool(self.idempotency_key)
+        is_harmless = self.method in ("GET", "DELETE") or bool(self.idempotency_key)
         is_passing = isinstance(error, errors.ConnectionFailedError | errors.UnavailableError)
         return is_harmless and is_passing
 
@@ -98,6 +112,7 @@ def api_error(fields: dict[str, Any]) -> errors.ApiError:
     kinds = {kind.code: kind for kind in errors.ApiError.__subclasses__()}
     error = kinds.get(fields["code"], errors.ApiError)(fields["message"])
     error.code, error.errno = fields["code"], fields.get("errno")
+    error.paths = fields.get("paths")
     return error
 
 

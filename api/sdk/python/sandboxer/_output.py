@@ -1,14 +1,18 @@
 """What a command is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, TypedDict
 
+from sandboxer._ends import Cut, text_of
 from sandboxer.errors import CommandFailedError
 from sandboxer.models import TerminalSizeOptions
 
 Argv = str | Sequence[str | bytes]
 """A line for sh, or a program and its arguments, which no shell sees."""
+
+OnText = Callable[[str], object] | None
+"""With AsyncSandbox and AsyncClient it may be async, and is awaited before the next piece."""
 
 KEPT_BYTES = 4 << 20
 
@@ -47,14 +51,17 @@ class Result:
     stderr_bytes: bytes
     truncated: bool
     """Output is missing: there was more than max_output, or the sandbox no longer kept it."""
+    stdout_cut: Cut | None = None
+    stderr_cut: Cut | None = None
+    """Where the bytes lack their middle, and how much. The text has a line there that says so."""
 
     @property
     def stdout(self) -> str:
-        return self.stdout_bytes.decode(errors="replace")
+        return text_of(self.stdout_bytes, self.stdout_cut)
 
     @property
     def stderr(self) -> str:
-        return self.stderr_bytes.decode(errors="replace")
+        return text_of(self.stderr_bytes, self.stderr_cut)
 
     def check(self) -> Self:
         """Raises CommandFailedError unless the exit code is 0."""

@@ -1,6 +1,7 @@
 """The blocking counterpart of _async_io."""
 
 import contextlib
+import inspect
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -9,12 +10,29 @@ from typing import IO, Any, TypeVar
 T = TypeVar("T")
 Content = str | bytes | IO[bytes] | Iterable[bytes]
 CHUNK_SIZE = 256 * 1024
+NEEDS_ASYNC = "an async callback needs AsyncSandbox or AsyncClient, which await it"
 
 sleep = time.sleep
 
 
 def off_loop(function: Callable[..., T], *arguments: Any) -> T:
     return function(*arguments)
+
+
+shielded = off_loop
+
+
+def check_callback(callback: object) -> None:
+    if callback is not None and not callable(callback):
+        raise TypeError(f"a callback must be a function, not {type(callback).__name__}")
+    if inspect.iscoroutinefunction(callback):
+        raise TypeError(NEEDS_ASYNC)
+
+
+def call_back(callback: Callable[[str], object], text: str) -> None:
+    if inspect.iscoroutine(outcome := callback(text)):
+        outcome.close()
+        raise TypeError(NEEDS_ASYNC)
 
 
 def chunks_of(content: Any) -> Iterator[bytes]:

@@ -27,6 +27,8 @@ class ApiError(SandboxerError):
     code = "unknown"
     errno: str | None = None
     """Where the guest refused a file request, such as ENOENT."""
+    paths: list[str] | None = None
+    """The files for which a share was refused."""
     retry_after: float | None = None
     """In seconds."""
 

@@ -15,12 +15,37 @@ export abstract class Operations {
   declare transport: Transport;
 `;
 
+const STRING = { type: "string" };
+const TIME = { kind: "string or Date", schema: { oneOf: [STRING, { type: "Date" }] } };
+const LABELS = [
+  { type: "array", items: STRING },
+  { type: "object", additionalProperties: STRING },
+];
+/** @type {Record<string, {kind: string, schema: Schema}>} What query.ts makes a query's text of. */
+const RICHER = {
+  path: { kind: "string or Uint8Array", schema: { $ref: "#/components/schemas/Bytes" } },
+  label: { kind: "labels", schema: { oneOf: [STRING, ...LABELS] } },
+  from: TIME,
+  to: TIME,
+};
+
+/**
+ * @param {Models} models
+ * @param {Schema[]} parameters
+ */
+function queryKinds(models, parameters) {
+  const entries = parameters.map(({ name, schema }) => [
+    name,
+    RICHER[name]?.kind ?? models.resolved(schema).type ?? "string",
+  ]);
+  return JSON.stringify(Object.fromEntries(entries));
+}
+
 /** @param {Schema[]} parameters */
 function querySchema(parameters) {
-  const bytes = { $ref: "#/components/schemas/Bytes" };
   const entries = parameters.map(({ name, schema, description }) => [
     name,
-    { ...(name === "path" ? bytes : schema), description },
+    { ...(RICHER[name]?.schema ?? schema), description },
   ]);
   const required = parameters.filter((one) => one.required).map((one) => one.name);
   return { type: "object", properties: Object.fromEntries(entries), required };
@@ -51,7 +76,7 @@ function answerOf(models, responses, title) {
   if (nextCursor) return [`AsyncGenerator<${type}>`, `items(call, "${key}")`];
   if (responses[201] && contents["application/x-ndjson"])
     return [promise, items ? "made(call)" : "madeOne(call)"];
-  return [promise, items ? `field(call, "${key}")` : "json(call)"];
+  return [promise, items ? `listed(call, "${key}")` : "json(call)"];
 }
 
 /**
@@ -83,13 +108,14 @@ function method(models, verb, path, operation, parameters) {
     takes.push(`options: models.${models.define(schema, `${title}Options`)}${fallback}`);
     call.push(`${mediaType === JSON_TYPE ? "body" : "query"}: options`);
   }
+  if (inQuery.length) call.push(`queryKinds: ${queryKinds(models, inQuery)} as const`);
   const extras = isOnce
     ? "OnceOptions"
     : how.startsWith("made")
       ? "ProgressOptions"
       : "CallOptions";
   takes.push(`extras: ${extras} = {}`);
-  if (isOnce) call.push("idempotencyKey: extras.idempotencyKey ?? this.transport.newKey()");
+  if (isOnce) call.push("takesIdempotencyKey: true");
   if (security) call.push("isPublic: true");
 
   return `${comment(`${summary}.`, description)}  ${operationId}(${takes.join(", ")}): ${returned} {

@@ -1,5 +1,7 @@
 // One request to the daemon, and when it may be sent again.
+import type { OnText } from "./callback.js";
 import * as errors from "./errors.js";
+import { isRecord, percentEncoded, type QueryKinds, queryOf, wrongType } from "./query.js";
 
 /** A Node stream or a web stream is an AsyncIterable, and is never held in memory. */
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array | string>;
@@ -9,11 +11,14 @@ export interface CallOptions {
 }
 
 export interface ProgressOptions extends CallOptions {
-  onProgress?: (message: string) => void;
+  onProgress?: OnText;
 }
 
 export interface OnceOptions extends ProgressOptions {
-  /** Repeating a call with this gives the same sandboxes. By default only its own retries do. */
+  /**
+   * Repeating a call with this gives the same sandboxes. Without it only the call's own retries do,
+   * and a call that fails or is aborted leaves none.
+   */
   idempotencyKey?: string;
 }
 
@@ -22,24 +27,25 @@ export interface Call extends OnceOptions {
   /** Put off, so that a bad name rejects the promise like any other failure. */
   path: () => string;
   query?: object;
+  queryKinds?: QueryKinds;
   body?: object;
   content?: Content;
   contentType?: string;
   isPublic?: boolean;
+  takesIdempotencyKey?: boolean;
 }
 
 export interface ErrorFields {
   code: string;
   message: string;
   errno?: string;
-}
-
-function percentEncoded(value: unknown): string {
-  if (!(value instanceof Uint8Array)) return encodeURIComponent(String(value));
-  return Buffer.from(value).toString("hex").replace(/../g, "%$&");
+  paths?: string[];
 }
 
 export function pathOf(template: TemplateStringsArray, ...parts: (string | number)[]): string {
+  for (const part of parts)
+    if (typeof part !== "string" && !Number.isInteger(part))
+      throw wrongType("an id or a name", "a string", part);
   // A URL would lose these, and then name something else.
   const lost = parts.find((part) => /^\.{0,2}$/.test(String(part)));
   if (lost !== undefined)
@@ -47,9 +53,8 @@ export function pathOf(template: TemplateStringsArray, ...parts: (string | numbe
   return String.raw(template, ...parts.map(percentEncoded));
 }
 
-export function targetOf({ path, query = {} }: Call): string {
-  const pairs = Object.entries(query).filter(([, value]) => value != null);
-  const text = pairs.map((pair) => pair.map(percentEncoded).join("=")).join("&");
+export function targetOf({ path, query = {}, queryKinds = {} }: Call): string {
+  const text = queryOf(query, queryKinds);
   return text ? `${path()}?${text}` : path();
 }
 
@@ -57,11 +62,19 @@ export function isStream(content?: Content): content is AsyncIterable<Uint8Array
   return typeof content === "object" && !(content instanceof Uint8Array);
 }
 
-function bytesAsJson(this: Record<string, unknown>, key: string, value: unknown): unknown {
+export function checkContent(content: unknown): void {
+  const isIterable = [Symbol.iterator, Symbol.asyncIterator].some((key) => key in Object(content));
+  if (!isIterable) throw wrongType("content", "a string, a Uint8Array or a stream", content);
+}
+
+function asJson(this: Record<string, unknown>, key: string, value: unknown): unknown {
   const original = this[key]; // a Buffer has been through toJSON by now
-  return original instanceof Uint8Array
-    ? { base64: Buffer.from(original).toString("base64") }
-    : value;
+  if (original instanceof Uint8Array) return { base64: Buffer.from(original).toString("base64") };
+
+  // JSON would have nothing, null or {} for the rest, which the daemon takes for the default.
+  const isScalar = ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
+  if (value == null || isScalar || Array.isArray(value) || isRecord(value)) return value;
+  throw wrongType(key || "options", "a value that JSON can hold", value);
 }
 
 /** Carries a failure of the caller's own stream through fetch, as its cause. */
@@ -76,8 +89,9 @@ async function* asBytes(chunks: AsyncIterable<Uint8Array | string>): AsyncGenera
   }
 }
 
-export function bodyOf({ body, content }: Call): RequestInit["body"] {
-  if (body) return JSON.stringify(body, bytesAsJson);
+export function bodyOf({ body, content, contentType }: Call): RequestInit["body"] {
+  if (body) return JSON.stringify(body, asJson);
+  if (contentType) checkContent(content);
   return isStream(content) ? asBytes(content) : content;
 }
 
@@ -89,7 +103,9 @@ export function mayRepeat(call: Call, error: unknown, wasSent: boolean): boolean
   if (!wasSent) return error instanceof errors.ConnectionFailedError;
   if (isStream(call.content)) return false;
   if (error instanceof errors.RateLimitedError) return true;
-  return isPassing(error) && (call.method === "GET" || Boolean(call.idempotencyKey));
+  return (
+    isPassing(error) && (["GET", "DELETE"].includes(call.method) || Boolean(call.idempotencyKey))
+  );
 }
 
 /** The daemon is still at work on an earlier attempt. */
@@ -104,10 +120,10 @@ export function pauseMsAfter(failures: number, error: unknown): number {
   return Math.min(pause * (1 + Math.random() / 4), 60_000);
 }
 
-export function apiError({ code, message, errno }: ErrorFields): errors.ApiError {
+export function apiError({ code, message, errno, paths }: ErrorFields): errors.ApiError {
   const candidates = Object.values(errors).map((Kind) => new Kind(message));
   const error = candidates.find((one) => one instanceof errors.ApiError && one.code === code);
-  return Object.assign(error ?? new errors.ApiError(message), { code, errno });
+  return Object.assign(error ?? new errors.ApiError(message), { code, errno, paths });
 }
 
 export function refusal(response: Response, text: string): errors.ApiError {

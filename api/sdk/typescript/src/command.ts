@@ -1,7 +1,10 @@
 import { type CallOptions, type Content, isPassing, pathOf } from "./call.js";
+import { callBack, checkCallback, type OnText } from "./callback.js";
 import type { Client } from "./client.js";
+import { type Cut, Ends, textOf } from "./ends.js";
 import { CommandFailedError, ConnectionFailedError } from "./errors.js";
 import type { CommandStatus, Exit } from "./generated/models.js";
+import { wrongType } from "./query.js";
 import type { Event } from "./transport.js";
 
 const KEPT_BYTES = 4 << 20;
@@ -17,10 +20,16 @@ export interface Output {
 }
 
 export interface WaitOptions extends CallOptions {
-  onStdout?: (text: string) => void;
-  onStderr?: (text: string) => void;
-  /** The most bytes of each stream in the result; by default 4 MiB. The callbacks get all. */
+  onStdout?: OnText;
+  onStderr?: OnText;
+  /** A longer stream loses its middle in the result; by default 4 MiB. The callbacks get all. */
   maxOutput?: number;
+}
+
+export function checkWaiting({ onStdout, onStderr, maxOutput = 0 }: WaitOptions): void {
+  [onStdout, onStderr].forEach(checkCallback);
+  if (maxOutput !== Infinity && !(Number.isInteger(maxOutput) && maxOutput >= 0))
+    throw wrongType("maxOutput", "a whole number of bytes", maxOutput);
 }
 
 export class Result {
@@ -36,10 +45,13 @@ export class Result {
     readonly stderrBytes: Uint8Array,
     /** There was more than maxOutput, or the sandbox no longer kept some. */
     readonly truncated: boolean,
+    /** The text has a line there that says so. */
+    readonly stdoutCut?: Cut,
+    readonly stderrCut?: Cut,
   ) {
     ({ exitCode: this.exitCode, signal: this.signal, timedOut: this.timedOut } = exit);
-    this.stdout = Buffer.from(stdoutBytes).toString();
-    this.stderr = Buffer.from(stderrBytes).toString();
+    this.stdout = textOf(stdoutBytes, stdoutCut);
+    this.stderr = textOf(stderrBytes, stderrCut);
   }
 
   /** Throws CommandFailedError unless the exit code is 0. */
@@ -53,30 +65,31 @@ export class Result {
 }
 
 class Collector {
-  readonly kept: Uint8Array[] = [];
-  truncated = false;
+  readonly #ends: Ends;
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
   constructor(
-    private room: number,
-    private readonly onText?: (text: string) => void,
-  ) {}
-
-  add({ data, lost }: Output): void {
-    this.truncated ||= lost > 0 || data.length > this.room;
-    if (this.room > 0) this.kept.push(data.subarray(0, this.room));
-    this.room -= data.length;
-    this.#passOn(data);
+    most: number,
+    private readonly onText?: OnText,
+    private readonly signal?: AbortSignal,
+  ) {
+    this.#ends = new Ends(most);
   }
 
-  finish(): Uint8Array {
-    this.#passOn();
-    return Buffer.concat(this.kept);
+  add({ data, lost }: Output): Promise<void> {
+    this.#ends.add(data, lost);
+    return this.#passOn(data);
   }
 
-  #passOn(data?: Uint8Array): void {
-    const text = this.onText && this.#decoder.decode(data, { stream: Boolean(data) });
-    if (text) this.onText?.(text);
+  async finish(): Promise<{ bytes: Uint8Array; cut?: Cut }> {
+    await this.#passOn();
+    return this.#ends.finish();
+  }
+
+  async #passOn(data?: Uint8Array): Promise<void> {
+    if (!this.onText) return;
+    const text = this.#decoder.decode(data, { stream: Boolean(data) });
+    if (text) await callBack(this.onText, text, this.signal);
   }
 }
 
@@ -150,13 +163,15 @@ export class Command implements AsyncIterable<Output> {
 
   /** Reads what is left of its output. */
   async wait({ maxOutput = KEPT_BYTES, ...options }: WaitOptions = {}): Promise<Result> {
-    const stdout = new Collector(maxOutput, options.onStdout);
-    const stderr = new Collector(maxOutput, options.onStderr);
+    checkWaiting({ maxOutput, ...options });
+    const stdout = new Collector(maxOutput, options.onStdout, options.signal);
+    const stderr = new Collector(maxOutput, options.onStderr, options.signal);
 
     for await (const output of this.output(options))
-      ({ stdout, stderr })[output.stream].add(output);
-    const truncated = stdout.truncated || stderr.truncated;
-    return new Result(this.exit as Exit, stdout.finish(), stderr.finish(), truncated);
+      await { stdout, stderr }[output.stream].add(output);
+    const [out, err] = [await stdout.finish(), await stderr.finish()];
+    const truncated = Boolean(out.cut ?? err.cut);
+    return new Result(this.exit as Exit, out.bytes, err.bytes, truncated, out.cut, err.cut);
   }
 
   /** To its standard input or its terminal. */

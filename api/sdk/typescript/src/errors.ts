@@ -17,6 +17,8 @@ export class ApiError extends SandboxerError {
   code = "unknown";
   /** Where the guest refused a file request, such as ENOENT. */
   errno?: string;
+  /** The files for which a share was refused. */
+  paths?: string[];
   retryAfterMs?: number;
 }
 

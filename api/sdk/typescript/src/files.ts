@@ -2,18 +2,25 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import * as fs from "node:fs/promises";
+import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 
 import type { Content } from "./call.js";
 import type { Client } from "./client.js";
-import { NotFoundError, SandboxerError } from "./errors.js";
+import { NotFoundError, SandboxerError, TooLargeError } from "./errors.js";
 import type * as models from "./generated/models.js";
 
 type Path = models.Bytes;
 type Without<Options> = Omit<Options, "path" | "from" | "to">;
 type AsUser = Pick<models.PutArchiveOptions, "user">;
+
+const READ_MAX_MIB = 64;
+
+function withHome(local: string): string {
+  return local.replace(/^~(?=\/|$)/, homedir);
+}
 
 async function withLocalTar(
   folder: string,
@@ -55,10 +62,19 @@ export class Files {
     return this.client.readFile(this.id, { path, ...options });
   }
 
-  /** A guest decides how large its files are, so give a length for one that you did not write. */
+  /** Without a length it refuses more than 64 MiB: a guest decides how large its files are. */
   async read(path: Path, options?: Without<models.ReadFileOptions>): Promise<Uint8Array> {
     const chunks = [];
-    for await (const chunk of this.stream(path, options)) chunks.push(chunk);
+    let room = options?.length ?? READ_MAX_MIB << 20;
+
+    for await (const chunk of this.stream(path, options)) {
+      chunks.push(chunk);
+      if ((room -= chunk.length) < 0)
+        throw new TooLargeError(
+          `${JSON.stringify(String(path))} has more than ${READ_MAX_MIB} MiB; ` +
+            "give a length, or use stream or download",
+        );
+    }
     return Buffer.concat(chunks);
   }
 
@@ -103,6 +119,7 @@ export class Files {
 
   /** Copies a file to path, or a directory's content into it. */
   async upload(local: string, path: Path, options?: AsUser): Promise<void> {
+    local = withHome(local);
     const found = await fs.stat(local);
     if (found.isDirectory())
       return withLocalTar(local, ["-cf", "-", "."], ({ stdout }) =>
@@ -119,6 +136,7 @@ export class Files {
    * A directory replaces only an empty one. Its symbolic links can point anywhere.
    */
   async download(path: Path, local: string, options?: AsUser): Promise<void> {
+    local = withHome(local);
     // In a fresh directory there is no link that the archive could be led through.
     const staged = join(dirname(resolve(local)), `.sandboxer-${randomUUID()}`);
     try {

@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { type Content, isStream, type OnceOptions, pathOf } from "./call.js";
+import { checkContent, type Content, isStream, type OnceOptions, pathOf } from "./call.js";
 import { Client } from "./client.js";
-import { Command, type Result, type WaitOptions } from "./command.js";
+import { checkWaiting, Command, type Result, type WaitOptions } from "./command.js";
 import { ConflictError, ConnectionFailedError, NotFoundError } from "./errors.js";
 import { Files } from "./files.js";
 import type * as models from "./generated/models.js";
@@ -11,6 +11,7 @@ const INLINE_INPUT_MAX = 256 << 10;
 /** A line for sh, or a program and its arguments, which no shell sees. */
 export type Argv = string | models.Bytes[];
 export type CommandOptions = Omit<models.ExecOptions, "argv" | "input" | "encoding">;
+export type ForkOptions = models.ForkSandboxOptions & OnceOptions;
 export type RunInOptions = Omit<CommandOptions, "openStdin"> & WaitOptions & { input?: Content };
 
 function argvOf(command: Argv): models.Bytes[] {
@@ -57,6 +58,8 @@ export class Sandbox {
   /** Runs a command to its end, whatever its exit code. An abort or an exception kills it. */
   async run(command: Argv, options: RunInOptions = {}): Promise<Result> {
     const { input = "", onStdout, onStderr, maxOutput, signal, ...settings } = options;
+    checkWaiting(options);
+    checkContent(input);
     const source = typeof input === "string" ? Buffer.from(input) : input;
     const isFed = isStream(source) || source.length > INLINE_INPUT_MAX;
     const inline = isFed || !source.length ? {} : { input: Buffer.from(source).toString("base64") };
@@ -120,14 +123,16 @@ export class Sandbox {
   }
 
   /** A copy, with the same processes and memory. */
-  async fork(options: Omit<models.ForkSandboxOptions, "count"> = {}): Promise<Sandbox> {
+  async fork(options: Omit<ForkOptions, "count"> = {}): Promise<Sandbox> {
     if ("count" in options) throw new TypeError("fork gives one copy; call forks for several");
     return (await this.forks(options))[0] as Sandbox;
   }
 
   /** count copies of the same moment: all of them, or none. */
-  async forks(options: models.ForkSandboxOptions): Promise<Sandbox[]> {
-    const copies = await this.client.forkSandbox(this.id, options);
+  async forks(options: ForkOptions): Promise<Sandbox[]> {
+    const { idempotencyKey, onProgress, signal, ...settings } = options;
+    const extras = { idempotencyKey, onProgress, signal };
+    const copies = await this.client.forkSandbox(this.id, settings, extras);
     return copies.map((info) => new Sandbox(info, this.client));
   }
 

@@ -4,13 +4,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import * as calls from "./call.js";
 import type { Call, ErrorFields } from "./call.js";
+import { callBack, checkCallback } from "./callback.js";
 import type { Daemon } from "./discovery.js";
-import { ConnectionFailedError } from "./errors.js";
+import { ConnectionFailedError, NotFoundError } from "./errors.js";
 
 const EVENTS = "application/x-ndjson";
 const IN_PROGRESS_MS = 600_000;
+const WITHDRAWAL_MS = 10_000;
+// The daemon deletes what it is making under such a key if the client leaves, as when it is killed.
+const OWN_KEY_PREFIX = "sbx-auto-";
 
 export type Event = { type: string } & Record<string, unknown>;
+
+interface Attempts {
+  /** The latest one. */
+  wasSent: boolean;
+  /** How many the daemon has carried out, or may have. */
+  unrefused: number;
+}
+
+const noAttempts = (): Attempts => ({ wasSent: false, unrefused: 0 });
 
 /** What to throw for a failure of fetch, which wraps its cause. */
 function broken(call: Call, error: unknown, what: string): unknown {
@@ -54,15 +67,26 @@ async function* eventsOf(call: Call, response: Response): AsyncGenerator<Event> 
   }
 }
 
-export class Transport {
-  readonly newKey: () => string = randomUUID;
+/** The sandboxes or the image that a stream of events ends with. */
+async function madeIn<T>(call: Call, response: Response): Promise<T[]> {
+  const made: T[] = [];
+  for await (const event of eventsOf(call, response)) {
+    if (event.type === "created") made.push(event.sandbox as T);
+    if (event.type === "imported") made.push(event.image as T);
+    if (event.type === "progress" && call.onProgress)
+      await callBack(call.onProgress, event.message as string, call.signal);
+  }
+  if (!made.length) throw new ConnectionFailedError("the daemon's answer ended early");
+  return made;
+}
 
+export class Transport {
   constructor(
     private readonly daemon: Daemon,
     readonly retries: number,
   ) {}
 
-  async #attempt(call: Call, accept: string, progress: { wasSent: boolean }): Promise<Response> {
+  async #attempt(call: Call, accept: string, attempts: Attempts): Promise<Response> {
     const { url, token } = this.daemon.locate(call.isPublic);
     const target = url + calls.targetOf(call);
     const headers = new Headers({ Accept: accept });
@@ -71,34 +95,43 @@ export class Transport {
     if (!call.isPublic) headers.set("Authorization", `Bearer ${token}`);
     if (body !== undefined) headers.set("Content-Type", call.contentType ?? "application/json");
     if (call.idempotencyKey) headers.set("Idempotency-Key", call.idempotencyKey);
-    progress.wasSent = true;
+    call.signal?.throwIfAborted();
+    attempts.wasSent = true;
+    attempts.unrefused++;
 
     const { method, signal } = call;
     // Unless it is told that there will be no redirect, fetch keeps a copy of a streamed body.
     const streaming = { duplex: "half", redirect: "error", window: null } as const;
     const response = await fetch(target, { method, headers, body, signal, ...streaming }).catch(
       (error: unknown) => {
-        progress.wasSent = !isRefused(error) || calls.isStream(call.content);
+        attempts.wasSent = !isRefused(error) || calls.isStream(call.content);
+        if (isRefused(error)) attempts.unrefused--;
         throw broken(call, error, `the request to ${url} failed`);
       },
     );
+    if (response.status >= 400 && response.status < 500) attempts.unrefused--;
     if (!response.ok) throw calls.refusal(response, String(await bytesOf(call, response)));
     return response;
   }
 
-  async #send<T>(call: Call, accept: string, read: (response: Response) => T): Promise<Awaited<T>> {
+  async #send<T>(
+    call: Call,
+    accept: string,
+    read: (response: Response) => T,
+    attempts = noAttempts(),
+  ): Promise<Awaited<T>> {
     const began = performance.now();
 
     if (!this.daemon.wasFound) this.daemon.locate(); // nobody should wait to hear that there is none
     for (let failures = 0; ; ) {
-      const progress = { wasSent: false };
+      attempts.wasSent = false;
       try {
-        return await read(await this.#attempt(call, accept, progress));
+        return await read(await this.#attempt(call, accept, attempts));
       } catch (error) {
         const waits = calls.isInProgress(call, error) && performance.now() - began < IN_PROGRESS_MS;
         if (
           !waits &&
-          (++failures > this.retries || !calls.mayRepeat(call, error, progress.wasSent))
+          (++failures > this.retries || !calls.mayRepeat(call, error, attempts.wasSent))
         )
           throw error;
         await sleep(waits ? 250 : calls.pauseMsAfter(failures, error), 0, { signal: call.signal });
@@ -106,8 +139,15 @@ export class Transport {
     }
   }
 
-  bytes(call: Call): Promise<Buffer> {
-    return this.#send(call, "*/*", (response) => bytesOf(call, response));
+  async bytes(call: Call): Promise<Buffer> {
+    const attempts = noAttempts();
+    try {
+      return await this.#send(call, "*/*", (response) => bytesOf(call, response), attempts);
+    } catch (error) {
+      const isGone = call.method === "DELETE" && error instanceof NotFoundError;
+      if (isGone && attempts.unrefused) return Buffer.alloc(0); // an earlier attempt has deleted it
+      throw error;
+    }
   }
 
   async text(call: Call): Promise<string> {
@@ -122,8 +162,11 @@ export class Transport {
     return calls.parseJson(await this.text(call)) as T;
   }
 
-  async field<T>(call: Call, key: string): Promise<T> {
-    return (await this.json<Record<string, T>>(call))[key] as T;
+  /** Empty if the answer to a delete was lost. */
+  async listed<T>(call: Call, key: string): Promise<T[]> {
+    const text = await this.text(call);
+    if (call.method === "DELETE" && !text) return [];
+    return (calls.parseJson(text) as Record<string, T[]>)[key] as T[];
   }
 
   async *chunks(call: Call): AsyncGenerator<Uint8Array> {
@@ -134,18 +177,32 @@ export class Transport {
     yield* await this.#send(call, EVENTS, (response) => eventsOf(call, response));
   }
 
-  /** The sandboxes or the image that a stream of events ends with. */
-  made<T>(call: Call): Promise<T[]> {
-    return this.#send(call, EVENTS, async (response) => {
-      const made: T[] = [];
-      for await (const event of eventsOf(call, response)) {
-        if (event.type === "created") made.push(event.sandbox as T);
-        if (event.type === "imported") made.push(event.image as T);
-        if (event.type === "progress") call.onProgress?.(event.message as string);
-      }
-      if (!made.length) throw new ConnectionFailedError("the daemon's answer ended early");
-      return made;
-    });
+  async made<T>(given: Call): Promise<T[]> {
+    const needsKey = given.takesIdempotencyKey && !given.idempotencyKey;
+    const ownKey = needsKey ? OWN_KEY_PREFIX + randomUUID() : undefined;
+    const call = { ...given, idempotencyKey: ownKey ?? given.idempotencyKey };
+    const attempts = noAttempts();
+
+    checkCallback(call.onProgress);
+    try {
+      return await this.#send(call, EVENTS, (response) => madeIn<T>(call, response), attempts);
+    } catch (error) {
+      if (ownKey && attempts.unrefused) await this.#withdraw(ownKey);
+      throw error;
+    }
+  }
+
+  /** Deletes the sandboxes of a request that was given up, whose ids nobody would learn. */
+  async #withdraw(idempotencyKey: string): Promise<void> {
+    const [query, signal] = [{ idempotencyKey }, AbortSignal.timeout(WITHDRAWAL_MS)];
+    try {
+      await this.nothing({ method: "DELETE", path: () => "/v1/sandboxes", query, signal });
+    } catch (error) {
+      process.emitWarning(
+        `A sandbox may be left (${(error as Error).message}); ` +
+          `deleteSandboxesOfRequest(${JSON.stringify(query)}) deletes it.`,
+      );
+    }
   }
 
   async madeOne<T>(call: Call): Promise<T> {

@@ -1,20 +1,27 @@
 import base64
 import codecs
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
 from sandboxer import models
 from sandboxer._async.client import AsyncClient
-from sandboxer._async_io import AsyncContent
+from sandboxer._async_io import AsyncContent, call_back, check_callback
 from sandboxer._call import Call, path_of
 from sandboxer._codec import decode
-from sandboxer._output import KEPT_BYTES, Output, Result
+from sandboxer._ends import Ends
+from sandboxer._output import KEPT_BYTES, OnText, Output, Result
 from sandboxer.errors import ConnectionFailedError, UnavailableError
 
 STEADY_SECONDS = 10
-OnText = Callable[[str], object] | None
+
+
+def check_waiting(on_stdout: OnText, on_stderr: OnText, max_output: int) -> None:
+    check_callback(on_stdout)
+    check_callback(on_stderr)
+    if not isinstance(max_output, int) or max_output < 0:
+        raise TypeError(f"max_output must be a whole number of bytes, not {max_output!r}")
 
 
 class AsyncCommand:
@@ -74,29 +81,29 @@ class AsyncCommand:
     async def wait(
         self, *, on_stdout: OnText = None, on_stderr: OnText = None, max_output: int = KEPT_BYTES
     ) -> Result:
-        """Gives up to max_output bytes of what is unread in each stream. Callbacks get all."""
+        """Reads what is left. Beyond max_output, a stream loses its middle. Callbacks get all."""
+        check_waiting(on_stdout, on_stderr, max_output)
         callbacks = {"stdout": on_stdout, "stderr": on_stderr}
         decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in callbacks}
-        kept = {name: bytearray() for name in callbacks}
-        truncated = False
+        ends = {name: Ends(max_output) for name in callbacks}
 
-        def pass_on(stream: str, data: bytes) -> None:
+        async def pass_on(stream: str, data: bytes) -> None:
             callback = callbacks[stream]
             if callback and (text := decoders[stream].decode(data, final=not data)):
-                callback(text)
+                await call_back(callback, text)
 
         async with aclosing(self.__aiter__()) as outputs:
             async for output in outputs:
-                room = max_output - len(kept[output.stream])
-                kept[output.stream] += output.data[:room]
-                truncated |= output.lost > 0 or len(output.data) > room
-                pass_on(output.stream, output.data)
+                ends[output.stream].add(output.data, output.lost)
+                await pass_on(output.stream, output.data)
         for stream in callbacks:
-            pass_on(stream, b"")
+            await pass_on(stream, b"")
 
         assert self.exit
         ending = self.exit.exit_code, self.exit.signal, self.exit.timed_out
-        return Result(*ending, bytes(kept["stdout"]), bytes(kept["stderr"]), truncated)
+        stdout, stderr = ends.values()
+        cuts = stdout.cut(), stderr.cut()
+        return Result(*ending, stdout.kept(), stderr.kept(), any(cuts), *cuts)
 
     async def write(self, content: AsyncContent, *, close: bool = False) -> None:
         """To its standard input or its terminal."""

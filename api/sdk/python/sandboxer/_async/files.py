@@ -12,10 +12,11 @@ from typing import IO, Any, TypedDict, Unpack
 from sandboxer import models
 from sandboxer._async.client import AsyncClient
 from sandboxer._async_io import AsyncContent, off_loop
-from sandboxer.errors import NotFoundError, SandboxerError
+from sandboxer.errors import NotFoundError, SandboxerError, TooLargeError
 
 RemotePath = str | bytes
 LocalPath = str | os.PathLike[str]
+READ_MAX_MIB = 64
 
 
 class AsUser(TypedDict, total=False):
@@ -26,7 +27,7 @@ class AsUser(TypedDict, total=False):
 class ReadOptions(AsUser, total=False):
     offset: int
     length: int
-    """The most to read. A guest decides how large its files are."""
+    """The most to read."""
 
 
 class WriteOptions(AsUser, total=False):
@@ -60,7 +61,17 @@ class AsyncFiles:
         return self._client.read_file(self._id, path=path, **how)
 
     async def read(self, path: RemotePath, **how: Unpack[ReadOptions]) -> bytes:
-        return b"".join([chunk async for chunk in self.stream(path, **how)])
+        """Without a length it refuses more than 64 MiB: a guest decides how large its files are."""
+        content = bytearray()
+        async with aclosing(self.stream(path, **how)) as chunks:
+            async for chunk in chunks:
+                content += chunk
+                if len(content) > (how.get("length") or READ_MAX_MIB << 20):
+                    raise TooLargeError(
+                        f"{path!r} has more than {READ_MAX_MIB} MiB; "
+                        "give a length, or use stream or download"
+                    )
+        return bytes(content)
 
     async def read_text(self, path: RemotePath, **how: Unpack[ReadOptions]) -> str:
         return (await self.read(path, **how)).decode(errors="replace")
@@ -104,7 +115,7 @@ class AsyncFiles:
 
     async def upload(self, local: LocalPath, path: RemotePath, **how: Unpack[AsUser]) -> None:
         """Copies a file to path, or a directory's content into it."""
-        local = Path(local)
+        local = Path(os.path.expanduser(local))
         if local.is_dir():
             with local_tar(local, "-cf", "-", ".", stdout=subprocess.PIPE) as tar:
                 assert tar.stdout
@@ -119,7 +130,7 @@ class AsyncFiles:
 
         A directory replaces only an empty one. Its symbolic links can point anywhere.
         """
-        local = Path(local).absolute()
+        local = Path(os.path.expanduser(local)).absolute()
         # In a fresh directory there is no link that the archive could be led through.
         staged = local.with_name(f".sandboxer-{secrets.token_hex(8)}")
         try:

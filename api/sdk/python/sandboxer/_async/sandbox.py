@@ -5,12 +5,12 @@ from typing import Any, Self, Unpack
 
 from sandboxer import models
 from sandboxer._async.client import AsyncClient
-from sandboxer._async.command import AsyncCommand, OnText
+from sandboxer._async.command import AsyncCommand, check_waiting
 from sandboxer._async.files import AsyncFiles
 from sandboxer._async_io import AsyncContent, meanwhile
-from sandboxer._call import Call, path_of
+from sandboxer._call import Call, checked_content, path_of
 from sandboxer._codec import encode
-from sandboxer._output import KEPT_BYTES, Argv, CommandOptions, Result, argv_of
+from sandboxer._output import KEPT_BYTES, Argv, CommandOptions, OnText, Result, argv_of
 from sandboxer.errors import (
     ConflictError,
     ConnectionFailedError,
@@ -19,6 +19,11 @@ from sandboxer.errors import (
 )
 
 INLINE_INPUT_MAX = 256 * 1024
+
+
+class ForkOptions(models.ForkSandboxOptions, total=False):
+    idempotency_key: str | None
+    on_progress: OnText
 
 
 class AsyncSandbox:
@@ -93,7 +98,9 @@ class AsyncSandbox:
         **options: Unpack[CommandOptions],
     ) -> Result:
         """Runs a command to its end, whatever its exit code. An exception kills it."""
-        source = input.encode() if isinstance(input, str) else input or b""
+        check_waiting(on_stdout, on_stderr, max_output)
+        source = input.encode() if isinstance(input, str) else input
+        source = b"" if source is None else checked_content(source)
         failures: list[Exception] = []
         running: AsyncCommand
 
@@ -168,13 +175,13 @@ class AsyncSandbox:
     async def commands(self) -> list[models.CommandStatus]:
         return (await self.client.list_commands(self.id)).commands
 
-    async def fork(self, **options: Unpack[models.ForkSandboxOptions]) -> Self:
+    async def fork(self, **options: Unpack[ForkOptions]) -> Self:
         """A copy, with the same processes and memory."""
         if options.get("count", 1) != 1:
             raise TypeError("fork gives one copy; call forks(count=...) for several")
         return (await self.forks(**options))[0]
 
-    async def forks(self, **options: Unpack[models.ForkSandboxOptions]) -> list[Self]:
+    async def forks(self, **options: Unpack[ForkOptions]) -> list[Self]:
         """count copies of the same moment: all of them, or none."""
         copies = await self.client.fork_sandbox(self.id, **options)
         return [type(self)(info, self._client_for_copy()) for info in copies]

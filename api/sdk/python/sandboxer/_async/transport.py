@@ -4,21 +4,23 @@ import dataclasses
 import ssl
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import httpx
 
-from sandboxer._async_io import chunks_of, sleep
+from sandboxer._async_io import call_back, check_callback, chunks_of, shielded, sleep
 from sandboxer._call import EVENTS, Call, api_error, parse_json, pause_after, refusal
 from sandboxer._codec import decode
 from sandboxer._discovery import Daemon
-from sandboxer.errors import ConnectionFailedError, SandboxerError
+from sandboxer._output import OnText
+from sandboxer.errors import ConnectionFailedError, NotFoundError, SandboxerError
 
 T = TypeVar("T")
 CONNECT_SECONDS = 30
 IN_PROGRESS_SECONDS = 600
+WITHDRAWAL_SECONDS = 10
 
 
 async def events_in(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, None]:
@@ -32,9 +34,7 @@ async def events_in(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, 
                 yield event
 
 
-async def made_in(
-    response: httpx.Response, on_progress: Callable[[str], object] | None
-) -> list[Any]:
+async def made_in(response: httpx.Response, on_progress: OnText) -> list[Any]:
     """The sandboxes or the image that a stream of events ends with."""
     made = []
     async with aclosing(events_in(chunk async for chunk in response.aiter_bytes())) as events:
@@ -42,7 +42,7 @@ async def made_in(
             if event["type"] in ("created", "imported"):
                 made.append(event.get("sandbox") or event["image"])
             elif event["type"] == "progress" and on_progress:
-                on_progress(event["message"])
+                await call_back(on_progress, event["message"])
     if not made:
         raise ConnectionFailedError("the daemon's answer ended early")
     return made
@@ -54,10 +54,15 @@ class AsyncAttempts:
     def __init__(self, call: Call, retries: int) -> None:
         self.call, self.retries = call, retries
         self.failures, self.was_sent = 0, False
+        self.unrefused = 0
+        """How many attempts the daemon has carried out, or may have."""
         self.began = time.monotonic()
 
     async def pause_or_raise(self, error: SandboxerError) -> None:
-        if self.call.is_in_progress(error) and time.monotonic() - self.began < IN_PROGRESS_SECONDS:
+        spent = time.monotonic() - self.began
+        if self.call.timeout_seconds and spent >= self.call.timeout_seconds:
+            raise error
+        if self.call.is_in_progress(error) and spent < IN_PROGRESS_SECONDS:
             await sleep(0.25)
             return
         self.failures += 1
@@ -81,7 +86,6 @@ class AsyncTransport:
                 self.http = httpx.AsyncClient(
                     verify=self.tls or (no_cas if is_plain else True),
                     trust_env=not is_plain,
-                    timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
                     limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
                 )
             return self.http
@@ -96,20 +100,25 @@ class AsyncTransport:
         call, attempts.was_sent = attempts.call, False
         url, token = self.daemon.locate(call.needs_key)
         content = chunks_of(call.content) if call.streams_body() else call.whole_body()
+        patience = call.timeout_seconds
         attempts.was_sent = True
+        attempts.unrefused += 1
         try:
             async with self.pool(url).stream(
                 call.method,
                 url + call.target(),
                 headers=call.headers(token, accept),
                 content=content,
+                timeout=httpx.Timeout(patience, connect=patience or CONNECT_SECONDS),
             ) as response:
                 if not response.is_success:
+                    attempts.unrefused -= response.is_client_error
                     await response.aread()
                     raise refusal(response)
                 yield response
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             attempts.was_sent = False
+            attempts.unrefused -= 1
             raise ConnectionFailedError(f"cannot reach the daemon at {url}: {error}") from error
         except httpx.TransportError as error:
             raise ConnectionFailedError(f"the connection to {url} broke: {error!r}") from error
@@ -126,10 +135,18 @@ class AsyncTransport:
                 async with self.attempt(attempts, "*/*") as response:
                     return await response.aread()
             except SandboxerError as error:
+                is_gone = call.method == "DELETE" and isinstance(error, NotFoundError)
+                if is_gone and attempts.unrefused:
+                    return b""  # an earlier attempt has deleted it
                 await attempts.pause_or_raise(error)
 
     async def json(self, call: Call) -> Any:
         return parse_json(await self.read(call))
+
+    async def listed(self, call: Call, key: str) -> Any:
+        """Empty if the answer to a delete was lost."""
+        answer = await self.read(call)
+        return [] if call.method == "DELETE" and not answer else parse_json(answer)[key]
 
     async def chunks(self, call: Call, accept: str = "*/*") -> AsyncGenerator[bytes, None]:
         attempts, has_begun = self.attempts(call), False
@@ -148,14 +165,33 @@ class AsyncTransport:
     def events(self, call: Call) -> AsyncGenerator[Any, None]:
         return events_in(self.chunks(call, EVENTS))
 
-    async def made(self, call: Call, on_progress: Callable[[str], object] | None) -> list[Any]:
+    async def made(self, call: Call, on_progress: OnText) -> list[Any]:
+        check_callback(on_progress)
         attempts = self.attempts(call)
-        while True:
-            try:
-                async with self.attempt(attempts, EVENTS) as response:
-                    return await made_in(response, on_progress)
-            except SandboxerError as error:
-                await attempts.pause_or_raise(error)
+        try:
+            while True:
+                try:
+                    async with self.attempt(attempts, EVENTS) as response:
+                        return await made_in(response, on_progress)
+                except SandboxerError as error:
+                    await attempts.pause_or_raise(error)
+        except BaseException as reason:
+            if call.owns_idempotency_key and attempts.unrefused:
+                await shielded(self.withdraw, call.idempotency_key, reason)
+            raise
+
+    async def withdraw(self, key: str | None, reason: BaseException) -> None:
+        """Deletes the sandboxes of a request that was given up, whose ids nobody would learn."""
+        query = {"idempotencyKey": key}
+        try:
+            await self.read(
+                Call("DELETE", "/v1/sandboxes", query, timeout_seconds=WITHDRAWAL_SECONDS)
+            )
+        except SandboxerError as error:
+            reason.add_note(
+                f"A sandbox may be left ({error}); "
+                f"delete_sandboxes_of_request(idempotency_key={key!r}) deletes it."
+            )
 
     async def items(self, call: Call, key: str, hint: type[T]) -> AsyncGenerator[T, None]:
         while True:
