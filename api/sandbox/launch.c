@@ -1,17 +1,22 @@
 #include "api/sandbox/launch.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "api/sandbox/agent_call.h"
+#include "api/sandbox/sandbox.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/store/saved.h"
 #include "lib/cleanup.h"
+#include "lib/fdio.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
 #define NEXT_DISK FILE_DISK POOL_UNFINISHED
+/* The guest had writes that this folder's disk lacks. */
+#define FILE_UNSYNCED "unsynced"
 #define STALE_MEMORY "its memory held a secret that has been removed"
 
 bool launch_hit_shortage(const struct error *failure)
@@ -33,6 +38,18 @@ static void note(const struct machine *machine, struct launch_outcome *outcome, 
 {
 	snprintf(outcome->note, sizeof(outcome->note), "%s%.400s", what, why->text);
 	log_line("sandbox %s: %s", machine->id, outcome->note);
+}
+
+static int mark(int folder, const char *name, struct error *err)
+{
+	autoclose int fd = pool_open_file(folder, name, O_WRONLY | O_CREAT, err);
+
+	return fd < 0 ? -1 : 0;
+}
+
+static bool has_mark(int folder, const char *name)
+{
+	return faccessat(folder, name, F_OK, 0) == 0;
 }
 
 static int clone_disk(int from, int to, const char *name, struct error *err)
@@ -204,12 +221,10 @@ static int lack_memory(int folder, struct error *err)
 /* So that the removal of a secret knows that files of this guest's memory are in use. */
 static int mark_resumed(int own, struct error *err)
 {
-	autoclose int fd = pool_open_file(own, FILE_RESUMED, O_WRONLY | O_CREAT, err);
-
-	return fd < 0 ? -1 : 0;
+	return mark(own, FILE_RESUMED, err);
 }
 
-/* A fork's disk was not synced, so it is no substitute for its memory. */
+/* The disk of a running guest's fork was not synced, so it is no substitute for its memory. */
 static int restore_or_boot_copy(struct machine *machine, const struct sandbox_row *row, int source,
 				int own, struct launch_outcome *outcome, struct error *err)
 {
@@ -221,7 +236,7 @@ static int restore_or_boot_copy(struct machine *machine, const struct sandbox_ro
 	if (mark_resumed(own, err) == 0 && restore_copy(machine, row, source, own, err) == 0)
 		return machine_limit_both(machine, err);
 	error_prefix(err, "its memory could not be restored");
-	return *row->parent_id ? -1 : boot_instead(machine, outcome, err);
+	return has_mark(source, FILE_UNSYNCED) ? -1 : boot_instead(machine, outcome, err);
 }
 
 int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row, const char *id,
@@ -260,6 +275,7 @@ static int take_up(struct machine *machine, int own, bool stays_paused, struct e
 	    (saved_has_memory(own) && machine_pause(machine, err) < 0) ||
 	    saved_drop_memory(own, err) < 0)
 		return -1;
+	unlinkat(own, FILE_UNSYNCED, 0);
 	return stays_paused ? machine_pause(machine, err) : machine_resume(machine, err);
 }
 
@@ -273,12 +289,31 @@ static int restore_own(struct machine *machine, int own, struct error *err)
 	return 0;
 }
 
+/* For when the saved memory has been given up. */
+static void note_if_writes_are_lost(const struct machine *machine, int own,
+				    struct launch_outcome *outcome)
+{
+	size_t len = strlen(outcome->note);
+
+	if (unlinkat(own, FILE_UNSYNCED, 0) < 0)
+		return;
+	snprintf(outcome->note + len, sizeof(outcome->note) - len,
+		 "%sany writes that it had not synced are lost", len ? "; " : "");
+	log_line("sandbox %s: %s", machine->id, outcome->note);
+}
+
+/* A guest that is restored is paused, and its folder has FILE_RESUMED. One that is booted runs. */
 static int restore_or_boot(struct machine *machine, int own, struct launch_outcome *outcome,
 			   struct error *err)
 {
-	if (restore_own(machine, own, err) < 0)
-		return boot_instead(machine, outcome, err);
-	return saved_drop_memory(own, err) ?: machine_resume(machine, err);
+	if (restore_own(machine, own, err) == 0) {
+		unlinkat(own, FILE_UNSYNCED, 0);
+		return saved_drop_memory(own, err);
+	}
+	if (boot_instead(machine, outcome, err) < 0)
+		return -1;
+	note_if_writes_are_lost(machine, own, outcome);
+	return 0;
 }
 
 int launch_again(struct machine *machine, const struct sandbox_row *row, bool stays_paused,
@@ -296,7 +331,9 @@ int launch_again(struct machine *machine, const struct sandbox_row *row, bool st
 			return -1;
 		}
 		machine_end(machine);
-		if (!stays_paused && restore_or_boot(machine, own, outcome, err) < 0)
+		if (!stays_paused &&
+		    (restore_or_boot(machine, own, outcome, err) < 0 ||
+		     (has_mark(own, FILE_RESUMED) && machine_resume(machine, err) < 0)))
 			return -1;
 	}
 	/* The last daemon may have stored a change that it did not live to apply. */
@@ -308,6 +345,19 @@ int launch_again(struct machine *machine, const struct sandbox_row *row, bool st
 	if (!stays_paused)
 		greet(machine, row, outcome);
 	return 0;
+}
+
+int launch_paused_again(struct machine *machine, const struct sandbox_row *row,
+			struct launch_outcome *outcome, struct error *err)
+{
+	autoclose int own = machine_open_folder(machine, err);
+
+	if (own < 0 || restore_or_boot(machine, own, outcome, err) < 0)
+		return -1;
+	if (has_mark(own, FILE_RESUMED))
+		return 0;
+	greet(machine, row, outcome);
+	return launch_pause(machine, err);
 }
 
 /* Frozen, so that it can be saved or copied later without its commands running on. */
@@ -331,6 +381,57 @@ static int quiesce(const struct machine *machine, struct error *err)
 			     ?: agent_ask(machine->id, WIRE_SYNC, err);
 }
 
+static int save_unsynced(const struct machine *machine, int own, struct launch_outcome *outcome,
+			 struct error *err)
+{
+	struct error why = *err;
+
+	if (mark(own, FILE_UNSYNCED, err) < 0 || capture_in_place(machine, err) < 0) {
+		unlinkat(own, FILE_UNSYNCED, 0);
+		return -1;
+	}
+	note(machine, outcome,
+	     "only its saved memory has its latest writes, because its disk could not be synced: ",
+	     &why);
+	return 0;
+}
+
+/* Where no later try could save them, the writes are given up, since nothing else could stop it. */
+static int refuse_unsynced(const struct machine *machine, int own, struct launch_outcome *outcome,
+			   struct error *err)
+{
+	bool may_keep_memory = !saved_is_stale(own);
+
+	if (wait_for_fd(machine->pidfd, POLLIN, 0) == 0 ||
+	    (!may_keep_memory && err->code == ETIMEDOUT)) {
+		note(machine, outcome, "its latest writes may be lost: ", err);
+		return mark(own, FILE_UNSYNCED, err);
+	}
+	error_prefix(err, "it was not stopped, because its disk could not be synced");
+	err->code = SANDBOX_WRONG_STATE;
+	return error_remedy(
+		err, may_keep_memory
+			     ? "a plain 'sbx stop' keeps its latest writes in its memory, which "
+			       "'sbx stop "
+			       "--no-memory' can then discard"
+			     : "end some of its commands with 'sbx kill -s KILL', and try again");
+}
+
+static int put_away(const struct machine *machine, int own, bool keeps_memory,
+		    struct launch_outcome *outcome, struct error *err)
+{
+	if (machine->pidfd < 0) {
+		if (!keeps_memory)
+			note_if_writes_are_lost(machine, own, outcome);
+		return 0;
+	}
+	if (quiesce(machine, err) == 0)
+		return keeps_memory ? capture_in_place(machine, err) : 0;
+	if (err->code == ENOSPC)
+		return -1;
+	return (keeps_memory ? save_unsynced : refuse_unsynced)(machine, own, outcome, err);
+}
+
 int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory,
 		struct launch_outcome *outcome, struct error *err)
 {
@@ -345,30 +446,30 @@ int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory,
 			 "only its disk was kept, because " STALE_MEMORY);
 		keeps_memory = false;
 	}
-
-	/* A guest that does not answer is stopped even so. */
-	bool is_synced = machine->pidfd < 0 || quiesce(machine, err) == 0;
-
-	if ((!is_synced && err->code == ENOSPC) ||
-	    (keeps_memory && capture_in_place(machine, err) < 0)) {
+	if (put_away(machine, own, keeps_memory, outcome, err) < 0) {
 		machine_go_on(machine, is_paused, &ignored);
 		return -1;
 	}
-	if (!is_synced && !keeps_memory)
-		note(machine, outcome, "its latest writes may be lost: ", err);
 	machine_end(machine);
 	return keeps_memory ? 0 : saved_drop_memory(own, err);
 }
 
 void launch_stop_anyway(struct machine *machine, bool keeps_memory, struct launch_outcome *outcome)
 {
-	struct error err;
+	struct error err, ignored;
 
 	if (launch_stop(machine, true, keeps_memory, outcome, &err) == 0)
 		return;
+	if (err.code == SANDBOX_WRONG_STATE)
+		error_set(&err, 0, "its disk could not be synced");
 	note(machine, outcome,
 	     "its memory was not saved, and its latest writes may be lost: ", &err);
 	machine_end(machine);
+
+	/* So that a boot which follows at once says so too. */
+	autoclose int own = machine_open_folder(machine, &ignored);
+
+	mark(own, FILE_UNSYNCED, &ignored);
 }
 
 int launch_roll_back(struct machine *machine, const char *snapshot_id, struct error *err)
@@ -382,6 +483,7 @@ int launch_roll_back(struct machine *machine, const char *snapshot_id, struct er
 	if (pool_require_room(err) == 0 && clone_disk(source, own, NEXT_DISK, err) == 0 &&
 	    pool_sync_folder(own, err) == 0) {
 		machine_end(machine);
+		unlinkat(own, FILE_UNSYNCED, 0);
 		if (saved_drop_memory(own, err) == 0 &&
 		    pool_rename(own, NEXT_DISK, FILE_DISK, err) == 0)
 			return saved_copy_memory(source, own, err);
@@ -410,6 +512,7 @@ int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_
 	if (own < 0 || pool_require_room(err) < 0 ||
 	    (folder = pool_create_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
 	    (saved_is_stale(own) && saved_mark_stale(folder, err) < 0) ||
+	    (kind == CAPTURE_FORK && machine->pidfd >= 0 && mark(folder, FILE_UNSYNCED, err) < 0) ||
 	    (machine->pidfd < 0 ? copy_stopped(machine, folder, err)
 				: capture_copy(machine, is_paused, kind, folder, err)) < 0)
 		return -1;
@@ -438,7 +541,7 @@ int launch_renew(struct machine *machine, const struct sandbox_row *row, bool ha
 		return has_lost_secret ? saved_drop_memory(own, err) : 0;
 	}
 	/* One that is paused gets the start message when it resumes, before its commands run. */
-	if (!has_lost_secret || faccessat(own, FILE_RESUMED, F_OK, 0) < 0) {
+	if (!has_lost_secret || !has_mark(own, FILE_RESUMED)) {
 		if (!is_running || agent_start(machine, row, false, err) == 0)
 			return 0;
 		note(machine, outcome, "its environment could not be renewed: ", err);

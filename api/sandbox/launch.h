@@ -32,8 +32,16 @@ int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row,
 int launch_again(struct machine *machine, const struct sandbox_row *row, bool stays_paused,
 		 struct launch_outcome *outcome, struct error *err);
 
+/* For a paused one with no monitor: restores its memory or else boots its disk, and stays paused.
+ */
+int launch_paused_again(struct machine *machine, const struct sandbox_row *row,
+			struct launch_outcome *outcome, struct error *err);
+
 int launch_pause(const struct machine *machine, struct error *err);
-/* After a failure the guest is as it was, with its monitor. */
+/*
+ * It fails rather than lose writes that the guest cannot sync. After a failure the guest is as it
+ * was, with its monitor.
+ */
 int launch_stop(struct machine *machine, bool is_paused, bool keeps_memory,
 		struct launch_outcome *outcome, struct error *err);
 /* If it cannot be saved it is stopped with only its disk, and the outcome says so. */
