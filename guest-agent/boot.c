@@ -32,6 +32,8 @@ static const struct {
 	{ "devpts", "/dev/pts", "gid=5,mode=620,ptmxmode=666", MS_NOSUID | MS_NOEXEC },
 	{ "tmpfs", "/dev/shm", "mode=1777", MS_NOSUID | MS_NODEV },
 	{ "tmpfs", "/run", "mode=755", MS_NOSUID | MS_NODEV },
+	/* Its own, so that a full /run keeps no secret file or host key out. */
+	{ "tmpfs", AGENT_FOLDER, "mode=755,size=32m", MS_NOSUID | MS_NODEV },
 };
 
 static const char *const links[][2] = {
@@ -100,7 +102,6 @@ static int raise_loopback(struct error *err)
 /* The initramfs is out of sight by now, but this program is still in it. */
 static void provide_firewall_command(void)
 {
-	mkdir(AGENT_FOLDER, 0755);
 	mknod(FIREWALL_COMMAND, S_IFREG | 0755, 0);
 	if (mount("/proc/self/exe", FIREWALL_COMMAND, NULL, MS_BIND, NULL) < 0)
 		log_line("provide " FIREWALL_COMMAND ": %m");

@@ -108,8 +108,11 @@ struct command *commands_start(struct commands *commands, const char *id,
 	struct wire_field input = wire_get(exec, WIRE_TAG_DATA);
 
 	if (commands->running == COMMANDS_RUNNING_MAX) {
-		error_set(err, 0, "%d commands are running already; end one first",
+		error_set(err, 0,
+			  "the sandbox has reached its limit of %d running commands; wait for one, "
+			  "or end one with 'sbx kill'",
 			  COMMANDS_RUNNING_MAX);
+		err->code = EAGAIN;
 		return NULL;
 	}
 
@@ -119,12 +122,13 @@ struct command *commands_start(struct commands *commands, const char *id,
 	command->terminal_fd = -1;
 	command->workload = commands->workload;
 	command->has_terminal = exec->type == WIRE_EXEC_TERMINAL;
+	command->memory_kills = room_memory_kills(&commands->workload->room);
 	command->number = ++commands->started;
 	snprintf(command->cgroup, sizeof(command->cgroup), "%" PRIu64, command->number);
 	TAILQ_INSERT_HEAD(&commands->all, command, link);
 	if (launch(command, exec, defaults) < 0) {
 		/* With no id and no process, it is tidied away like any other. */
-		error_set(err, errno, "start a process");
+		room_explain(&commands->workload->room, errno, err);
 		command->pid = 0;
 		close_input(command);
 		close_fd(&command->terminal_fd);
@@ -191,6 +195,18 @@ void command_read_output(struct command *command, struct output *output)
 	read_some(command, output, SIZE_MAX);
 }
 
+/* The status alone would not tell this from any other kill. */
+static void tell_of_memory_kill(struct command *command)
+{
+	autofree char *line = xasprintf(
+		"sbx: killed, as the sandbox ran out of memory; end other commands, remove files "
+		"from /dev/shm and /run with 'sbx files rm', or use a larger --memory%s",
+		command->has_terminal ? "\r\n" : "\n");
+
+	keep(&command->outputs[command->has_terminal ? STREAM_OUT : STREAM_ERR], line,
+	     strlen(line));
+}
+
 /* All that the command wrote is in the pipes by now, whoever else still holds them. */
 static void finish(struct command *command, int wait_status)
 {
@@ -207,6 +223,9 @@ static void finish(struct command *command, int wait_status)
 		for (size_t len = 1; waiting > 0 && len; waiting -= len)
 			len = read_some(command, output, waiting);
 	}
+	if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL && !command->was_killed &&
+	    room_memory_kills(&command->workload->room) > command->memory_kills)
+		tell_of_memory_kill(command);
 	close_input(command);
 	close_fd(&command->terminal_fd);
 	command->pid = 0;
@@ -233,6 +252,7 @@ void commands_child_exited(struct commands *commands, pid_t pid, int wait_status
 
 void command_signal(struct command *command, int signal)
 {
+	command->was_killed |= signal == SIGKILL;
 	if (signal == SIGKILL && *command->cgroup) {
 		autofree char *path = xasprintf("%s/cgroup.kill", command->cgroup);
 

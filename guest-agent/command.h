@@ -46,6 +46,8 @@ struct command {
 	bool exit_was_read;
 	uint64_t deadline_ns; /* 0: none */
 	bool timed_out;
+	bool was_killed;       /* by us */
+	uint64_t memory_kills; /* in the workload, before its start */
 	unsigned readers;
 
 	bool has_terminal;
@@ -68,6 +70,7 @@ struct commands {
 
 void commands_init(struct commands *commands, const struct workload *workload);
 struct command *commands_find(struct commands *commands, const char *id);
+/* A refusal for a limit has the code EAGAIN. */
 struct command *commands_start(struct commands *commands, const char *id,
 			       const struct wire_frame *exec, const struct wire_frame *defaults,
 			       struct error *err);

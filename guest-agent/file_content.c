@@ -29,7 +29,8 @@ static int require_regular(const char *verb, const char *path, mode_t mode, stru
 int file_content_read(struct worker *worker, struct error *err)
 {
 	const struct wire_frame *request = &worker->request;
-	autofree char *path = file_entries_path(worker), *data = xcalloc(1, READ_SIZE);
+	const char *path = worker->path;
+	autofree char *data = xcalloc(1, READ_SIZE);
 	uint64_t offset = wire_get_number(request, WIRE_TAG_OFFSET);
 	uint64_t left = wire_get_number(request, WIRE_TAG_LENGTH) ?: UINT64_MAX;
 	struct stat st;
@@ -102,7 +103,7 @@ static int write_atomically(struct worker *worker, const char *path, const struc
 
 int file_content_write(struct worker *worker, struct error *err)
 {
-	autofree char *given = file_entries_path(worker);
+	const char *given = worker->path;
 	autofree char *resolved = realpath(given, NULL); /* a link stays, and its target changes */
 	const char *path = resolved ?: given;
 	struct statx old;
@@ -129,7 +130,7 @@ static int send_packed(void *worker, const char *data, size_t len, struct error 
 
 int file_content_pack(struct worker *worker, struct error *err)
 {
-	autofree char *path = file_entries_path(worker);
+	const char *path = worker->path;
 	struct tree_pack_options options = {
 		.write = send_packed,
 		.context = worker,
@@ -152,7 +153,7 @@ static int receive_tree(struct worker *worker, struct tree_unpacker *unpacker, s
 
 int file_content_unpack(struct worker *worker, struct error *err)
 {
-	autofree char *path = file_entries_path(worker);
+	const char *path = worker->path;
 	struct tree_unpacker unpacker;
 
 	if (file_entries_make_parents(path, err) < 0)

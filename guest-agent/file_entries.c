@@ -14,11 +14,6 @@
 
 #define WALK_DESCRIPTORS 64
 
-char *file_entries_path(const struct worker *worker)
-{
-	return wire_get_text(&worker->request, WIRE_TAG_PATH) ?: xstrdup("");
-}
-
 mode_t file_entries_mode(const struct worker *worker, mode_t fallback)
 {
 	if (!wire_get(&worker->request, WIRE_TAG_MODE).data)
@@ -69,7 +64,7 @@ static int send_entry(struct worker *worker, int dir_fd, const char *path, const
 
 int file_entries_list(struct worker *worker, struct error *err)
 {
-	autofree char *path = file_entries_path(worker);
+	const char *path = worker->path;
 	autofree char *after = wire_get_text(&worker->request, WIRE_TAG_AFTER);
 	uint64_t left = wire_get_number(&worker->request, WIRE_TAG_LIMIT) ?: UINT64_MAX;
 	autoclose int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -94,7 +89,8 @@ int file_entries_list(struct worker *worker, struct error *err)
 
 int file_entries_stat(struct worker *worker, struct error *err)
 {
-	autofree char *path = file_entries_path(worker), *copy = xstrdup(path);
+	const char *path = worker->path;
+	autofree char *copy = xstrdup(path);
 	int flags = wire_get_number(&worker->request, WIRE_TAG_FOLLOW) ? 0 : AT_SYMLINK_NOFOLLOW;
 
 	if (send_entry(worker, AT_FDCWD, path, basename(copy), flags) < 0)
@@ -104,8 +100,7 @@ int file_entries_stat(struct worker *worker, struct error *err)
 
 int file_entries_move(struct worker *worker, struct error *err)
 {
-	autofree char *from = file_entries_path(worker);
-	autofree char *to = wire_get_text(&worker->request, WIRE_TAG_NEW_PATH) ?: xstrdup("");
+	const char *from = worker->path, *to = worker->new_path;
 	bool overwrites = wire_get_number(&worker->request, WIRE_TAG_OVERWRITE);
 
 	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, overwrites ? 0 : RENAME_NOREPLACE) == 0)
@@ -131,7 +126,8 @@ static int remove_visited(const char *path, const struct stat *st, int kind, str
 
 int file_entries_remove(struct worker *worker, struct error *err)
 {
-	autofree char *path = file_entries_path(worker), *copy = xstrdup(path);
+	const char *path = worker->path;
+	autofree char *copy = xstrdup(path);
 	const char *leaf = basename(copy);
 	int result;
 
@@ -152,7 +148,7 @@ int file_entries_remove(struct worker *worker, struct error *err)
 
 int file_entries_make_directory(struct worker *worker, struct error *err)
 {
-	autofree char *path = file_entries_path(worker);
+	const char *path = worker->path;
 	mode_t mode = file_entries_mode(worker, 0755);
 	struct stat st;
 

@@ -6,8 +6,6 @@
 worker_task file_entries_list, file_entries_stat, file_entries_move, file_entries_remove;
 worker_task file_entries_make_directory;
 
-/* The request's path, or "" if it has none. The caller frees it. */
-char *file_entries_path(const struct worker *worker);
 /* The request's permission bits. */
 mode_t file_entries_mode(const struct worker *worker, mode_t fallback);
 /* Makes the missing directories above path. */

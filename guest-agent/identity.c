@@ -121,7 +121,7 @@ static void provide_directory(const struct wire_frame *start)
 	autofree char *directory = wire_get_text(start, WIRE_TAG_CWD);
 	struct error ignored;
 
-	if (directory && file_entries_make_parents(directory, &ignored) == 0)
+	if (directory && *directory != '~' && file_entries_make_parents(directory, &ignored) == 0)
 		mkdir(directory, 0755);
 }
 

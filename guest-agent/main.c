@@ -1,5 +1,4 @@
 /* PID 1 of a sandbox. One thread, one poll. */
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/reboot.h>
@@ -17,7 +16,6 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
-#include "lib/fdio.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
@@ -139,6 +137,7 @@ static void serve(struct agent *agent, int signal_fd, int listen_fd)
 		SIGNALS,
 		LISTENER,
 		TUNNELS,
+		HISTORY,
 		OTHERS
 	};
 	struct watches watches = { 0 };
@@ -150,9 +149,15 @@ static void serve(struct agent *agent, int signal_fd, int listen_fd)
 		watch(&watches, signal_fd, POLLIN);
 		watch(&watches, listen_fd, POLLIN);
 		watch(&watches, agent->tunnels.epoll_fd, POLLIN);
+		watch(&watches, agent->history.watch_fd, POLLIN);
 		watch_all(agent, &watches);
 		poll(watches.fds, watches.count,
 		     deadline == UINT64_MAX ? -1 : clock_ms_until(deadline));
+		if (watches.fds[HISTORY].revents) {
+			struct wire_frame defaults = identity_defaults(&agent->identity);
+
+			history_remove_new(&agent->history, &defaults);
+		}
 		if (watches.fds[TUNNELS].revents)
 			tunnels_serve(&agent->tunnels);
 		serve_ready(agent, watches.fds + OTHERS);
@@ -166,7 +171,8 @@ static void serve(struct agent *agent, int signal_fd, int listen_fd)
 
 int main(int argc, char **argv)
 {
-	static struct agent agent;
+	static struct agent agent = { .history.watch_fd = -1 };
+	uint64_t free_memory = room_free_memory();
 	struct error err;
 	int listen_fd = -1;
 
@@ -180,13 +186,12 @@ int main(int argc, char **argv)
 	umask(022);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, 16 * OPEN_FILES });
 	if (boot_enter_root(&err) < 0 || identity_init(&agent.identity, &err) < 0 ||
-	    workload_open(&agent.workload, &err) < 0 ||
+	    workload_open(&agent.workload, free_memory, &err) < 0 ||
 	    tunnels_init(&agent.tunnels, &agent.identity, &agent.workload, &err) < 0 ||
 	    (listen_fd = host_socket_listen(WIRE_AGENT_PORT, &err)) < 0) {
 		log_line("%s", err.text);
 		power_off();
 	}
-	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-1000");
 	preload_common_files();
 	network_init(&agent.network);
 	commands_init(&agent.commands, &agent.workload);

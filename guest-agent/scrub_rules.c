@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "guest-agent/history.h"
+#include "guest-agent/history_names.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -22,6 +22,17 @@ static const char *const anywhere[] = {
 	".pgpass",
 	".my.cnf",
 	".vault-token",
+	".s3cfg",
+	".boto",
+	".yarnrc.yml",
+	"pip.conf",
+	"rclone.conf",
+	".rclone.conf",
+	".claude.json",
+	".claude/.credentials.json",
+	".codex/auth.json",
+	".gemini/oauth_creds.json",
+	".config/github-copilot",
 	".env",
 	".envrc",
 	".docker/config.json",
@@ -79,15 +90,21 @@ static bool matches_any(const char *path, const char *const *list, size_t count)
 
 #define MATCHES(path, list) matches_any(path, list, ARRAY_SIZE(list))
 
+static bool is_history(const char *path)
+{
+	const char *user = text_after(path, "/home/"), *in_home = text_after(path, "/root/");
+
+	if (user && strchr(user, '/'))
+		in_home = strchr(user, '/') + 1;
+	return history_is_usual(basename(path)) || (in_home && history_is_in_home(in_home));
+}
+
 bool scrub_rules_leave_out(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(anywhere); i++)
 		if (ends_in(path, anywhere[i]))
 			return true;
-	for (const char *const *name = history_files; *name; name++)
-		if (ends_in(path, *name))
-			return true;
-	return MATCHES(path, patterns) && !MATCHES(path, kept_patterns);
+	return is_history(path) || (MATCHES(path, patterns) && !MATCHES(path, kept_patterns));
 }
 
 int scrub_rules_visit_below(const char *link, int (*visit)(const char *path))

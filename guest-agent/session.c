@@ -110,7 +110,7 @@ static void on_exec(struct agent *agent, struct session *session, const struct w
 	else if (commands_find(&agent->commands, id))
 		reply_error(session, WIRE_CONFLICT, "a command with this id exists already");
 	else if (!(command = commands_start(&agent->commands, id, frame, &defaults, &err)))
-		reply_error(session, WIRE_FAILED, err.text);
+		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
 	else if (wire_get_number(frame, WIRE_TAG_DETACH))
 		reply_ok(session);
 	else
@@ -194,16 +194,18 @@ static unsigned count_workers(struct agent *agent)
 static void hand_to_worker(struct agent *agent, struct session *session, enum wire_type type)
 {
 	struct wire_frame defaults = identity_defaults(&agent->identity);
+	struct error err;
 	pid_t pid;
 
 	if (!agent->identity.applied && type != WIRE_SYNC && type != WIRE_SCRUB) {
 		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
 	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
-		reply_error(session, WIRE_CONFLICT,
+		reply_error(session, WIRE_BUSY,
 			    "256 file requests are in progress already; wait for one to end");
 	} else if ((pid = worker_start(session->fd, &session->received, &session->sending,
 				       &defaults)) < 0) {
-		reply_error(session, WIRE_FAILED, "the sandbox has no room for another process");
+		room_explain(&agent->workload.room, errno, &err);
+		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
 	} else {
 		session->worker = pid;
 		detach(session);

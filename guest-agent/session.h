@@ -2,6 +2,7 @@
 #pragma once
 
 #include "guest-agent/command.h"
+#include "guest-agent/history.h"
 #include "guest-agent/identity.h"
 #include "guest-agent/network.h"
 #include "guest-agent/tunnels.h"
@@ -12,6 +13,7 @@ struct agent {
 	struct network network;
 	struct tunnels tunnels;
 	struct commands commands;
+	struct history history;
 	LIST_HEAD(, session) sessions;
 };
 

@@ -7,10 +7,9 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "guest-agent/account.h"
+#include "guest-agent/home_path.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
-#include "lib/fdio.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
@@ -26,8 +25,6 @@ void spawn_drop_agent_settings(void)
 {
 	sigset_t none;
 
-	/* Before exec, so that not even a command that forks at once keeps PID 1's protection. */
-	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "0");
 	signal(SIGPIPE, SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
@@ -66,14 +63,21 @@ static void put_variables(const struct wire_frame *frame)
 /* A relative one starts from the sandbox's own, which a missing home leaves at the root. */
 static void enter_directory(const struct spawn *spawn, const struct account *account)
 {
-	char *directory = wire_get_text(spawn->exec, WIRE_TAG_CWD);
+	char *given = wire_get_text(spawn->exec, WIRE_TAG_CWD);
+	struct error err;
 
-	if (chdir(wire_get_text(spawn->defaults, WIRE_TAG_CWD) ?: account->home) < 0 && !directory)
+	home_path_enter_default(account, spawn->defaults);
+	if (!given)
 		return;
-	if (directory && chdir(directory) < 0) {
-		log_line("change to the directory %s: %m", directory);
-		_exit(EXIT_SETUP);
-	}
+
+	char *directory = home_path_expand(given, getenv("HOME") ?: account->home, &err);
+
+	if (directory && chdir(directory) == 0)
+		return;
+	if (directory)
+		error_set(&err, errno, "change to the directory %s", directory);
+	log_line("%s", err.text);
+	_exit(EXIT_SETUP);
 }
 
 static void execute(const struct wire_frame *exec)
@@ -92,6 +96,11 @@ static void execute(const struct wire_frame *exec)
 
 	if (missing && !strchr(argv[0], '/'))
 		log_line("%s: command not found", argv[0]);
+	else if (errno == EAGAIN)
+		log_line(
+			"%s: its user has reached the limit of %ld processes and threads; end some "
+			"with 'sbx kill -s KILL', or as root",
+			argv[0], sysconf(_SC_CHILD_MAX));
 	else
 		log_line("%s: %m", argv[0]);
 	_exit(missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);

@@ -19,7 +19,7 @@ struct spawn {
 pid_t spawn_process(const struct spawn *spawn);
 /* A program of the image that is no command: as root, on fd or, for -1, on the console. */
 pid_t spawn_service(const char *const argv[], int fd, int cgroup_fd);
-/* For any child of PID 1: undoes its signal settings and its protection from the OOM killer. */
+/* For any child of PID 1: undoes its signal settings. */
 void spawn_drop_agent_settings(void);
 /* The request's field, or else the sandbox's, or NULL. */
 char *spawn_setting(const struct wire_frame *request, const struct wire_frame *defaults,

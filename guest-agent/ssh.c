@@ -30,7 +30,6 @@ static int provide_key(const uint8_t seed[SSH_KEY_SIZE])
 
 	if (memcmp(written, seed, SSH_KEY_SIZE) == 0 && access(KEY_FILE, F_OK) == 0)
 		return 0;
-	mkdir(AGENT_FOLDER, 0755);
 	if (host_keys_write(KEY_FILE, seed) < 0)
 		return -1;
 	memcpy(written, seed, SSH_KEY_SIZE);
@@ -60,9 +59,10 @@ int ssh_serve(const struct identity *identity, const struct workload *workload, 
 	if (!ssh_is_installed())
 		return error_set(err, 0, MISSING);
 	mkdir("/run/sshd", 0755);
-	if (provide_key(identity->host_key_seed) < 0 ||
-	    spawn_service(argv, fd, workload->cgroup_fd) < 0)
-		return error_set(err, errno, "start " SSHD);
+	if (provide_key(identity->host_key_seed) < 0)
+		return error_set(err, errno, "write the host key for " SSHD);
+	if (spawn_service(argv, fd, workload->cgroup_fd) < 0)
+		return room_explain(&workload->room, errno, err);
 	return 0;
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "guest-agent/history.h"
 #include "guest-agent/secret_files.h"
 #include "guest-agent/spawn.h"
 #include "lib/cleanup.h"
@@ -26,7 +25,7 @@ static int apply_the_rest(struct agent *agent, const struct wire_frame *start, s
 
 	if (wire_get_number(start, WIRE_TAG_UNMONITORED) && !agent->commands.keeps_nothing) {
 		agent->commands.keeps_nothing = true;
-		history_turn_off();
+		history_turn_off(&agent->history, agent->workload.proc_fd, start);
 	}
 	network_apply(&agent->network, start);
 	if (workload_freeze(&agent->workload, false, err) < 0)
@@ -44,13 +43,13 @@ static int apply_the_rest(struct agent *agent, const struct wire_frame *start, s
 /* A secret file that cannot be placed is reported, and holds up nothing else. */
 int start_apply(struct agent *agent, const struct wire_frame *start, struct error *err)
 {
-	if (identity_apply(&agent->identity, start, err) < 0)
-		return -1;
-
+	uint64_t borrowed = room_borrow_disk();
+	bool has_identity = identity_apply(&agent->identity, start, err) == 0;
 	struct error of_files;
-	int result = secret_files_apply(start, &of_files);
+	int result = has_identity ? secret_files_apply(start, &of_files) : 0;
 
-	if (apply_the_rest(agent, start, err) < 0)
+	room_return_disk(borrowed);
+	if (!has_identity || apply_the_rest(agent, start, err) < 0)
 		return -1;
 	if (result < 0)
 		*err = of_files;

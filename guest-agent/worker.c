@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "guest-agent/account.h"
 #include "guest-agent/file_content.h"
 #include "guest-agent/file_entries.h"
+#include "guest-agent/home_path.h"
 #include "guest-agent/metrics.h"
 #include "guest-agent/processes.h"
 #include "guest-agent/scrub.h"
@@ -17,10 +17,13 @@
 
 #define TRANSFER_SIZE (128 * KIB)
 
+/* Only the second call tells of a write that has failed. */
 static int sync_disks(struct worker *worker, struct error *err)
 {
+	autoclose int root = open("/", O_RDONLY | O_CLOEXEC);
+
 	sync();
-	return 0;
+	return syncfs(root) < 0 ? error_set(err, errno, "write the disk") : 0;
 }
 
 static worker_task *const tasks[] = {
@@ -103,8 +106,11 @@ static enum wire_reason reason_for(int code)
 	case ENOENT:
 		return WIRE_NOT_FOUND;
 	case EIO:
-	case ENOMEM:
 		return WIRE_FAILED;
+	case ENOMEM:
+	case EMFILE:
+	case ENFILE:
+		return WIRE_BUSY;
 	default:
 		return WIRE_CONFLICT;
 	}
@@ -124,6 +130,14 @@ static void send_error(struct worker *worker, const struct error *err)
 		buffer_consume(&worker->received, worker->received.len);
 }
 
+static char *take_path(const struct worker *worker, enum wire_tag tag, const char *home,
+		       struct error *err)
+{
+	autofree char *given = wire_get_text(&worker->request, tag);
+
+	return home_path_expand(given ?: "", home, err);
+}
+
 static int perform(struct worker *worker, const struct wire_frame *defaults, struct error *err)
 {
 	enum wire_type type = worker->request.type;
@@ -135,11 +149,14 @@ static int perform(struct worker *worker, const struct wire_frame *defaults, str
 		return tasks[type](worker, err);
 
 	autofree char *user = spawn_setting(&worker->request, defaults, WIRE_TAG_USER);
-	autofree char *directory = wire_get_text(defaults, WIRE_TAG_CWD);
+	autofree char *home = home_path_variable(defaults);
 
-	if (account_find(user, &account, err) < 0 || account_become(&account, err) < 0)
+	if (account_find(user, &account, err) < 0 ||
+	    !(worker->path = take_path(worker, WIRE_TAG_PATH, home ?: account.home, err)) ||
+	    !(worker->new_path = take_path(worker, WIRE_TAG_NEW_PATH, home ?: account.home, err)) ||
+	    account_become(&account, err) < 0)
 		return -1;
-	if (chdir(directory ?: account.home) < 0 && chdir("/") < 0)
+	if (home_path_enter_default(&account, defaults) < 0 && chdir("/") < 0)
 		return error_set(err, errno, "change to the root directory");
 	return tasks[type](worker, err);
 }
@@ -159,6 +176,8 @@ pid_t worker_start(int fd, const struct buffer *received, const struct buffer *u
 	close_all_but(&fd, 1);
 	fcntl(fd, F_SETFL, 0);
 	spawn_drop_agent_settings();
+	/* When memory runs out, it is the last to be killed. */
+	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-999");
 	signal(SIGPIPE, SIG_IGN); /* so that a host that has gone is an error like any other */
 
 	size_t used = wire_parse(received->data, received->len, &worker.request, &err);

@@ -11,6 +11,7 @@
 struct worker {
 	int fd;
 	struct wire_frame request;
+	char *path, *new_path; /* the request's, with any ~ replaced; or empty */
 	struct buffer received;
 	size_t received_used; /* by the frame that was handed out last */
 	struct buffer out;    /* frames that have not been sent yet */

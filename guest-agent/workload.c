@@ -19,12 +19,15 @@
 #define INIT "/sbin/init"
 #define NAMESPACES (CLONE_NEWPID | CLONE_NEWCGROUP)
 
-int workload_open(struct workload *workload, struct error *err)
+int workload_open(struct workload *workload, uint64_t free_memory, struct error *err)
 {
 	mkdir(OWN_CGROUP, 0755);
 	*workload = (struct workload){ .cgroup_fd = open(OWN_CGROUP, O_PATH | O_CLOEXEC),
 				       .proc_fd = open("/proc", O_PATH | O_CLOEXEC) };
-	return workload->cgroup_fd < 0 ? error_set(err, errno, "create " OWN_CGROUP) : 0;
+	if (workload->cgroup_fd < 0)
+		return error_set(err, errno, "create " OWN_CGROUP);
+	room_reserve(&workload->room, workload->cgroup_fd, free_memory);
+	return 0;
 }
 
 /* Nothing waits for it to be complete: no task gets back to user space after this. */
@@ -40,7 +43,7 @@ int workload_freeze(struct workload *workload, bool frozen, struct error *err)
 /* One at a time, since a kernel may lack some. */
 static void delegate_controllers(void)
 {
-	static const char *const names[] = { "+cpu", "+cpuset", "+io", "+memory", "+pids" };
+	static const char *const names[] = { "+cpu", "+cpuset", "+io" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		write_text_at(AT_FDCWD, CGROUPS "/cgroup.subtree_control", names[i]);

@@ -7,16 +7,17 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "lib/error.h"
+#include "guest-agent/room.h"
 
 struct workload {
 	int cgroup_fd;
 	int proc_fd; /* with the agent's own numbers for processes */
+	struct room room;
 	bool frozen;
 	pid_t init; /* 0 if there is none */
 };
 
-int workload_open(struct workload *workload, struct error *err);
+int workload_open(struct workload *workload, uint64_t free_memory, struct error *err);
 int workload_freeze(struct workload *workload, bool frozen, struct error *err);
 /* Returns once the image's /sbin/init is running. Repeating it is harmless. */
 int workload_start_init(struct workload *workload, struct error *err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -250,6 +251,39 @@ static void ask_unix(char **args)
 		must(write_full(STDOUT_FILENO, data, len), "print");
 }
 
+static void *rest(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+static void use_up_tasks(void)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 128 * KIB);
+	pthread_attr_setguardsize(&small, 0);
+	while (pthread_create(&thread, &small, rest, NULL) == 0)
+		continue;
+}
+
+/* Takes all the threads or descriptors that it gets, writes a file, and holds on to them. */
+static void use_up(char **args)
+{
+	int fd = must(open(args[1], O_WRONLY | O_CREAT, 0644), "open");
+
+	if (text_equal(args[0], "tasks"))
+		use_up_tasks();
+	else
+		while (open("/dev/null", O_RDONLY) >= 0)
+			continue;
+	must(write_full(fd, "written", 7), "write");
+	say("full");
+	pause();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -262,6 +296,7 @@ int main(int argc, char **argv)
 		{ "zero-out", 3, zero_out },	   { "hold-memory", 1, hold_memory },
 		{ "watch-cpus", 0, watch_cpus },   { "scatter", 2, scatter },
 		{ "longest-gap", 0, longest_gap }, { "ask-unix", 1, ask_unix },
+		{ "use-up", 2, use_up },
 	};
 
 	log_init("probe", false);

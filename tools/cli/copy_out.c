@@ -74,6 +74,16 @@ static int check_place(const char *path, bool for_tree, struct error *err)
 					     : "not a regular file");
 }
 
+/* The guest does not choose the name, and one with a tilde would be a trap in any shell here. */
+static char *local_name(const char *path, bool is_tree)
+{
+	size_t len = strcspn(path, "/");
+
+	if (*path != '~' || !is_tree || path[len + strspn(path + len, "/")])
+		return xstrdup(path);
+	return len == 1 ? xstrdup("home") : xstrndup(path + 1, len - 1);
+}
+
 int copy_out(const struct client *client, const struct remote_path *source, const char *destination,
 	     struct error *err)
 {
@@ -86,7 +96,8 @@ int copy_out(const struct client *client, const struct remote_path *source, cons
 
 	bool is_tree = text_equal(text_field(entry, "type"), "directory");
 	bool into_directory = stat(destination, &st) == 0 && S_ISDIR(st.st_mode);
-	autofree char *inside = copy_path_inside(source->path, destination, into_directory);
+	autofree char *name = local_name(source->path, is_tree);
+	autofree char *inside = copy_path_inside(name, destination, into_directory);
 	const char *path = inside ?: destination;
 
 	if (inside && !into_directory && mkdir(destination, 0777) < 0)

@@ -55,6 +55,15 @@ def test_users_get_their_groups_home_and_pipes(guest):
         assert result.exit_code == 125 and message in result.stderr
 
 
+def test_a_tilde_in_a_working_directory_means_what_it_does_to_the_shell(guest):
+    assert guest.sh("pwd", cwd="~user") == guest.sh("pwd", cwd="~", user="user") == "/home/user"
+    guest.start(env=["HOME=/usr"])
+    assert guest.sh("pwd", cwd="~/bin") == "/usr/bin"
+    with guest.session() as session:
+        session.write_file("~/note", b"here", 0o644)
+    assert guest.sh("cat ~/note") == "here"
+
+
 @pytest.mark.full
 def test_orphans_are_reaped_and_no_status_is_lost(guest, repeats):
     orphans = f"for i in $(seq {repeats(100, 1000)}); do (: &); done; exit 9"

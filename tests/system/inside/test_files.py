@@ -229,3 +229,22 @@ def test_sbx_files_has_a_verb_for_each_route(box):
     many = [f"{number:04}" for number in range(1100)]
     box.call("PUT", "/files/archive", archive(*map(entry, many)), 204, path="/many")
     assert [found["name"] for found in json.loads(files("ls", "/many", "--json"))] == many
+
+
+def test_a_tilde_means_a_home(box, shared_daemon, folder):
+    box.write("~/tilde/a", b"root's")
+    box.write("~/b", b"user's", user="user")
+    box.call("POST", "/files/move", {"from": "~user/b", "to": "~/tilde/b"}, 204)
+    box.call("POST", "/files/mkdir", {"path": "~user/made"}, 204)
+    assert box.names("/root/tilde") == ["a", "b"] and "made" in box.names("~user")
+    assert box.read("~root/tilde/b") == b"user's" and box.stat("~")["name"] == "root"
+    assert "./~ghost" in box.error(400, "PUT", "/files/content", b"", path="~ghost/a")["message"]
+    for literal in ("./~ghost", "~$draft.docx"):
+        box.write(literal, b"")
+    assert {"~ghost", "~$draft.docx"} == {name for name in box.names("~") if "~" in name}
+
+    shared_daemon.sbx("cp", f"{box.id}:~", folder)
+    assert os.listdir(folder) == ["home"]
+    shared_daemon.sbx("cp", folder / "home/tilde", f"{box.id}:~user")
+    box.call("DELETE", "/files", status=204, path="~/tilde", recursive=True)
+    assert box.names("/home/user/tilde") == ["a", "b"] and "tilde" not in box.names("/root")

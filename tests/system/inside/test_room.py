@@ -1,0 +1,92 @@
+"""A workload that uses something up, and what still works then."""
+
+import pytest
+from clients.monitor import BUILD
+from harness.common import eventually
+from harness.sandbox import Sandbox
+
+
+@pytest.fixture
+def small(daemon):
+    box = Sandbox(daemon, memoryMib=128, diskMib=256)
+    box.write("/bin/probe", (BUILD / "guests/probe").read_bytes(), mode="755")
+    return box
+
+
+def start_and_await_output(box, script, **fields):
+    command = box.start(script, **fields)
+    eventually(lambda: box.call("GET", f"/commands/{command}")["stdoutBytes"], "it has its fill")
+    return command
+
+
+def assert_the_agent_works(box, **query):
+    assert box.call("GET", "/metrics")["uptimeMs"]
+    assert box.stat("/bin/probe", **query)["size"] and "probe" in box.names("/bin")
+    box.call("POST", "/snapshots", {"name": "full"}, 201)
+
+
+def assert_a_stop_keeps(box, path):
+    assert not box.call("POST", "/stop", {"keepMemory": False})["stateReason"]
+    box.call("POST", "/resume")
+    assert box.read(path) == b"written"
+
+
+@pytest.mark.full
+def test_with_no_task_left_only_commands_are_refused_and_a_stop_loses_nothing(small):
+    start_and_await_output(small, "exec probe use-up tasks /kept")
+    assert_a_stop_keeps(small, "/kept")
+
+    hog = start_and_await_output(small, "exec probe use-up tasks /kept")
+    assert_the_agent_works(small)
+    threads = max(process["threads"] for process in small.processes())
+    message = small.error(503, "POST", "/exec", {"argv": ["true"]})["message"]
+    assert f"limit of {threads} processes and threads" in message and "sbx kill" in message
+    small.call("POST", f"/commands/{hog}/signal", {"signal": 9}, 204)
+    small.call("GET", f"/commands/{hog}/output", events=True)
+
+    start_and_await_output(small, "exec probe use-up tasks /tmp/a", user="user")
+    refused = small.call("POST", "/exec", {"argv": ["true"], "user": "user"})
+    assert refused["exitCode"] == 126 and "user has reached the limit" in refused["stderr"]
+
+
+@pytest.mark.full
+def test_with_no_descriptor_or_disk_left_the_agent_works(small):
+    start_and_await_output(small, "exec probe use-up descriptors /tmp/kept", user="user")
+    small.sh("mkdir /etc/ssh; touch /etc/ssh/ssh_host_rsa_key; sync")
+    small.sh("fallocate -l 1G /fill; cat /dev/zero >>/fill; fallocate -l 1G /run/a; true")
+    assert_the_agent_works(small, user="user")
+    small.daemon.fork(small.id)
+    assert_a_stop_keeps(small, "/tmp/kept")
+
+
+@pytest.mark.full
+def test_with_memory_that_no_kill_frees_the_agent_works(small):
+    fill = "echo -n written >/kept; cat /dev/zero >/dev/shm/a; exec cat /dev/zero >/run/a"
+    result = small.call("POST", "/exec", {"argv": ["sh", "-c", fill]})
+    assert result["exitCode"] == 137 and "ran out of memory" in result["stderr"]
+    assert small.processes()
+    assert_the_agent_works(small)
+    assert_a_stop_keeps(small, "/kept")
+
+
+def test_a_stop_that_cannot_sync_fails_or_keeps_the_memory(daemon):
+    """Root can take the agent's room away. Then it is like one from before it kept any."""
+    box = Sandbox(daemon)
+    script = "echo 20 >/proc/sys/kernel/threads-max; echo -n written >/kept; echo; read never"
+    start_and_await_output(box, script, openStdin=True)
+    message = box.error(409, "POST", "/stop", {"keepMemory": False})["message"]
+    assert "could not be synced" in message and "sbx stop" in message
+    assert box.call("GET", "")["state"] == "running"
+
+    assert b"only its saved memory" in daemon.sbx("stop", box.id).stderr
+    assert "are lost" in box.call("POST", "/stop", {"keepMemory": False})["stateReason"]
+
+
+def test_a_fork_of_a_stopped_sandbox_with_damaged_state_boots_from_the_disk(daemon, sandbox):
+    daemon.sh(sandbox, "echo written >/kept")
+    daemon.post(sandbox, "stop")
+    state = daemon.home / "data/pool/sandboxes" / sandbox / "state"
+    state.write_bytes(state.read_bytes()[:-1])
+    (copy,) = daemon.fork(sandbox)
+    assert "booted from its disk" in daemon.get(copy)["stateReason"]
+    assert daemon.sh(copy, "cat /kept") == "written"
