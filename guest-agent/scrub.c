@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 
 #include "guest-agent/drives.h"
+#include "guest-agent/scrub_choices.h"
 #include "guest-agent/scrub_rules.h"
+#include "guest-agent/scrub_search.h"
 #include "guest-agent/tree_copy.h"
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
@@ -89,26 +91,32 @@ static int clean_entry(const char *path, const struct stat *st, int type, struct
 }
 
 /* With the source as the root, so that its links mean what they meant to its sandbox. */
-static int clean_source(struct error *err)
+static int clean_and_search(struct worker *worker, struct error *err)
 {
 	autoclose int root = open("/", O_RDONLY | O_CLOEXEC);
 
 	if (chroot(SOURCE) < 0 || chdir("/") < 0 ||
-	    nftw("/", clean_entry, OPEN_FOLDERS, FTW_PHYS) < 0 || fchdir(root) < 0 ||
-	    chroot(".") < 0)
+	    nftw("/", clean_entry, OPEN_FOLDERS, FTW_PHYS) < 0)
 		return error_set(err, errno, "remove the credentials");
-	return 0;
+
+	int found = scrub_choices_read(&worker->request, err) ?: scrub_search(worker, err);
+
+	return fchdir(root) < 0 || chroot(".") < 0 ? error_set(err, errno, "leave the image")
+						   : found;
 }
 
 int scrub_disk(struct worker *worker, struct error *err)
 {
-	if (mount_inert(SOURCE_DEVICE, SOURCE, err) < 0 ||
-	    mount_inert(TARGET_DEVICE, TARGET, err) < 0)
+	int found = mount_inert(SOURCE_DEVICE, SOURCE, err) ?: clean_and_search(worker, err);
+
+	if (found)
+		return MIN(found, 0);
+	if (mount_inert(TARGET_DEVICE, TARGET, err) < 0)
 		return -1;
 	drives_grow(TARGET_DEVICE, TARGET);
 	if (nftw(TARGET, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) < 0)
 		return error_set(err, errno, "empty the new disk");
-	if (clean_source(err) < 0 || tree_copy(SOURCE, TARGET, scrub_rules_leave_out, err) < 0)
+	if (tree_copy(SOURCE, TARGET, scrub_choices_leave_out, err) < 0)
 		return -1;
 	return umount(TARGET) < 0 ? error_set(err, errno, "write the new disk") : 0;
 }

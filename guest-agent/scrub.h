@@ -1,7 +1,7 @@
 /*
  * For a throw-away VM: copies the files of the third drive onto the fourth, but for credentials
  * and histories. Only files are copied, so the copy has none of the source's free blocks or
- * journal.
+ * journal. If any that remain hold secrets, it tells of those and copies nothing.
  */
 #pragma once
 

@@ -140,6 +140,9 @@ enum wire_tag {
 	WIRE_TAG_PORT = 64,
 	WIRE_TAG_SECRET_FILE = 65,
 	WIRE_TAG_UNMONITORED = 66,
+	WIRE_TAG_LEAVE_OUT = 67,
+	WIRE_TAG_KEEP = 68,
+	WIRE_TAG_LABEL = 69,
 };
 
 /* Why a request failed. */

@@ -73,8 +73,9 @@ void agent_put_env(struct buffer *frame, json_t *env)
 	}
 }
 
-/* Only a command's exit has other frames before it. */
-static int await(int fd, enum wire_type wanted, uint64_t deadline, struct error *err)
+/* Only a command's exit, and what has a listener, have other frames before them. */
+static int await(int fd, enum wire_type wanted, const struct agent_listener *listener,
+		 uint64_t deadline, struct error *err)
 {
 	autobuffer struct buffer received = { 0 };
 	struct wire_frame frame;
@@ -83,10 +84,12 @@ static int await(int fd, enum wire_type wanted, uint64_t deadline, struct error 
 		bool is_frame = greeted;
 		ssize_t len = agent_parse(&received, &greeted, &frame, err);
 
-		if (len < 0)
+		if (len < 0 || (len > 0 && is_frame && listener &&
+				listener->on_frame(listener->context, &frame, err) < 0))
 			return -1;
 		if (len > 0 && is_frame &&
-		    (wanted == WIRE_OK || frame.type == wanted || frame.type == WIRE_ERROR))
+		    ((wanted == WIRE_OK && !listener) || frame.type == wanted ||
+		     frame.type == WIRE_ERROR))
 			break;
 		buffer_consume(&received, len);
 		if (len > 0)
@@ -110,9 +113,9 @@ static int await(int fd, enum wire_type wanted, uint64_t deadline, struct error 
 	return -1;
 }
 
-/* fields may be NULL. Gives the connection, which is ready for another request. */
-static int exchange(const char *id, enum wire_type type, const struct buffer *fields,
-		    uint64_t deadline, struct error *err)
+/* fields and bytes may be NULL. Gives the connection. */
+static int send_request(const char *id, enum wire_type type, const struct buffer *fields,
+			const struct buffer *bytes, uint64_t deadline, struct error *err)
 {
 	autobuffer struct buffer request = { 0 };
 	autoclose int fd = agent_connect(id, WIRE_AGENT_PORT, &request, err);
@@ -123,9 +126,26 @@ static int exchange(const char *id, enum wire_type type, const struct buffer *fi
 	if (fields)
 		buffer_append(&request, fields->data, fields->len);
 	wire_end(&request, frame);
+	if (bytes) {
+		wire_put_bytes(&request, bytes->data, bytes->len);
+		frame = wire_begin(&request, WIRE_BYTES);
+		wire_put_number(&request, WIRE_TAG_END, 1);
+		wire_end(&request, frame);
+	}
 	if (send_by_deadline(fd, request.data, request.len, NULL, deadline) < 0)
 		return error_set(err, errno, "write to the sandbox's agent");
-	return await(fd, type == WIRE_EXEC ? WIRE_EXIT : WIRE_OK, deadline, err) ?: take_fd(&fd);
+	return take_fd(&fd);
+}
+
+/* Gives the connection, which is ready for another request. */
+static int exchange(const char *id, enum wire_type type, const struct buffer *fields,
+		    uint64_t deadline, struct error *err)
+{
+	autoclose int fd = send_request(id, type, fields, NULL, deadline, err);
+
+	if (fd < 0 || await(fd, type == WIRE_EXEC ? WIRE_EXIT : WIRE_OK, NULL, deadline, err) < 0)
+		return -1;
+	return take_fd(&fd);
 }
 
 static int call(const char *id, enum wire_type type, const struct buffer *fields, uint64_t deadline,
@@ -197,6 +217,8 @@ static void put_environment(struct buffer *fields, const struct sandbox_row *san
 	if (spec->monitoring_off) {
 		wire_put_number(fields, WIRE_TAG_UNMONITORED, 1);
 		wire_put_text(fields, WIRE_TAG_ENV, "HISTFILE=/dev/null");
+		/* For a bash whose start-up files choose a name that the agent cannot know. */
+		wire_put_text(fields, WIRE_TAG_ENV, "PROMPT_COMMAND=HISTFILE=/dev/null");
 	}
 	grant_put(fields, spec->environment.grant);
 	agent_put_env(fields, spec->env);
@@ -252,11 +274,19 @@ int agent_try_command(const char *id, struct error *err)
 	return call(id, WIRE_EXEC, &fields, clock_deadline(TRY_TIMEOUT_MS), err);
 }
 
+int agent_scrub(const char *id, const struct buffer *fields, const struct buffer *bytes,
+		const struct agent_listener *listener, struct error *err)
+{
+	uint64_t deadline = clock_deadline(SCRUB_TIMEOUT_MS);
+	autoclose int fd = send_request(id, WIRE_SCRUB, fields, bytes, deadline, err);
+
+	return fd < 0 ? -1 : await(fd, WIRE_OK, listener, deadline, err);
+}
+
 int agent_ask(const char *id, enum wire_type type, struct error *err)
 {
-	uint64_t timeout = type == WIRE_FREEZE || type == WIRE_THAW ? FREEZE_TIMEOUT_MS
-			   : type == WIRE_SCRUB			    ? SCRUB_TIMEOUT_MS
-								    : SYNC_TIMEOUT_MS;
+	uint64_t timeout =
+		type == WIRE_FREEZE || type == WIRE_THAW ? FREEZE_TIMEOUT_MS : SYNC_TIMEOUT_MS;
 
 	return call(id, type, NULL, clock_deadline(timeout), err);
 }

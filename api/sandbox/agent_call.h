@@ -31,5 +31,14 @@ int agent_start(struct machine *machine, const struct sandbox_row *sandbox, bool
 		struct error *err);
 /* Runs a shell that does next to nothing, and waits for its exit, whatever the status. */
 int agent_try_command(const char *id, struct error *err);
-/* A request with no fields: SYNC, FREEZE, THAW, SCRUB or RAISE_FIREWALL. */
+/* Sees the answer's frames as they come. With -1 the request fails. */
+struct agent_listener {
+	int (*on_frame)(void *context, const struct wire_frame *frame, struct error *err);
+	void *context;
+};
+
+/* Sends a SCRUB with these fields and then the bytes, and waits for its end. */
+int agent_scrub(const char *id, const struct buffer *fields, const struct buffer *bytes,
+		const struct agent_listener *listener, struct error *err);
+/* A request with no fields: SYNC, FREEZE, THAW or RAISE_FIREWALL. */
 int agent_ask(const char *id, enum wire_type type, struct error *err);

@@ -1,26 +1,34 @@
 #include "api/secrets/share.h"
 
-#include "api/account/quota.h"
 #include <fcntl.h>
 
+#include "api/account/quota.h"
+#include "api/image/import.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/launch.h"
+#include "api/secrets/account_secrets.h"
 #include "api/store/hold.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
+#include "lib/printable.h"
 #include "lib/random.h"
 
 #define SHARED_IMAGE "shared"
 #define CHECK_MS 500
+#define MESSAGE_MAX 800
 
 struct scrub {
 	struct job job;
 	struct daemon *daemon;
 	int64_t account;
-	uint8_t hash[SECRET_HASH_SIZE];
+	struct share_order order;
+	struct buffer fields; /* of the request to the VM's agent */
+	struct telltales telltales;
+	json_t *finds;
 	struct hold *source, *result;
+	struct sandbox_spec original;
 	struct sandbox_spec shared; /* what a copy gets */
 	/* The throw-away VM, which runs the base image. */
 	char machine_id[MACHINE_ID_SIZE];
@@ -29,6 +37,34 @@ struct scrub {
 	struct waiters waiters;
 	struct event *timer;
 };
+
+static int on_frame(void *context, const struct wire_frame *frame, struct error *err)
+{
+	struct scrub *scrub = context;
+	struct wire_field path = wire_get(frame, WIRE_TAG_PATH);
+	struct wire_field message = wire_get(frame, WIRE_TAG_MESSAGE);
+	json_t *what =
+		json_array_get(scrub->telltales.labels, wire_get_number(frame, WIRE_TAG_LABEL));
+
+	/* It is about one of the owner's choices. */
+	if (frame->type == WIRE_ERROR && wire_get_number(frame, WIRE_TAG_REASON) == WIRE_INVALID &&
+	    !wire_get_number(frame, WIRE_TAG_ERRNO)) {
+		autofree char *text = printable_bytes(message.data, MIN(message.len, MESSAGE_MAX));
+
+		error_set(err, 0, "%s", text);
+		err->code = IMPORT_REFUSED;
+		return -1;
+	}
+	if (frame->type == WIRE_ERROR || frame->type == WIRE_OK)
+		return 0;
+	if (frame->type != WIRE_ITEM || !what || !path.len || path.len > PATH_MAX ||
+	    json_array_size(scrub->finds) > TELLTALE_FINDS_MAX)
+		return error_set(err, 0, "its agent sent a frame that makes no sense");
+	json_array_append_new(
+		scrub->finds,
+		json_pack("{so sO}", "path", json_from_bytes(path.data, path.len), "what", what));
+	return 0;
+}
 
 static int copy_in_vm(struct scrub *scrub, struct error *err)
 {
@@ -45,8 +81,13 @@ static int copy_in_vm(struct scrub *scrub, struct error *err)
 	if (ftruncate(target, scrub->shared.disk_mib * MIB) < 0)
 		return error_set(err, errno, "size the disk");
 	machine->more_disks = (struct fd_list){ 2, { source, target } };
-	if (machine_boot(machine, err) < 0 || agent_ask(machine->id, WIRE_SCRUB, err) < 0 ||
-	    (result = pool_create_folder(PATH_SNAPSHOTS, scrub->result->name, err)) < 0)
+	if (machine_boot(machine, err) < 0 ||
+	    agent_scrub(machine->id, &scrub->fields, &scrub->telltales.all,
+			&(struct agent_listener){ on_frame, scrub }, err) < 0)
+		return -1;
+	if (json_array_size(scrub->finds))
+		return error_set(err, 0, "files hold secrets");
+	if ((result = pool_create_folder(PATH_SNAPSHOTS, scrub->result->name, err)) < 0)
 		return -1;
 	return pool_publish(target, result, FILE_DISK, err);
 }
@@ -54,7 +95,9 @@ static int copy_in_vm(struct scrub *scrub, struct error *err)
 static int work(struct job *job, struct error *err)
 {
 	struct scrub *scrub = container_of(job, struct scrub, job);
-	int result = pool_require_room(err) ?: copy_in_vm(scrub, err);
+	int result = pool_require_room(err)
+		?: account_secrets_to_telltales(scrub->order.secrets, &scrub->original, &scrub->telltales, err)
+		?: copy_in_vm(scrub, err);
 
 	launch_destroy(&scrub->machine);
 	return result < 0 ? error_prefix(err, "scrub the snapshot's disk") : 0;
@@ -73,8 +116,8 @@ static int store(struct scrub *scrub, struct error *err)
 		    db_query(db, err,
 			     "REPLACE INTO shares SELECT ?, s.id, account, ?, ? FROM snapshots s "
 			     "JOIN accounts a ON a.id = account WHERE s.id = ? AND state = 'open'",
-			     "tbtt", scrub->result->name, scrub->hash, sizeof(scrub->hash), spec,
-			     scrub->source->name),
+			     "tbtt", scrub->result->name, scrub->order.hash,
+			     sizeof(scrub->order.hash), spec, scrub->source->name),
 		    true, err) < 0)
 		return -1;
 	if (!sqlite3_changes(db)) {
@@ -90,15 +133,25 @@ static void on_done(struct job *job, const struct error *failure)
 {
 	struct scrub *scrub = container_of(job, struct scrub, job);
 	struct error err = { ECANCELED, "nobody is waiting for the code" };
+	struct waiter *waiter = LIST_FIRST(&scrub->waiters);
 
-	if (!failure && (LIST_EMPTY(&scrub->waiters) || store(scrub, &err) < 0))
+	if (!failure && (!waiter || store(scrub, &err) < 0))
 		failure = &err;
 	scrub->result->doomed = failure;
 	scrub->daemon->importing--;
+	if (waiter && json_array_size(scrub->finds)) {
+		waiter_cancel(waiter);
+		scrub->order.on_refused(waiter, scrub->finds);
+	}
 	waiters_finish(&scrub->waiters, failure);
 	hold_release(&scrub->result);
 	hold_release(&scrub->source);
 	event_free(scrub->timer);
+	json_decref(scrub->order.secrets);
+	json_decref(scrub->finds);
+	buffer_free(&scrub->fields);
+	telltales_free(&scrub->telltales);
+	spec_free(&scrub->original);
 	spec_free(&scrub->shared);
 	spec_free(&scrub->spec);
 	free(scrub);
@@ -126,7 +179,7 @@ static void describe_copy(struct sandbox_spec *shared, const struct sandbox_spec
 }
 
 void share_begin(struct daemon *daemon, const struct snapshot_row *snapshot,
-		 const uint8_t hash[SECRET_HASH_SIZE], struct waiter *waiter)
+		 const struct share_order *order, struct waiter *waiter)
 {
 	struct scrub *scrub = xcalloc(1, sizeof(*scrub));
 	uint64_t base_mib = ALIGN_UP(daemon->setup->kit.base_image_bytes, MIB) / MIB;
@@ -137,10 +190,15 @@ void share_begin(struct daemon *daemon, const struct snapshot_row *snapshot,
 		(struct scrub){ { work, .done = on_done },
 				daemon,
 				snapshot->account,
+				*order,
+				.finds = json_array(),
+				.original = spec_copy(&snapshot->spec),
 				.source = hold_take(daemon, PATH_SNAPSHOTS, snapshot->id),
 				.result = hold_take(daemon, PATH_SNAPSHOTS, id),
 				.timer = event_new(daemon->base, -1, EV_PERSIST, on_timer, scrub) };
-	memcpy(scrub->hash, hash, SECRET_HASH_SIZE);
+	telltales_init(&scrub->telltales);
+	wire_put(&scrub->fields, WIRE_TAG_ENTROPY, scrub->telltales.salt, TELLTALE_SALT_SIZE);
+	buffer_append(&scrub->fields, buffer_text(order->choices), order->choices->len);
 	describe_copy(&scrub->shared, &snapshot->spec, base_mib);
 	spec_init(&scrub->spec);
 	scrub->spec.network.mode = NET_NONE;

@@ -96,11 +96,24 @@ static int roll_back(const struct client *client, struct args *args, char **oper
 
 static int share(const struct client *client, struct args *args, char **operands, struct error *err)
 {
+	autofree char *snapshot = client_path("snapshots", operands[0]);
+	autofree char *path = xasprintf("%s/share", snapshot);
+	struct call call = { "POST", path, .body = args->body };
+
 	log_line("making a copy without credentials, in a VM of its own");
-	return show_field(
-		args,
-		client_ask_about(client, "POST", "snapshots", operands[0], "/share", NULL, err),
-		"code");
+	if (client_call(client, &call, err) == 0)
+		return show_field(args, call.answer, "code");
+
+	autojson json_t *answer = call.answer;
+	json_t *refusal = json_object_get(answer, "error");
+
+	if (!json_object_get(refusal, "paths"))
+		return -1;
+	/* It has a line for each file, and so is longer than an error can be. */
+	fprintf(stderr, "sbx: %s\n", text_field(refusal, "message"));
+	if (args->json)
+		print_json(answer);
+	return 1;
 }
 
 static int revoke_share(const struct client *client, struct args *args, char **operands,
@@ -124,5 +137,9 @@ int command_snapshot(struct args *args, struct error *err)
 		{ 0 },
 	};
 
+	if (json_object_size(args->body) && !text_equal(args->operands[0], "share")) {
+		log_line("--leave-out and --keep are only for 'sbx snapshot share'");
+		return EXIT_USAGE;
+	}
 	return verbs_run("snapshot", verbs, args, err);
 }

@@ -166,6 +166,13 @@ def test_a_shared_copy_has_none_of_the_owners_credentials(daemon, app):
         "/root/.git-credentials",
         "/root/.config/gh/hosts.yml",
         "/etc/ssh/ssh_host_rsa_key",
+        "/root/.claude/.credentials.json",
+        "/root/.codex/auth.json",
+        "/etc/pip.conf",
+        "/work/.yarnrc.yml",
+        "/root/.s3cfg",
+        "/root/.config/rclone/rclone.conf",
+        "/home/user/.local/state/tool/history",
         "/data/typed",
         "/dotfiles/key",
         "/dotfiles/docker/config.json",
@@ -210,6 +217,47 @@ def test_a_shared_copy_has_none_of_the_owners_credentials(daemon, app):
     assert code not in tenant.error(404, "POST", "/v1/sandboxes", {"from": code})
     assert tenant.sh(copy["id"], "cat /work/kept") == kept
     tenant.delete_all()
+
+
+@pytest.mark.full
+def test_a_share_is_refused_until_each_file_with_a_secret_is_left_out_or_kept(daemon, app):
+    given, elsewhere = new_marker("given"), new_marker("elsewhere")
+    variables = {"TOKEN": elsewhere, "PIN": "hunter2", "DEBUG": "true", "N": "1"}
+    daemon.call("POST", "/v1/environments", {"name": "other", "variables": variables}, 201)
+    box = Sandbox(daemon, environment="app", env={"GIVEN": given, "MODE": "fast"})
+    key = f"-----BEGIN EC PRIVATE KEY-----\n{in_base64(new_marker('a private key'))}\n"
+    box.sh(f"""set -e; mkdir -p /srv/keys /var/lib/dpkg/info; cd /srv
+        echo "{{\\"token\\": \\"$SECRET\\"}}" >settings.json
+        echo $GIVEN >given; echo {elsewhere} >elsewhere; echo 'pin: hunter2' >short
+        echo {daemon.key} >api-key; echo -n "me:{app["password"]}" | base64 >basic
+        ln -s /a/$SECRET link; touch name-$SECRET
+        (head -c 1048570 /dev/zero; cat /etc/app/key) >long
+        echo '{key}' >keys/packaged; echo '{key} ' >keys/own
+        md5sum keys/packaged >/var/lib/dpkg/info/keys.md5sums
+        echo 'true fast open 1 hunter22 -----BEGIN EC PRIVATE KEY-----' >harmless""")
+    daemon.post(box.id, "snapshots", 201, name="gift")
+    daemon.sbx("env", "set", "app", "SECRET=only-the-snapshot-knows-the-last-one")
+    names = "settings.json given elsewhere short api-key basic link long keys/own".split()
+    found = {f"/srv/{name}" for name in [*names, f"name-{app['variable']}"]}
+
+    route = "/v1/snapshots/gift/share"
+    error = daemon.call("POST", route, status=409)["error"]
+    assert set(error["paths"]) == found
+    assert "/srv/elsewhere holds TOKEN of the environment other" in error["message"]
+    assert not daemon.call("GET", "/v1/snapshots/gift")["shared"]
+    assert "absolute" in daemon.error(400, "POST", route, {"keep": ["srv"]})
+    assert "/srv/typo" in daemon.error(400, "POST", route, {"leaveOut": ["/srv/typo"]})
+
+    left_out = found - {"/srv/keys/own", "/srv/given"}
+    options = [word for path in left_out for word in ("--leave-out", path)]
+    refusal = daemon.sbx("snapshot", "share", "gift", *options, status=1).stderr.decode()
+    assert "/srv/keys/own holds a private key" in refusal and "/srv/long" not in refusal
+    options += ["--keep", "/srv/keys/", "--keep", "/srv/given"]
+    copy = daemon.create(**{"from": daemon.output("snapshot", "share", "gift", *options)})
+    assert daemon.sh(copy, "cd /srv; echo * keys/*; cat given").splitlines() == [
+        "given harmless keys keys/own keys/packaged",
+        given,
+    ]
 
 
 @pytest.mark.full
