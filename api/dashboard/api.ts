@@ -1,13 +1,48 @@
-import { currentSession, setSession } from "./session";
+import { currentSession, endSession, type Session, sessionSignal } from "./session";
 
 export type * as models from "../sdk/typescript/src/generated/models";
 
 interface Extras {
   headers?: Record<string, string>;
   signal?: AbortSignal;
-  keepalive?: boolean;
   /** A 401 then says nothing about the sign-in. */
   isPublic?: boolean;
+}
+
+interface ErrorFields {
+  code: string;
+  message: string;
+}
+
+/** The daemon's own answer, unlike a failure to reach it. */
+export class Refusal extends Error {
+  readonly code: string;
+
+  constructor({ code, message }: ErrorFields) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export function isRefusal(error: unknown, code: string): boolean {
+  return error instanceof Refusal && error.code === code;
+}
+
+/** Undefined where the daemon refuses with that code. */
+export function unless<T>(code: string, answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
+    if (!isRefusal(error, code)) throw error;
+    return undefined;
+  });
+}
+
+/** For what a key may lack the scope to see. */
+export function ifAllowed<T>(answer: Promise<T>): Promise<T | undefined> {
+  return unless("forbidden", answer);
+}
+
+export function noAnswer(): Error {
+  return new Error("The daemon does not answer. If it was restarted, run 'sbx dashboard' again.");
 }
 
 /** A template tag that escapes what is put in. */
@@ -22,27 +57,40 @@ export function messageOf(error: unknown): string {
     : text;
 }
 
+export function credentialsOf(session: Session | null): Record<string, string> {
+  return session ? { "X-Sandboxer-Csrf": session.csrf } : {};
+}
+
+export async function checked(response: Response, session: Session | null): Promise<Response> {
+  if (response.ok) return response;
+
+  const { error } = (await response.json().catch(() => ({}))) as { error?: ErrorFields };
+  if (response.status === 401 && session) endSession(session);
+  throw error
+    ? new Refusal(error)
+    : new Error(`The server answered with status ${response.status}.`);
+}
+
+/**
+ * A read ends with its sign-in, and so does whatever waits for it. A change is heard out, since
+ * its answer may hold the only copy of a secret.
+ */
 export async function request(
   method: string,
   target: string,
   content?: object,
-  { isPublic, headers, ...extras }: Extras = {},
+  { isPublic, headers, signal = method === "GET" ? sessionSignal() : undefined }: Extras = {},
 ): Promise<Response> {
   const session = isPublic ? null : currentSession();
   const response = await fetch(target, {
-    ...extras,
     method,
-    headers: { ...headers, ...(session && { "X-Sandboxer-Csrf": session.csrf }) },
+    signal,
+    headers: { ...headers, ...credentialsOf(session) },
     body: content instanceof Blob ? content : JSON.stringify(content),
   }).catch((error: unknown) => {
-    if (extras.signal?.aborted) throw error;
-    throw new Error("The daemon does not answer. If it was restarted, run 'sbx dashboard' again.");
+    throw signal?.aborted ? error : noAnswer();
   });
-
-  if (response.ok) return response;
-  if (response.status === 401 && session && session.id === currentSession()?.id) setSession(null);
-  const answer = (await response.json().catch(() => ({}))) as { error?: { message: string } };
-  throw new Error(answer.error?.message ?? `The server answered with status ${response.status}.`);
+  return checked(response, session);
 }
 
 export async function call<T = void>(...parameters: Parameters<typeof request>): Promise<T> {
@@ -69,6 +117,11 @@ export async function all<T>(target: string, key: string, most = Infinity): Prom
   return items;
 }
 
+/** One of the account's lists, by its name. */
+export function listIfAllowed<T>(key: string, query = ""): Promise<T[] | undefined> {
+  return ifAllowed(all<T>(`/v1/${key}${query}`, key));
+}
+
 export async function* events(response: Response): AsyncGenerator<Record<string, unknown>> {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
@@ -78,7 +131,7 @@ export async function* events(response: Response): AsyncGenerator<Record<string,
     rest = lines.pop() ?? "";
     for (const line of lines) {
       const event = JSON.parse(line) as Record<string, unknown>;
-      if (event.type === "error") throw new Error((event.error as { message: string }).message);
+      if (event.type === "error") throw new Refusal(event.error as ErrorFields);
       yield event;
     }
   }

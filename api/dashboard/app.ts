@@ -1,5 +1,5 @@
 // The frame of the dashboard, and which page is in it.
-import { call, messageOf, path } from "./api";
+import { messageOf } from "./api";
 import { type Child, fill, h } from "./dom";
 import { accountPage } from "./pages/account";
 import { auditPage } from "./pages/audit";
@@ -7,10 +7,9 @@ import { environmentsPage } from "./pages/environments";
 import { keysPage } from "./pages/keys";
 import { lineagePage } from "./pages/lineage";
 import { sandboxesPage } from "./pages/sandboxes";
-import { offerSignIn, signIn, signInPage } from "./pages/sign_in";
+import { offerSignIn, signIn, signInPage, signOut } from "./pages/sign_in";
 import { webhooksPage } from "./pages/webhooks";
-import { hangUpAll } from "./sandbox/terminal";
-import { currentSession, type Session, SESSION_CHANGED, setSession } from "./session";
+import { currentSession, type Session, SESSION_CHANGED } from "./session";
 import { empty } from "./widgets/blocks";
 import { button, toast, toasts } from "./widgets/button";
 import { icon, type IconName } from "./widgets/icons";
@@ -49,11 +48,6 @@ function frame(session: Session, section: string, main: HTMLElement): Child {
   const links = SECTIONS.map(([name, title, symbol]) =>
     h("a", { href: `#/${name}`, "aria-current": name === section && "page" }, icon(symbol), title),
   );
-  const signOut = async () => {
-    await hangUpAll();
-    await call("DELETE", path`/v1/sign-ins/${session.id}`);
-    setSession(null);
-  };
   const who = [h("strong", {}, session.account), h("small", {}, `key: ${session.key}`)];
   const aside = h(
     "aside",
@@ -65,7 +59,7 @@ function frame(session: Session, section: string, main: HTMLElement): Child {
       {},
       h("div", {}, who),
       button(icon("theme"), switchTheme, { kind: "quiet", label: "Switch light and dark" }),
-      button(icon("leave"), signOut, { kind: "quiet", label: "Sign out" }),
+      button(icon("leave"), () => signOut(session), { kind: "quiet", label: "Sign out" }),
     ),
   );
   const skip = h("button", { class: "skip", onclick: () => main.focus() }, "Skip to the content");
@@ -107,7 +101,7 @@ async function follow(): Promise<void> {
   const isFromElsewhere = Boolean(location.search);
 
   history.replaceState(null, "", `/dashboard/${secret ? "#/sandboxes" : location.hash}`);
-  if (secret && isFromElsewhere) offerSignIn(secret);
+  if (secret && isFromElsewhere) await offerSignIn(secret);
   else if (secret) await signIn(secret).catch((error: unknown) => toast(messageOf(error), "bad"));
   render();
 }
@@ -116,5 +110,4 @@ applyTheme();
 fill(document.body, root, toasts);
 addEventListener("hashchange", () => void follow());
 addEventListener(SESSION_CHANGED, render);
-addEventListener("storage", render);
 await follow();

@@ -14,6 +14,22 @@ export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 }
 
+export function sandboxes(count: number, kind = ""): string {
+  return counted(count, `${kind} sandbox`.trim(), `${kind} sandboxes`.trim());
+}
+
+const NAMED_MAX = 10;
+
+export function listed(names: string[]): string {
+  const more = names.length > NAMED_MAX ? [`${names.length - NAMED_MAX} more`] : [];
+  return new Intl.ListFormat("en-GB").format([...names.slice(0, NAMED_MAX), ...more]);
+}
+
+/** For a list of what is lost. It is false for none, and has no number if that is not known. */
+export function some(count: number | undefined, one: string, many = `${one}s`): string | false {
+  return count === undefined ? `any ${many}` : count > 0 && counted(count, one, many);
+}
+
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const EXACT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 

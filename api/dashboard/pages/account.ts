@@ -1,22 +1,24 @@
 import { all, call, get, type models, path } from "../api";
-import { type Child, h } from "../dom";
-import { counted, mebibytes, time } from "../format";
-import { currentSession, setSession } from "../session";
+import type { Child } from "../dom";
+import { bytes, mebibytes, time } from "../format";
+import { currentSession } from "../session";
 import { badge, card, code, empty, facts, pageHead } from "../widgets/blocks";
-import { button, toast } from "../widgets/button";
-import { ask, confirm, showOnce } from "../widgets/dialog";
-import { input } from "../widgets/fields";
+import { button } from "../widgets/button";
+import { confirm, showOnce } from "../widgets/dialog";
 import { type Live, live } from "../widgets/live";
 import { Table } from "../widgets/table";
-
-function setting(title: string, meaning: string, ...controls: Child[]): Child {
-  const text = h("div", {}, h("strong", {}, title), h("small", {}, meaning));
-  return h("div", { class: "setting" }, text, controls);
-}
+import { leavingCard } from "./leaving";
+import { retentionCard } from "./retention";
+import { signOut } from "./sign_in";
 
 function quotas({ id, operator, createdAt, quotas, inUse }: models.Account): Child {
   const share = (key: keyof models.Quotas, show: (count: number) => string = String) =>
     `${show(inUse[key] ?? 0)}${quotas[key] ? ` of ${show(quotas[key])}` : ", no limit"}`;
+  const ceiling = (
+    key: keyof models.Quotas,
+    unit: string,
+    show = (n: number) => n.toLocaleString("en"),
+  ) => (quotas[key] ? `Up to ${show(quotas[key])}${unit}` : "No limit");
 
   return facts({
     Id: code(id),
@@ -26,53 +28,28 @@ function quotas({ id, operator, createdAt, quotas, inUse }: models.Account): Chi
     vCPUs: share("cpus"),
     Memory: share("memoryMib", mebibytes),
     Disk: share("diskMib", mebibytes),
+    Requests: ceiling("requestsPerMinute", " a minute"),
+    Bandwidth: ceiling("bandwidthMbit", " Mbit/s"),
+    "Disk bandwidth": ceiling("diskBytesPerSecond", "/s", bytes),
+    "Disk operations": ceiling("diskOpsPerSecond", " a second"),
   });
 }
 
-function retention(signal: AbortSignal): Child {
-  const change = (body: object) => call("PATCH", "/v1/data-retention", body).then(view.refresh);
-
-  function render(now: models.DataRetention): Child {
-    const toggle = (title: string, meaning: string, isOn: boolean, flip: () => unknown) => {
-      const control = button(null, flip, { label: title });
-      Object.assign(control, { className: "switch", role: "switch", ariaChecked: String(isOn) });
-      return setting(title, meaning, control);
-    };
-    const doomed = [
-      counted(now.archivedSandboxes, "stopped sandbox", "stopped sandboxes"),
-      counted(now.namedSnapshots, "named snapshot"),
-    ].join(" and ");
-    const keepNothing = () =>
-      confirm("Turn on zero data retention?", `This deletes ${doomed}, for good.`, "Turn on", () =>
-        change({ zeroDataRetention: true, confirm: true }),
-      );
-
-    return [
-      toggle(
-        "Zero data retention",
-        "Stopped sandboxes and named snapshots are deleted, now and from now on.",
-        now.zeroDataRetention,
-        now.zeroDataRetention ? () => change({ zeroDataRetention: false }) : keepNothing,
-      ),
-      toggle("Snapshots", "Sandboxes can keep snapshots.", now.snapshots, () =>
-        change({ snapshots: !now.snapshots }),
-      ),
-      toggle("Monitoring", "Output, logs, metrics and history are kept.", now.monitoring, () =>
-        change({ monitoring: !now.monitoring }),
-      ),
-    ];
-  }
-  const view: Live = live(
-    signal,
-    () => get<models.DataRetention>("/v1/data-retention"),
-    render,
-    5000,
-  );
-  return card("Data retention", null, view.node);
-}
-
 function signIns(signal: AbortSignal): Child {
-  const revoke = (id: string) => call("DELETE", path`/v1/sign-ins/${id}`).then(list.refresh);
+  function revoke({ id, address }: models.SignIn): Promise<void> {
+    const session = currentSession();
+    if (id === session?.id) return signOut(session);
+
+    const warning = address
+      ? `The browser at ${address} is signed out. Its terminals end, with the jobs that run there.`
+      : "Its link, which nobody has opened, ends.";
+    return confirm(
+      "Revoke this sign-in?",
+      () => warning,
+      "Revoke",
+      () => call("DELETE", path`/v1/sign-ins/${id}`).then(list.refresh),
+    );
+  }
   const table = new Table<models.SignIn>({
     name: "Sign-ins",
     columns: {
@@ -82,45 +59,13 @@ function signIns(signal: AbortSignal): Child {
       ],
       Since: (one) => time(one.createdAt),
       Until: (one) => time(one.expiresAt),
-      Actions: ({ id }) =>
-        button("Revoke", () => revoke(id), { kind: "quiet", label: `Revoke ${id}` }),
+      Actions: (one) =>
+        button("Revoke", () => revoke(one), { kind: "quiet", label: `Revoke ${one.id}` }),
     },
     whenEmpty: () => empty("user", "No sign-ins", "This one has just ended."),
   });
   const list: Live = live(signal, () => all<models.SignIn>("/v1/sign-ins", "signIns"), table.show);
   return card("Sign-ins with this key", null, list.node);
-}
-
-function ending(name: string): Child {
-  const offer = (verb: string, meaning: string, act: (body: object) => Promise<void>) => {
-    const question = () =>
-      ask(`${verb}?`, {
-        fields: [h("p", {}, meaning), input(`Type ${name} to confirm`, "name", { required: true })],
-        verb,
-        isDangerous: true,
-        submit: (answers) => act({ confirm: answers.exact("name") }),
-      });
-    return setting(verb, meaning, button(verb, question, { kind: "danger" }));
-  };
-
-  async function close(body: object): Promise<void> {
-    const answer = await call<models.CloseOwnAccountResult>("POST", "/v1/account/close", body);
-    setSession(null);
-    showOnce("Your recovery code", answer.recoveryCode, "It reopens the account within 30 days.");
-  }
-
-  async function erase(body: object): Promise<void> {
-    await call("POST", "/v1/account/erase", body);
-    setSession(null);
-    toast("The account has been erased.");
-  }
-
-  return card(
-    "Leaving",
-    null,
-    offer("Close account", "Sandboxes stop and keys end. It can be reopened for 30 days.", close),
-    offer("Erase permanently", "All of its data is deleted at once. This cannot be undone.", erase),
-  );
 }
 
 /** For an operator. */
@@ -150,17 +95,17 @@ function closedAccounts(signal: AbortSignal): Child {
 }
 
 export function accountPage(signal: AbortSignal): Child {
-  const name = currentSession()?.account ?? "";
+  const session = currentSession();
   const render = (account: models.Account) => [
     card("Quotas", null, quotas(account)),
     account.operator && closedAccounts(signal),
   ];
 
   return [
-    pageHead("Account", name),
+    pageHead("Account", session?.account),
     live(signal, () => get<models.Account>("/v1/account"), render).node,
-    retention(signal),
+    retentionCard(signal),
     signIns(signal),
-    ending(name),
+    session && leavingCard(session),
   ];
 }

@@ -23,29 +23,33 @@ export function auditPage(signal: AbortSignal): Child {
     { "aria-label": "Period", onchange: () => void list.refresh() },
     choices,
   );
-  let keyNames = new Map<string | null, string>();
-  const who = ({ keyId, fromSandbox }: models.AuditRecord) =>
-    fromSandbox ? `sandbox ${fromSandbox}` : (keyNames.get(keyId) ?? keyId);
+  const who = ({ by, keyId, keyName, fromSandbox }: models.AuditRecord) =>
+    by ?? (fromSandbox ? `sandbox ${fromSandbox}` : (keyName ?? keyId));
   const table = new Table<models.AuditRecord>({
     name: "Records",
     columns: {
       Time: (record) => time(record.time, { exact: true }),
-      Request: (record) => [code(record.action), h("small", { class: "mono" }, record.subject)],
-      Key: who,
+      Request: (record) => code(record.action),
+      On: ({ subject, subjectName }) => [subjectName, h("small", { class: "mono" }, subject)],
+      By: who,
       From: (record) => record.address,
       Status: ({ status }) =>
         status ? badge(status, status < 400 ? "good" : "bad") : badge("open"),
     },
-    words: (record) => [record.action, record.subject, who(record), record.address, record.status],
+    words: (record) => [
+      record.action,
+      record.subject,
+      record.subjectName,
+      record.keyId,
+      who(record),
+      record.address,
+      record.status,
+    ],
     whenEmpty: () => empty("list", "Nothing in this period", "Choose a longer one."),
   });
 
-  async function load(): Promise<models.AuditRecord[]> {
+  function load(): Promise<models.AuditRecord[]> {
     const from = new Date(Date.now() - Number(period.value) * 3_600_000).toISOString();
-    // Without the right to list keys, their ids do.
-    const keys = await all<models.Key>("/v1/keys", "keys").catch(() => []);
-
-    keyNames = new Map(keys.map(({ id, name }) => [id, name]));
     return all(path`/v1/audit?from=${from}`, "records", LOADED_MAX);
   }
   const tooMany = "Only the oldest 20,000 are shown. Choose a shorter period, or use 'sbx audit'.";

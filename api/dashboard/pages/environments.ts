@@ -1,7 +1,8 @@
-import { all, call, type models, path } from "../api";
+import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { counted, time } from "../format";
-import { badge, card, code, empty, pageHead } from "../widgets/blocks";
+import { listed, sandboxes, some, time } from "../format";
+import { type Box, nameOf } from "../sandbox/actions";
+import { badge, bullets, card, code, empty, pageHead } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
 import { ask, confirm } from "../widgets/dialog";
 import { input, textArea, tick } from "../widgets/fields";
@@ -29,9 +30,58 @@ function entriesOf({ variables, files, repositories, sshKeys }: models.Environme
   ];
 }
 
+async function usersOf({ name }: models.Environment): Promise<Box[]> {
+  return (await all<Box>("/v1/sandboxes", "sandboxes")).filter((box) => box.environment === name);
+}
+
+async function lossOfValue(environment: models.Environment): Promise<Child> {
+  const { length } = await usersOf(environment);
+  return [
+    h("p", {}, "Its present value cannot be read back, and is gone for good."),
+    length > 0 &&
+      h("p", {}, `${sandboxes(length)} with this environment will be as before until you upgrade.`),
+  ];
+}
+
+async function lossOfUpgrading(environment: models.Environment): Promise<Child> {
+  const users = await usersOf(environment);
+  const behind = users.filter((box) => box.environmentVersion !== environment.version);
+  const named = (kind: string, states: string[], loss: string) => {
+    const names = behind.filter(({ state }) => states.includes(state)).map(nameOf);
+    return names.length > 0 && `${sandboxes(names.length, kind)} (${listed(names)}): ${loss}`;
+  };
+
+  return [
+    h("p", {}, `This brings ${sandboxes(behind.length)} to version ${environment.version}.`),
+    bullets(
+      "Memory that holds a secret which was removed or changed is lost for good. Disks stay. That can reach:",
+      [
+        named("running or paused", ["running", "paused"], "the processes, now or at the next stop"),
+        named("stopped", ["stopped"], "the saved memory"),
+        "the memory of this environment's named snapshots",
+      ],
+    ),
+  ];
+}
+
+async function lossOfDeleting(environment: models.Environment): Promise<Child> {
+  const users = (await usersOf(environment)).map(nameOf);
+  if (users.length) throw new Error(`It is in use. Delete ${listed(users)} first.`);
+
+  const { variables, files, repositories, sshKeys } = environment;
+  return bullets("These are gone for good:", [
+    some(variables.length, "variable"),
+    some(files.length, "file"),
+    some(repositories.length, "git login"),
+    some(sshKeys.length, "SSH key"),
+    "the memory of named snapshots that hold its secrets",
+  ]);
+}
+
 function environmentCard(environment: models.Environment, refresh: () => Promise<void>): Child {
   const { id, name, version, thirdParty, updatedAt } = environment;
   const target = path`/v1/environments/${id}`;
+  const latest = () => get<models.Environment>(target);
   const offer = (text: string, action: () => unknown, kind?: "danger") =>
     button(text, action, { kind, label: `${text}: ${name}` });
   const set = () =>
@@ -42,33 +92,42 @@ function environmentCard(environment: models.Environment, refresh: () => Promise
         tick("Secret: keep it from third parties", "secret", true),
       ],
       verb: "Set",
-      submit(answers) {
+      async submit(answers) {
+        const variable = answers.text("name") ?? "";
         const value = {
           value: answers.exact("value"),
           secret: answers.ticked("secret").length > 0,
         };
-        return call("PATCH", target, { variables: { [answers.text("name") ?? ""]: value } }).then(
-          refresh,
-        );
+        const send = () =>
+          call("PATCH", target, { variables: { [variable]: value } }).then(refresh);
+
+        if (!(await latest()).variables.some((one) => one.name === variable)) return send();
+        return confirm(`Replace ${variable}?`, () => lossOfValue(environment), "Replace", send);
       },
     });
   const unset = (entry: Entry) =>
-    confirm(`Remove ${entry.name}?`, "Sandboxes keep it until they are upgraded.", "Remove", () =>
-      call("PATCH", target, { [entry.field]: { [entry.name]: null } }).then(refresh),
+    confirm(
+      `Remove ${entry.name}?`,
+      () => lossOfValue(environment),
+      "Remove",
+      () => call("PATCH", target, { [entry.field]: { [entry.name]: null } }).then(refresh),
     );
   const upgrade = () =>
     confirm(
       `Upgrade the sandboxes of ${name}?`,
-      "One whose memory held a secret that has been removed boots again from its disk.",
+      () => latest().then(lossOfUpgrading),
       "Upgrade",
       async () => {
         const done = await call<models.UpgradeEnvironmentResult>("POST", `${target}/upgrade`);
-        toast(`Upgraded ${counted(done.sandboxes.length, "sandbox", "sandboxes")}.`);
+        toast(`Upgraded ${sandboxes(done.sandboxes.length)}.`);
       },
     );
   const remove = () =>
-    confirm(`Delete ${name}?`, "Its values are gone for good.", "Delete", () =>
-      call("DELETE", target).then(refresh),
+    confirm(
+      `Delete ${name}?`,
+      () => latest().then(lossOfDeleting),
+      "Delete",
+      () => call("DELETE", target).then(refresh),
     );
   const table = new Table<Entry>({
     name: `Content of ${name}`,

@@ -1,8 +1,9 @@
-import { all, call, type models, path } from "../api";
+import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { counted, time } from "../format";
-import { code, empty, pageHead } from "../widgets/blocks";
-import { button } from "../widgets/button";
+import { counted, listed, time } from "../format";
+import { currentSession } from "../session";
+import { bullets, code, empty, pageHead } from "../widgets/blocks";
+import { button, toast } from "../widgets/button";
 import { type Answers, ask, confirm, showOnce } from "../widgets/dialog";
 import { input, select, side, ticks } from "../widgets/fields";
 import { icon } from "../widgets/icons";
@@ -18,6 +19,15 @@ const SCOPES: Record<models.Scope, boolean> = {
   ...{ account: false, metrics: false, operator: false },
 };
 
+const KINDS: Record<models.Access["kind"], string> = {
+  ...{ key: "key", signIn: "sign-in", desktopLink: "desktop link", shell: "shell" },
+  ...{ sshKey: "SSH key", hostedPort: "hosted port", shareCode: "share code", webhook: "webhook" },
+};
+
+function showKey(secret: string): void {
+  showOnce("Your new key", secret, ["Programs take it in ", code("SANDBOXER_TOKEN"), "."]);
+}
+
 function create(refresh: () => Promise<void>): void {
   const scopes = Object.keys(SCOPES) as models.Scope[];
   const lifetimes = [
@@ -25,7 +35,7 @@ function create(refresh: () => Promise<void>): void {
     ...[1, 30, 365].map((days) => [String(days * DAY_MS), `In ${counted(days, "day")}`]),
     ["0", "Never"],
   ];
-  const listed = (answers: Answers, name: string) => answers.exact(name).match(/[^\s,]+/g);
+  const words = (answers: Answers, name: string) => answers.exact(name).match(/[^\s,]+/g);
   const anyOf = { placeholder: "All" };
 
   ask("New API key", {
@@ -48,13 +58,69 @@ function create(refresh: () => Promise<void>): void {
         name: answers.text("name"),
         scopes: answers.ticked("scopes"),
         expiresInMs: answers.number("expires"),
-        sandboxes: listed(answers, "boxes"),
-        environments: listed(answers, "envs"),
+        sandboxes: words(answers, "boxes"),
+        environments: words(answers, "envs"),
       });
-      showOnce("Your new key", secret, ["Programs take it in ", code("SANDBOXER_TOKEN"), "."]);
+      showKey(secret);
       await refresh();
     },
   });
+}
+
+function nameOf({ kind, id, name, sandboxId }: models.Access): string {
+  if (!sandboxId) return name ?? id;
+  return `${kind === "hostedPort" ? `${id} ` : ""}in ${name ?? sandboxId}`;
+}
+
+function byKind(access: models.Access[]): (string | false)[] {
+  return Object.entries(KINDS).map(([kind, noun]) => {
+    const found = access.filter((one) => one.kind === kind);
+    const names = kind === "signIn" ? "" : `: ${listed([...new Set(found.map(nameOf))])}`;
+    return found.length > 0 && counted(found.length, noun) + names;
+  });
+}
+
+function revoke({ id, name }: models.Key, refresh: () => Promise<void>): Promise<void> {
+  const target = path`/v1/keys/${id}`;
+
+  async function describe(): Promise<Child> {
+    const { access } = await get<{ access: models.Access[] }>(`${target}/access`);
+    const isThisBrowser = access.some(
+      (one) => one.kind === "signIn" && one.id === currentSession()?.id,
+    );
+    return [
+      h("p", {}, "It ends at once and for good, with its requests in progress."),
+      bullets("So does the access that it has given out:", byKind(access)),
+      isThisBrowser && h("strong", {}, "This browser is signed out too."),
+      access.length > 0 && h("p", {}, "To change only its secret and keep these, replace it."),
+    ];
+  }
+  return confirm(`Revoke ${name}?`, describe, "Revoke", async () => {
+    const { access } = await call<{ access: models.Access[] }>("DELETE", target);
+    const ended = byKind(access).filter(Boolean).join("; ");
+    toast(`Revoked ${name}${ended && `, and with it ${ended}`}.`);
+    await refresh();
+  });
+}
+
+function replace({ id, name }: models.Key, refresh: () => Promise<void>): Promise<void> {
+  const warning =
+    "It gets a new secret, and keeps its scopes and all that it has made. " +
+    "If somebody else may have used it, revoke it instead.";
+  const overlaps = [
+    [String(DAY_MS / 24), "In an hour"],
+    [String(DAY_MS), "In a day"],
+    ["0", "At once"],
+  ];
+  async function submit(answers: Answers): Promise<void> {
+    const body = { overlapMs: answers.number("overlap") };
+    showKey(
+      (await call<models.ReplaceKeyResult>("POST", path`/v1/keys/${id}/replace`, body)).secret,
+    );
+    await refresh();
+  }
+  const overlap = select("The old secret ends", "overlap", overlaps);
+  return confirm(`Replace ${name}?`, () => warning, "Replace", submit, overlap);
 }
 
 function reach({ sandboxes, environments }: models.Key): string {
@@ -66,13 +132,6 @@ function reach({ sandboxes, environments }: models.Key): string {
 }
 
 export function keysPage(signal: AbortSignal): Child {
-  const revoke = ({ id, name }: models.Key) =>
-    confirm(
-      `Revoke ${name}?`,
-      "Its requests, sign-ins and desktop links end at once.",
-      "Revoke",
-      () => call("DELETE", path`/v1/keys/${id}`).then(list.refresh),
-    );
   const table = new Table<models.Key>({
     name: "Keys",
     columns: {
@@ -82,7 +141,12 @@ export function keysPage(signal: AbortSignal): Child {
       Reaches: reach,
       Expires: (key) => time(key.expiresAt),
       Actions: (key) =>
-        button("Revoke", () => revoke(key), { kind: "quiet", label: `Revoke ${key.name}` }),
+        Object.entries({ Replace: replace, Revoke: revoke }).map(([verb, act]) =>
+          button(verb, () => act(key, list.refresh), {
+            kind: "quiet",
+            label: `${verb} ${key.name}`,
+          }),
+        ),
     },
     words: (key) => [key.id, key.name, key.scopes],
     whenEmpty: () => empty("key", "No keys", "Make one for each program that uses this account."),

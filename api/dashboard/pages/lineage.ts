@@ -1,9 +1,10 @@
 // Which sandbox is a fork of which, and which was made from which snapshot.
-import { all, call, type models, path } from "../api";
+import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { time } from "../format";
+import { mebibytes, time } from "../format";
 import { type Box, create, nameOf, stateBadge } from "../sandbox/actions";
-import { badge, empty, pageHead, row } from "../widgets/blocks";
+import { lossOfRollingBack } from "../sandbox/losses";
+import { badge, bullets, empty, pageHead, row } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
 import { confirm } from "../widgets/dialog";
 import { icon } from "../widgets/icons";
@@ -20,19 +21,39 @@ function boxLine(box: Box): Child {
   return [icon("box"), h("a", { href: `#/sandboxes/${box.id}` }, nameOf(box)), stateBadge(box)];
 }
 
+async function lossOfDeleting(id: string): Promise<Child> {
+  const { diskMib, hasMemory, shared } = await get<models.Snapshot>(path`/v1/snapshots/${id}`);
+  const lost = [
+    `its disk of ${mebibytes(diskMib)}`,
+    hasMemory && "its saved memory",
+    shared && "its share code",
+  ];
+  return [
+    bullets("These are gone for good:", lost),
+    h("p", {}, "Sandboxes that were made from it stay."),
+  ];
+}
+
 function snapshotLine(snapshot: models.Snapshot, hasOwner: boolean, refresh: () => unknown): Child {
   const name = snapshot.name ?? snapshot.id;
   const offer = (text: string, action: () => unknown) =>
     button(text, action, { kind: "quiet", label: `${text}: ${name}` });
   const rollBack = () =>
-    confirm(`Roll back to ${name}?`, "What the sandbox has done since is lost.", "Roll back", () =>
-      call("POST", path`/v1/sandboxes/${snapshot.sandboxId}/rollback`, {
-        snapshot: snapshot.id,
-      }).then(() => toast("Rolled back.")),
+    confirm(
+      `Roll back to ${name}?`,
+      () => lossOfRollingBack(snapshot),
+      "Roll back",
+      () =>
+        call("POST", path`/v1/sandboxes/${snapshot.sandboxId}/rollback`, {
+          snapshot: snapshot.id,
+        }).then(() => toast("Rolled back.")),
     );
   const remove = () =>
-    confirm(`Delete ${name}?`, "Sandboxes that were made from it stay.", "Delete", () =>
-      call("DELETE", path`/v1/snapshots/${snapshot.id}`).then(refresh),
+    confirm(
+      `Delete ${name}?`,
+      () => lossOfDeleting(snapshot.id),
+      "Delete",
+      () => call("DELETE", path`/v1/snapshots/${snapshot.id}`).then(refresh),
     );
 
   return [

@@ -1,6 +1,8 @@
-import { call, type models } from "../api";
+import { call, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { type Session, setSession } from "../session";
+import { counted } from "../format";
+import { forgetShells, runningShells } from "../sandbox/shells";
+import { beginSession, endSession, type Session } from "../session";
 import { code } from "../widgets/blocks";
 import { button } from "../widgets/button";
 import { ask, confirm, form, showOnce } from "../widgets/dialog";
@@ -9,15 +11,34 @@ import { input } from "../widgets/fields";
 const PUBLIC = { isPublic: true };
 
 export async function signIn(secret: string): Promise<void> {
-  setSession(await call<Session>("POST", "/dashboard/sign-in", { secret }, PUBLIC));
+  beginSession(await call<Session>("POST", "/dashboard/sign-in", { secret }, PUBLIC));
 }
 
-export function offerSignIn(secret: string): void {
+export function offerSignIn(secret: string): Promise<void> {
   const warning = [
     "Another page sent you here with it. Go on only if it is your own: in a stranger's account, ",
     "whatever you type or upload is theirs.",
   ];
-  confirm("Use this sign-in link?", warning, "Use the link", () => signIn(secret));
+  return confirm(
+    "Use this sign-in link?",
+    () => warning,
+    "Use the link",
+    () => signIn(secret),
+  );
+}
+
+export async function signOut(session: Session): Promise<void> {
+  async function leave(): Promise<void> {
+    await call("DELETE", path`/v1/sign-ins/${session.id}`);
+    forgetShells(session);
+    endSession(session);
+  }
+  const describe = async () =>
+    `This ends ${counted(await runningShells(session), "terminal")}, with the jobs that run there.`;
+
+  await ((await runningShells(session))
+    ? confirm("Sign out?", describe, "Sign out", leave)
+    : leave());
 }
 
 /** The key is used once, and not kept. */

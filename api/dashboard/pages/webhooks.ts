@@ -1,7 +1,7 @@
 import { all, call, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { time } from "../format";
-import { badge, code, empty, pageHead } from "../widgets/blocks";
+import { counted, time } from "../format";
+import { badge, bullets, code, empty, pageHead } from "../widgets/blocks";
 import { button } from "../widgets/button";
 import { ask, confirm, showOnce } from "../widgets/dialog";
 import { input, ticks } from "../widgets/fields";
@@ -18,6 +18,17 @@ const TONES = { delivered: "good", pending: "warn", failed: "bad" } as const;
 
 function showSecret({ secret }: { secret: string }): void {
   showOnce("The signing secret", secret, "The receiver checks each delivery with it.");
+}
+
+async function lossOfDeleting({ id, url }: models.Webhook): Promise<Child> {
+  const log = await all<models.Delivery>(path`/v1/webhooks/${id}/deliveries`, "deliveries");
+  const pending = log.filter(({ state }) => state === "pending").length;
+
+  return bullets(`${url} gets no more events. These are gone for good:`, [
+    "its signing secret",
+    pending > 0 && `${counted(pending, "event")} not yet delivered`,
+    log.length > pending && `the log of ${counted(log.length - pending, "delivery", "deliveries")}`,
+  ]);
 }
 
 function deliveriesPage(signal: AbortSignal, id: string): Child {
@@ -65,19 +76,20 @@ export function webhooksPage(signal: AbortSignal, id: string): Child {
         await list.refresh();
       },
     });
-  const actions = ({ id, url }: models.Webhook): Child => {
-    const target = path`/v1/webhooks/${id}`;
-    const offer = (verb: string, title: string, warning: string, action: () => Promise<void>) =>
-      button(verb, () => confirm(title, warning, verb, action), {
-        kind: "quiet",
-        label: `${verb} ${url}`,
-      });
+  const actions = (hook: models.Webhook): Child => {
+    const target = path`/v1/webhooks/${hook.id}`;
+    const offer = (verb: string, action: () => Promise<void>) =>
+      button(verb, action, { kind: "quiet", label: `${verb} ${hook.url}` });
+    const rotating = `The old one signs too for a day. Give ${hook.url} the new one by then.`;
+    const rotate = async () => showSecret(await call("POST", `${target}/rotate`));
+    const remove = () => call("DELETE", target).then(list.refresh);
+
     return [
-      offer("Rotate", "Rotate its secret?", "The old one signs too for a day.", async () =>
-        showSecret(await call("POST", `${target}/rotate`)),
-      ),
-      offer("Delete", "Delete this webhook?", "Its log and its pending events go with it.", () =>
-        call("DELETE", target).then(list.refresh),
+      hook.disabledReason &&
+        offer("Enable", () => call("POST", `${target}/enable`).then(list.refresh)),
+      offer("Rotate", () => confirm("Rotate its secret?", () => rotating, "Rotate", rotate)),
+      offer("Delete", () =>
+        confirm("Delete this webhook?", () => lossOfDeleting(hook), "Delete", remove),
       ),
     ];
   };
@@ -86,6 +98,8 @@ export function webhooksPage(signal: AbortSignal, id: string): Child {
     columns: {
       URL: (hook) => h("a", { href: `#/webhooks/${hook.id}` }, hook.url),
       Events: ({ events }) => (events.length === EVENTS.length ? "All" : events.join(", ")),
+      State: ({ disabledReason: why }) =>
+        why ? [badge("disabled", "bad"), h("small", {}, why)] : badge("enabled", "good"),
       Created: (hook) => time(hook.createdAt),
       Actions: actions,
     },

@@ -1,11 +1,13 @@
 // What can be done to a sandbox, from the list and from its own page.
-import { all, call, type models, path } from "../api";
-import type { Child } from "../dom";
+import { call, listIfAllowed, type models, path, Refusal } from "../api";
+import { type Child, h } from "../dom";
 import { counted } from "../format";
+import { sessionSignal } from "../session";
 import { badge } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
 import { ask, confirm } from "../widgets/dialog";
 import { input, select, side } from "../widgets/fields";
+import { lossOfDeleting, stopsDelete } from "./losses";
 
 export type Box = models.SandboxInfo;
 type Refresh = () => unknown;
@@ -26,11 +28,32 @@ function nameField(required = false): Child {
   return input("Name", "name", { maxlength: 63, required }, hint);
 }
 
+/** A create or a fork that leaves nothing behind if it is cancelled, or its answer is lost. */
+async function make<T>(target: string, body: object, signal: AbortSignal): Promise<T> {
+  // With this prefix the daemon sees to it even if the tab is closed.
+  const key = `sbx-auto-${crypto.randomUUID()}`;
+  const signedIn = sessionSignal();
+
+  try {
+    return await call<T>("POST", target, body, { signal, headers: { "Idempotency-Key": key } });
+  } catch (error) {
+    if (!(error instanceof Refusal) && !signedIn.aborted)
+      await call("DELETE", path`/v1/sandboxes?idempotencyKey=${key}`).catch(() =>
+        toast("The sandbox may have been made all the same. Look for it in the list.", "bad"),
+      );
+    throw error;
+  }
+}
+
 export async function create(from?: models.Snapshot): Promise<void> {
-  // A key may be allowed to create sandboxes, and not to see these.
   const names = async (key: string) =>
-    (await all<{ name: string }>(`/v1/${key}`, key).catch(() => [])).map(({ name }) => [name]);
-  const [images, environments] = await Promise.all([names("images"), names("environments")]);
+    ((await listIfAllowed<{ name: string }>(key)) ?? []).map(({ name }) => [name]);
+  const [images, environments, isDeleted] = await Promise.all([
+    names("images"),
+    names("environments"),
+    stopsDelete(),
+  ]);
+  const ending = isDeleted ? "Delete it" : "Stop it";
   const number = (value: number, min: number) => ({ type: "number", value, min, required: true });
   const networks = [
     ["internet", "The internet"],
@@ -50,12 +73,13 @@ export async function create(from?: models.Snapshot): Promise<void> {
           select("Environment", "environment", [["", "The default"], ...environments]),
         ),
         side(input("vCPUs", "cpus", number(1, 1)), input("Memory in MiB", "mib", number(512, 128))),
-        side(select("Network", "network", networks), select("Stop it", "ttl", lifetimes)),
+        side(select("Network", "network", networks), select(ending, "ttl", lifetimes)),
       ],
     ],
     verb: "Create",
-    async submit(answers) {
-      const { id } = await call<Box>("POST", "/v1/sandboxes", {
+    isCancellable: true,
+    async submit(answers, cancelled) {
+      const body = {
         from: from?.id,
         name: answers.text("name"),
         image: answers.text("image"),
@@ -64,7 +88,8 @@ export async function create(from?: models.Snapshot): Promise<void> {
         memoryMib: answers.number("mib"),
         network: answers.text("network"),
         ttlMs: answers.number("ttl"),
-      });
+      };
+      const { id } = await make<Box>("/v1/sandboxes", body, cancelled);
       location.hash = `#/sandboxes/${id}`;
     },
   });
@@ -79,11 +104,12 @@ function fork(box: Box, refresh: Refresh): void {
       input("Copies", "count", { type: "number", value: 1, min: 1, max: 100 }, hint),
     ],
     verb: "Fork",
-    async submit(answers) {
+    isCancellable: true,
+    async submit(answers, cancelled) {
       const body = { name: answers.text("name"), count: answers.number("count") };
-      await call("POST", path`/v1/sandboxes/${box.id}/fork`, body);
+      await make(path`/v1/sandboxes/${box.id}/fork`, body, cancelled);
       toast(`Made ${counted(body.count ?? 1, "copy", "copies")} of ${nameOf(box)}.`);
-      await refresh();
+      void refresh(); // Cancel could not take them back during that
     },
   });
 }
@@ -99,13 +125,28 @@ function snapshot(box: Box): void {
   });
 }
 
-function remove(box: Box, then: Refresh): void {
-  const warning = "Its disk and memory are gone for good. Its forks and named snapshots stay.";
+async function stop(box: Box, onStopped: Refresh, onDeleted: Refresh): Promise<unknown> {
+  const send = (then: Refresh) => call("POST", path`/v1/sandboxes/${box.id}/stop`).then(then);
+  const deletes = await stopsDelete();
+  if (deletes === false) return send(onStopped);
 
-  confirm(`Delete ${nameOf(box)}?`, warning, "Delete", async () => {
-    await call("DELETE", path`/v1/sandboxes/${box.id}`);
-    await then();
-  });
+  const why = deletes
+    ? "The account has zero data retention, so stopping deletes it."
+    : "This key cannot see whether the account has zero data retention. If so, stopping deletes it.";
+  const verb = deletes ? "Stop and delete" : "Stop";
+  const describe = async () => [h("p", {}, why), await lossOfDeleting(box.id)];
+  return confirm(`${verb} ${nameOf(box)}?`, describe, verb, () =>
+    send(deletes ? onDeleted : onStopped),
+  );
+}
+
+function remove(box: Box, then: Refresh): Promise<void> {
+  const kept = "Its forks and named snapshots stay.";
+  const describe = async () => [await lossOfDeleting(box.id), h("p", {}, kept)];
+
+  return confirm(`Delete ${nameOf(box)}?`, describe, "Delete", () =>
+    call("DELETE", path`/v1/sandboxes/${box.id}`).then(then),
+  );
 }
 
 /** With onDeleted, all of them; otherwise the few that fit in a row. */
@@ -122,7 +163,8 @@ export function actions(box: Box, refresh: Refresh, onDeleted?: Refresh): Child 
     onDeleted && box.snapshots && offer("Snapshot", () => snapshot(box)),
     onDeleted && box.state === "running" && change("Pause"),
     ["paused", "stopped", "crashed"].includes(box.state) && change("Resume"),
-    ["running", "paused"].includes(box.state) && change("Stop"),
+    ["running", "paused"].includes(box.state) &&
+      offer("Stop", () => stop(box, refresh, onDeleted ?? refresh)),
     offer("Delete", () => remove(box, onDeleted ?? refresh), "danger"),
   ];
 }

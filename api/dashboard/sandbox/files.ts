@@ -1,13 +1,14 @@
 import { all, call, type models, path, request } from "../api";
 import { type Child, h, refill } from "../dom";
-import { bytes, bytesFromBase64, time, visible } from "../format";
+import { bytes, bytesFromBase64, counted, time, visible } from "../format";
 import { empty, notice, row } from "../widgets/blocks";
-import { button, toast } from "../widgets/button";
+import { button } from "../widgets/button";
 import { ask, confirm, openDialog } from "../widgets/dialog";
 import { input } from "../widgets/fields";
 import { icon } from "../widgets/icons";
 import { live } from "../widgets/live";
 import { Table } from "../widgets/table";
+import { offerUpload } from "./upload";
 
 type Entry = models.FileEntry;
 type Name = Pick<Entry, "name" | "nameBase64">;
@@ -18,6 +19,12 @@ const DOWNLOAD_MAX = 1 << 30;
 
 function bytesOf({ name, nameBase64 }: Name): number[] {
   return [...(nameBase64 ? bytesFromBase64(nameBase64) : new TextEncoder().encode(name))];
+}
+
+function asJson(names: Name[]): { base64: string } {
+  return {
+    base64: btoa(names.map((name) => `/${String.fromCharCode(...bytesOf(name))}`).join("")),
+  };
 }
 
 class Browser {
@@ -123,13 +130,28 @@ class Browser {
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
+  async #lossOfDeleting(entry: Entry): Promise<string> {
+    const { type, size } = await call<Entry>("GET", this.#urlOf("/stat", entry));
+    if (type === "symlink") return "The link is gone for good. What it leads to stays.";
+    if (type !== "directory") return `It has ${bytes(size)}, and is gone for good.`;
+
+    const inside = await all<Entry>(this.#urlOf("", entry), "entries", LISTED_MAX);
+    const folders = inside.filter((one) => one.type === "directory").length;
+    const files = counted(inside.length - folders, "file");
+    const atLeast = inside.length >= LISTED_MAX ? "at least " : "";
+    const below = folders ? `, and ${counted(folders, "folder")} with all that is below` : "";
+    return inside.length ? `It is gone for good, with ${atLeast}${files}${below}.` : "It is empty.";
+  }
+
   #actions(entry: Entry): Child {
     const name = visible(entry.name);
     const target = `${this.#urlOf("", entry)}&recursive=true`;
-    const warning = entry.type === "directory" ? "So is all that is in it." : "";
     const remove = () =>
-      confirm(`Delete ${name}?`, `It is gone for good. ${warning}`, "Delete", () =>
-        call("DELETE", target).then(() => this.#enter(this.#shown)),
+      confirm(
+        `Delete ${name}?`,
+        () => this.#lossOfDeleting(entry),
+        "Delete",
+        () => call("DELETE", target).then(() => this.#enter(this.#shown)),
       );
     const offer = (text: string, action: () => unknown) =>
       button(text, action, { kind: "quiet", label: `${text} ${name}` });
@@ -141,22 +163,16 @@ class Browser {
   }
 
   #upload(): void {
-    const picker = h("input", {
-      type: "file",
-      multiple: true,
-      required: true,
-      "aria-label": "Files",
-    });
-
-    ask("Upload files", {
-      fields: [picker, h("small", {}, "A file of the same name is replaced.")],
-      verb: "Upload",
-      submit: async () => {
-        for (const file of picker.files ?? [])
-          await call("PUT", this.#urlOf("/content", file), file);
-        toast("Uploaded.");
-        await this.#enter(this.#shown);
-      },
+    const folder = this.#shown;
+    offerUpload({
+      urlOf: (route, file) => this.#url(route, [...folder, file]),
+      rename: (from, to) =>
+        call("POST", path`/v1/sandboxes/${this.id}/files/move`, {
+          from: asJson([...folder, { name: from }]),
+          to: asJson([...folder, { name: to }]),
+          overwrite: true,
+        }),
+      refresh: () => this.#enter(this.#shown),
     });
   }
 
@@ -165,9 +181,7 @@ class Browser {
       fields: input("Name", "name", { required: true }),
       verb: "Create",
       submit: async (answers) => {
-        const names = [...this.#shown, { name: answers.exact("name") }];
-        const whole = names.map((name) => `/${String.fromCharCode(...bytesOf(name))}`).join("");
-        const body = { path: { base64: btoa(whole) } };
+        const body = { path: asJson([...this.#shown, { name: answers.exact("name") }]) };
         await call("POST", path`/v1/sandboxes/${this.id}/files/mkdir`, body);
         await this.#enter(this.#shown);
       },

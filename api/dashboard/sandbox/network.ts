@@ -17,13 +17,29 @@ function policy(signal: AbortSignal, target: string): Child {
       fields: [
         select("It may reach", "mode", Object.entries(MODES), now.network),
         textArea("Allow list", "allow", now.allow.join("\n"), "Names or CIDRs, like *.example.com"),
-        input("Mbit/s each way", "mbit", { type: "number", min: 0, value: now.bandwidthMbit }),
+        input(
+          "Mbit/s each way",
+          "mbit",
+          { type: "number", min: 0, required: true, value: now.bandwidthMbit },
+          "0 leaves only the account's ceiling.",
+        ),
+        h(
+          "small",
+          {},
+          "A narrower policy cuts open connections, and ends the ports that the sandbox has hosted for itself.",
+        ),
       ],
       verb: "Apply",
       async submit(answers) {
         const network = answers.text("mode");
-        const allow =
-          network === "allowList" ? (answers.exact("allow").match(/[^\s,]+/g) ?? []) : null;
+        const typed = answers.exact("allow").match(/[^\s,]+/g) ?? [];
+        const allow = network === "allowList" ? typed : null;
+
+        // What was there already goes with its mode.
+        if (!allow && typed.some((entry) => !now.allow.includes(entry)))
+          throw new Error(
+            `A list takes effect only with "${MODES.allowList}". Choose that, or empty the list.`,
+          );
         await call("PATCH", target, { network, allow, bandwidthMbit: answers.number("mbit") });
         await view.refresh();
       },
@@ -63,8 +79,11 @@ function ports(signal: AbortSignal, target: string): Child {
         }).then(list.refresh),
     });
   const unhost = (port: number) =>
-    confirm(`Stop hosting port ${port}?`, "Its URL and its token end for good.", "Unhost", () =>
-      call("DELETE", `${target}/${port}`).then(list.refresh),
+    confirm(
+      `Stop hosting port ${port}?`,
+      () => "Its URL and its token end for good.",
+      "Unhost",
+      () => call("DELETE", `${target}/${port}`).then(list.refresh),
     );
   const table = new Table<models.HostedPort>({
     name: "Hosted ports",

@@ -36,9 +36,9 @@ function tabs(signal: AbortSignal, id: string): Child {
   return [h("nav", { class: "tabs", "aria-label": "Sandbox" }, links), parts.map((p) => p.panel)];
 }
 
-async function offerDesktop(id: string): Promise<void> {
+async function offerDesktop(signal: AbortSignal, id: string): Promise<void> {
   const target = path`/v1/sandboxes/${id}/desktop/links`;
-  const { url } = await call<models.CreateDesktopLinkResult>("POST", target);
+  const { url } = await call<models.CreateDesktopLinkResult>("POST", target, undefined, { signal });
 
   openDialog("The desktop is ready", (close) => [
     h("p", {}, "The link works for an hour, for whoever has it."),
@@ -54,7 +54,7 @@ async function offerDesktop(id: string): Promise<void> {
 export function sandboxPage(signal: AbortSignal, id: string): Child {
   const onDeleted = () => (location.hash = "#/sandboxes");
   const render = (box: Box): Child => {
-    const desktop = box.state === "running" && button("Desktop", () => offerDesktop(id));
+    const desktop = box.state === "running" && button("Desktop", () => offerDesktop(signal, id));
     const lead = [h("span", { class: "mono" }, box.id), ` · ${box.image}`];
 
     document.title = `${nameOf(box)} · Sandboxer`;

@@ -1,10 +1,12 @@
 import type { Terminal } from "@xterm/xterm";
 
-import { call, events, messageOf, path, request } from "../api";
+import { call, events, isRefusal, messageOf, path, request } from "../api";
 import { fill, h } from "../dom";
 import { bytesFromBase64 } from "../format";
 import { notice } from "../widgets/blocks";
 import { button } from "../widgets/button";
+import { confirm } from "../widgets/dialog";
+import { forgetShell, rememberShell, shellsOf, statusOf, takeShell } from "./shells";
 
 const SHELL = ["sh", "-c", "if command -v bash >/dev/null; then exec bash -l; else exec sh -l; fi"];
 const SIGHUP = 1;
@@ -16,32 +18,26 @@ const PENDING_MAX = 1 << 20;
 /** A browser has six connections to a host for all its tabs, and each shell holds one. */
 const SHELLS_MAX = 4;
 
-/** A shell outlives its stream unless it is told. */
-const hangUps = new Set<() => Promise<void>>();
-
-export async function hangUpAll(): Promise<void> {
-  await Promise.all([...hangUps].map((hangUp) => hangUp()));
-}
-
-addEventListener("pagehide", () => void hangUpAll());
+const EVENTS = { Accept: "application/x-ndjson" };
 
 async function withConnection(use: () => Promise<string>): Promise<string> {
   const { held = [] } = await navigator.locks.query();
-  if (held.length >= SHELLS_MAX) return `${SHELLS_MAX} terminals are open already; close one.`;
+  if (held.filter(({ name }) => name === "shell").length >= SHELLS_MAX)
+    throw new Error(`${SHELLS_MAX} terminals are open already; close one.`);
   return navigator.locks.request("shell", { mode: "shared" }, use) as Promise<string>;
 }
 
 /** Sends keys in order: those that are typed during one request go in the next. */
-function keyboard(command: string): (keys: string) => void {
+function keyboard(shell: string, signal: AbortSignal): (keys: string) => void {
   let pending = "";
   let isSending = false;
 
   async function drain(): Promise<void> {
-    for (isSending = true; pending; ) {
+    for (isSending = true; pending && !signal.aborted; ) {
       const keys = new Blob([pending]);
       pending = "";
       // The output's stream says why.
-      await call("POST", `${command}/stdin?close=false`, keys).catch(() => undefined);
+      await call("POST", `${shell}/stdin?close=false`, keys).catch(() => undefined);
     }
     isSending = false;
   }
@@ -51,47 +47,90 @@ function keyboard(command: string): (keys: string) => void {
   };
 }
 
-/** Gives what undoes it. */
-function connect(terminal: Terminal, command: string): () => void {
-  const send = (route: string, body: object) =>
-    call("POST", command + route, body, { keepalive: true }).catch(() => undefined);
-  const resize = () => void send("/resize", { columns: terminal.cols, rows: terminal.rows });
-  const hangUp = () => send("/signal", { signal: SIGHUP });
-  const listeners = [terminal.onData(keyboard(command)), terminal.onResize(resize)];
+/** One stream of a shell's output, and the keys that go back. Its end leaves the shell running. */
+class Connection {
+  shell?: string;
+  readonly #ending = new AbortController();
+  readonly #signal: AbortSignal;
+  /** The terminal must not answer queries in old output: a shell would take that for keys. */
+  #isReplaying = false;
 
-  hangUps.add(hangUp);
-  return () => {
-    listeners.forEach((listener) => listener.dispose());
-    hangUps.delete(hangUp);
-    void hangUp();
-  };
-}
+  constructor(
+    private readonly terminal: Terminal,
+    private readonly sandboxId: string,
+    leaving: AbortSignal,
+  ) {
+    this.#signal = AbortSignal.any([leaving, this.#ending.signal]);
+  }
 
-/** Gives how it ended. */
-async function runShell(terminal: Terminal, id: string, signal: AbortSignal): Promise<string> {
-  const body = { argv: SHELL, terminal: { columns: terminal.cols, rows: terminal.rows } };
-  const extras = { headers: { Accept: "application/x-ndjson" }, signal };
-  const response = await request("POST", path`/v1/sandboxes/${id}/exec`, body, extras);
-  let wake: (() => void) | undefined;
-  let disconnect: (() => void) | undefined;
+  /** Gives how the shell ended. */
+  async run(): Promise<string> {
+    try {
+      for (const shell of shellsOf(this.sandboxId)) {
+        const ending = (await takeShell(shell, this.#signal)) && (await this.#goOnWith(shell));
+        if (ending) return ending;
+      }
+      const body = { argv: SHELL, terminal: this.#size() };
+      return await this.#follow("POST", path`/v1/sandboxes/${this.sandboxId}/exec`, 0, body);
+    } finally {
+      this.shell = undefined;
+      this.#ending.abort();
+    }
+  }
 
-  signal.addEventListener("abort", () => wake?.()); // a terminal that is gone draws nothing
-  try {
+  #size(): object {
+    return { columns: this.terminal.cols, rows: this.terminal.rows };
+  }
+
+  async #goOnWith(shell: string): Promise<string | false> {
+    const status = await statusOf(shell);
+    const written = typeof status === "string" ? 0 : status.stdoutBytes;
+    try {
+      return await this.#follow("GET", `${shell}/output`, written);
+    } catch (error) {
+      if (!isRefusal(error, "not_found")) throw error;
+      forgetShell(shell);
+      return false;
+    }
+  }
+
+  async #follow(method: string, target: string, written: number, body?: object): Promise<string> {
+    const response = await request(method, target, body, { headers: EVENTS, signal: this.#signal });
+    let wake: (() => void) | undefined;
+
+    this.#signal.addEventListener("abort", () => wake?.()); // a terminal that is gone draws nothing
     for await (const event of events(response)) {
-      if (event.type === "exit") return `The shell exited with ${event.exitCode as number}.`;
       if (event.type === "started") {
-        const command = path`/v1/sandboxes/${id}/commands/${event.commandId as string}`;
-        disconnect = connect(terminal, command);
+        await this.#connect(event.commandId as string, method === "POST");
       } else if (event.type === "stdout") {
         // Waiting is what holds back a guest that writes faster than this can draw.
         const data = bytesFromBase64(event.data as string);
-        signal.throwIfAborted();
-        await new Promise<void>((drawn) => terminal.write(data, (wake = drawn)));
+        this.#signal.throwIfAborted();
+        this.#isReplaying = (event.offset as number) < written;
+        await new Promise<void>((drawn) => this.terminal.write(data, (wake = drawn)));
+        this.#isReplaying = false;
+      } else if (event.type === "exit") {
+        forgetShell(this.shell ?? "");
+        return `The shell exited with ${event.exitCode as number}.`;
       }
     }
-    return "The connection was lost.";
-  } finally {
-    disconnect?.();
+    throw new Error("The connection was lost.");
+  }
+
+  async #connect(commandId: string, isNew: boolean): Promise<void> {
+    const shell = path`/v1/sandboxes/${this.sandboxId}/commands/${commandId}`;
+    const type = keyboard(shell, this.#signal);
+    const resize = () => void call("POST", `${shell}/resize`, this.#size()).catch(() => undefined);
+    const listeners = [
+      this.terminal.onData((keys) => this.#isReplaying || type(keys)),
+      this.terminal.onResize(resize),
+    ];
+
+    this.shell = shell;
+    this.#signal.addEventListener("abort", () => listeners.forEach((one) => one.dispose()));
+    if (!isNew) return resize();
+    rememberShell(shell);
+    await takeShell(shell, this.#signal);
   }
 }
 
@@ -99,25 +138,43 @@ export function terminalTab(signal: AbortSignal, id: string): HTMLElement {
   const status = h("div", { class: "failure" });
   const screen = h("div");
   let terminal: Terminal | undefined;
+  let connection: Connection | undefined;
 
   async function start(): Promise<void> {
-    let ending;
+    const offer = (why: string, text: string) =>
+      fill(
+        status,
+        notice(
+          "warn",
+          why,
+          button(text, () => void start()),
+        ),
+      );
+
     fill(status);
     try {
       const { openTerminal } = (await import(LIBRARY)) as typeof import("../xterm");
       if (signal.aborted) return;
-      const opened = (terminal ??= openTerminal(screen, signal));
-      opened.reset();
-      opened.focus();
-      ending = await withConnection(() => runShell(opened, id, signal));
+      terminal ??= openTerminal(screen, signal);
+      terminal.reset();
+      terminal.focus();
+      const opened = (connection = new Connection(terminal, id, signal));
+      offer(await withConnection(() => opened.run()), "New shell");
     } catch (error) {
-      ending = messageOf(error);
+      offer(messageOf(error), "Connect");
     }
-    const again = button("New shell", () => void start());
-    fill(status, notice("warn", ending, again));
+  }
+
+  function end(): Promise<void> {
+    const shell = connection?.shell;
+    if (!shell) throw new Error("No shell is connected.");
+    const hangUp = () => call("POST", `${shell}/signal`, { signal: SIGHUP });
+    return confirm("End the shell?", () => "The jobs that run in it end too.", "End it", hangUp);
   }
 
   void start();
-  const hint = h("small", {}, "Shift+Tab leaves the terminal. The shell ends with this page.");
-  return h("div", { class: "stack" }, status, h("div", { class: "terminal-frame" }, screen), hint);
+  const hint =
+    "Shift+Tab leaves the terminal. The shell and its jobs go on when you leave this page.";
+  const bar = h("div", { class: "toolbar" }, h("small", {}, hint), button("End the shell", end));
+  return h("div", { class: "stack" }, status, h("div", { class: "terminal-frame" }, screen), bar);
 }

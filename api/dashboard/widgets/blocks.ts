@@ -16,6 +16,11 @@ export function row(...children: Child[]): HTMLElement {
   return h("div", { class: "row" }, children);
 }
 
+export function setting(title: string, meaning: string, control: Child): Child {
+  const text = h("div", {}, h("strong", {}, title), h("small", {}, meaning));
+  return h("div", { class: "setting" }, text, control);
+}
+
 export function empty(symbol: IconName, title: string, hint: Child, action?: Child): HTMLElement {
   return h("div", { class: "empty" }, icon(symbol), h("h3", {}, title), h("p", {}, hint), action);
 }
@@ -31,6 +36,12 @@ export function badge(text: Child, tone: "good" | "warn" | "bad" | "plain" = "pl
 
 export function code(text: Child): HTMLElement {
   return h("code", {}, text);
+}
+
+/** Nothing, if there are no items. */
+export function bullets(lead: Child, items: Child[]): Child {
+  const lines = items.filter(Boolean).map((item) => h("li", {}, item));
+  return lines.length > 0 && h("div", {}, h("p", {}, lead), h("ul", {}, lines));
 }
 
 export function facts(entries: Record<string, Child>): HTMLElement {

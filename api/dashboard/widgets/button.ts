@@ -29,7 +29,7 @@ export function button(text: Child, action: () => unknown, look: Look = {}): HTM
     try {
       await action();
     } catch (error) {
-      toast(messageOf(error), "bad");
+      if ((error as Error).name !== "AbortError") toast(messageOf(error), "bad");
     }
     element.removeAttribute("aria-busy");
   }

@@ -1,5 +1,6 @@
 import { messageOf } from "../api";
 import { type Child, fill, h } from "../dom";
+import { sessionSignal } from "../session";
 import { code, notice, row } from "./blocks";
 import { button, copyButton } from "./button";
 
@@ -32,9 +33,15 @@ interface Form {
   submit: (answers: Answers) => Promise<unknown>;
 }
 
+export interface Question extends Omit<Form, "submit"> {
+  /** Its submit stops when closed says so. Any other cannot be cancelled once it has been sent. */
+  isCancellable?: boolean;
+  submit: (answers: Answers, closed: AbortSignal) => Promise<unknown>;
+}
+
 /** A failure shows in the form, which keeps what was typed. */
 export function form({ fields, verb, isDangerous, submit }: Form, cancel?: Child): HTMLFormElement {
-  const failure = h("div");
+  const failure = h("div", { class: "failure" });
   const go = h("button", { type: "submit", class: isDangerous ? "danger solid" : "primary" }, verb);
   const onsubmit = (event: Event) => {
     event.preventDefault();
@@ -49,31 +56,90 @@ export function form({ fields, verb, isDangerous, submit }: Form, cancel?: Child
   return element;
 }
 
+class Modal {
+  readonly #closing = new AbortController();
+  readonly closed = this.#closing.signal;
+  readonly node = h("dialog");
+  /** Escape then does nothing. */
+  isPinned = false;
+
+  constructor(private readonly title: string) {}
+
+  close = (): void => {
+    this.#closing.abort();
+    this.node.close();
+    this.node.remove();
+  };
+
+  show(content: Child, until?: AbortSignal): HTMLElement {
+    const whileOpen = { signal: this.closed };
+    const onCancel = (event: Event) => (this.isPinned ? event.preventDefault() : this.close());
+    // A browser lets a page refuse only one Escape in a row.
+    const onClose = () => (this.isPinned ? this.node.showModal() : this.close());
+
+    this.node.ariaLabel = this.title;
+    this.node.addEventListener("cancel", onCancel, whileOpen);
+    this.node.addEventListener("close", onClose, whileOpen);
+    until?.addEventListener("abort", this.close, whileOpen);
+    document.body.append(fill(this.node, h("h2", {}, this.title), content));
+    this.node.showModal();
+    return this.node;
+  }
+}
+
 export function openDialog(title: string, content: (close: () => void) => Child): HTMLElement {
-  const close = () => dialog.close();
-  const attributes = { "aria-label": title, onclose: () => dialog.remove() };
-  const dialog: HTMLDialogElement = h("dialog", attributes, h("h2", {}, title), content(close));
-
-  document.body.append(dialog);
-  dialog.showModal();
-  return dialog;
+  const modal = new Modal(title);
+  return modal.show(content(modal.close), sessionSignal());
 }
 
-export function ask(title: string, { submit, ...rest }: Form): void {
-  openDialog(title, (close) =>
-    form({ ...rest, submit: (answers) => submit(answers).then(close) }, button("Cancel", close)),
-  );
+export function ask(title: string, question: Question): void {
+  const modal = new Modal(title);
+  const cancel = button("Cancel", () => modal.isPinned || modal.close());
+  const pin = (isPinned: boolean) => (cancel.ariaDisabled = String((modal.isPinned = isPinned)));
+
+  async function submit(answers: Answers): Promise<void> {
+    pin(!question.isCancellable);
+    await question.submit(answers, modal.closed).finally(() => pin(false));
+    modal.close();
+  }
+  modal.show(form({ ...question, submit }, cancel), sessionSignal());
 }
 
-export function confirm(title: string, warning: Child, verb: string, submit: Form["submit"]): void {
-  ask(title, { fields: h("p", {}, warning), verb, submit, isDangerous: true });
+/**
+ * For what cannot be undone. describe says what that is, as of now. A question can stand for
+ * hours, so it is called again at the answer, and a change is shown first. That happens only once,
+ * since some counts never stand still.
+ */
+export async function confirm(
+  title: string,
+  describe: () => Child | Promise<Child>,
+  verb: string,
+  submit: (answers: Answers) => Promise<unknown>,
+  fields?: Child,
+): Promise<void> {
+  const warning = h("div", { class: "warning" }, await describe());
+  let hasChanged = false;
+
+  async function submitIfCurrent(answers: Answers): Promise<unknown> {
+    const current = hasChanged ? warning : h("div", {}, await describe());
+    if (current.textContent === warning.textContent) return submit(answers);
+
+    fill(warning, [...current.childNodes]);
+    hasChanged = true;
+    throw new Error("This has changed since it was shown. Read it again before you go on.");
+  }
+  ask(title, { fields: [warning, fields], verb, submit: submitIfCurrent, isDangerous: true });
 }
 
-export function showOnce(title: string, secret: string, purpose: Child, then?: () => void): void {
-  const dialog = openDialog(title, (close) => [
+/** It is the only copy, so only its button closes it, whatever becomes of the sign-in. */
+export function showOnce(title: string, secret: string, purpose: Child): void {
+  const modal = new Modal(title);
+
+  modal.isPinned = true;
+  addEventListener("beforeunload", (event) => event.preventDefault(), { signal: modal.closed });
+  modal.show([
     h("p", {}, purpose, " It is shown only now, so keep it somewhere safe."),
     h("div", { class: "secret" }, row(code(secret), copyButton(secret, "Copy the secret"))),
-    h("footer", {}, button("Done", close, { kind: "primary" })),
+    h("footer", {}, button("Done", modal.close, { kind: "primary" })),
   ]);
-  dialog.addEventListener("close", () => then?.());
 }

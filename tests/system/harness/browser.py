@@ -49,6 +49,10 @@ class Tab:
             dialog.get_by_label(label, exact=True).fill(value)
         self.press(verb, dialog)
 
+    def choose_file(self, name, content):
+        file = {"name": name, "mimeType": "text/plain", "buffer": content}
+        self.page.get_by_role("dialog").get_by_label("Files").set_input_files(file)
+
     def shows(self, text):
         expect(self.page.locator("body")).to_contain_text(text, use_inner_text=True)
 

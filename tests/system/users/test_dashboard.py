@@ -41,11 +41,22 @@ def test_from_the_link_to_a_terminal(daemon, open_tab):
     tab.page.keyboard.press("Shift+Tab")
     expect(tab.page.get_by_role("link", name="Network")).to_be_focused()
 
+    tab.page.locator(".xterm").click()
+    tab.page.keyboard.type("mkfifo /run/go; echo wai''ts; cat /run/go\n")
+    tab.shows("waits")
     tab.follow("Sandboxes")
+    daemon.sh("web", "echo outlasted >/run/go")
+    tab.page.go_back()
+    tab.shows("outlasted")
+    tab.page.keyboard.type("echo $((7 * 8))th\n")
+    tab.shows("56th")
+
+    tab.press("Sign out")
+    tab.shows("This ends 1 terminal")
+    tab.answer("Sign out")
+    tab.shows("Sign in to Sandboxer")
     commands = "/v1/sandboxes/web/commands"
     eventually(lambda: daemon.call("GET", commands)["commands"][0]["exit"], "the shell has ended")
-    tab.press("Sign out")
-    tab.shows("Sign in to Sandboxer")
     assert not tab.page.context.cookies()
 
 
@@ -81,6 +92,19 @@ def test_lifecycle_and_lineage(daemon, tab):
 
 
 @pytest.mark.full
+def test_a_cancelled_create_leaves_no_sandbox(daemon, tab):
+    tab.press("New sandbox")
+    # A new shape has to boot first.
+    tab.answer("Create", {"Name": "unwanted", "Memory in MiB": "200"})
+    eventually(lambda: daemon.call("GET", "/v1/account")["inUse"]["sandboxes"], "it has begun")
+    with tab.page.expect_response("**/v1/sandboxes?idempotencyKey=*") as withdrawal:
+        tab.press("Cancel")
+    assert withdrawal.value.status == 204
+    daemon.create(name="unwanted", memoryMib=200)
+    assert len(daemon.sandboxes()) == 1
+
+
+@pytest.mark.full
 def test_files(daemon, tab):
     daemon.create(name="box")
     script = (
@@ -104,11 +128,25 @@ def test_files(daemon, tab):
     tab.press("é &")
     tab.shows("This folder is empty")
     tab.press("Upload")
-    upload = {"name": "a#b", "mimeType": "text/plain", "buffer": b"sent"}
-    tab.page.get_by_role("dialog").get_by_label("Files").set_input_files(upload)
+    tab.choose_file("a#b", b"sent")
     tab.answer("Upload")
     tab.shows("Uploaded.")
     assert daemon.sh("box", "cat '/d/é &/a#b'") == "sent"
+
+    def replace(name):
+        tab.press("Upload")
+        tab.choose_file(name, b"anew")
+        tab.answer("Upload")
+        tab.shows("Replace 1 file?")
+        tab.answer("Replace")
+        expect(tab.page.locator("dialog")).to_have_count(0)
+
+    # With and without its owner's right to write to the folder.
+    for mode in ("777", "755"):
+        daemon.sh("box", f"cd /d/é*; chmod {mode} .; echo >a#b; chown 7:8 a#b; chmod 640 a#b")
+        replace("a#b")
+        found = daemon.sh("box", "cd /d/é*; ls -A; stat -c %u:%g:%a a#b; cat a#b")
+        assert found.split() == ["a#b", "7:8:640", "anew"]
     tab.press("Delete a#b")
     tab.answer("Delete")
     tab.shows("This folder is empty")
@@ -190,19 +228,32 @@ def test_environments_keys_webhooks_and_the_audit_log(daemon, tab):
     tab.answer("Create", {"Name": "from-browser"})
     holder = daemon.using(tab.take_secret())
     assert len(holder.sandboxes()) == 1 and holder.key not in tab.page.content()
-    tab.page.get_by_role("button", name="Revoke from-browser").click()
+    tab.press("Replace from-browser")
+    tab.answer("Replace")
+    successor = daemon.using(tab.take_secret())
+    assert successor.sandboxes() and holder.sandboxes()
+    successor.output("dashboard")
+    tab.press("Revoke from-browser")
+    tab.shows("1 sign-in")
     tab.answer("Revoke")
     tab.lacks("from-browser")
     holder.error(401, "GET", "/v1/status")
 
     tab.follow("Audit log")
     expect(tab.page.locator("tbody tr").first).to_contain_text("DELETE /v1/keys/{}")
+    expect(tab.page.locator("tbody tr").first).to_contain_text("from-browser")
 
 
 @pytest.mark.full
 def test_retention_closing_reopening_and_erasing(daemon, tenant, open_tab):
     name, tab = tenant.account["name"], open_tab(tenant.output("dashboard"))
+    tenant.post(tenant.create(), "snapshots", 201, name="kept")
     tab.follow("Account")
+    for title, loss in {"Snapshots": "1 named snapshot", "Monitoring": "of 1 sandbox"}.items():
+        tab.page.get_by_role("switch", name=title).click()
+        tab.shows(loss)
+        tab.answer("Turn off")
+        expect(tab.page.get_by_role("switch", name=title)).not_to_be_checked()
     tab.page.get_by_role("switch", name="Zero data retention").click()
     tab.answer("Turn on")
     expect(tab.page.get_by_role("switch", name="Zero data retention")).to_be_checked()
@@ -210,6 +261,7 @@ def test_retention_closing_reopening_and_erasing(daemon, tenant, open_tab):
     tab.screenshot("account")
 
     tab.press("Close account")
+    tab.shows("1 sandbox, with its disk")
     tab.answer("Close account", {f"Type {name} to confirm": name})
     code = tab.take_secret()
     tenant.error(401, "GET", "/v1/status")
