@@ -18,12 +18,22 @@ static size_t printable_length(const uint8_t *bytes, size_t available)
 	return valid.len == len ? len : 0;
 }
 
-char *printable_bytes(const char *data, size_t len)
+/* A carriage return alone would let text overwrite what stands before it. */
+static size_t layout_length(const char *data, size_t available)
+{
+	if (*data == '\r')
+		return available > 1 && data[1] == '\n' ? 2 : 0;
+	return *data == '\n' || *data == '\t';
+}
+
+static char *escape(const char *data, size_t len, bool keeps_layout)
 {
 	autobuffer struct buffer out = { 0 };
 
 	for (size_t at = 0; at < len;) {
-		size_t step = printable_length((const uint8_t *)data + at, len - at);
+		size_t step = printable_length((const uint8_t *)data + at, len - at)
+				      ?: keeps_layout ? layout_length(data + at, len - at)
+						      : 0;
 
 		if (step)
 			buffer_append(&out, data + at, step);
@@ -32,6 +42,16 @@ char *printable_bytes(const char *data, size_t len)
 		at += step ?: 1;
 	}
 	return xstrdup(buffer_text(&out));
+}
+
+char *printable_bytes(const char *data, size_t len)
+{
+	return escape(data, len, false);
+}
+
+char *printable_lines(const char *data, size_t len)
+{
+	return escape(data, len, true);
 }
 
 char *printable_text(const char *text)

@@ -101,7 +101,19 @@ json_t *json_from_argument(const char *argument)
 
 void print_json(const json_t *value)
 {
-	json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	autofree char *text =
+		json_dumps(value, JSON_ENCODE_ANY | JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+
+	/* JSON allows DEL and U+0080 to U+009F in a string, and terminals obey them. */
+	for (const uint8_t *at = (const uint8_t *)(text ?: ""); *at; at++) {
+		bool is_c1 = *at == 0xc2 && at[1] < 0xa0;
+
+		at += is_c1;
+		if (is_c1 || *at == 0x7f)
+			printf("\\u%04X", *at);
+		else
+			putchar(*at);
+	}
 	putchar('\n');
 }
 

@@ -1,4 +1,5 @@
-#include "lib/log.h"
+#include "lib/cleanup.h"
+#include "lib/printable.h"
 #include "lib/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/input_file.h"
@@ -10,19 +11,26 @@ static bool has_suffix(const char *path, const char *suffix)
 	return text_equal(strrchr(path, '.') ?: "", suffix);
 }
 
+static void print_to_stderr(const json_t *text)
+{
+	autofree char *shown = printable_lines(json_string_value(text), json_string_length(text));
+
+	fputs(shown, stderr);
+}
+
 static void print_for_people(const json_t *result)
 {
 	const json_t *logs = json_object_get(result, "logs"),
 		     *error = json_object_get(result, "error");
 
-	fwrite(json_string_value(logs) ?: "", 1, json_string_length(logs), stderr);
-	if (json_is_true(json_object_get(result, "logsTruncated")))
-		log_line("the logs were cut");
-	if (json_is_object(error))
-		fprintf(stderr, "sbx: %s: %s\n", text_field(error, "code"),
-			text_field(error, "message"));
-	else
+	print_to_stderr(logs);
+	if (!json_is_object(error)) {
 		print_json(json_object_get(result, "value"));
+		return;
+	}
+	fprintf(stderr, "sbx: %s: ", text_field(error, "code"));
+	print_to_stderr(json_object_get(error, "message"));
+	fputc('\n', stderr);
 }
 
 int command_execute(struct args *args, struct error *err)

@@ -2,6 +2,7 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
+#include "lib/printable.h"
 #include "lib/text.h"
 #include "tools/cli/client.h"
 #include "tools/cli/commands.h"
@@ -48,10 +49,16 @@ int command_logs(struct args *args, struct error *err)
 
 		if (!base64_decode(&bytes, data, strlen(data)))
 			return error_set(err, 0, "bad answer from the daemon");
-		if (write_full(STDOUT_FILENO, bytes.data, bytes.len) < 0)
+		bool has_more = json_is_true(json_object_get(page, "more"));
+		const char *last_line = has_more ? memrchr(bytes.data, '\n', bytes.len) : NULL;
+		/* A page may end within a character or a line end. */
+		size_t len = last_line ? (size_t)(last_line + 1 - bytes.data) : bytes.len;
+		autofree char *shown = printable_lines(bytes.data, len);
+
+		if (write_full(STDOUT_FILENO, shown, strlen(shown)) < 0)
 			return errno == EPIPE ? 0 : error_set(err, errno, "write the log");
-		if (!json_is_true(json_object_get(page, "more")))
+		if (!has_more)
 			return 0;
-		offset += bytes.len;
+		offset += len;
 	}
 }

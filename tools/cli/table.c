@@ -65,7 +65,10 @@ static void print_value(const json_t *value)
 		autofree char *text =
 			json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
 
-		printf(" %s", json_string_value(value) ?: text);
+		const char *plain = json_string_value(value) ?: text;
+		autofree char *shown = printable_lines(plain, strlen(plain));
+
+		printf(" %s", shown);
 	}
 }
 
