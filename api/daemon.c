@@ -3,11 +3,14 @@
 #include <signal.h>
 
 #include "api/account/audit.h"
+#include "api/account/ceilings.h"
 #include "api/account/janitor.h"
 #include "api/account/purge.h"
 #include "api/account/usage.h"
+#include "api/aside.h"
 #include "api/auth/owner_key.h"
 #include "api/auth/revocation.h"
+#include "api/auth/withdrawal.h"
 #include "api/net/dns_relay.h"
 #include "api/proxy/certificate.h"
 #include "api/proxy/proxy.h"
@@ -15,6 +18,7 @@
 #include "api/routes/inspections.h"
 #include "api/routes/router.h"
 #include "api/sandbox/sandbox.h"
+#include "api/sandbox/snapshots.h"
 #include "api/sandbox/spares.h"
 #include "api/sandbox/template.h"
 #include "api/store/db.h"
@@ -110,6 +114,8 @@ static int open_store(struct daemon *daemon, struct error *err)
 		return -1;
 	audit_start(daemon);
 	revocation_start(daemon);
+	withdrawals_start(daemon);
+	ceilings_start(daemon);
 	janitor_start(daemon);
 	purge_start(daemon);
 	deliveries_start(daemon);
@@ -150,6 +156,7 @@ int daemon_run(const struct daemon_setup *setup, int helper_fd, int net_fd, stru
 	    jobs_init(&daemon.jobs, daemon.base, on_jobs_idle, &daemon, err) < 0 ||
 	    dns_relay_start(&daemon, err) < 0 || sites_load(&daemon, err) < 0)
 		return -1;
+	aside_init(&daemon.jobs);
 	start_servers(&daemon);
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
 		event_add(evsignal_new(daemon.base, stop_signals[i], on_stop_signal, &daemon),
@@ -161,6 +168,7 @@ int daemon_run(const struct daemon_setup *setup, int helper_fd, int net_fd, stru
 	kit_remove_outdated(&setup->kit);
 	hold_remove_unknown(&daemon, PATH_SNAPSHOTS, "saved_folders");
 	hold_remove_unknown(&daemon, PATH_IMAGES, "images");
+	snapshots_drop_stale_memories(&daemon);
 	templates_load(&daemon);
 	if (sandboxes_recover(&daemon, err) < 0)
 		return -1;

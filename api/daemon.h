@@ -70,6 +70,17 @@ struct purge {
 	uint64_t started_ns; /* 0 while none is running */
 };
 
+struct withdrawals {
+	struct event *timer;
+	LIST_HEAD(, withdrawal) under_way;
+	bool are_owed;
+};
+
+struct ceilings {
+	struct event *timer;
+	LIST_HEAD(, poll) polls;
+};
+
 struct daemon {
 	const struct daemon_setup *setup;
 	struct event_base *base;
@@ -91,6 +102,8 @@ struct daemon {
 	size_t rate_limit_count;
 	struct event *revocation_timer;
 	uint64_t revocation_due_ns;
+	struct withdrawals withdrawals;
+	struct ceilings ceilings;
 	LIST_HEAD(, viewer) viewers;
 
 	struct event *janitor_timer;

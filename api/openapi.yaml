@@ -159,7 +159,8 @@ paths:
       operationId: deleteSandboxesOfRequest
       summary: Delete what a create or a fork has made, or is still making
       description: |
-        It is for a client that has given up on a request, and so never learnt the ids.
+        It is for a client that has given up on a request, and so never learnt the ids. It needs the
+        scope `create`, and `lifecycle` too unless the key starts with `sbx-auto-`.
       parameters:
         - { name: idempotencyKey, in: query, required: true, description: That request's., schema: { type: string } }
       responses:
@@ -750,6 +751,8 @@ paths:
                   network: { $ref: "#/components/schemas/NetworkMode" }
                   allow: { $ref: "#/components/schemas/AllowList" }
                   bandwidthMbit: { $ref: "#/components/schemas/Bandwidth" }
+                  bandwidthMbitInForce:
+                    { type: number, description: "That, or its present share of the account's ceiling if that is lower." }
                   ipv4Address: { type: [string, "null"] }
                   ipv6Address: { type: [string, "null"] }
                   blockedPackets: { type: integer }
@@ -1708,7 +1711,6 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/KeyAccess" }
-        "204": { description: TEMPORARY }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/keys/{key}/access:
@@ -2216,7 +2218,7 @@ paths:
       - { name: account, in: path, required: true, description: An id or a name., schema: { type: string } }
     post:
       operationId: replaceFirstKey
-      summary: Replace an account's key named first
+      summary: Revoke an account's key named first, with all that it has given out, and make a new one
       responses:
         "200":
           description: The account, with that key.
@@ -2313,7 +2315,9 @@ components:
       in: header
       description: |
         For as long as the sandboxes that a request made exist, repeating it with this key gives
-        those again. While the first is in progress that answers 409, and another request 400.
+        those again. While the first is in progress that answers 409, and another request 400. A key that
+        starts with `sbx-auto-` serves only a client's own retries: what it is making is deleted if the
+        client leaves before the answer.
       schema: { type: string, pattern: "^[A-Za-z0-9._:/+=-]{1,255}$" }
     account: { name: account, in: query, description: "Another one, for an operator.", schema: { type: string } }
     from: { name: from, in: query, description: "A date, or a time as in RFC 3339.", schema: { type: string } }
@@ -2394,13 +2398,13 @@ components:
       default: internet
 
     AllowList:
-      description: CIDRs, addresses and names, such as `*.example.com`. Giving it implies `allowList`.
+      description: CIDRs, addresses and names, such as `*.example.com`. Giving it implies `allowList`. An entry that could open nothing is refused.
       type: array
       maxItems: 256
       items: { type: string }
 
     Bandwidth:
-      description: Each way, for the interface, hosted ports and SSH together. 0 is no limit.
+      description: Each way, for the interface, hosted ports and SSH together. 0 leaves only the account's ceiling.
       type: integer
       minimum: 0
       maximum: 1000000
@@ -2534,7 +2538,7 @@ components:
         sandboxId: { type: string }
         automatic: { type: boolean }
         shared: { type: boolean }
-        holdsRemovedSecrets: { type: boolean, description: "In its memory, until the upgrade has deleted that." }
+        holdsRemovedSecrets: { type: boolean, description: "It has held one. Its memory is deleted; its disk is kept." }
         hasMemory: { type: boolean, description: "Without, a sandbox boots from its disk." }
         image: { type: string }
         cpus: { type: integer }
@@ -2680,6 +2684,12 @@ components:
         user: { $ref: "#/components/schemas/User" }
         timeoutMs: { type: integer, minimum: 1, maximum: 2592000000 }
         input: { type: string, description: Standard input; at most 1 MiB as written here. }
+        maxOutputBytes:
+          description: Of each stream in a JSON result. More output loses its middle.
+          type: integer
+          minimum: 2
+          maximum: 4194304
+          default: 4194304
         openStdin:
           type: boolean
           description: |
@@ -3022,7 +3032,7 @@ components:
 
     Account:
       type: object
-      required: [id, name, operator, state, quotas, inUse, defaultEnvironment, createdAt, erasedAfter]
+      required: [id, name, operator, state, quotas, inUse, zeroDataRetention, defaultEnvironment, createdAt, erasedAfter]
       properties:
         id: { type: string }
         name: { type: [string, "null"], description: Null once it is erased. }
@@ -3044,7 +3054,8 @@ components:
 
     DataRetention:
       type: object
-      required: [zeroDataRetention, snapshots, monitoring, archivedSandboxes, namedSnapshots, deleting]
+      required: [zeroDataRetention, snapshots, monitoring, archivedSandboxes, liveSandboxes, monitoredSandboxes,
+                 namedSnapshots, automaticSnapshots, deleting]
       properties:
         zeroDataRetention: { type: boolean }
         snapshots: { type: boolean }
@@ -3119,7 +3130,7 @@ components:
 
     Webhook:
       type: object
-      required: [id, url, events, createdAt]
+      required: [id, url, events, createdAt, disabledReason]
       properties:
         id: { type: string }
         url: { type: string }
@@ -3143,7 +3154,7 @@ components:
 
     AuditRecord:
       type: object
-      required: [time, keyId, fromSandbox, address, action, subject, status]
+      required: [time, keyId, keyName, by, fromSandbox, address, action, subject, subjectName, status, repeats]
       properties:
         time: { type: string, format: date-time }
         keyId: { type: [string, "null"] }
@@ -3154,6 +3165,7 @@ components:
         action: { type: string, description: "The method and the route, like `POST /v1/keys`." }
         subject: { type: [string, "null"], description: The id of what it acted on. }
         subjectName: { type: [string, "null"], description: Its name at the time. }
+        repeats: { type: integer, description: How many later requests of this kind it stands for too. }
         status: { type: [integer, "null"], description: Null if there has been no answer. }
 
     UsageRecord:

@@ -1,34 +1,52 @@
 #include "api/account/audit.h"
 
+#include "api/auth/rate_limit.h"
+#include "api/timer.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
 #define FLUSH_MS 500
+/* Beyond these, a sandbox's request only counts as a repeat of its last one to that route. */
+#define RECORDS_OF_SANDBOX_MAX 100
+/* Anybody can send a wrong key, so that must cost little. */
+#define REFUSALS_PER_MINUTE 600
+#define REFUSALS_MERGED_NS (3600 * NS_PER_S)
 
-struct outcome {
-	struct exchange_tag tag;
-	unsigned status;
-};
+#define UNLESS_ERASED(value, account) \
+	"(SELECT " value " FROM accounts WHERE id = " account " AND state != 'erased')"
 
 static struct daemon *audited;
 static struct event *flush_timer;
-static struct buffer outcomes;
+static struct buffer outcomes; /* of struct exchange_tag */
+static struct rate_limit refusals;
 
-/* These step their statements themselves: the database's reserve of space is for changes. */
+/* Not db_commit: the database's reserve of space is for changes. Gives the rows changed, or -1. */
+static int run(sqlite3_stmt *statement, struct error *err)
+{
+	int result = db_step(statement, err);
+
+	sqlite3_finalize(statement);
+	return result < 0 ? -1 : sqlite3_changes(audited->db);
+}
+
 static int write_outcomes(void *context, struct error *err)
 {
-	struct outcome outcome;
+	struct exchange_tag tag;
 
-	for (size_t at = 0; at < outcomes.len; at += sizeof(outcome)) {
-		memcpy(&outcome, outcomes.data + at, sizeof(outcome));
-
-		autofinalize sqlite3_stmt *update =
-			db_query(audited->db, err,
-				 "UPDATE audit SET status = ?, subject = ? WHERE serial = ?", "iti",
-				 (int64_t)outcome.status, text_or_null(outcome.tag.subject),
-				 outcome.tag.audit_serial);
-
-		if (db_step(update, err) < 0)
+	for (size_t at = 0; at < outcomes.len; at += sizeof(tag)) {
+		memcpy(&tag, outcomes.data + at, sizeof(tag));
+		if (run(db_query(audited->db, err,
+				 "UPDATE audit SET status = ?, subject = ?, subject_name "
+				 "= " UNLESS_ERASED(
+					 "?",
+					 "account") ", concerns = nullif(?, 0) WHERE serial = ?",
+				 "ittii", (int64_t)tag.status, text_or_null(tag.subject),
+				 text_or_null(tag.subject_name), tag.concerned_account,
+				 tag.audit_serial),
+			err) < 0)
 			return -1;
 	}
 	return 0;
@@ -54,37 +72,121 @@ void audit_start(struct daemon *daemon)
 	flush_timer = evtimer_new(daemon->base, on_flush_due, NULL);
 }
 
+static bool counts_as_repeat(const char *sandbox_id, const char *action)
+{
+	struct error ignored;
+
+	return run(db_query(audited->db, &ignored,
+			    "UPDATE audit SET repeats = repeats + 1 WHERE serial = (SELECT "
+			    "max(serial) FROM audit WHERE from_sandbox = ?1 AND action = ?2) AND "
+			    "(SELECT count(*) FROM audit WHERE from_sandbox = ?1) >= ?3",
+			    "tti", sandbox_id, action, (int64_t)RECORDS_OF_SANDBOX_MAX),
+		   &ignored) > 0;
+}
+
 void audit_record(const struct caller *caller, struct exchange *exchange, const char *method,
 		  const char *pattern)
 {
+	autofree char *action = xasprintf("%s %s", method, pattern);
 	struct error err;
-	autofinalize sqlite3_stmt *insert =
-		db_query(audited->db, &err,
-			 "INSERT INTO audit (account, time_ns, key_id, from_sandbox, peer, action) "
-			 "VALUES (?, now_ns(), ?, ?, ?, ? || ' ' || ?)",
-			 "ittttt", caller->account.serial, text_or_null(caller->key.id),
-			 text_or_null(caller->inside), text_or_null(exchange_peer(exchange)),
-			 method, pattern);
 
-	if (db_step(insert, &err) < 0)
-		log_line("not in the audit log: %s %s by account %s: %s", method, pattern,
-			 caller->account.id, err.text);
+	if (*caller->inside && counts_as_repeat(caller->inside, action))
+		return;
+	if (run(db_query(audited->db, &err,
+			 "INSERT INTO audit (account, time_ns, key_id, key_name, from_sandbox, "
+			 "peer, "
+			 "action) VALUES (?, now_ns(), ?, ?, ?, ?, ?)",
+			 "ittttt", caller->account.serial, text_or_null(caller->key.id),
+			 text_or_null(caller->key.name), text_or_null(caller->inside),
+			 text_or_null(exchange_peer(exchange)), action),
+		&err) < 0)
+		log_line("not in the audit log: %s by account %s: %s", action, caller->account.id,
+			 err.text);
 	else
 		exchange->tag.audit_serial = sqlite3_last_insert_rowid(audited->db);
 }
 
-void audit_set_subject(struct exchange *exchange, const char *id)
+/* "refused" is the key with the hash ?1, or with no id the node's first operator. */
+#define WITH_REFUSED                                                                     \
+	"WITH refused AS (SELECT account, id, name FROM keys WHERE hash = ?1 UNION ALL " \
+	"SELECT account, id, name FROM revoked_keys WHERE hash = ?1 UNION ALL "          \
+	"SELECT min(id), NULL, NULL FROM accounts WHERE is_operator AND state = 'open' LIMIT 1) "
+
+void audit_note_refused_key(struct exchange *exchange, const char *secret, const char *method,
+			    const char *pattern)
 {
-	snprintf(exchange->tag.subject, sizeof(exchange->tag.subject), "%s", id);
+	uint8_t hash[SECRET_HASH_SIZE];
+	struct error ignored;
+
+	if (rate_limit_take(&refusals, REFUSALS_PER_MINUTE))
+		return;
+	secret_hash(secret, hash);
+	if (run(db_query(
+			audited->db, &ignored,
+			WITH_REFUSED
+			"UPDATE audit SET repeats = repeats + 1 WHERE serial = (SELECT max(serial) "
+			"FROM audit a JOIN refused r ON a.account = r.account AND key_id IS r.id "
+			"WHERE status = 401 AND time_ns > now_ns() - ?2)",
+			"bi", hash, sizeof(hash), (int64_t)REFUSALS_MERGED_NS),
+		&ignored) == 0)
+		run(db_query(audited->db, &ignored,
+			     WITH_REFUSED
+			     "INSERT INTO audit (account, time_ns, key_id, key_name, peer, action, "
+			     "status) SELECT account, now_ns(), id, name, ?2, ?3 || ' ' || ?4, 401 "
+			     "FROM refused",
+			     "bttt", hash, sizeof(hash), text_or_null(exchange_peer(exchange)),
+			     method, pattern),
+		    &ignored);
 }
 
-void audit_note_outcome(struct exchange *exchange, unsigned status)
+void audit_note_retention(int64_t account, const char *action, const char *id, const char *name)
 {
-	audited->answers_by_class[status / 100]++;
+	struct error err;
+
+	if (run(db_query(audited->db, &err,
+			 "INSERT INTO audit (account, time_ns, is_by_retention, action, subject, "
+			 "subject_name, status) VALUES (?1, now_ns(), 1, ?2, ?3, " UNLESS_ERASED(
+				 "?4", "?1") ", 204)",
+			 "ittt", account, action, id, text_or_null(name)),
+		&err) < 0)
+		log_line("not in the audit log: %s of %s: %s", action, id, err.text);
+}
+
+static void queue_outcome(const struct exchange *exchange)
+{
 	if (!exchange->tag.audit_serial)
 		return;
 	if (!outcomes.len)
 		timer_set(flush_timer, FLUSH_MS);
-	buffer_append(&outcomes, &(struct outcome){ exchange->tag, status },
-		      sizeof(struct outcome));
+	buffer_append(&outcomes, &exchange->tag, sizeof(exchange->tag));
+}
+
+void audit_set_named_subject(struct exchange *exchange, const char *id, const char *name)
+{
+	struct exchange_tag *tag = &exchange->tag;
+
+	snprintf(tag->subject, sizeof(tag->subject), "%s", id);
+	snprintf(tag->subject_name, sizeof(tag->subject_name), "%s", name);
+	/* A stream of events may have begun before its subject existed. */
+	if (tag->has_outcome)
+		queue_outcome(exchange);
+}
+
+void audit_set_subject(struct exchange *exchange, const char *id)
+{
+	if (!text_equal(exchange->tag.subject, id))
+		audit_set_named_subject(exchange, id, "");
+}
+
+void audit_note_outcome(struct exchange *exchange, unsigned status)
+{
+	struct exchange_tag *tag = &exchange->tag;
+
+	audited->answers_by_class[status / 100] += !tag->has_outcome;
+	tag->has_outcome = true;
+	tag->status = status;
+	queue_outcome(exchange);
+	/* After a crash, nothing else would tell what it was. */
+	if (exchange->request.llhttp.method == HTTP_DELETE)
+		audit_flush();
 }

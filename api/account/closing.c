@@ -1,5 +1,7 @@
 #include "api/account/closing.h"
 
+#include "api/auth/access.h"
+
 #include "api/net/ssh_forward.h"
 #include "api/proxy/sites.h"
 #include "api/sandbox/spares.h"
@@ -9,6 +11,7 @@ struct change {
 	struct daemon *daemon;
 	const struct account_row *row;
 	uint8_t recovery_hash[SECRET_HASH_SIZE];
+	const char *maker;
 	char *secret;
 };
 
@@ -46,6 +49,10 @@ static int run_steps(const struct change *change, const char *const *steps, stru
 static int remove_ways_in(const struct change *change, struct error *err)
 {
 	static const char *const steps[] = {
+		"UPDATE access SET is_withdrawn = 1, pass_id = NULL WHERE kind = 3 AND key_id IN "
+		"(SELECT id FROM keys WHERE account = ?)",
+		"REPLACE INTO revoked_keys SELECT hash, id, account, name FROM keys WHERE account "
+		"= ?",
 		"DELETE FROM keys WHERE account = ?",
 		"DELETE FROM hosted_ports WHERE sandbox_id IN (SELECT id FROM sandboxes WHERE "
 		"account = ?)",
@@ -78,6 +85,7 @@ static void cut_visitors(const struct change *change)
 		ssh_forward_close(change->daemon, json_string_value(id));
 	}
 	spares_forget_account(change->daemon, change->row->serial);
+	access_settle(change->daemon);
 }
 
 static int store_closed(void *context, struct error *err)
@@ -120,20 +128,38 @@ char *account_close(struct daemon *daemon, struct account_row *row, struct error
 	return change.secret;
 }
 
+static int store_first_key(void *context, struct error *err)
+{
+	struct change *change = context;
+
+	change->secret = caller_first_key(change->daemon->db, change->row, change->maker, err);
+	return change->secret ? 0 : -1;
+}
+
+char *account_renew_first_key(struct daemon *daemon, struct account_row *row, const char *maker,
+			      struct error *err)
+{
+	struct change change = { daemon, .row = row, .maker = maker };
+
+	if (row->state != ACCOUNT_OPEN ? conflict(err, "the account is not open")
+				       : apply(&change, store_first_key, row, err))
+		return NULL;
+	access_settle(daemon);
+	return change.secret;
+}
+
 static int store_open(void *context, struct error *err)
 {
 	static const char *const steps[] = { "UPDATE accounts SET state = 'open', closed_ns = 0, "
 					     "recovery_hash = NULL WHERE id = ?",
 					     NULL };
-	struct change *change = context;
-
-	change->secret = caller_first_key(change->daemon->db, change->row->serial, err);
-	return change->secret ? run_steps(change, steps, err) : -1;
+	return store_first_key(context, err) ?: run_steps(context, steps, err);
 }
 
-char *account_reopen(struct daemon *daemon, struct account_row *row, struct error *err)
+char *account_reopen(struct daemon *daemon, struct account_row *row, const char *maker,
+		     struct error *err)
 {
-	struct change change = { daemon, .row = row };
+	struct change change = { daemon, .row = row, .maker = maker };
 
 	if (row->state != ACCOUNT_CLOSED ||
 	    row->closed_ns + REOPENING_NS <= daemon_now_ns(daemon)) {
@@ -162,7 +188,9 @@ static int store_erased(void *context, struct error *err)
 		"DELETE FROM environments WHERE account = ?",
 		"DELETE FROM upgrades WHERE account = ?",
 		"DELETE FROM webhooks WHERE account = ?",
-		"UPDATE audit SET peer = NULL WHERE account = ?",
+		"DELETE FROM revoked_keys WHERE account = ?",
+		"UPDATE audit SET peer = NULL, key_name = NULL, subject_name = NULL WHERE account "
+		"= ?",
 		NULL,
 	};
 

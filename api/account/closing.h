@@ -13,8 +13,11 @@
 /* These change the row too. The wrong state, or the last operator, is EEXIST. */
 /* Gives the recovery code. */
 char *account_close(struct daemon *daemon, struct account_row *row, struct error *err);
-/* Gives the secret of a new key. */
-char *account_reopen(struct daemon *daemon, struct account_row *row, struct error *err);
+/* These two give the secret of a new first key. maker is the id of the key that asks, or "". */
+char *account_reopen(struct daemon *daemon, struct account_row *row, const char *maker,
+		     struct error *err);
+char *account_renew_first_key(struct daemon *daemon, struct account_row *row, const char *maker,
+			      struct error *err);
 int account_erase(struct daemon *daemon, struct account_row *row, struct error *err);
 
 int account_require_other_operator(sqlite3 *db, const struct account_row *row, struct error *err);

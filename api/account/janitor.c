@@ -1,5 +1,6 @@
 #include "api/account/janitor.h"
 
+#include "api/account/audit.h"
 #include "api/account/closing.h"
 #include "api/account/usage.h"
 #include "api/image/import.h"
@@ -7,6 +8,7 @@
 #include "api/sandbox/snapshots.h"
 #include "api/secrets/share.h"
 #include "api/secrets/upgrade.h"
+#include "api/store/snapshot_rows.h"
 #include "lib/log.h"
 
 #define IDLE_MS 60000
@@ -25,7 +27,10 @@ static int erase_account(struct daemon *daemon, const char *id, struct error *er
 	struct account_row row;
 	int found = account_rows_find(daemon->db, id, &row, err);
 
-	return found <= 0 ? found : account_erase(daemon, &row, err) ?: 1;
+	if (found <= 0 || account_erase(daemon, &row, err) < 0)
+		return found ? -1 : 0;
+	audit_note_retention(row.serial, "POST /v1/account/erase", row.id, "");
+	return 1;
 }
 
 static int delete_sandbox(struct daemon *daemon, const char *id, struct error *err)
@@ -33,7 +38,10 @@ static int delete_sandbox(struct daemon *daemon, const char *id, struct error *e
 	autorow struct sandbox_row row = { 0 };
 	int found = sandbox_rows_get(daemon->db, id, &row, err);
 
-	return found <= 0 ? found : sandbox_delete(daemon, &row, err) ?: 1;
+	if (found <= 0 || sandbox_delete(daemon, &row, err) < 0)
+		return found ? -1 : 0;
+	audit_note_retention(row.account, "DELETE /v1/sandboxes/{}", row.id, row.name);
+	return 1;
 }
 
 static int give_order(struct daemon *daemon, const char *id, struct order order, struct error *err)
@@ -63,7 +71,13 @@ static int renew_snapshot(struct daemon *daemon, const char *id, struct error *e
 
 static int delete_snapshot(struct daemon *daemon, const char *id, struct error *err)
 {
-	return snapshots_remove(daemon, id, err) ?: 1;
+	autosnapshot struct snapshot_row row = { 0 };
+	int found = snapshot_rows_get(daemon->db, id, &row, err);
+
+	if (found <= 0 || snapshots_remove(daemon, id, err) < 0)
+		return found ? -1 : 0;
+	audit_note_retention(row.account, "DELETE /v1/snapshots/{}", row.id, row.name);
+	return 1;
 }
 
 static int delete_share(struct daemon *daemon, const char *id, struct error *err)
@@ -93,6 +107,7 @@ static const struct duty {
 	{ "SELECT id FROM snapshots WHERE " OF_ACCOUNTS("state = 'erased'"), delete_snapshot },
 	{ "SELECT id FROM snapshots WHERE name IS NOT NULL AND " OF_ACCOUNTS("zero_retention"),
 	  delete_snapshot },
+	{ "SELECT id FROM snapshots WHERE is_discarded", delete_snapshot },
 	{ "SELECT id FROM shares WHERE snapshot_id NOT IN (SELECT id FROM snapshots)",
 	  delete_share },
 	{ "SELECT id FROM images WHERE " OF_ACCOUNTS("state = 'erased'"), delete_image },

@@ -1,5 +1,7 @@
 #include "api/account/purge.h"
 
+#include "api/auth/access.h"
+
 #include "api/sandbox/life.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
@@ -42,6 +44,7 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 		timer_set(purge->timer, MAX(clock_ms_until(purge->rests_until_ns), 100));
 		return;
 	}
+	access_tidy(daemon);
 	/* A reader from outside holds it up, and is not waited for. */
 	if (db_empty_log(daemon->db) < 0)
 		purge_within(daemon, PURGE_SOON_MS);

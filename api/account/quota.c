@@ -2,24 +2,28 @@
 
 #include <inttypes.h>
 
-/* A disk counts at its full size, once more for each automatic snapshot that it may come to have.
+/*
+ * A disk counts at its full size, once more for each automatic snapshot that it may come to have.
+ * So does memory, which a stop or a named snapshot writes to the pool.
  */
 int quota_read_use(sqlite3 *db, int64_t account, uint64_t used[QUOTA_KINDS], struct error *err)
 {
-	autofinalize sqlite3_stmt *query =
-		db_query(db, err,
-			 "SELECT count(*), total(iif(is_up, spec ->> '$.cpus', 0)), "
-			 "total(iif(is_up, spec ->> '$.memoryMib', 0)), "
-			 "total((spec ->> '$.diskMib') * (1 + iif(spec ->> '$.autoSnapshotMs', "
-			 "spec ->> '$.autoSnapshotsKept', 0))) + "
-			 "(SELECT total(spec ->> '$.diskMib') FROM snapshots WHERE account = ?1 "
-			 "AND name IS NOT NULL) + "
-			 "(SELECT total(spec ->> '$.diskMib') FROM shares WHERE account = ?1) + "
-			 "(SELECT total(details ->> '$.diskBytes') / 1048576 FROM images WHERE "
-			 "account = ?1) "
-			 "FROM (SELECT spec, state IN ('creating', 'running', 'paused') AS is_up "
-			 "FROM sandboxes WHERE account = ?1 AND state != 'deleting')",
-			 "i", account);
+	autofinalize sqlite3_stmt *query = db_query(
+		db, err,
+		"SELECT count(*), total(iif(is_up, spec ->> '$.cpus', 0)), "
+		"total(iif(is_up, spec ->> '$.memoryMib', 0)), "
+		"total((spec ->> '$.memoryMib') + (spec ->> '$.diskMib') * (1 + iif(spec ->> "
+		"'$.autoSnapshotMs', "
+		"spec ->> '$.autoSnapshotsKept', 0))) + "
+		"(SELECT total((spec ->> '$.diskMib') + has_memory * (spec ->> '$.memoryMib')) "
+		"FROM snapshots WHERE account = ?1 "
+		"AND name IS NOT NULL) + "
+		"(SELECT total(spec ->> '$.diskMib') FROM shares WHERE account = ?1) + "
+		"(SELECT total(details ->> '$.diskBytes') / 1048576 FROM images WHERE "
+		"account = ?1) "
+		"FROM (SELECT spec, state IN ('creating', 'running', 'paused') AS is_up "
+		"FROM sandboxes WHERE account = ?1 AND state != 'deleting')",
+		"i", account);
 
 	if (db_step(query, err) < 0)
 		return -1;
@@ -68,9 +72,10 @@ int quota_admit_new(sqlite3 *db, const struct account_row *account, const struct
 		    unsigned count, struct error *err)
 {
 	uint64_t disks = 1 + (spec->auto_snapshot_ms ? spec->auto_snapshots_kept : 0);
-	const uint64_t wanted[QUOTA_KINDS] = { count, (uint64_t)count * spec->cpus,
-					       count * spec->memory_mib,
-					       count * disks * spec->disk_mib };
+	const uint64_t wanted[QUOTA_KINDS] = {
+		count, (uint64_t)count * spec->cpus, count * spec->memory_mib,
+		count * (disks * spec->disk_mib + spec->memory_mib)
+	};
 
 	return admit(db, account, wanted, err);
 }

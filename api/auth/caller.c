@@ -2,6 +2,7 @@
 
 #include <openssl/crypto.h>
 
+#include "api/auth/access.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
@@ -102,15 +103,20 @@ bool caller_reaches(const struct caller *caller, const char *sandbox_id,
 		text_equal(spec->tool_key, caller->key.id));
 }
 
-char *caller_first_key(sqlite3 *db, int64_t account, struct error *err)
+char *caller_first_key(sqlite3 *db, const struct account_row *account, const char *maker,
+		       struct error *err)
 {
-	struct key_row key = { .account = account, .name = FIRST_KEY_NAME, .scopes = SCOPES_ALL };
+	struct key_row earlier,
+		key = { .account = account->serial, .name = FIRST_KEY_NAME, .scopes = SCOPES_ALL };
+	int had_one = key_rows_find(db, key.account, key.name, &earlier, err);
 	uint8_t hash[SECRET_HASH_SIZE];
 	char *secret = secret_draw(KEY_PREFIX, hash);
 
-	if (db_commit(db_query(db, err, "DELETE FROM keys WHERE account = ? AND name = ?", "it",
-			       account, key.name),
-		      true, err) == 0 &&
+	/* An operator's would be a way back in for a revoked key. A tenant's is the tenant's own.
+	 */
+	if (account->is_operator)
+		snprintf(key.created_by, sizeof(key.created_by), "%s", maker);
+	if ((had_one == 0 || (had_one > 0 && access_revoke_key(db, earlier.id, err) == 0)) &&
 	    key_rows_insert(db, &key, hash, err) == 0)
 		return secret;
 	free(secret);

@@ -34,5 +34,8 @@ struct reach caller_reach(const struct caller *caller);
 bool caller_reaches(const struct caller *caller, const char *sandbox_id,
 		    const struct sandbox_spec *spec);
 
-/* Makes the key "first", or replaces it: all scopes, and no expiry. Gives its secret. */
-char *caller_first_key(sqlite3 *db, int64_t account, struct error *err);
+/* Makes the key "first", and revokes any earlier one: all scopes, and no expiry. Gives its secret.
+ */
+/* It is for within a transaction. maker is the id of the key that asks, or "". */
+char *caller_first_key(sqlite3 *db, const struct account_row *account, const char *maker,
+		       struct error *err);

@@ -4,11 +4,13 @@
 #include <openssl/crypto.h>
 #include <sys/stat.h>
 
+#include "api/auth/access.h"
 #include "api/auth/scopes.h"
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 #include "lib/home.h"
 #include "lib/random.h"
+#include "lib/text.h"
 
 static int create_owner_key(int home_fd)
 {
@@ -54,12 +56,21 @@ static int replace(void *context, struct error *err)
 		db_query(db, err,
 			 "SELECT min(id) FROM accounts WHERE is_operator AND state = 'open'", ""),
 		err);
-	if (key.account < 0 ||
-	    db_commit(db_query(db, err,
-			       "DELETE FROM keys WHERE hash = (SELECT value FROM node WHERE name = "
-			       "'owner_key') OR (account = ? AND name = ?)",
-			       "it", key.account, key.name),
-		      true, err) < 0 ||
+	autojson json_t *earlier =
+		db_texts(db_query(db, err, "SELECT id FROM keys WHERE name = ? AND hash != ?", "tb",
+				  key.name, new->hash, (size_t)SECRET_HASH_SIZE),
+			 err);
+	struct key_row known;
+	int is_known = key_rows_by_hash(db, new->hash, &known, err);
+	json_t *id;
+	size_t i;
+
+	if (key.account < 0 || !earlier || is_known < 0)
+		return -1;
+	json_array_foreach(earlier, i, id)
+		if (access_revoke_key(db, json_string_value(id), err) < 0)
+			return -1;
+	if (!(is_known && text_equal(known.name, key.name)) &&
 	    key_rows_insert(db, &key, new->hash, err) < 0)
 		return -1;
 	return db_commit(db_query(db, err, "REPLACE INTO node VALUES ('owner_key', ?)", "b",

@@ -7,5 +7,5 @@
 
 /* For root: hashes that key, which it first makes if there is none. */
 int owner_key_provide(int home_fd, uint8_t hash[SECRET_HASH_SIZE], struct error *err);
-/* A key that is new takes the place of the last one. One that was revoked stays so. */
+/* A secret that is new revokes the last key, unless the API gave it to that key. */
 int owner_key_install(sqlite3 *db, const uint8_t hash[SECRET_HASH_SIZE], struct error *err);

@@ -17,9 +17,10 @@ static const char *const by_default[] = {
 	"traceRedirects", "inspectCors",       "inspectCaller",	 NULL
 };
 /* Their answers would put a key, or a way to one, into the guest. */
-static const char *const giving_keys[] = { "createKey",	      "createSignIn", "createAccount",
-					   "replaceFirstKey", "closeAccount", "closeOwnAccount",
-					   "reopenAccount",   "reopenByCode", NULL };
+static const char *const giving_keys[] = {
+	"createKey",	"replaceKey",	   "createSignIn",  "createAccount", "replaceFirstKey",
+	"closeAccount", "closeOwnAccount", "reopenAccount", "reopenByCode",  NULL
+};
 
 static bool is_among(const char *id, const char *const ids[])
 {

@@ -3,6 +3,8 @@
  * on standard output, reads our messages on standard input, and has the logs on standard error. The
  * code can write any line itself, so every limit is kept here.
  */
+#include "api/aside.h"
+#include "api/execute/outflow.h"
 #include "api/image/import.h"
 #include "api/operation/catalog.h"
 #include "api/operation/own_call.h"
@@ -11,6 +13,7 @@
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/embed.h"
+#include "lib/ends.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
@@ -36,13 +39,25 @@ struct execution {
 	char command_id[MACHINE_ID_SIZE];
 	uint64_t timeout_ms;
 	struct event *timer; /* there once the command has started */
-	struct buffer line, logs;
-	bool logs_are_cut, has_logged_shortage;
+	struct buffer line;
+	struct ends logs;
+	bool has_logged_shortage;
 	unsigned calls;
+	struct outflow outflow;
+	struct long_call *being_read;
 	struct own_call *pending;
 	/* One of these is there after the runner's last line. The value is its JSON, as written. */
 	struct buffer value;
 	json_t *error;
+};
+
+/* A call whose line is too long to be read on the loop. */
+struct long_call {
+	struct aside aside;
+	struct execution *execution; /* NULL once it has ended */
+	struct buffer line;
+	json_t *value;
+	json_error_t problem;
 };
 
 static json_t *new_error(const char *code, json_t *message)
@@ -53,17 +68,15 @@ static json_t *new_error(const char *code, json_t *message)
 /* Takes error over, which is NULL for a success. The execution is gone afterwards. */
 static void finish(struct execution *execution, json_t *error)
 {
-	const char *logs = buffer_text(&execution->logs);
-	size_t len = execution->logs_are_cut ? text_whole_characters(logs, execution->logs.len)
-					     : execution->logs.len;
-	autobuffer struct buffer body = { 0 };
+	autobuffer struct buffer logs = ends_join(&execution->logs, true), body = { 0 };
 
 	/* The value is not written anew, which would round its numbers. */
 	buffer_printf(&body, "{\"value\":%s,", error ? "null" : buffer_text(&execution->value));
 
 	autojson json_t *rest =
-		json_pack("{so? so sb si}", "error", error, "logs", json_from_bytes(logs, len),
-			  "logsTruncated", execution->logs_are_cut, "calls", execution->calls);
+		json_pack("{so? so sb si}", "error", error, "logs",
+			  json_from_bytes(buffer_text(&logs), logs.len), "logsTruncated",
+			  execution->logs.left_out > 0, "calls", execution->calls);
 	autofree char *text = json_dumps(rest, JSON_COMPACT | JSON_EMBED);
 
 	buffer_printf(&body, "%s}\n", text);
@@ -95,11 +108,9 @@ static void put_message(struct buffer *out, const char *text, size_t len)
 	buffer_append(out, text, len);
 }
 
-/* Takes message over. */
-static void reply(struct execution *execution, json_t *message)
+static void reply(struct execution *execution, const char *field, const char *json)
 {
-	autojson json_t *owned = message;
-	autofree char *text = json_dumps(owned, JSON_COMPACT);
+	autofree char *text = xasprintf("{\"%s\":%s}", field, json);
 	autobuffer struct buffer bytes = { 0 };
 	struct buffer *frames = &execution->call.frames;
 
@@ -117,7 +128,10 @@ static void reply(struct execution *execution, json_t *message)
 
 static void refuse_call(struct execution *execution, const char *code, const char *message)
 {
-	reply(execution, json_pack("{so}", "error", new_error(code, json_from_text(message))));
+	autojson json_t *error = new_error(code, json_from_text(message));
+	autofree char *text = json_dumps(error, JSON_COMPACT);
+
+	reply(execution, "error", text);
 }
 
 static void on_call_answered(void *context, const struct own_answer *answer)
@@ -128,7 +142,7 @@ static void on_call_answered(void *context, const struct own_answer *answer)
 	if (answer->code)
 		refuse_call(execution, answer->code, answer->message);
 	else
-		reply(execution, json_pack("{sO}", "value", answer->value));
+		reply(execution, "value", answer->text);
 }
 
 static void make_call(struct execution *execution, const char *id, json_t *input)
@@ -141,6 +155,7 @@ static void make_call(struct execution *execution, const char *id, json_t *input
 				       CALL_MAX,
 				       on_call_answered,
 				       execution };
+	const char *leak;
 	struct error err;
 
 	if (!request.operation) {
@@ -153,6 +168,8 @@ static void make_call(struct execution *execution, const char *id, json_t *input
 			  "--mcp-operations'",
 			  id);
 		refuse_call(execution, "operation_not_allowed", err.text);
+	} else if ((leak = outflow_judge(&execution->outflow, daemon, request.operation, input))) {
+		refuse_call(execution, "operation_not_allowed", leak);
 	} else if (!(execution->pending = own_call_start(&request, &err))) {
 		refuse_call(execution, "invalid_input", err.text);
 	}
@@ -182,14 +199,65 @@ static json_t *take_call(struct execution *execution, json_t *call)
 	return NULL;
 }
 
+static json_t *parse_line(const struct buffer *line, json_error_t *problem)
+{
+	const char *start = buffer_text(line), *text = strchrnul(start, ' ');
+
+	return json_from_any(text, line->len - (text - start), problem);
+}
+
+static void read_long_call(struct aside *aside)
+{
+	struct long_call *call = container_of(aside, struct long_call, aside);
+
+	call->value = parse_line(&call->line, &call->problem);
+}
+
+static void take_long_call(struct aside *aside)
+{
+	struct long_call *call = container_of(aside, struct long_call, aside);
+	struct execution *execution = call->execution;
+
+	if (execution) {
+		execution->being_read = NULL;
+
+		json_t *error =
+			call->value ? take_call(execution, call->value)
+				    : new_error("bad_value", json_from_text(call->problem.text));
+
+		if (error)
+			finish(execution, error);
+	}
+	json_decref(call->value);
+	buffer_free(&call->line);
+	free(call);
+}
+
+static void start_long_call(struct execution *execution)
+{
+	struct long_call *call = execution->being_read = xcalloc(1, sizeof(*call));
+
+	*call = (struct long_call){ { read_long_call, .done = take_long_call },
+				    execution,
+				    .line = execution->line };
+	execution->line = (struct buffer){ 0 };
+	aside_start(&call->aside, call->line.len);
+}
+
 static json_t *take_line(struct execution *execution)
 {
 	const char *line = buffer_text(&execution->line), *text = strchrnul(line, ' ');
 	json_error_t problem;
-	autojson json_t *value = json_from_any(text, execution->line.len - (text - line), &problem);
 
-	if (execution->pending || execution->value.len || execution->error)
+	if (execution->being_read || execution->pending || execution->value.len || execution->error)
 		return frame_error("a line out of turn");
+	if (text_after(line, "call ") && execution->line.len >= ASIDE_BYTES_MIN) {
+		start_long_call(execution);
+		return NULL;
+	}
+
+	autojson json_t *value = parse_line(&execution->line, &problem);
+
 	if (!value && (text_after(line, "value ") || text_after(line, "call ")))
 		return new_error("bad_value", json_from_text(problem.text));
 	if (text_after(line, "call "))
@@ -246,10 +314,8 @@ static json_t *take_lines(struct execution *execution, struct wire_field data)
 static void take_logs(struct execution *execution, struct wire_field data)
 {
 	static const char shortage[] = "out of memory";
-	size_t len = MIN(data.len, LOGS_MAX - execution->logs.len);
 
-	buffer_append(&execution->logs, data.data, len);
-	execution->logs_are_cut |= len < data.len;
+	ends_append(&execution->logs, LOGS_MAX, data.data, data.len);
 	execution->has_logged_shortage |= !!memmem(data.data, data.len, shortage, strlen(shortage));
 }
 
@@ -305,10 +371,12 @@ static void on_free(struct agent_request *call)
 	struct execution *execution = container_of(call, struct execution, call);
 
 	own_call_cancel(execution->pending);
+	if (execution->being_read)
+		execution->being_read->execution = NULL;
 	if (execution->timer)
 		event_free(execution->timer);
 	buffer_free(&execution->line);
-	buffer_free(&execution->logs);
+	ends_free(&execution->logs);
 	buffer_free(&execution->value);
 	json_decref(execution->error);
 }
@@ -369,6 +437,7 @@ void route_execute(struct request *request)
 			  "none", "noEnv", true, "snapshots", false);
 
 	execution->call.ops = &ops;
+	execution->outflow.account = request->account;
 	execution->timeout_ms = number_field(body, "timeoutMs") ?: TIMEOUT_MS_DEFAULT;
 	put_command(execution, text_field(body, "code"),
 		    text_equal(text_field(body, "language"), "python"));

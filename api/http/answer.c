@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/aside.h"
+#include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/fields.h"
 #include "lib/text.h"
@@ -12,6 +14,18 @@
 /* A browser would keep the dashboard's answers on its disk, and may share them across tokens. */
 #define NOT_CACHED "Cache-Control: no-store\r\n"
 #define JSON_HEADERS "Content-Type: application/json\r\n" NOT_CACHED
+
+/* What writing one value costs, in bytes of text. */
+#define VALUE_COST 32
+
+struct writing {
+	struct aside aside;
+	struct exchange *exchange; /* NULL once the client has left */
+	unsigned status;
+	json_t *(*make)(void *source);
+	void *source;
+	struct buffer line;
+};
 
 static int append(const char *text, size_t len, void *line)
 {
@@ -36,11 +50,57 @@ void answer_json_text(struct exchange *exchange, unsigned status, const struct b
 			text->data, text->len);
 }
 
+static void write_line(struct aside *aside)
+{
+	struct writing *writing = container_of(aside, struct writing, aside);
+
+	writing->line = to_line(writing->make(writing->source));
+}
+
+static void send_line(struct aside *aside)
+{
+	struct writing *writing = container_of(aside, struct writing, aside);
+
+	if (writing->exchange && writing->line.len >= ASIDE_BYTES_MIN)
+		exchange_answer_taking(writing->exchange, writing->status, JSON_HEADERS,
+				       &writing->line);
+	else if (writing->exchange)
+		answer_json_text(writing->exchange, writing->status, &writing->line);
+	buffer_free(&writing->line);
+	free(writing);
+}
+
+static void on_abandoned(struct exchange *exchange)
+{
+	((struct writing *)exchange->context)->exchange = NULL;
+}
+
+void answer_json_from(struct exchange *exchange, unsigned status, json_t *(*make)(void *source),
+		      void *source, size_t bytes)
+{
+	static const struct exchange_ops ops = { .on_abandoned = on_abandoned };
+	struct writing *writing = xcalloc(1, sizeof(*writing));
+
+	*writing = (struct writing){
+		{ write_line, .done = send_line }, exchange, status, make, .source = source
+	};
+	exchange->ops = &ops;
+	exchange->context = writing;
+	aside_start(&writing->aside, bytes);
+}
+
+static json_t *as_it_is(void *body)
+{
+	return body;
+}
+
 void answer_json(struct exchange *exchange, unsigned status, json_t *body)
 {
-	autobuffer struct buffer line = to_line(body);
+	struct json_extent extent = { 0 };
 
-	answer_json_text(exchange, status, &line);
+	json_measure(body, &extent, ASIDE_BYTES_MIN / VALUE_COST);
+	answer_json_from(exchange, status, as_it_is, body,
+			 extent.text_bytes + extent.values * VALUE_COST);
 }
 
 void answer_json_with(struct exchange *exchange, unsigned status, const char *headers, json_t *body)
@@ -113,6 +173,8 @@ static const char *error_code(unsigned status)
 
 void answer_errno(struct exchange *exchange, unsigned status, int code, const char *message)
 {
+	if (exchange_has_begun(exchange))
+		exchange_correct_outcome(exchange, status);
 	if (exchange->answers_bytes) {
 		exchange_break(exchange);
 		return;

@@ -10,6 +10,9 @@ void answer_json_text(struct exchange *exchange, unsigned status, const struct b
 void answer_json(struct exchange *exchange, unsigned status, json_t *body);
 void answer_json_with(struct exchange *exchange, unsigned status, const char *headers,
 		      json_t *body);
+/* For a body that is made from this many bytes. make runs aside, and frees what it is made from. */
+void answer_json_from(struct exchange *exchange, unsigned status, json_t *(*make)(void *source),
+		      void *source, size_t bytes);
 /* The first event begins a 200 answer. */
 void answer_event(struct exchange *exchange, json_t *event);
 

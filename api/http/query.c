@@ -48,6 +48,22 @@ json_t *query_to_json(const char *target)
 	return query;
 }
 
+json_t *query_texts(const char *target, const char *name)
+{
+	autofree char *copy = xstrdup(strchr(target, '?') ?: "?");
+	json_t *texts = json_array();
+
+	for (char *rest = copy + 1, *pair; (pair = strsep(&rest, "&"));) {
+		autobuffer struct buffer bytes = { 0 };
+
+		if (!text_equal(strsep(&pair, "="), name))
+			continue;
+		query_decode(pair ?: "", &bytes);
+		json_array_append_new(texts, json_from_bytes(buffer_text(&bytes), bytes.len));
+	}
+	return texts;
+}
+
 bool query_bytes(const char *target, const char *name, struct buffer *value)
 {
 	autofree char *copy = xstrdup(strchr(target, '?') ?: "?");

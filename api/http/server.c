@@ -325,6 +325,29 @@ void exchange_answer(struct exchange *exchange, unsigned status, const char *hea
 	exchange_finish(exchange);
 }
 
+static void free_storage(const void *data, size_t len, void *storage)
+{
+	free(storage);
+}
+
+void exchange_answer_taking(struct exchange *exchange, unsigned status, const char *headers,
+			    struct buffer *body)
+{
+	struct connection *connection = connection_of(exchange);
+
+	write_head(connection, status, headers);
+	evbuffer_add_printf(output_of(connection), "Content-Length: %zu\r\n\r\n", body->len);
+	evbuffer_add_reference(output_of(connection), body->data, body->len, free_storage,
+			       body->storage);
+	*body = (struct buffer){ 0 };
+	exchange_finish(exchange);
+}
+
+void exchange_correct_outcome(struct exchange *exchange, unsigned status)
+{
+	report_outcome(connection_of(exchange), status);
+}
+
 void exchange_begin(struct exchange *exchange, unsigned status, const char *headers)
 {
 	struct connection *connection = connection_of(exchange);

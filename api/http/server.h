@@ -31,7 +31,10 @@ struct exchange_ops {
 struct exchange_tag {
 	char key_id[17], pass_id[17];
 	int64_t audit_serial;
-	char subject[17]; /* the id of what it has acted on */
+	char subject[17], subject_name[256]; /* what it has acted on */
+	int64_t concerned_account;	     /* another one, for an operator's request */
+	bool has_outcome;
+	unsigned status;
 };
 
 /* One request and its answer. */
@@ -79,6 +82,9 @@ void exchange_hold_body(struct exchange *exchange, bool hold);
 /* A whole answer. headers is NULL, or lines that each end in CR LF. */
 void exchange_answer(struct exchange *exchange, unsigned status, const char *headers,
 		     const void *body, size_t len);
+/* The same for a large body, which it takes over instead of copying it. */
+void exchange_answer_taking(struct exchange *exchange, unsigned status, const char *headers,
+			    struct buffer *body);
 /* Or one in pieces. */
 void exchange_begin(struct exchange *exchange, unsigned status, const char *headers);
 /* The same with no chunks: the headers give the length, or the answer has no body. */
@@ -87,6 +93,9 @@ void exchange_write(struct exchange *exchange, const void *data, size_t len);
 void exchange_finish(struct exchange *exchange);
 /* Closes after what was written and leaves it unterminated, so that the client sees the break. */
 void exchange_break(struct exchange *exchange);
+/* For an answer that has begun with 200, and has come to another end. */
+void exchange_correct_outcome(struct exchange *exchange, unsigned status);
+
 /* Answers 101 to a request that is complete, and gives the socket. The exchange is gone. */
 struct bufferevent *exchange_switch_protocols(struct exchange *exchange, const char *headers);
 /* The outermost one, which a client has sent. */

@@ -252,8 +252,7 @@ static void serve(struct request *request, struct rpc *rpc, const char *method,
 
 void route_mcp(struct request *request)
 {
-	const struct buffer *body = &request->exchange->request.body;
-	autojson json_t *message = json_from_any(buffer_text(body), body->len, NULL);
+	const json_t *message = request->body;
 	const char *method = json_exact_text(json_object_get(message, "method"));
 	json_t *id = json_object_get(message, "id");
 	struct rpc rpc = { request->exchange,

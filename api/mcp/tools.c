@@ -46,6 +46,7 @@ static void prepare_command(json_t *input)
 	json_object_set_new(input, "argv",
 			    json_pack("[sss]", "sh", "-c", text_field(input, "command")));
 	json_object_del(input, "command");
+	json_object_set_new(input, "maxOutputBytes", json_integer(OUTPUT_MAX));
 	json_object_set_new(
 		input, "timeoutMs",
 		json_integer(number_field(input, "timeoutMs") ?: COMMAND_TIMEOUT_MS_DEFAULT));
@@ -75,40 +76,10 @@ static json_t *present_sandboxes(const json_t *input, json_t *answer)
 			 json_object_get(answer, "nextCursor"));
 }
 
-/* Keeps the start and the end, where a failure's cause tends to be. Gives whether it has cut. */
-static bool cap_output(json_t *result, const char *stream)
-{
-	const char *text = text_field(result, stream);
-	size_t len = json_string_length(json_object_get(result, stream));
-	autobuffer struct buffer kept = { 0 };
-
-	if (len <= OUTPUT_MAX)
-		return false;
-
-	size_t head = text_whole_characters(text, OUTPUT_MAX / 2);
-	size_t tail = text_whole_characters(text, len - OUTPUT_MAX / 2);
-
-	buffer_append(&kept, text, head);
-	buffer_printf(&kept, "\n[%zu bytes were cut here]\n", tail - head);
-	buffer_append(&kept, text + tail, len - tail);
-	json_object_set_new(result, stream, json_from_bytes(kept.data, kept.len));
-	return true;
-}
-
 static json_t *present_command(const json_t *input, json_t *answer)
 {
-	json_t *result = json_pick(
-		answer, (const char *const[]){ "exitCode", "timedOut", "stdout", "stderr", NULL });
-	bool lacks_end = json_is_true(json_object_get(answer, "truncated"));
-	bool is_out_cut = cap_output(result, "stdout"), is_err_cut = cap_output(result, "stderr");
-
-	json_object_set_new(result, "truncated",
-			    json_boolean(lacks_end || is_out_cut || is_err_cut));
-	if (lacks_end)
-		json_object_set_new(
-			result, "note",
-			json_string("what followed the first 4 MiB of an output is missing too"));
-	return result;
+	return json_pick(answer, (const char *const[]){ "exitCode", "timedOut", "stdout", "stderr",
+							"truncated", NULL });
 }
 
 static json_t *present_file(const json_t *input, const struct buffer *body)

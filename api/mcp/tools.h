@@ -5,8 +5,8 @@
 #include "api/operation/own_call.h"
 #include "api/routes/router.h"
 
-/* The most that an operation answers a tool with: two streams of 4 MiB, each byte an escape. */
-#define TOOL_ANSWER_MAX (49 * MIB)
+/* The most that an operation answers a tool with, which a page of a list stays below. */
+#define TOOL_ANSWER_MAX (8 * MIB)
 
 /* The definitions of those that the caller's key may use. */
 json_t *tools_list(const struct request *request);

@@ -13,13 +13,14 @@ search:
     limit: { type: integer, minimum: 1, maximum: 10, default: 3 }
 
 execute:
-  title: Run code with no network
+  title: Run code that can call the API and inspect public services
   description: >
     Runs `code` as the body of an async JavaScript function, or a Python one, and gives what it returns
-    and what it prints. Each call gets a fresh microVM with no network and no secrets, and nothing
+    and what it prints. Each call gets a fresh microVM with no network device and no secrets, and nothing
     survives it. Its only way out is `await api.call(operationId, input)`; `search` finds the
     operations, among them inspections of JWTs, DNS, mail records, HTTP headers, TLS, redirects and
-    CORS. A refused call throws an ApiError with a `code`. Limits: 30 s by default, 512 MiB of memory,
+    CORS. Inspections reach the internet, and are refused once the run has read anything else. A refused
+    call throws an ApiError with a `code`. Limits: 30 s by default, 512 MiB of memory,
     100 calls, a value of 256 KiB and 64 KiB of logs.
   operation: executeCode
   hints: [readOnly, openWorld]

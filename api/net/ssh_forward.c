@@ -3,6 +3,7 @@
 #include <event2/buffer.h>
 #include <openssl/evp.h>
 
+#include "api/auth/withdrawal.h"
 #include "api/http/acceptor.h"
 #include "api/http/tls_socket.h"
 #include "api/net/splice.h"
@@ -129,6 +130,10 @@ static void on_client(void *context, int fd, const struct sockaddr *peer)
 	login->client = bufferevent_socket_new(daemon->base, fd, BEV_OPT_CLOSE_ON_FREE);
 	LIST_INSERT_HEAD(&forward->logins, login, link);
 	forward->login_count++;
+	if (withdrawals_block_ssh(daemon, forward->id) && sandbox_is_ready(daemon, forward->id)) {
+		refuse(login, "a revoked key is being removed from the sandbox; try again shortly");
+		return;
+	}
 	/* Nobody has shown a key yet, so this wakes nothing. */
 	if (!sandbox_is_ready(daemon, forward->id) ||
 	    !(login->tunnel = tunnel_open(daemon->base, forward->id, TUNNEL_TO_SSH, &ignored))) {
@@ -203,17 +208,31 @@ void ssh_forward_restore(struct daemon *daemon, const char *id)
 		sandbox_rows_update(daemon->db, &row, &ignored);
 }
 
-void ssh_forward_close(struct daemon *daemon, const char *id)
+static struct ssh_forward *find(struct daemon *daemon, const char *id)
 {
 	struct ssh_forward *forward;
 
 	LIST_FOREACH(forward, &daemon->ssh_forwards, link)
 		if (text_equal(forward->id, id))
 			break;
+	return forward;
+}
+
+void ssh_forward_cut_logins(struct daemon *daemon, const char *id)
+{
+	struct ssh_forward *forward = find(daemon, id);
+
+	while (forward && !LIST_EMPTY(&forward->logins))
+		end_login(LIST_FIRST(&forward->logins));
+}
+
+void ssh_forward_close(struct daemon *daemon, const char *id)
+{
+	struct ssh_forward *forward = find(daemon, id);
+
 	if (!forward)
 		return;
-	while (!LIST_EMPTY(&forward->logins))
-		end_login(LIST_FIRST(&forward->logins));
+	ssh_forward_cut_logins(daemon, id);
 	acceptor_free(forward->acceptor);
 	daemon->ssh_ports_taken[forward->port / 8] &= ~BIT(forward->port % 8);
 	LIST_REMOVE(forward, link);

@@ -11,6 +11,7 @@ void ssh_forward_open(struct daemon *daemon, struct sandbox_row *row);
 void ssh_forward_restore(struct daemon *daemon, const char *id);
 /* Ends its logins too. Repeating it is harmless. */
 void ssh_forward_close(struct daemon *daemon, const char *id);
+void ssh_forward_cut_logins(struct daemon *daemon, const char *id);
 
 /* These give JSON's null for a sandbox that has none. */
 json_t *ssh_endpoint_to_json(const struct daemon *daemon, const struct sandbox_row *row);

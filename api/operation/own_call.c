@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "api/account/audit.h"
+#include "api/aside.h"
 #include "api/operation/compose.h"
 #include "api/routes/bytes_json.h"
 #include "api/routes/router.h"
@@ -16,6 +17,11 @@ struct own_call {
 	struct http_server server;
 	struct bufferevent *socket; /* the client's end */
 	struct http_parser answer;
+	/* Once the answer has ended. */
+	struct aside aside;
+	bool is_cancelled;
+	json_t *value;
+	char *text;
 };
 
 static void on_request(void *context, struct exchange *exchange)
@@ -39,13 +45,22 @@ static void hang_up(struct own_call *call)
 	http_server_cut(&call->server, NULL, NULL);
 }
 
+static void free_call(struct own_call *call)
+{
+	http_parser_free(&call->answer);
+	json_decref(call->value);
+	free(call->text);
+	free(call);
+}
+
 void own_call_cancel(struct own_call *call)
 {
-	if (!call)
-		return;
-	hang_up(call);
-	http_parser_free(&call->answer);
-	free(call);
+	if (call && call->aside.work) {
+		call->is_cancelled = true;
+	} else if (call) {
+		hang_up(call);
+		free_call(call);
+	}
 }
 
 static json_t *read_value(const struct http_parser *answer)
@@ -58,10 +73,21 @@ static json_t *read_value(const struct http_parser *answer)
 						    : bytes_to_json(text, answer->body.len);
 }
 
-static void finish(struct own_call *call, bool is_whole)
+static void read_answer(struct aside *aside)
 {
-	autojson json_t *value = is_whole ? read_value(&call->answer) : NULL;
-	struct own_answer answer = { .body = &call->answer.body, .value = value };
+	struct own_call *call = container_of(aside, struct own_call, aside);
+
+	call->value = read_value(&call->answer);
+	call->text = json_dumps(call->value, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+static void hand_over(struct aside *aside)
+{
+	struct own_call *call = container_of(aside, struct own_call, aside);
+	json_t *value = call->value;
+	struct own_answer answer = { .body = &call->answer.body,
+				     .value = value,
+				     .text = call->text };
 	autofree char *too_large =
 		xasprintf("the answer exceeds the limit of %zu KiB; ask for less",
 			  (size_t)(call->request.answer_max / KIB));
@@ -76,10 +102,19 @@ static void finish(struct own_call *call, bool is_whole)
 		answer.code = text_field(json_object_get(value, "error"), "code");
 		answer.message = text_field(json_object_get(value, "error"), "message");
 	}
+	if (!call->is_cancelled)
+		call->request.on_answer(call->request.context, &answer);
+	free_call(call);
+}
+
+static void finish(struct own_call *call, bool is_whole)
+{
 	hang_up(call);
-	call->request.on_answer(call->request.context, &answer);
-	http_parser_free(&call->answer);
-	free(call);
+	call->aside = (struct aside){ read_answer, .done = hand_over };
+	if (is_whole)
+		aside_start(&call->aside, call->answer.body.len);
+	else
+		hand_over(&call->aside);
 }
 
 static void on_readable(struct bufferevent *socket, void *context)

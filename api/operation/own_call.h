@@ -17,6 +17,7 @@ struct own_answer {
 	const struct buffer *body;
 	/* The body's JSON; null for none; and for bytes, as bytes_to_json has them. */
 	json_t *value;
+	const char *text; /* that, as JSON */
 };
 
 struct own_request {

@@ -78,6 +78,7 @@ static struct site *change(struct site *site, const struct port_row *wanted, str
 
 	row.is_public = wanted->is_public;
 	row.wakes = wanted->wakes;
+	row.is_from_inside = wanted->is_from_inside;
 	if (port_rows_put(site->daemon->db, &row, err) < 0)
 		return NULL;
 	if (site->row.is_public && !row.is_public)
@@ -112,6 +113,33 @@ int sites_revoke(struct site *site, struct error *err)
 		return -1;
 	forget(site);
 	return 0;
+}
+
+int sites_revoke_from_inside(struct daemon *daemon, const char *sandbox_id, struct error *err)
+{
+	for (struct site *next, *site = sites_next_of(daemon, sandbox_id, NULL); site;
+	     site = next) {
+		next = sites_next_of(daemon, sandbox_id, site);
+		if (site->row.is_from_inside && sites_revoke(site, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+void sites_forget_unstored(struct daemon *daemon)
+{
+	struct error ignored;
+
+	for (size_t i = 0; i < SITE_BUCKETS; i++) {
+		for (struct site *next, *site = LIST_FIRST(&daemon->sites[i]); site; site = next) {
+			next = LIST_NEXT(site, link);
+			if (db_number(db_query(daemon->db, &ignored,
+					       "SELECT 1 FROM hosted_ports WHERE label = ?", "t",
+					       site->row.label),
+				      &ignored) == 0)
+				forget(site);
+		}
+	}
 }
 
 void sites_forget_sandbox(struct daemon *daemon, const char *sandbox_id)

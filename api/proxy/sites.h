@@ -24,5 +24,9 @@ struct site *sites_next_of(struct daemon *daemon, const char *sandbox_id, struct
 struct site *sites_host(struct daemon *daemon, struct port_row row, struct error *err);
 /* Its name and its token are gone for good, and its connections are cut. */
 int sites_revoke(struct site *site, struct error *err);
+/* Those that the sandbox has hosted by itself. */
+int sites_revoke_from_inside(struct daemon *daemon, const char *sandbox_id, struct error *err);
+/* For when rows have been deleted. */
+void sites_forget_unstored(struct daemon *daemon);
 /* For a sandbox that is deleted, which takes its rows with it. */
 void sites_forget_sandbox(struct daemon *daemon, const char *sandbox_id);

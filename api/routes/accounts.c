@@ -1,22 +1,37 @@
 #include "api/account/audit.h"
+#include "api/account/ceilings.h"
 #include "api/account/closing.h"
 #include "api/account/quota.h"
 #include "api/routes/page.h"
 #include "api/routes/sandbox_json.h"
+#include "api/store/pool.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
 #define QUOTA_MAX 1000000000
 #define CODE_MAX 128
 
-/* For an account that is no operator's, and is given no others. */
-static const uint64_t default_quotas[QUOTA_KINDS] = { 100, 32, 32768, 1048576, 6000 };
-
 struct founding {
 	sqlite3 *db;
+	const char *maker;
 	struct account_row row;
 	char *secret;
 };
+
+/* For an account that is no operator's, and is given no others. */
+static void set_default_quotas(uint64_t quotas[QUOTA_KINDS])
+{
+	const uint64_t disk_mib_max = GIB * KIB / MIB;
+
+	quotas[QUOTA_SANDBOXES] = 100;
+	quotas[QUOTA_CPUS] = 32;
+	quotas[QUOTA_MEMORY_MIB] = 32 * GIB / MIB;
+	quotas[QUOTA_DISK_MIB] = MIN(pool_size_mib() / 2 ?: disk_mib_max, disk_mib_max);
+	quotas[QUOTA_REQUESTS_PER_MINUTE] = 6000;
+	quotas[QUOTA_BANDWIDTH_MBIT] = 500;
+	quotas[QUOTA_DISK_BYTES_PER_SECOND] = 200 * MIB;
+	quotas[QUOTA_DISK_OPS_PER_SECOND] = 10000;
+}
 
 static json_t *account_to_json(struct daemon *daemon, const struct account_row *row)
 {
@@ -32,13 +47,21 @@ static json_t *account_to_json(struct daemon *daemon, const struct account_row *
 	for (unsigned i = 0; i <= QUOTA_DISK_MIB; i++)
 		json_object_set_new(in_use, quota_names[i], json_integer(used[i]));
 	return json_pack(
-		"{ss ss? sb ss so so sO? so so}", "id", row->id, "name",
+		"{ss ss? sb ss so so sb sO? so so}", "id", row->id, "name",
 		row->state == ACCOUNT_ERASED ? NULL : row->name, "operator", row->is_operator,
 		"state", account_state_name(row->state), "quotas",
-		account_quotas_to_json(row->quotas), "inUse", in_use, "defaultEnvironment",
-		json_array_get(environment, 0), "createdAt", json_from_time(row->created_ns),
-		"erasedAfter",
+		account_quotas_to_json(row->quotas), "inUse", in_use, "zeroDataRetention",
+		row->zero_retention, "defaultEnvironment", json_array_get(environment, 0),
+		"createdAt", json_from_time(row->created_ns), "erasedAfter",
 		json_from_time(row->state == ACCOUNT_CLOSED ? row->closed_ns + REOPENING_NS : 0));
+}
+
+/* What an operator does to an account is in that account's log too. */
+static void audit_account(struct request *request, const struct account_row *row)
+{
+	request->exchange->tag.concerned_account =
+		row->serial == request->account ? 0 : row->serial;
+	audit_set_subject(request->exchange, row->id);
 }
 
 bool request_find_account(struct request *request, const char *id_or_name, struct account_row *row)
@@ -55,7 +78,7 @@ bool request_find_account(struct request *request, const char *id_or_name, struc
 			    : account_rows_get(request->daemon->db, request->account, row, &err);
 
 	if (found > 0)
-		audit_set_subject(request->exchange, row->id);
+		audit_account(request, row);
 	return request_found(request, found, "account", id_or_name, &err);
 }
 
@@ -94,7 +117,9 @@ static void read_quotas(struct fields *f, uint64_t quotas[QUOTA_KINDS])
 	struct fields each = fields_begin(given, &err);
 
 	for (unsigned i = 0; i < QUOTA_KINDS; i++)
-		quotas[i] = fields_number(&each, quota_names[i], 0, QUOTA_MAX, quotas[i]);
+		quotas[i] = fields_number(&each, quota_names[i], 0,
+					  i == QUOTA_DISK_BYTES_PER_SECOND ? KIB * GIB : QUOTA_MAX,
+					  quotas[i]);
 	if (given && fields_finish(&each) < 0)
 		fields_fail(f, "quotas", "is wrong: %.300s", err.text);
 }
@@ -105,13 +130,13 @@ static int found_account(void *context, struct error *err)
 
 	if (account_rows_insert(new->db, &new->row, err) < 0)
 		return name_is_taken("an account", new->row.name, err);
-	new->secret = caller_first_key(new->db, new->row.serial, err);
+	new->secret = caller_first_key(new->db, &new->row, new->maker, err);
 	return new->secret ? 0 : -1;
 }
 
 void route_create_account(struct request *request)
 {
-	struct founding new = { .db = request->daemon->db };
+	struct founding new = { request->daemon->db, .maker = request->caller.key.id };
 	struct error err;
 	struct fields f = fields_begin(request->body, &err);
 
@@ -119,7 +144,7 @@ void route_create_account(struct request *request)
 	snprintf(new.row.name, sizeof(new.row.name), "%s", fields_name(&f) ?: "");
 	new.row.is_operator = fields_bool(&f, "operator", false);
 	if (!new.row.is_operator)
-		memcpy(new.row.quotas, default_quotas, sizeof(default_quotas));
+		set_default_quotas(new.row.quotas);
 	read_quotas(&f, new.row.quotas);
 	if (!request_fields_ok(request, &f) || !may_get_key_of(request, &new.row))
 		return;
@@ -128,7 +153,7 @@ void route_create_account(struct request *request)
 		answer_failure(request->exchange, &err);
 		return;
 	}
-	audit_set_subject(request->exchange, new.row.id);
+	audit_account(request, &new.row);
 	answer_with_secret(request, 201, &new.row, "secret", new.secret, &err);
 }
 
@@ -181,6 +206,7 @@ void route_change_account(struct request *request)
 	read_quotas(&f, row.quotas);
 	if (request_fields_ok(request, &f))
 		store_and_answer(request, &row);
+	ceilings_review(request->daemon);
 }
 
 void route_change_own_account(struct request *request)
@@ -202,16 +228,15 @@ void route_change_own_account(struct request *request)
 
 void route_replace_first_key(struct request *request)
 {
-	struct error err = { EEXIST, "the account is not open" };
 	struct account_row row;
+	struct error err;
 
 	if (request_has_no_fields(request) &&
 	    request_find_account(request, request->params[0], &row) &&
 	    may_get_key_of(request, &row))
 		answer_with_secret(request, 200, &row, "secret",
-				   row.state == ACCOUNT_OPEN
-					   ? caller_first_key(request->daemon->db, row.serial, &err)
-					   : NULL,
+				   account_renew_first_key(request->daemon, &row,
+							   request->caller.key.id, &err),
 				   &err);
 }
 
@@ -255,8 +280,9 @@ void route_reopen_account(struct request *request)
 	if (request_has_no_fields(request) &&
 	    request_find_account(request, request->params[0], &row) &&
 	    may_get_key_of(request, &row))
-		answer_with_secret(request, 200, &row, "secret",
-				   account_reopen(request->daemon, &row, &err), &err);
+		answer_with_secret(
+			request, 200, &row, "secret",
+			account_reopen(request->daemon, &row, request->caller.key.id, &err), &err);
 }
 
 void route_reopen_by_code(struct request *request)
@@ -274,5 +300,5 @@ void route_reopen_by_code(struct request *request)
 		return;
 	audit_record(caller, request->exchange, "POST", "/v1/account/reopen");
 	answer_with_secret(request, 200, &caller->account, "secret",
-			   account_reopen(request->daemon, &caller->account, &err), &err);
+			   account_reopen(request->daemon, &caller->account, "", &err), &err);
 }

@@ -53,6 +53,8 @@ static unsigned status_for(uint64_t reason)
 		return 404;
 	case WIRE_CONFLICT:
 		return 409;
+	case WIRE_BUSY:
+		return 503;
 	default:
 		return 502;
 	}
@@ -89,7 +91,15 @@ static void on_frame(void *context, const struct wire_frame *frame)
 
 static void on_broken(void *context, const struct error *why)
 {
-	agent_request_fail(context, why->text);
+	struct agent_request *call = context;
+	struct error err;
+
+	if (sandbox_require_undisturbed(call->daemon, call->sandbox.id, &err) == 0) {
+		agent_request_fail(call, why->text);
+		return;
+	}
+	answer_failure(call->exchange, &err);
+	agent_request_end(call);
 }
 
 static void on_link_drained(void *context)
@@ -106,7 +116,7 @@ static void connect_to_agent(struct agent_request *call)
 
 	call->link = agent_link_open(call->daemon->base, id, open_fd, &ops, call, &err);
 	if (!call->link) {
-		agent_request_fail(call, err.text);
+		on_broken(call, &err);
 		return;
 	}
 	if (call->frames.len)

@@ -2,6 +2,7 @@
 
 #include "api/account/audit.h"
 #include "api/account/quota.h"
+#include "api/http/query.h"
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
 #include "lib/alloc.h"
@@ -9,6 +10,8 @@
 #include "lib/text.h"
 
 #define FORKS_MAX 100
+/* Of an Idempotency-Key that a client has drawn for its own retries, and has told nobody. */
+#define AUTOMATIC_KEY "sbx-auto-"
 
 struct creation {
 	struct waiter waiter;
@@ -45,7 +48,7 @@ static bool start(struct request *request, struct sandbox_row *rows, unsigned co
 	}
 	/* Only a fork can have been answered, and have had its rows freed, by now. */
 	if (!parent)
-		audit_set_subject(exchange, rows->id);
+		audit_set_named_subject(exchange, rows->id, rows->name);
 	return true;
 }
 
@@ -112,7 +115,9 @@ static void on_abandoned(struct exchange *exchange)
 	struct error ignored;
 
 	waiter_cancel(&creation->waiter);
-	if (!*creation->rows->request_key)
+	if (exchange_has_begun(exchange))
+		exchange_correct_outcome(exchange, 0);
+	if (!*creation->rows->request_key || text_after(creation->rows->request_key, AUTOMATIC_KEY))
 		sandbox_delete(creation->daemon, creation->rows, &ignored);
 	free_creation(creation);
 }
@@ -207,6 +212,44 @@ void route_create_sandbox(struct request *request)
 
 	if (is_new_request(request, &row, false) && sandbox_from_json(request, request->body, &row))
 		begin(request, &row, 1, NULL);
+}
+
+/* One at a time, since deleting one that is being made deletes those that were asked for with it.
+ */
+static int delete_next(struct request *request, const char *key, struct error *err)
+{
+	sqlite3_stmt *query =
+		sandbox_rows_by_request(request->daemon->db, request->account, key, err);
+	autorow struct sandbox_row row = { 0 };
+	int found = sandbox_rows_next(query, &row, err);
+
+	sqlite3_finalize(query);
+	if (found <= 0 || !caller_reaches(&request->caller, row.id, &row.spec))
+		return MIN(found, 0);
+	audit_set_named_subject(request->exchange, row.id, row.name);
+	return sandbox_delete(request->daemon, &row, err) ?: 1;
+}
+
+void route_delete_of_request(struct request *request)
+{
+	autobuffer struct buffer key = { 0 };
+	struct error err;
+	struct fields f = fields_begin(request->query, &err);
+	int result = 1;
+
+	fields_require(&f, "idempotencyKey");
+	query_bytes(buffer_text(&request->exchange->request.target), "idempotencyKey", &key);
+	if (!request_fields_ok(request, &f))
+		return;
+	if (!text_after(buffer_text(&key), AUTOMATIC_KEY) &&
+	    !caller_has_scopes(&request->caller, SCOPE_LIFECYCLE)) {
+		answer_error(request->exchange, 403,
+			     "this needs a key with the scope \"lifecycle\"");
+		return;
+	}
+	for (unsigned i = 0; i < FORKS_MAX && result > 0; i++)
+		result = delete_next(request, buffer_text(&key), &err);
+	answer_outcome(request->exchange, result, &err);
 }
 
 void route_fork(struct request *request)

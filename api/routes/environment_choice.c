@@ -39,17 +39,19 @@ static bool may_change_copy(struct request *request, struct environment_choice c
 }
 
 bool environment_choice_apply(struct request *request, struct environment_choice choice,
-			      bool is_copy, struct sandbox_spec *spec)
+			      enum origin origin, struct sandbox_spec *spec)
 {
 	const struct caller *caller = &request->caller;
+	bool is_copy = origin == FROM_ORIGINAL;
 
 	if (choice.name &&
 	    !request_has_leave(request, TOOLS_USE_ENVIRONMENTS, "use an environment"))
 		return false;
 	choice.no_env |= caller->tool_rules && !choice.name && !is_copy;
 
-	const char *fallback =
-		is_copy || choice.no_env ? NULL : text_or_null(caller->account.default_environment);
+	const char *fallback = origin != FROM_IMAGE || choice.no_env
+				       ? NULL
+				       : text_or_null(caller->account.default_environment);
 	autoenvironment struct environment_row wanted = { 0 };
 
 	const char *implied = is_copy && !choice.no_env ? spec->environment.id : fallback ?: "";

@@ -31,7 +31,7 @@ bool request_find_environment(struct request *request, const char *id_or_name,
 	if (found > 0 && !id_list_allows(request->caller.key.environments, row->id))
 		found = 0;
 	if (found > 0)
-		audit_set_subject(request->exchange, row->id);
+		audit_set_named_subject(request->exchange, row->id, row->name);
 	return request_found(request, found, "environment", id_or_name, &err);
 }
 
@@ -48,7 +48,7 @@ static void store_next_version(struct request *request, struct environment_row *
 		answer_failure(request->exchange, &err);
 		return;
 	}
-	audit_set_subject(request->exchange, row->id);
+	audit_set_named_subject(request->exchange, row->id, row->name);
 	answer_json(request->exchange, status, environment_to_json(row));
 }
 

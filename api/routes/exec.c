@@ -1,12 +1,14 @@
 /* Running a command and following its output: as events, or gathered into one result. */
 #include <stdio.h>
 
+#include "api/auth/access.h"
 #include "api/routes/agent_request.h"
 #include "api/routes/bytes_json.h"
 #include "api/routes/command_json.h"
 #include "api/routes/terminal_size.h"
 #include "api/sandbox/agent_call.h"
 #include "lib/alloc.h"
+#include "lib/ends.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
@@ -17,16 +19,24 @@
 #define COMMAND_ID_DIGITS 16
 
 struct gathered {
-	struct buffer bytes;
+	struct ends bytes;
 	uint64_t next_offset;
-	bool truncated;
+	bool has_gap;
+};
+
+/* All that a JSON result is made from. */
+struct result {
+	json_t *fields;
+	struct ends streams[2];
+	bool as_base64;
 };
 
 struct exec {
 	struct agent_request call;
 	char id[WIRE_ID_MAX + 1];
-	uint64_t timeout_ms;
+	uint64_t timeout_ms, gathered_max;
 	bool wants_events, as_base64, detached, started;
+	bool opens_terminal, attaches;
 	struct gathered streams[2];
 };
 
@@ -50,14 +60,6 @@ static void on_started(struct exec *exec)
 						       call->sandbox.id, "commandId", exec->id));
 }
 
-static void gather(struct gathered *stream, bool follows_gap, struct wire_field data)
-{
-	size_t len = MIN(data.len, GATHERED_MAX - stream->bytes.len);
-
-	stream->truncated |= len < data.len || follows_gap;
-	buffer_append(&stream->bytes, data.data, len);
-}
-
 static bool on_output(struct exec *exec, const struct wire_frame *frame)
 {
 	uint64_t stream = wire_get_number(frame, WIRE_TAG_STREAM) - 1;
@@ -73,7 +75,8 @@ static bool on_output(struct exec *exec, const struct wire_frame *frame)
 
 	exec->streams[stream].next_offset = offset + data.len;
 	if (!exec->wants_events) {
-		gather(&exec->streams[stream], missing, data);
+		exec->streams[stream].has_gap |= missing > 0;
+		ends_append(&exec->streams[stream].bytes, exec->gathered_max, data.data, data.len);
 		return true;
 	}
 	if (missing)
@@ -87,21 +90,41 @@ static bool on_output(struct exec *exec, const struct wire_frame *frame)
 	return true;
 }
 
-static void add_gathered(const struct exec *exec, json_t *result)
+static json_t *result_to_json(void *source)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(stream_names); i++) {
-		const struct gathered *stream = &exec->streams[i];
-		const char *data = buffer_text(&stream->bytes);
-		size_t len = stream->bytes.len;
+	autofree struct result *result = source;
 
-		if (!exec->as_base64 && len == GATHERED_MAX)
-			len = text_whole_characters(data, len);
-		json_object_set_new(result, stream_names[i],
-				    (exec->as_base64 ? json_base64 : json_from_bytes)(data, len));
+	for (size_t i = 0; i < ARRAY_SIZE(stream_names); i++) {
+		autobuffer struct buffer kept = ends_join(&result->streams[i], !result->as_base64);
+
+		json_object_set_new(result->fields, stream_names[i],
+				    (result->as_base64 ? json_base64 : json_from_bytes)(
+					    buffer_text(&kept), kept.len));
+		ends_free(&result->streams[i]);
 	}
-	json_object_set_new(result, "truncated",
-			    json_boolean(exec->streams[0].truncated || exec->streams[1].truncated));
-	json_object_set_new(result, "commandId", json_string(exec->id));
+	return result->fields;
+}
+
+/* Takes fields and the output over. */
+static void answer_gathered(struct exec *exec, json_t *fields)
+{
+	struct result *result = xcalloc(1, sizeof(*result));
+	bool is_truncated = false;
+	size_t bytes = 0;
+
+	*result = (struct result){ fields, .as_base64 = exec->as_base64 };
+	for (size_t i = 0; i < ARRAY_SIZE(stream_names); i++) {
+		struct ends *kept = &exec->streams[i].bytes;
+
+		is_truncated |= exec->streams[i].has_gap || kept->left_out;
+		bytes += kept->head.len + kept->tail.len;
+		result->streams[i] = *kept;
+		*kept = (struct ends){ 0 };
+		json_object_set_new(fields, stream_names[i], json_null()); /* its place */
+	}
+	json_object_set_new(fields, "truncated", json_boolean(is_truncated));
+	json_object_set_new(fields, "commandId", json_string(exec->id));
+	answer_json_from(exec->call.exchange, 200, result_to_json, result, bytes);
 }
 
 static bool on_exited(struct exec *exec, const struct wire_frame *frame)
@@ -119,10 +142,11 @@ static bool on_exited(struct exec *exec, const struct wire_frame *frame)
 		answer_event(exchange, result);
 		exchange_finish(exchange);
 	} else {
-		add_gathered(exec, result);
-		answer_json(exchange, 200, result);
+		answer_gathered(exec, result);
 	}
 	exchange_send_now(exchange);
+	if (exec->opens_terminal || exec->attaches)
+		access_forget_shell(exec->call.daemon->db, exec->id, exec->call.sandbox.id);
 	agent_request_end(&exec->call);
 	return true;
 }
@@ -143,16 +167,31 @@ static void on_free(struct agent_request *call)
 	struct exec *exec = container_of(call, struct exec, call);
 
 	for (size_t i = 0; i < ARRAY_SIZE(exec->streams); i++)
-		buffer_free(&exec->streams[i].bytes);
+		ends_free(&exec->streams[i].bytes);
+}
+
+/* The request has not been sent yet. */
+static void on_connected(struct agent_request *call)
+{
+	struct exec *exec = container_of(call, struct exec, call);
+	struct error err;
+
+	if (exec->opens_terminal && !call->owns_sandbox &&
+	    access_note(call->daemon->db, call->exchange, ACCESS_SHELL, exec->id, call->sandbox.id,
+			&err) < 0) {
+		answer_failure(call->exchange, &err);
+		agent_request_end(call);
+	}
 }
 
 static struct exec *new_exec(const struct request *request, struct fields *f)
 {
-	static const struct agent_request_ops ops = { .on_frame = on_frame, .on_free = on_free };
+	static const struct agent_request_ops ops = { on_frame, on_connected, .on_free = on_free };
 	struct exec *exec = xcalloc(1, sizeof(*exec));
 
 	exec->call.ops = &ops;
 	exec->wants_events = client_wants_events(request->exchange);
+	exec->gathered_max = GATHERED_MAX;
 	exec->as_base64 =
 		fields_choice(f, "encoding", (const char *const[]){ "utf8", "base64", NULL });
 	return exec;
@@ -212,6 +251,8 @@ static struct exec *parse_command(struct request *request, struct fields *f, boo
 	bool open_stdin = fields_bool(f, "openStdin", terminal && gives_id);
 
 	exec->detached = detached;
+	exec->opens_terminal = terminal;
+	exec->gathered_max = fields_number(f, "maxOutputBytes", 2, GATHERED_MAX, GATHERED_MAX);
 	random_hex(exec->id, COMMAND_ID_DIGITS);
 	exec->timeout_ms = fields_number(f, "timeoutMs", 1, TIMEOUT_MS_MAX, 0);
 	wire_put_text(frames, WIRE_TAG_ID, exec->id);
@@ -277,6 +318,7 @@ void route_attach(struct request *request)
 	struct buffer *frames = &exec->call.frames;
 	size_t frame = wire_begin(frames, WIRE_ATTACH);
 
+	exec->attaches = true;
 	snprintf(exec->id, sizeof(exec->id), "%.*s", WIRE_ID_MAX, request->params[1]);
 	wire_put_text(frames, WIRE_TAG_ID, exec->id);
 	for (size_t i = 0; i < ARRAY_SIZE(offset_names); i++) {

@@ -51,7 +51,7 @@ static bool find(struct request *request, struct image_row *row)
 	struct error err;
 	int found = image_find(request->daemon, request->account, request->params[0], row, &err);
 
-	audit_set_subject(request->exchange, row->id);
+	audit_set_named_subject(request->exchange, row->id, row->name);
 	return request_found(request, found, "image", request->params[0], &err);
 }
 
@@ -71,7 +71,10 @@ static void answer_imported(struct pending *pending)
 
 	if (image_find(pending->daemon, pending->account, pending->subject, &row, &err) <= 0) {
 		answer_failure(exchange, &err);
-	} else if (client_wants_events(exchange)) {
+		return;
+	}
+	audit_set_named_subject(exchange, row.id, row.name);
+	if (client_wants_events(exchange)) {
 		answer_event(exchange, json_pack("{ss so}", "type", "imported", "image",
 						 image_to_json(&row)));
 		exchange_finish(exchange);
@@ -80,17 +83,21 @@ static void answer_imported(struct pending *pending)
 	}
 }
 
-static void begin(struct request *request, const char *name, struct import_source source)
+/* Only its own uploads count, so that slow ones keep no other account out. Answers if false. */
+static bool has_room(struct request *request)
 {
-	if (request->daemon->importing < IMPORTS_AT_ONCE) {
-		import_start(request->daemon, request->account, name, source,
-			     pending_begin(request, name, answer_imported));
-		return;
-	}
+	if (request->daemon->importing + upload_count(request->account) < IMPORTS_AT_ONCE)
+		return true;
 	answer_error(request->exchange, 503, "%d imports are running already; wait for one to end",
 		     IMPORTS_AT_ONCE);
-	close_fd(&source.archive_fd);
-	json_decref(source.pull);
+	return false;
+}
+
+static void begin(struct request *request, const char *name, struct import_source source)
+{
+	audit_set_named_subject(request->exchange, "", name);
+	import_start(request->daemon, request->account, name, source,
+		     pending_begin(request, name, answer_imported));
 }
 
 static void on_uploaded(struct request *request, int fd)
@@ -100,7 +107,7 @@ static void on_uploaded(struct request *request, int fd)
 
 void route_import_image(struct request *request)
 {
-	if (decode_name(request) && !refuse_base(request, request->params[0]))
+	if (decode_name(request) && !refuse_base(request, request->params[0]) && has_room(request))
 		upload_begin(request, "an image's archive", ARCHIVE_GIB_MAX, on_uploaded);
 }
 
@@ -117,15 +124,14 @@ void route_pull_image(struct request *request)
 	fields_require(&f, "reference");
 	if (!is_image_name(name))
 		fields_fail(&f, name == reference ? "reference" : "name", "must be " NAME_RULE);
-	if (request_fields_ok(request, &f) && !refuse_base(request, name))
+	if (request_fields_ok(request, &f) && !refuse_base(request, name) && has_room(request))
 		begin(request, name,
 		      (struct import_source){
 			      -1,
-			      json_pack("{ss ss* ss* so*}", "reference", reference, "username",
+			      json_pack("{ss ss* ss* so sb}", "reference", reference, "username",
 					username, "password", password, "rules",
-					request->caller.account.is_operator
-						? NULL
-						: daemon_destination_rules(request->daemon)),
+					daemon_destination_rules(request->daemon), "byOperator",
+					request->caller.account.is_operator),
 			      plain_http });
 }
 

@@ -1,4 +1,5 @@
 #include "api/account/audit.h"
+#include "api/auth/access.h"
 #include "api/auth/owner_key.h"
 #include "api/routes/page.h"
 #include "api/routes/sandbox_json.h"
@@ -74,19 +75,17 @@ static bool fill_list(struct request *request, json_t *names, id_finder *find,
 	return true;
 }
 
-static uint64_t read_expiry(struct request *request, struct fields *f)
+/* One that is not asked for comes no later than the caller's own. 0 ms is never. */
+static uint64_t read_expiry(struct request *request, struct fields *f, uint64_t default_ms)
 {
-	uint64_t now = daemon_now_ns(request->daemon),
-		 latest = request->caller.key.expires_ns ?: UINT64_MAX;
-	uint64_t ms = fields_number(f, "expiresInMs", 0, DURATION_MS_MAX, LIFETIME_MS_DEFAULT);
+	uint64_t ms = fields_number(f, "expiresInMs", 0, DURATION_MS_MAX, default_ms);
+	uint64_t end_ns = ms ? daemon_now_ns(request->daemon) + ms * NS_PER_MS : 0;
+	uint64_t own_ns = request->caller.key.expires_ns;
 
-	if (!fields_any(f, "expiresInMs"))
-		return MIN(now + ms * NS_PER_MS, latest);
-	return ms ? now + ms * NS_PER_MS : 0;
+	return own_ns && !fields_any(f, "expiresInMs") ? MIN(end_ns ?: own_ns, own_ns) : end_ns;
 }
 
-static int store(struct request *request, struct key_row *key, const uint8_t hash[SECRET_HASH_SIZE],
-		 struct error *err)
+static int admit(struct request *request, const struct key_row *key, struct error *err)
 {
 	sqlite3 *db = request->daemon->db;
 	const char *excess = key_excess(key, &request->caller.key);
@@ -102,9 +101,17 @@ static int store(struct request *request, struct key_row *key, const uint8_t has
 		err->code = CALLER_REFUSED;
 		return -1;
 	}
-	if (count >= 0 && key_rows_insert(db, key, hash, err) == 0)
-		return 0;
-	return name_is_taken("a key", key->name, err);
+	return count < 0 ? -1 : 0;
+}
+
+static void answer_with_secret(struct request *request, unsigned status, const struct key_row *key,
+			       const char *secret)
+{
+	json_t *answer = key_to_json(key);
+
+	json_object_set_new(answer, "secret", json_string(secret));
+	audit_set_named_subject(request->exchange, key->id, key->name);
+	answer_json(request->exchange, status, answer);
 }
 
 void route_create_key(struct request *request)
@@ -122,7 +129,7 @@ void route_create_key(struct request *request)
 	if (text_equal(key.name, OWNER_KEY_NAME))
 		fields_fail(&f, "name", "is that of the key in the state folder; choose another");
 	key.scopes = scopes_read(&f, SCOPES_BY_DEFAULT & maker->scopes);
-	key.expires_ns = read_expiry(request, &f);
+	key.expires_ns = read_expiry(request, &f, LIFETIME_MS_DEFAULT);
 	memcpy(key.created_by, maker->id, MACHINE_ID_SIZE);
 	if (!request_fields_ok(request, &f) ||
 	    !fill_list(request, sandboxes, find_sandbox, key.sandboxes) ||
@@ -131,16 +138,13 @@ void route_create_key(struct request *request)
 
 	autofree char *secret = secret_draw(KEY_PREFIX, hash);
 
-	if (store(request, &key, hash, &err) < 0) {
-		answer_failure(request->exchange, &err);
+	if (admit(request, &key, &err) == 0 &&
+	    key_rows_insert(request->daemon->db, &key, hash, &err) == 0) {
+		answer_with_secret(request, 201, &key, secret);
 		return;
 	}
-
-	json_t *answer = key_to_json(&key);
-
-	json_object_set_new(answer, "secret", json_string(secret));
-	audit_set_subject(request->exchange, key.id);
-	answer_json(request->exchange, 201, answer);
+	name_is_taken("a key", key.name, &err);
+	answer_failure(request->exchange, &err);
 }
 
 static json_t *list_item(struct daemon *daemon, sqlite3_stmt *statement)
@@ -164,28 +168,138 @@ void route_list_keys(struct request *request)
 			list_item, &err);
 }
 
-void route_revoke_key(struct request *request)
+/* The one in the URL, if it is no wider than the caller's. It answers if it gives false. */
+static bool find_lesser_key(struct request *request, struct key_row *key)
 {
-	sqlite3 *db = request->daemon->db;
-	struct key_row key;
 	struct error err;
-	int found = key_rows_find(db, request->account, request->params[0], &key, &err);
+	int found =
+		key_rows_find(request->daemon->db, request->account, request->params[0], key, &err);
 
 	if (!request_found(request, found, "key", request->params[0], &err))
-		return;
-	audit_set_subject(request->exchange, key.id);
-	/* Any key outlives one that is about to expire, and should be revocable by it even so. */
-	key.expires_ns = request->caller.key.expires_ns;
+		return false;
+	audit_set_named_subject(request->exchange, key->id, key->name);
 
-	const char *excess = key_excess(&key, &request->caller.key);
+	/* Any key outlives one that is about to expire, and should be revocable by it even so. */
+	struct key_row compared = *key;
+
+	compared.expires_ns = request->caller.key.expires_ns;
+
+	const char *excess = key_excess(&compared, &request->caller.key);
 
 	if (excess)
-		answer_error(request->exchange, 403, "a key cannot revoke one with %s than its own",
+		answer_error(request->exchange, 403, "a key cannot manage one with %s than its own",
 			     excess);
-	else if (text_equal(key.name, OWNER_KEY_NAME))
-		answer_error(request->exchange, 409,
-			     "to replace the owner's key, remove owner.key from the state folder "
-			     "and restart the daemon");
+	return !excess;
+}
+
+/* Takes access over. With none, err says why. */
+static void answer_access(struct request *request, json_t *access, const struct error *err)
+{
+	if (access)
+		answer_json(request->exchange, 200, json_pack("{so}", "access", access));
 	else
-		answer_outcome(request->exchange, key_rows_delete(db, key.id, &err), &err);
+		answer_failure(request->exchange, err);
+}
+
+void route_list_key_access(struct request *request)
+{
+	struct key_row key;
+	struct error err;
+
+	if (find_lesser_key(request, &key))
+		answer_access(request, access_list(request->daemon, key.id, &err), &err);
+}
+
+struct key_change {
+	struct request *request;
+	struct key_row key;
+	uint8_t hash[SECRET_HASH_SIZE];
+	uint64_t old_ends_ns;
+};
+
+static int store_revocation(void *context, struct error *err)
+{
+	const struct key_change *change = context;
+
+	return access_revoke_key(change->request->daemon->db, change->key.id, err);
+}
+
+void route_revoke_key(struct request *request)
+{
+	struct key_change change = { .request = request };
+	struct daemon *daemon = request->daemon;
+	struct error err;
+
+	if (!find_lesser_key(request, &change.key))
+		return;
+	if (text_equal(change.key.name, OWNER_KEY_NAME)) {
+		answer_error(
+			request->exchange, 409,
+			"to revoke the owner's key, remove owner.key from the state folder and "
+			"restart the daemon");
+		return;
+	}
+
+	autojson json_t *ended = access_list(daemon, change.key.id, &err);
+
+	if (!ended || db_atomically_deleting(daemon->db, store_revocation, &change, &err) < 0) {
+		answer_failure(request->exchange, &err);
+		return;
+	}
+	access_settle(daemon);
+	*request->exchange->tag.key_id = *request->exchange->tag.pass_id =
+		'\0'; /* or its own answer would be cut */
+	answer_access(request, json_incref(ended), &err);
+}
+
+/* Whoever is told the new secret can use it, so the key now ends with theirs too. */
+static int store_replacement(void *context, struct error *err)
+{
+	const struct key_change *change = context;
+	sqlite3 *db = change->request->daemon->db;
+
+	return key_rows_replace(db, &change->key, change->hash, change->old_ends_ns, err)
+		       ?: access_note(db, change->request->exchange, ACCESS_KEY, change->key.id, "",
+				      err);
+}
+
+static void read_new_times(struct fields *f, struct key_change *change)
+{
+	struct key_row *key = &change->key;
+	uint64_t now = daemon_now_ns(change->request->daemon);
+	uint64_t overlap_ns = fields_number(f, "overlapMs", 0, DURATION_MS_MAX, 0) * NS_PER_MS;
+	uint64_t lifetime_ns = key->expires_ns - MIN(key->expires_ns, key->created_ns);
+
+	change->old_ends_ns = overlap_ns ? MIN(now + overlap_ns, key->expires_ns ?: UINT64_MAX) : 0;
+	key->expires_ns =
+		read_expiry(change->request, f, key->expires_ns ? lifetime_ns / NS_PER_MS + 1 : 0);
+	key->created_ns = now;
+}
+
+void route_replace_key(struct request *request)
+{
+	struct key_change change = { .request = request };
+	struct error err;
+	struct fields f = fields_begin(request->body, &err);
+
+	if (!find_lesser_key(request, &change.key))
+		return;
+	read_new_times(&f, &change);
+
+	bool is_owners = text_equal(change.key.name, OWNER_KEY_NAME);
+
+	if (is_owners && change.key.expires_ns)
+		fields_fail(&f, "expiresInMs", "must be 0 for the owner's key");
+	if (!request_fields_ok(request, &f))
+		return;
+
+	autofree char *secret = secret_draw(KEY_PREFIX, change.hash);
+
+	if (is_owners && !text_equal(change.key.id, request->caller.key.id))
+		answer_error(request->exchange, 403, "only the owner's key can replace itself");
+	else if (admit(request, &change.key, &err) < 0 ||
+		 db_atomically(request->daemon->db, true, store_replacement, &change, &err) < 0)
+		answer_failure(request->exchange, &err);
+	else
+		answer_with_secret(request, 200, &change.key, secret);
 }

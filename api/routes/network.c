@@ -94,6 +94,9 @@ void route_get_sandbox_network(struct request *request)
 	json_t *answer = spec_network_to_json(&row.spec);
 
 	json_object_update_new(answer, sandbox_addresses_to_json(request->daemon, row.id));
+	json_object_set_new(
+		answer, "bandwidthMbitInForce",
+		json_real((double)sandbox_bandwidth_in_force(request->daemon, &row) * 8 / 1e6));
 	inquire(request, NET_COUNT, row.id, answer);
 }
 

@@ -1,6 +1,7 @@
 #include "api/routes/passes.h"
 
 #include "api/account/audit.h"
+#include "api/auth/access.h"
 #include "api/http/origin.h"
 #include "api/routes/page.h"
 #include "lib/cleanup.h"
@@ -109,10 +110,13 @@ bool passes_revoke(struct request *request, const struct pass_row *like, const c
 	if (found > 0)
 		found = text_equal(pass.sandbox_id, like->sandbox_id) &&
 			(!is_sign_in || text_equal(pass.key_id, like->key_id));
-	if (found > 0 && pass_rows_delete(request->daemon->db, id, &err) < 0)
+	if (found > 0 && (access_end_pass(request->daemon->db, id, &err) < 0 ||
+			  pass_rows_delete(request->daemon->db, id, &err) < 0))
 		found = -1;
-	if (found > 0 && is_sign_in)
+	if (found > 0 && is_sign_in) {
 		audit_set_subject(request->exchange, id);
+		access_settle(request->daemon);
+	}
 	return request_found(request, found, is_sign_in ? "sign-in" : "desktop link", id, &err);
 }
 

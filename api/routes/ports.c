@@ -1,7 +1,9 @@
 /* The ways into a sandbox: hosted ports, and keys for SSH. */
+#include "api/auth/access.h"
 #include "api/proxy/heads.h"
 #include "api/proxy/sites.h"
 #include "api/routes/agent_request.h"
+#include "api/sandbox/sandbox.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -76,12 +78,22 @@ void route_host_port(struct request *request)
 			"that port is hosted already, and only the sandbox's owner can change it");
 		return;
 	}
-	row.wakes &= !*request->caller.inside;
+	if (*request->caller.inside && sandbox_is_being_changed(request->daemon, sandbox.id)) {
+		answer_error(request->exchange, 409, SANDBOX_BEING_CHANGED);
+		return;
+	}
+	row.is_from_inside = *request->caller.inside;
+	row.wakes &= !row.is_from_inside;
 	memcpy(row.sandbox_id, sandbox.id, MACHINE_ID_SIZE);
 
+	const struct site *before = find_site(request->daemon, sandbox.id, row.port);
+	bool opens =
+		!before || before->row.is_from_inside || (row.is_public && !before->row.is_public);
 	struct site *site = sites_host(request->daemon, row, &err);
 
-	if (site)
+	if (site &&
+	    (!opens || access_note(request->daemon->db, request->exchange, ACCESS_HOSTED_PORT,
+				   site->row.label, sandbox.id, &err) == 0))
 		answer_json(request->exchange, 200, site_to_json(site));
 	else
 		answer_failure(request->exchange, &err);
@@ -142,15 +154,45 @@ static char *read_public_key(const char *text)
 		       : NULL;
 }
 
+struct authorization {
+	struct agent_request call;
+	char *user_and_key;
+};
+
+/* The request has not been sent yet. */
+static void note_key(struct agent_request *call)
+{
+	struct error err;
+
+	if (access_note(call->daemon->db, call->exchange, ACCESS_SSH_KEY,
+			container_of(call, struct authorization, call)->user_and_key,
+			call->sandbox.id, &err) < 0) {
+		answer_failure(call->exchange, &err);
+		agent_request_end(call);
+	}
+}
+
+static void free_authorization(struct agent_request *call)
+{
+	free(container_of(call, struct authorization, call)->user_and_key);
+}
+
 void route_authorize_key(struct request *request)
 {
-	static const struct agent_request_ops ops = { .on_frame = agent_request_confirm };
-	struct agent_request *call = xcalloc(1, sizeof(*call));
+	static const struct agent_request_ops ops = { agent_request_confirm, note_key,
+						      .on_free = free_authorization };
+	struct authorization *authorization = xcalloc(1, sizeof(*authorization));
+	struct agent_request *call = &authorization->call;
 	size_t frame = wire_begin(&call->frames, WIRE_AUTHORIZE_KEY);
 	struct error err;
 	struct fields f = fields_begin(request->body, &err);
 	autofree char *key = read_public_key(fields_string(&f, "publicKey", PUBLIC_KEY_MAX) ?: "");
 
+	const char *user = text_or_null(fields_string(&f, "user", USER_MAX) ?: "") ?: "root";
+
+	authorization->user_and_key = xasprintf("%s %s", user, key ?: "");
+	if (strchr(user, ' '))
+		fields_fail(&f, "user", "must be a name or a number, with no space");
 	if (!key)
 		fields_fail(&f, "publicKey",
 			    "must be the line in a .pub file, like \"ssh-ed25519 AAAA...\"");

@@ -75,22 +75,70 @@ static json_t *audit_item(struct daemon *daemon, sqlite3_stmt *row)
 {
 	int status = sqlite3_column_int(row, 7);
 
-	return json_pack("{so ss? ss? ss? ss ss? so?}", "time",
-			 json_from_time(sqlite3_column_int64(row, 1)), "keyId",
-			 text_or_null(db_text(row, 2)), "fromSandbox",
-			 text_or_null(db_text(row, 3)), "address", text_or_null(db_text(row, 4)),
-			 "action", db_text(row, 5), "subject", text_or_null(db_text(row, 6)),
-			 "status", status ? json_integer(status) : NULL);
+	return json_pack(
+		"{ss? ss? ss? sI so ss? ss? ss? ss ss? so?}", "keyName",
+		sqlite3_column_text(row, 8), "subjectName", sqlite3_column_text(row, 9), "by",
+		sqlite3_column_text(row, 10), "repeats", sqlite3_column_int64(row, 11), "time",
+		json_from_time(sqlite3_column_int64(row, 1)), "keyId",
+		text_or_null(db_text(row, 2)), "fromSandbox", text_or_null(db_text(row, 3)),
+		"address", text_or_null(db_text(row, 4)), "action", db_text(row, 5), "subject",
+		text_or_null(db_text(row, 6)), "status", status ? json_integer(status) : NULL);
 }
+
+#define IN_PAGE " AND time_ns >= ?2 AND time_ns < ?3 AND serial > ?4"
+#define ACCOUNT_NAME(condition) \
+	"(SELECT name FROM accounts WHERE state != 'erased' AND " condition ")"
 
 void route_list_audit(struct request *request)
 {
 	audit_flush();
 	list(request, "records",
-	     "SELECT serial, time_ns, key_id, from_sandbox, peer, action, subject, status FROM "
-	     "audit "
-	     "WHERE account = ?1 AND time_ns >= ?2 AND time_ns < ?3 AND serial > ?4 ORDER BY "
-	     "serial",
+	     "SELECT serial, time_ns, key_id, from_sandbox, peer, action, subject, status, "
+	     "key_name, "
+	     "coalesce(subject_name, " ACCOUNT_NAME(
+		     "public_id = subject") "), "
+					    "iif(is_by_retention, 'retention', NULL), repeats "
+					    "FROM audit WHERE account = ?1" IN_PAGE
+					    /* The operator's key and address are not the
+					       account's to know. */
+					    " UNION ALL SELECT serial, time_ns, NULL, NULL, "
+					    "NULL, action, subject, status, NULL, " ACCOUNT_NAME(
+						    "id = ?1") ", rtrim('operator ' || "
+							       "coalesce(" ACCOUNT_NAME(
+								       "id = "
+								       "accoun"
+								       "t") ", "
+									    "''"
+									    "))"
+									    ", "
+									    "re"
+									    "pe"
+									    "at"
+									    "s "
+									    "FR"
+									    "OM"
+									    " a"
+									    "ud"
+									    "it"
+									    " W"
+									    "HE"
+									    "RE"
+									    " c"
+									    "on"
+									    "ce"
+									    "rn"
+									    "s "
+									    "= "
+									    "?"
+									    "1" IN_PAGE " O"
+									    "RD"
+									    "ER"
+									    " B"
+									    "Y "
+									    "se"
+									    "ri"
+									    "a"
+									    "l",
 	     audit_item);
 }
 

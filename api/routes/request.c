@@ -77,7 +77,7 @@ bool request_find_sandbox(struct request *request, struct sandbox_row *row)
 		found = 0;
 	if (!request_found(request, found, "sandbox", request->params[0], &err))
 		return false;
-	audit_set_subject(request->exchange, row->id);
+	audit_set_named_subject(request->exchange, row->id, row->name);
 	if (!request->monitors ||
 	    !(row->spec.monitoring_off || request->caller.account.monitoring_off))
 		return true;

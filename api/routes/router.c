@@ -1,6 +1,7 @@
 #include "api/routes/router.h"
 
 #include "api/account/audit.h"
+#include "api/aside.h"
 #include "api/auth/pass.h"
 #include "api/auth/rate_limit.h"
 #include "api/auth/revocation.h"
@@ -13,22 +14,57 @@
 
 #define PUBLIC_BODY_MAX (4 * KIB)
 
-static void dispatch(struct request *routed)
-{
-	struct exchange *exchange = routed->exchange;
-	const struct buffer *body = &exchange->request.body;
-	struct request request = *routed;
-	const struct route *route = request.route;
-	struct error err;
+#define BODY_VALUES_MAX 65536
 
-	free(routed);
+/* A request on its way to its handler. */
+struct routed {
+	struct request request; /* its exchange is NULL once the client has left */
+	struct aside aside;	/* has its work once the body is complete */
+	struct buffer text;
+	bool is_refused;
+	struct error refusal;
+};
+
+static void parse(struct aside *aside)
+{
+	struct routed *routed = container_of(aside, struct routed, aside);
+	const struct buffer *text = &routed->text;
+	struct json_extent extent = { 0 };
+	json_t **body = &routed->request.body;
+
+	if (routed->request.route->flags & ANY_JSON) {
+		*body = json_from_any(buffer_text(text), text->len, NULL);
+	} else {
+		*body = text->len ? fields_parse(text->data, text->len, &routed->refusal)
+				  : json_object();
+		routed->is_refused = !*body;
+	}
+	buffer_free(&routed->text);
+	json_measure(*body, &extent, BODY_VALUES_MAX);
+	if (extent.values > BODY_VALUES_MAX) {
+		error_set(&routed->refusal, 0, "the body has more than %d values; send fewer",
+			  BODY_VALUES_MAX);
+		routed->is_refused = true;
+		json_decref(*body);
+		*body = NULL;
+	}
+}
+
+static void dispatch(struct aside *aside)
+{
+	autofree struct routed *routed = container_of(aside, struct routed, aside);
+	struct request request = routed->request;
+	struct exchange *exchange = request.exchange;
+	const struct route *route = request.route;
+
+	if (!exchange) {
+		json_decref(request.body);
+		return;
+	}
 	exchange->ops = NULL;
 	request.query = query_to_json(buffer_text(&exchange->request.target));
-	request.body = body->len && !(route->flags & PARSES_BODY)
-			       ? fields_parse(body->data, body->len, &err)
-			       : json_object();
-	if (!request.body)
-		answer_error(exchange, 400, "%s", err.text);
+	if (routed->is_refused)
+		answer_error(exchange, 400, "%s", routed->refusal.text);
 	else if (json_object_size(request.query) && !(route->flags & TAKES_QUERY))
 		answer_error(exchange, 400, "this route takes no query parameters");
 	else if (request.daemon->stopping && route->handle != route_shutdown)
@@ -41,13 +77,23 @@ static void dispatch(struct request *routed)
 
 static void on_body(struct exchange *exchange, bool complete)
 {
-	if (complete)
-		dispatch(exchange->context);
+	struct routed *routed = exchange->context;
+
+	if (!complete)
+		return;
+	routed->text = exchange->request.body;
+	exchange->request.body = (struct buffer){ 0 };
+	routed->aside = (struct aside){ parse, .done = dispatch };
+	aside_start(&routed->aside, routed->text.len);
 }
 
 static void on_abandoned(struct exchange *exchange)
 {
-	free(exchange->context);
+	struct routed *routed = exchange->context;
+
+	routed->request.exchange = NULL;
+	if (!routed->aside.work)
+		free(routed);
 }
 
 /* Without a route, methods lists those that the path has. */
@@ -155,17 +201,17 @@ static void read_body(const struct request *request, const struct route *route)
 		return;
 	}
 
-	struct request *routed = xcalloc(1, sizeof(*routed));
+	struct routed *routed = xcalloc(1, sizeof(*routed));
 
-	*routed = *request;
-	routed->route = route;
+	routed->request = *request;
+	routed->request.route = route;
 	exchange->request.body_max = route->flags & STREAMS_BODY ? SIZE_MAX
 				     : route->flags & PUBLIC	 ? PUBLIC_BODY_MAX
 								 : REQUEST_BODY_MAX;
 	exchange->ops = &reading_body;
 	exchange->context = routed;
 	if (route->flags & STREAMS_BODY)
-		dispatch(routed);
+		on_body(exchange, true);
 }
 
 void router_serve(struct daemon *daemon, struct exchange *exchange, const struct caller *caller)
@@ -180,6 +226,9 @@ void router_serve(struct daemon *daemon, struct exchange *exchange, const struct
 		return;
 	}
 	if (!caller) {
+		if (route && *request_bearer(exchange))
+			audit_note_refused_key(exchange, request_bearer(exchange), route->method,
+					       route->pattern);
 		answer_error(exchange, 401,
 			     "a valid key is needed: send \"Authorization: Bearer KEY\"; the "
 			     "owner's is in owner.key in the state folder");

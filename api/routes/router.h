@@ -21,7 +21,7 @@ struct request {
 	bool is_for_execution; /* the sandbox that it makes has no network device */
 	char params[HTTP_PARAMS_MAX][HTTP_PARAM_SIZE];
 	json_t *query; /* its values are numbers and booleans where they look like those */
-	json_t *body;  /* an empty object if there was none */
+	json_t *body;  /* an empty object if there was none; see also ANY_JSON */
 };
 
 typedef void route_handler(struct request *request);
@@ -85,14 +85,15 @@ route_handler route_health, route_security_contact, route_node_metrics;
 route_handler route_share_snapshot, route_unshare_snapshot;
 route_handler route_create_environment, route_list_environments, route_get_environment;
 route_handler route_change_environment, route_delete_environment, route_upgrade_environment;
-route_handler route_create_key, route_list_keys, route_revoke_key;
+route_handler route_create_key, route_list_keys, route_revoke_key, route_list_key_access;
+route_handler route_replace_key, route_delete_of_request;
 route_handler route_create_sign_in, route_list_sign_ins, route_revoke_sign_in, route_sign_in;
 route_handler route_create_desktop_link, route_list_desktop_links, route_revoke_desktop_link;
 route_handler route_take_screenshot, route_use_mouse, route_use_keyboard;
 route_handler route_to_dashboard, route_dashboard_file;
 route_handler route_desktop_page, route_open_desktop, route_stream_desktop;
 route_handler route_create_webhook, route_list_webhooks, route_delete_webhook;
-route_handler route_rotate_webhook, route_list_deliveries;
+route_handler route_rotate_webhook, route_enable_webhook, route_list_deliveries;
 route_handler route_list_audit, route_get_usage, route_list_usage;
 route_handler route_get_retention, route_set_retention;
 route_handler route_create_account, route_list_accounts, route_get_account, route_change_account;

@@ -53,13 +53,13 @@ static void note_maker(const struct request *request, struct sandbox_spec *spec)
 
 /* An original's own variables are judged before the request's are added to them. */
 static bool read_the_rest(struct request *request, struct fields *f, struct sandbox_row *row,
-			  bool is_copy)
+			  enum origin origin)
 {
 	const struct account_row *account = &request->caller.account;
 	struct environment_choice choice = environment_choice_read(f);
 	struct sandbox_spec *spec = &row->spec;
 
-	if (!f->failed && !environment_choice_apply(request, choice, is_copy, spec))
+	if (!f->failed && !environment_choice_apply(request, choice, origin, spec))
 		return false;
 	row->account = request->account;
 	snprintf(row->name, sizeof(row->name), "%s", fields_name(f) ?: "");
@@ -93,10 +93,9 @@ bool sandbox_copy_from_json(struct request *request, struct fields *f,
 {
 	row->spec = spec_copy(original);
 	refuse_fixed_fields(f);
-	return read_the_rest(request, f, row, true);
+	return read_the_rest(request, f, row, FROM_ORIGINAL);
 }
 
-/* It was scrubbed, so it gets an environment as a new sandbox does. */
 static bool from_share(struct request *request, struct fields *f, const char *code,
 		       struct sandbox_row *row)
 {
@@ -108,7 +107,7 @@ static bool from_share(struct request *request, struct fields *f, const char *co
 		    "snapshot", "with that share code", &err))
 		return false;
 	refuse_fixed_fields(f);
-	return read_the_rest(request, f, row, false);
+	return read_the_rest(request, f, row, FROM_SHARE);
 }
 
 static void use_image(struct fields *f, const struct image_row *image, struct sandbox_spec *spec)
@@ -163,7 +162,7 @@ static bool from_image(struct request *request, struct fields *f, struct sandbox
 		fields_fail(f, "image",
 			    "names none that is here; add it with 'sbx image pull', 'import' or "
 			    "'build'");
-	return read_the_rest(request, f, row, false);
+	return read_the_rest(request, f, row, FROM_IMAGE);
 }
 
 bool sandbox_from_json(struct request *request, json_t *body, struct sandbox_row *row)
@@ -219,6 +218,12 @@ json_t *sandbox_to_json(struct daemon *daemon, const struct sandbox_row *row)
 
 json_t *sandbox_describe(struct daemon *daemon, int64_t account, const char *id, struct error *err)
 {
+	const struct sandbox_row *at_hand = sandbox_row_at_hand(daemon, id);
+
+	/* Reading a hundred forks' variables anew would hold up the loop. */
+	if (at_hand)
+		return sandbox_to_json(daemon, at_hand);
+
 	autofinalize sqlite3_stmt *query = sandbox_rows_find(daemon->db, account, id, err);
 	autorow struct sandbox_row row = { 0 };
 	int found = sandbox_rows_next(query, &row, err);

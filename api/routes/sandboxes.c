@@ -4,6 +4,8 @@
 #include "api/routes/pending.h"
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
+#include "lib/alloc.h"
+#include "lib/cleanup.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -15,22 +17,40 @@ static json_t *list_item(struct daemon *daemon, sqlite3_stmt *statement)
 	return sandbox_to_json(daemon, &row);
 }
 
+/* As struct sandbox_filter has them. */
+static char *read_labels(struct request *request, struct fields *f)
+{
+	autojson json_t *given =
+		query_texts(buffer_text(&request->exchange->request.target), "label");
+	autojson json_t *pairs = json_array();
+	json_t *label;
+	size_t i;
+
+	fields_any(f, "label");
+	if (json_array_size(given) > LABELS_MAX)
+		fields_fail(f, "label", "can be given %d times at most", LABELS_MAX);
+	json_array_foreach(given, i, label) {
+		autofree char *copy = xstrdup(json_string_value(label));
+		char *value = copy;
+		const char *name = strsep(&value, "=");
+
+		if (!is_label_name(name))
+			fields_fail(f, "label", "must be NAME or NAME=VALUE, like team=web");
+		json_array_append_new(pairs, json_pack("[ss?]", name, value));
+	}
+	return json_dumps(pairs, JSON_COMPACT);
+}
+
 void route_list_sandboxes(struct request *request)
 {
-	autobuffer struct buffer label = { 0 };
 	struct sandbox_filter filter = { .reach = caller_reach(&request->caller) };
 	struct error err;
 	struct fields f = fields_begin(request->query, &err);
 	struct page page = page_from_query(&f);
 
-	fields_any(&f, "label");
-	if (query_bytes(buffer_text(&request->exchange->request.target), "label", &label) &&
-	    label.len) {
-		char *rest = label.data;
+	autofree char *labels = read_labels(request, &f);
 
-		filter.label = strsep(&rest, "=");
-		filter.value = rest;
-	}
+	filter.labels = labels;
 	if (request_fields_ok(request, &f))
 		page_answer(request, page, "sandboxes",
 			    sandbox_rows_after(request->daemon->db, request->account, page.cursor,

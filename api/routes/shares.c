@@ -1,6 +1,7 @@
 #include <limits.h>
 
 #include "api/account/quota.h"
+#include "api/auth/access.h"
 #include "api/image/import.h"
 #include "api/routes/pending.h"
 #include "api/secrets/account_secrets.h"
@@ -14,7 +15,14 @@
 
 static void answer_shared(struct pending *pending)
 {
-	answer_json(pending->exchange, 201, json_pack("{ss}", "code", pending->subject));
+	struct exchange *exchange = pending->exchange;
+	struct error err;
+
+	if (access_note(pending->daemon->db, exchange, ACCESS_SHARE_CODE, exchange->tag.subject, "",
+			&err) < 0)
+		answer_failure(exchange, &err);
+	else
+		answer_json(exchange, 201, json_pack("{ss}", "code", pending->subject));
 }
 
 static void answer_refused(struct waiter *waiter, json_t *finds)

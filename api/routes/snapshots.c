@@ -35,7 +35,7 @@ bool request_find_snapshot(struct request *request, const char *id_or_name,
 	if (found > 0 && !caller_reaches(&request->caller, row->sandbox_id, &row->spec))
 		found = 0;
 	if (found > 0)
-		audit_set_subject(request->exchange, row->id);
+		audit_set_named_subject(request->exchange, row->id, row->name);
 	return request_found(request, found, "snapshot", id_or_name, &err);
 }
 

@@ -10,6 +10,8 @@ const struct route routes[] = {
 	{ "POST", "/v1/execute", route_execute, SCOPE_CREATE | SCOPE_EXEC, WHOLE_ACCOUNT },
 	{ "POST", "/v1/sandboxes", route_create_sandbox, SCOPE_CREATE, ALL_SANDBOXES },
 	{ "GET", "/v1/sandboxes", route_list_sandboxes, SCOPE_READ, TAKES_QUERY },
+	{ "DELETE", "/v1/sandboxes", route_delete_of_request, SCOPE_CREATE,
+	  TAKES_QUERY | ALL_SANDBOXES },
 	{ "GET", "/v1/sandboxes/{}", route_get_sandbox, SCOPE_READ, FROM_INSIDE },
 	{ "DELETE", "/v1/sandboxes/{}", route_delete_sandbox, SCOPE_LIFECYCLE, 0 },
 	{ "POST", "/v1/sandboxes/{}/fork", route_fork, SCOPE_CREATE, ALL_SANDBOXES },
@@ -99,6 +101,8 @@ const struct route routes[] = {
 	{ "POST", "/v1/keys", route_create_key, SCOPE_KEYS, 0 },
 	{ "GET", "/v1/keys", route_list_keys, SCOPE_KEYS, TAKES_QUERY | WHOLE_ACCOUNT },
 	{ "DELETE", "/v1/keys/{}", route_revoke_key, SCOPE_KEYS, 0 },
+	{ "GET", "/v1/keys/{}/access", route_list_key_access, SCOPE_KEYS, 0 },
+	{ "POST", "/v1/keys/{}/replace", route_replace_key, SCOPE_KEYS, 0 },
 	{ "POST", "/v1/sign-ins", route_create_sign_in, SCOPE_READ, 0 },
 	{ "GET", "/v1/sign-ins", route_list_sign_ins, SCOPE_READ, TAKES_QUERY },
 	{ "DELETE", "/v1/sign-ins/{}", route_revoke_sign_in, SCOPE_READ, 0 },
@@ -106,6 +110,7 @@ const struct route routes[] = {
 	{ "GET", "/v1/webhooks", route_list_webhooks, SCOPE_WEBHOOKS, TAKES_QUERY | WHOLE_ACCOUNT },
 	{ "DELETE", "/v1/webhooks/{}", route_delete_webhook, SCOPE_WEBHOOKS, WHOLE_ACCOUNT },
 	{ "POST", "/v1/webhooks/{}/rotate", route_rotate_webhook, SCOPE_WEBHOOKS, WHOLE_ACCOUNT },
+	{ "POST", "/v1/webhooks/{}/enable", route_enable_webhook, SCOPE_WEBHOOKS, WHOLE_ACCOUNT },
 	{ "GET", "/v1/webhooks/{}/deliveries", route_list_deliveries, SCOPE_WEBHOOKS,
 	  TAKES_QUERY | WHOLE_ACCOUNT },
 	{ "GET", "/v1/audit", route_list_audit, SCOPE_AUDIT, TAKES_QUERY | WHOLE_ACCOUNT },
@@ -142,6 +147,6 @@ const struct route page_routes[] = {
 };
 
 const struct route mcp_routes[] = {
-	{ "POST", "/mcp", route_mcp, 0, ANY_KEY | PARSES_BODY | UNAUDITED },
+	{ "POST", "/mcp", route_mcp, 0, ANY_KEY | ANY_JSON | UNAUDITED },
 	{ 0 },
 };

@@ -16,7 +16,7 @@ enum route_flags {
 	AUDITED = 1 << 7,
 	UNAUDITED = 1 << 8,
 	ANY_KEY = 1 << 9,
-	PARSES_BODY = 1 << 10, /* the handler does, since its errors have another form */
+	ANY_JSON = 1 << 10, /* the body is any value, or NULL if it is no JSON */
 };
 
 struct route {

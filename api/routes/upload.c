@@ -37,6 +37,16 @@ static int require_room(const struct upload *upload, uint64_t bytes_to_come, str
 		       ?: quota_admit_disk(request->daemon->db, request->account, bytes / MIB, err);
 }
 
+unsigned upload_count(int64_t account)
+{
+	const struct upload *each;
+	unsigned count = 0;
+
+	LIST_FOREACH(each, &uploads, link)
+		count += each->request.account == account;
+	return count;
+}
+
 static void free_upload(struct upload *upload)
 {
 	LIST_REMOVE(upload, link);

@@ -1,4 +1,6 @@
 /* Creating sandboxes. Those of one request are acknowledged together, or all deleted. */
+#include "api/auth/access.h"
+#include "api/auth/withdrawal.h"
 #include "api/net/ssh_forward.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/spares.h"
@@ -49,6 +51,14 @@ void batch_fail(struct batch *batch, const struct error *failure)
 	disband(batch, failure);
 }
 
+/* Before its original is saved and again after, since access may come and go in between. */
+static int inherit_access(sqlite3 *db, const struct sandbox_row *row, struct error *err)
+{
+	const char *original = text_or_null(row->parent_id) ?: row->snapshot_id;
+
+	return *original ? access_copy(db, original, row->id, err) : 0;
+}
+
 static int store_as_running(void *context, struct error *err)
 {
 	struct batch *batch = context;
@@ -59,7 +69,8 @@ static int store_as_running(void *context, struct error *err)
 		if (!sandbox->row.ephemeral)
 			ssh_forward_open(sandbox->daemon, &sandbox->row);
 		life_begin_lifetime(sandbox);
-		if (life_store_state(sandbox, SANDBOX_RUNNING, sandbox->outcome.note, err) < 0)
+		if (inherit_access(sandbox->daemon->db, &sandbox->row, err) < 0 ||
+		    life_store_state(sandbox, SANDBOX_RUNNING, sandbox->outcome.note, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -89,9 +100,8 @@ static bool needs_template(const struct sandbox *sandbox)
 	return !is_copy(sandbox) && !sandbox->row.spec.cold && !sandbox->is_from_pool;
 }
 
-static int do_create(struct job *job, struct error *err)
+static int launch(struct sandbox *sandbox, struct error *err)
 {
-	struct sandbox *sandbox = sandbox_of(job);
 	struct machine *machine = &sandbox->machine;
 
 	if (sandbox->is_from_pool)
@@ -103,6 +113,22 @@ static int do_create(struct job *job, struct error *err)
 		return launch_from_snapshot(machine, &sandbox->row, sandbox->source->name,
 					    &sandbox->outcome, err);
 	return launch_cold(machine, &sandbox->row, err);
+}
+
+/* A template, and what was started ahead from it, knows of no account's ceilings. */
+static int do_create(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+	struct machine *machine = &sandbox->machine;
+	bool has_share = machine->share[RATE_NETWORK_BYTES] || machine->share[RATE_DISK_BYTES] ||
+			 machine->share[RATE_DISK_OPS];
+
+	if (launch(sandbox, err) < 0)
+		return -1;
+	if (!has_share || is_copy(sandbox) || machine_limit_both(machine, err) == 0)
+		return 0;
+	launch_destroy(machine);
+	return -1;
 }
 
 /* The monitor's refusals carry no errno value. A host that is short of something gives one. */
@@ -143,6 +169,8 @@ static void on_created(struct job *job, const struct error *failure)
 		log_line("sandbox %s: %s", sandbox->row.id, failure->text);
 		batch_fail(batch, failure);
 	} else if (batch) {
+		if (is_copy(sandbox))
+			withdrawals_attend(sandbox->daemon);
 		count_launched(batch);
 		spares_replenish(sandbox->daemon, &sandbox->row);
 	}
@@ -202,9 +230,9 @@ static int insert_rows(void *context, struct error *err)
 	struct insertion *insertion = context;
 
 	for (unsigned i = 0; i < insertion->count; i++)
-		if (sandbox_rows_insert(insertion->db, &insertion->rows[i], err) < 0)
+		if (inherit_access(insertion->db, &insertion->rows[i], err) < 0)
 			return -1;
-	return 0;
+	return sandbox_rows_insert(insertion->db, insertion->rows, insertion->count, err);
 }
 
 static struct hold *hold_source(const struct sandbox *sandbox, const struct order *fork)

@@ -16,11 +16,21 @@ struct queued_order {
 	struct hold *snapshot;
 	enum sandbox_state state_before;
 	bool has_memory;
+	bool deletes;	       /* a stop, with zero data retention */
 	struct cidr *resolved; /* those that a new policy still allows */
 	unsigned resolved_count;
 	struct sandbox_row renewed;
 	bool has_lost_secret;
 	struct waiters waiters;
+};
+
+/* Of its account's ceilings; see api/account/ceilings.h. */
+struct share {
+	uint64_t rates[RATE_KINDS]; /* that its monitor is to have */
+	uint64_t holdups[RATE_KINDS];
+	unsigned hungry_rounds[RATE_KINDS]; /* for which it still counts as held back */
+	bool is_being_set;
+	bool is_refused; /* by its monitor, until the next round */
 };
 
 struct sandbox {
@@ -36,11 +46,13 @@ struct sandbox {
 	uint64_t next_snapshot_ns;
 	struct dns_client dns;
 	struct inside *inside;
+	struct share share;
 	struct event *wake; /* for its monitor's exit or its next deadline, while it is idle */
 
 	bool busy; /* with a job, or with telling those who wait */
 	struct job job;
-	bool is_paused; /* when the job began */
+	bool is_paused;	    /* when the job began */
+	bool must_not_stop; /* a stop would delete it */
 	bool holds_turn;
 	struct launch_outcome outcome;
 
@@ -70,6 +82,17 @@ static inline bool life_has_expired(const struct sandbox *sandbox)
 	return sandbox->row.expires_ns && sandbox->row.expires_ns <= clock_wall_ns();
 }
 
+static inline bool life_owes_share(const struct sandbox *sandbox)
+{
+	return !sandbox->share.is_refused && memcmp(sandbox->share.rates, sandbox->machine.share,
+						    sizeof(sandbox->share.rates)) != 0;
+}
+
+static inline bool life_is_being_changed(const struct sandbox *sandbox)
+{
+	return !TAILQ_EMPTY(&sandbox->orders) || (sandbox->busy && !sandbox->share.is_being_set);
+}
+
 /* It is stored with the next state. */
 static inline void life_begin_lifetime(struct sandbox *sandbox)
 {
@@ -94,6 +117,7 @@ int life_store_state(struct sandbox *sandbox, enum sandbox_state state, const ch
 		     struct error *err);
 /* For what has happened: it is so even if it cannot be stored. */
 void life_note_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason);
+bool life_has_zero_retention(const struct sandbox *sandbox);
 /* Whether the host takes this many more, with this much memory each. */
 int life_admit(struct daemon *daemon, unsigned count, uint64_t memory_mib, struct error *err);
 

@@ -16,11 +16,13 @@
 #include "lib/control.h"
 #include "lib/fdio.h"
 #include "lib/rtnetlink.h"
+#include "lib/text.h"
 
 /* Generous, because the host may be emulated and busy. */
 #define CALL_TIMEOUT_MS 120000
 #define SNAPSHOT_TIMEOUT_MS 900000
 #define EXIT_TIMEOUT_MS 60000
+#define COUNTERS_TIMEOUT_MS 1000
 /* The two watchdogs would wake an idle guest more often than all else. */
 #define BOOT_ARGS "console=ttyS0 quiet reboot=k panic=-1 nowatchdog tsc=nowatchdog"
 /* QEMU can miss a patch that a kernel makes to its code while another of its CPUs runs. */
@@ -119,6 +121,49 @@ int machine_go_on(const struct machine *machine, bool paused, struct error *err)
 	return machine_resume(machine, err) ?: agent_ask(machine->id, WIRE_THAW, err);
 }
 
+uint64_t machine_rate(const struct machine *machine, enum rate rate)
+{
+	const struct sandbox_spec *spec = machine->spec;
+	const uint64_t own[RATE_KINDS] = { spec->bandwidth_mbit * BYTES_PER_MBIT,
+					   spec->disk_bytes_per_second, spec->disk_ops_per_second };
+	uint64_t share = machine->share[rate];
+
+	return own[rate] && share ? MIN(own[rate], share) : own[rate] ?: share;
+}
+
+static uint64_t sum_of(const json_t *counters, const char *type, const char *name)
+{
+	uint64_t sum = 0;
+	json_t *device;
+	size_t i;
+
+	json_array_foreach(json_object_get(counters, "devices"), i, device)
+		if (text_equal(text_field(device, "type"), type))
+			sum += number_field(device, name);
+	return sum;
+}
+
+void machine_count_holdups(const char *id, uint64_t holdups[RATE_KINDS])
+{
+	autofree char *path = machine_socket_path(id, "api");
+	autoclose int fd = unix_connect(path);
+	struct control_reply reply = { 0 };
+	autojson json_t *counters = NULL;
+	struct error ignored;
+
+	if (fd >= 0 && control_exchange(fd, "GET", "/counters", NULL, NULL,
+					clock_deadline(COUNTERS_TIMEOUT_MS), &reply, &ignored) == 0)
+		counters = fields_parse(buffer_text(&reply.body), reply.body.len, &ignored);
+	buffer_free(&reply.body);
+
+	/* vsock counts no waits, so bulk there is taken for one. */
+	holdups[RATE_NETWORK_BYTES] =
+		sum_of(counters, "net", "rx_throttled") + sum_of(counters, "net", "tx_throttled") +
+		(sum_of(counters, "vsock", "rx_bytes") + sum_of(counters, "vsock", "tx_bytes")) /
+			(256 * KIB);
+	holdups[RATE_DISK_BYTES] = holdups[RATE_DISK_OPS] = sum_of(counters, "blk", "throttled");
+}
+
 static json_t *bucket(uint64_t per_second)
 {
 	uint64_t refill_ms = per_second % (1000 / REFILL_MS) && per_second < MIB ? 1000 : REFILL_MS;
@@ -131,16 +176,17 @@ int machine_limit_disk(const struct machine *machine, struct error *err)
 {
 	return call(machine, "PATCH", "/drives/root",
 		    json_pack("{ss s{so so}}", "drive_id", "root", "rate_limiter", "bandwidth",
-			      bucket(machine->spec->disk_bytes_per_second), "ops",
-			      bucket(machine->spec->disk_ops_per_second)),
+			      bucket(machine_rate(machine, RATE_DISK_BYTES)), "ops",
+			      bucket(machine_rate(machine, RATE_DISK_OPS))),
 		    NULL, err);
 }
 
-static json_t *interface_with_limits(const struct sandbox_spec *spec)
+static json_t *interface_with_limits(const struct machine *machine)
 {
-	uint64_t per_second = spec->bandwidth_mbit * (1000000 / 8 / 100) * (100 + HEADERS_PERCENT);
+	uint64_t per_second =
+		machine_rate(machine, RATE_NETWORK_BYTES) * (100 + HEADERS_PERCENT) / 100;
 	json_t *limiter = json_pack("{s{sI si}}", "bandwidth", "size",
-				    (json_int_t)(per_second * NETWORK_REFILL_MS / 1000),
+				    (json_int_t)((per_second * NETWORK_REFILL_MS + 999) / 1000),
 				    "refill_time", NETWORK_REFILL_MS);
 
 	return json_pack("{ss sO so}", "iface_id", INTERFACE, "rx_rate_limiter", limiter,
@@ -152,7 +198,7 @@ int machine_limit_network(const struct machine *machine, struct error *err)
 	if (machine->spec->lacks_network_device)
 		return 0;
 	return call(machine, "PATCH", "/network-interfaces/" INTERFACE,
-		    interface_with_limits(machine->spec), NULL, err);
+		    interface_with_limits(machine), NULL, err);
 }
 
 int machine_limit_both(const struct machine *machine, struct error *err)
@@ -340,7 +386,7 @@ static int add_modules(const struct machine *machine, struct error *err)
 static int add_interface(const struct machine *machine, int tap, struct error *err)
 {
 	struct descriptors fds = { { 1, { tap } }, { "net:" INTERFACE } };
-	json_t *body = interface_with_limits(machine->spec);
+	json_t *body = interface_with_limits(machine);
 
 	json_object_set_new(body, "guest_mac", json_string(LINK_MAC));
 	return call(machine, "PUT", "/network-interfaces/" INTERFACE, body, &fds, err);

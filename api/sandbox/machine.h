@@ -29,12 +29,23 @@ struct preparation {
 	struct optional_fd dialer;
 };
 
+#define BYTES_PER_MBIT (1000000 / 8)
+
+/* What a monitor limits, by the second. */
+enum rate {
+	RATE_NETWORK_BYTES, /* in each direction */
+	RATE_DISK_BYTES,
+	RATE_DISK_OPS,
+	RATE_KINDS,
+};
+
 struct machine {
 	struct machine_host *host;
 	const char *id;
 	const struct sandbox_spec *spec;
 	int pidfd;		     /* -1 while there is no monitor */
 	struct preparation prepared; /* becomes its monitor when it needs one */
+	uint64_t share[RATE_KINDS];  /* of its account's ceilings; 0: none */
 	bool records_working_set;
 	/* The start message's connection, for a sandbox that exists to run one command. */
 	struct optional_fd connection;
@@ -75,7 +86,11 @@ int machine_go_on(const struct machine *machine, bool paused, struct error *err)
  */
 int machine_apply_policy(struct machine *machine, const struct cidr *resolved, unsigned count,
 			 struct error *err);
-/* These set or lift the limits, as the spec has them. */
+/* The spec's limit or the share, whichever is lower. 0 is none. */
+uint64_t machine_rate(const struct machine *machine, enum rate rate);
+/* How often each limit has held the guest back; or zeroes. It needs no machine, and is brief. */
+void machine_count_holdups(const char *id, uint64_t holdups[RATE_KINDS]);
+/* These set or lift the limits, as machine_rate has them. */
 int machine_limit_network(const struct machine *machine, struct error *err);
 int machine_limit_disk(const struct machine *machine, struct error *err);
 int machine_limit_both(const struct machine *machine, struct error *err);

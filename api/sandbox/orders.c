@@ -3,6 +3,8 @@
 
 #include "api/account/purge.h"
 #include "api/account/quota.h"
+#include "api/auth/access.h"
+#include "api/proxy/sites.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/snapshots.h"
 #include "api/secrets/upgrade.h"
@@ -145,7 +147,7 @@ static int do_stop(struct job *job, struct error *err)
 	struct sandbox *sandbox = sandbox_of(job);
 	const struct order *order = &current(sandbox)->order;
 
-	if (!order->compulsion)
+	if (!order->compulsion && !current(sandbox)->deletes)
 		return launch_stop(&sandbox->machine, was_paused(sandbox), !order->drops_memory,
 				   &sandbox->outcome, err);
 	launch_stop_anyway(&sandbox->machine, !order->drops_memory, &sandbox->outcome);
@@ -166,12 +168,8 @@ static void on_stopped(struct job *job, const struct error *failure)
 
 static void begin_stop(struct sandbox *sandbox)
 {
-	struct account_row account;
-	struct error ignored;
-
-	/* It is about to be deleted. */
-	if (account_rows_get(sandbox->daemon->db, sandbox->row.account, &account, &ignored) > 0)
-		current(sandbox)->order.drops_memory |= account.zero_retention;
+	current(sandbox)->deletes = life_has_zero_retention(sandbox);
+	current(sandbox)->order.drops_memory |= current(sandbox)->deletes;
 	if (life_has_monitor(sandbox)) {
 		sandbox->transition = "stopping";
 	} else if (!current(sandbox)->order.drops_memory) {
@@ -199,13 +197,26 @@ static int do_snapshot(struct job *job, struct error *err)
 			       &queued->has_memory, err);
 }
 
-/* Before and after, since other sandboxes take theirs meanwhile. */
+/* Before and after, since the account's snapshots, settings and access change meanwhile. */
 static int admit_snapshot(struct sandbox *sandbox, struct error *err)
 {
-	if (!*current(sandbox)->order.snapshot_name)
+	const struct order *order = &current(sandbox)->order;
+	const struct sandbox_row *row = &sandbox->row;
+	struct account_row account = { 0 };
+	sqlite3 *db = sandbox->daemon->db;
+
+	if (order->kind == ORDER_FORK)
 		return 0;
-	return quota_admit_disk(sandbox->daemon->db, sandbox->row.account,
-				sandbox->row.spec.disk_mib, err);
+	if (account_rows_get(db, row->account, &account, err) < 0)
+		return -1;
+	if (account.snapshots_off) {
+		*err = (struct error){ ECANCELED, "snapshots were turned off in the meantime" };
+		return -1;
+	}
+	if (!is_automatic(order) &&
+	    quota_admit_disk(db, row->account, row->spec.disk_mib + row->spec.memory_mib, err) < 0)
+		return -1;
+	return access_copy(db, row->id, order->snapshot_id, err);
 }
 
 static void on_snapshot_made(struct job *job, const struct error *failure)
@@ -274,6 +285,11 @@ static void begin_roll_back(struct sandbox *sandbox)
 		finish(sandbox, &err);
 		return;
 	}
+	if (access_copy(sandbox->daemon->db, id, sandbox->row.id, &err) < 0) {
+		finish(sandbox, &err);
+		return;
+	}
+	sandbox->daemon->withdrawals.are_owed = true;
 	sandbox->transition = life_has_monitor(sandbox) ? "stopping" : NULL;
 	life_start_job(sandbox, do_roll_back, on_rolled_back);
 }
@@ -293,6 +309,21 @@ static int do_set_network(struct job *job, struct error *err)
 static void on_network_set(struct job *job, const struct error *failure)
 {
 	finish(sandbox_of(job), failure);
+}
+
+/* A port that it has hosted by itself is a way out, which only the whole internet makes harmless.
+ */
+static int end_own_ports_unless_open(struct sandbox *sandbox, json_t *change, struct error *err)
+{
+	struct sandbox_spec spec = spec_copy(&sandbox->row.spec);
+	struct fields f = fields_begin(change, err);
+
+	spec_read_network(&f, &spec);
+
+	bool is_open = spec.network.mode == NET_INTERNET;
+
+	spec_free(&spec);
+	return is_open ? 0 : sites_revoke_from_inside(sandbox->daemon, sandbox->row.id, err);
 }
 
 static void begin_set_network(struct sandbox *sandbox)
@@ -441,6 +472,7 @@ void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const s
 	struct sandbox *sandbox = life_get(daemon, row);
 	struct queued_order *queued;
 	unsigned count = 0;
+	struct error err;
 
 	TAILQ_FOREACH(queued, &sandbox->orders, link) {
 		if (++count == ORDERS_MAX) {
@@ -449,9 +481,14 @@ void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const s
 		}
 	}
 	/* Its requests never wait, where they could hold up or undo its owner's. */
-	if (order->is_from_inside && (count || sandbox->busy)) {
-		waiter->on_done(waiter,
-				&(struct error){ EEXIST, "it is being changed; try again later" });
+	if (order->is_from_inside && life_is_being_changed(sandbox)) {
+		waiter->on_done(waiter, &(struct error){ EEXIST, SANDBOX_BEING_CHANGED });
+		return;
+	}
+	if (order->kind == ORDER_SET_NETWORK &&
+	    end_own_ports_unless_open(sandbox, order->network, &err) < 0) {
+		waiter->on_done(waiter, &err);
+		life_advance(sandbox);
 		return;
 	}
 	if (order->kind == ORDER_SET_NETWORK && (count || sandbox->busy))

@@ -2,14 +2,17 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "api/account/ceilings.h"
 #include "api/account/janitor.h"
 #include "api/account/purge.h"
 #include "api/auth/inside.h"
+#include "api/auth/withdrawal.h"
 #include "api/net/addresses.h"
 #include "api/net/ssh_forward.h"
 #include "api/proxy/sites.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/snapshots.h"
+#include "api/store/account_rows.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
@@ -17,6 +20,7 @@
 #include "lib/text.h"
 
 #define MONITOR_EXIT_PANIC 3
+#define POWERED_OFF "it powered off or rebooted"
 /* So that at a start or a stop, sandboxes do not all compete for the CPU or the last free space. */
 #define TURNS_AT_ONCE 4
 /* Deadlines are on the wall clock, which can be stepped. */
@@ -112,6 +116,16 @@ void life_note_state(struct sandbox *sandbox, enum sandbox_state state, const ch
 	take_state(sandbox, &changed);
 }
 
+bool life_has_zero_retention(const struct sandbox *sandbox)
+{
+	struct account_row account;
+	struct error ignored;
+
+	return account_rows_get(sandbox->daemon->db, sandbox->row.account, &account, &ignored) >
+		       0 &&
+	       account.zero_retention;
+}
+
 int life_admit(struct daemon *daemon, unsigned count, uint64_t memory_mib, struct error *err)
 {
 	uint64_t promised = 0, limit = daemon->setup->memory_limit_mib, monitors = count;
@@ -141,6 +155,10 @@ void life_start_job(struct sandbox *sandbox, job_work *work, job_done *done)
 {
 	stop_watching(sandbox);
 	waiter_cancel(&sandbox->template_waiter);
+	if (!life_has_monitor(sandbox) && sandbox->row.state <= SANDBOX_PAUSED) {
+		ceilings_admit(sandbox);
+		memcpy(sandbox->machine.share, sandbox->share.rates, sizeof(sandbox->share.rates));
+	}
 	sandbox->busy = true;
 	sandbox->is_paused = sandbox->row.state == SANDBOX_PAUSED;
 	sandbox->outcome = (struct launch_outcome){ 0 };
@@ -176,6 +194,7 @@ void life_end_step(struct sandbox *sandbox)
 	struct error err;
 
 	serve_new_dialer(sandbox);
+	withdrawals_retry(sandbox->daemon);
 	sandbox->busy = true;
 	if (state != SANDBOX_CREATING && state != SANDBOX_DELETING &&
 	    (state != SANDBOX_RUNNING || life_has_monitor(sandbox))) {
@@ -200,8 +219,12 @@ int life_relaunch(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	return launch_again(&sandbox->machine, &sandbox->row, sandbox->is_paused, &sandbox->outcome,
-			    err);
+	if (launch_again(&sandbox->machine, &sandbox->row, sandbox->is_paused, &sandbox->outcome,
+			 err) < 0)
+		return -1;
+	if (life_has_monitor(sandbox) || !sandbox->must_not_stop)
+		return 0;
+	return launch_paused_again(&sandbox->machine, &sandbox->row, &sandbox->outcome, err);
 }
 
 void life_note_relaunch(struct sandbox *sandbox, const struct error *failure)
@@ -215,7 +238,8 @@ void life_note_relaunch(struct sandbox *sandbox, const struct error *failure)
 				launch_hit_shortage(failure) ? SANDBOX_STOPPED : SANDBOX_CRASHED,
 				failure->text);
 	else if (life_has_monitor(sandbox))
-		life_note_state(sandbox, SANDBOX_RUNNING, sandbox->outcome.note);
+		life_note_state(sandbox, sandbox->is_paused ? SANDBOX_PAUSED : SANDBOX_RUNNING,
+				sandbox->outcome.note);
 	else
 		life_note_state(sandbox, SANDBOX_STOPPED, "it was paused when the daemon stopped");
 }
@@ -271,7 +295,7 @@ static void on_collected(struct job *job, const struct error *failure)
 	sandbox->has_exited = false;
 	close_fd(&sandbox->machine.pidfd);
 	life_note_state(sandbox, failure ? SANDBOX_CRASHED : SANDBOX_STOPPED,
-			failure ? failure->text : "it powered off or rebooted");
+			failure ? failure->text : POWERED_OFF);
 	life_end_step(sandbox);
 }
 
@@ -371,6 +395,7 @@ static void relaunch_in_turn(struct sandbox *sandbox)
 	} else if (sandbox->may_have_monitor || take_turn(sandbox)) {
 		/* An adoption needs no turn, or a few stalling guests could hold up the rest. */
 		sandbox->may_have_monitor = false;
+		sandbox->must_not_stop = life_has_zero_retention(sandbox);
 		life_start_job(sandbox, life_relaunch, on_relaunched);
 	}
 }
@@ -394,11 +419,39 @@ static void wind_down(struct sandbox *sandbox)
 		life_start_job(sandbox, do_suspend, on_suspended);
 }
 
+static int do_set_share(struct job *job, struct error *err)
+{
+	return machine_limit_both(&sandbox_of(job)->machine, err);
+}
+
+static void on_share_set(struct job *job, const struct error *failure)
+{
+	struct sandbox *sandbox = sandbox_of(job);
+
+	sandbox->share.is_being_set = false;
+	sandbox->share.is_refused = failure;
+	if (failure)
+		memset(sandbox->machine.share, 0, sizeof(sandbox->machine.share));
+	life_end_step(sandbox);
+}
+
+static void set_share(struct sandbox *sandbox)
+{
+	memcpy(sandbox->machine.share, sandbox->share.rates, sizeof(sandbox->share.rates));
+	sandbox->share.is_being_set = true;
+	life_start_job(sandbox, do_set_share, on_share_set);
+}
+
 static void carry_on(struct sandbox *sandbox)
 {
 	uint64_t due_ns = life_has_monitor(sandbox) ? orders_add_due(sandbox) : 0;
 
-	if (!TAILQ_EMPTY(&sandbox->orders))
+	/* Turn about with orders, so that neither can keep the other waiting. */
+	bool is_shares_turn = TAILQ_EMPTY(&sandbox->orders) || sandbox->job.work != do_set_share;
+
+	if (life_has_monitor(sandbox) && life_owes_share(sandbox) && is_shares_turn)
+		set_share(sandbox);
+	else if (!TAILQ_EMPTY(&sandbox->orders))
 		orders_begin_first(sandbox);
 	else if (life_has_monitor(sandbox))
 		watch(sandbox, due_ns);
@@ -482,6 +535,50 @@ bool sandbox_is_ready(struct daemon *daemon, const char *id)
 	struct sandbox *sandbox = life_find(daemon, id);
 
 	return sandbox && sandbox->row.state == SANDBOX_RUNNING && !sandbox->transition;
+}
+
+bool sandbox_is_being_changed(struct daemon *daemon, const char *id)
+{
+	struct sandbox *sandbox = life_find(daemon, id);
+
+	return sandbox && life_is_being_changed(sandbox);
+}
+
+int sandbox_require_undisturbed(struct daemon *daemon, const char *id, struct error *err)
+{
+	autorow struct sandbox_row row = { 0 };
+	int found = sandbox_rows_get(daemon->db, id, &row, err);
+
+	if (daemon->stopping)
+		*err = (struct error){ ESHUTDOWN, "the daemon is stopping" };
+	else if (found == 0)
+		*err = (struct error){ ECANCELED, SANDBOX_DELETED_MEANWHILE };
+	else if (found > 0 && (row.state == SANDBOX_PAUSED ||
+			       text_equal(sandbox_transition(daemon, id) ?: "", "pausing")))
+		*err = (struct error){ SANDBOX_WRONG_STATE,
+				       "the sandbox was paused in the meantime" };
+	else if (sandbox_transition(daemon, id) ||
+		 (row.state == SANDBOX_STOPPED && !text_equal(row.state_reason, POWERED_OFF)))
+		*err = (struct error){ SANDBOX_WRONG_STATE,
+				       "the sandbox was stopped in the meantime" };
+	else
+		return 0;
+	return -1;
+}
+
+const struct sandbox_row *sandbox_row_at_hand(struct daemon *daemon, const char *id)
+{
+	struct sandbox *sandbox = life_find(daemon, id);
+
+	return sandbox && sandbox->row.state != SANDBOX_DELETING ? &sandbox->row : NULL;
+}
+
+uint64_t sandbox_bandwidth_in_force(struct daemon *daemon, const struct sandbox_row *row)
+{
+	struct sandbox *sandbox = life_find(daemon, row->id);
+
+	return machine_rate(sandbox ? &sandbox->machine : &(struct machine){ .spec = &row->spec },
+			    RATE_NETWORK_BYTES);
 }
 
 int sandbox_take_connection(struct daemon *daemon, const char *id)

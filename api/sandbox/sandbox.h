@@ -12,6 +12,7 @@
 
 /* The code of a failure that is owed to the sandbox's state. */
 #define SANDBOX_WRONG_STATE EHOSTDOWN
+#define SANDBOX_BEING_CHANGED "it is being changed; try again later"
 #define SANDBOX_DELETED_MEANWHILE "the sandbox was deleted in the meantime"
 
 /*
@@ -62,6 +63,13 @@ const char *sandbox_transition(struct daemon *daemon, const char *id);
 void sandbox_wait(struct daemon *daemon, const char *id, struct waiter *waiter);
 /* Running, and in no transition. */
 bool sandbox_is_ready(struct daemon *daemon, const char *id);
+bool sandbox_is_being_changed(struct daemon *daemon, const char *id);
+/* Fails, with the reason, if somebody's request has taken its guest away. A crash is none. */
+int sandbox_require_undisturbed(struct daemon *daemon, const char *id, struct error *err);
+/* Its row, if the daemon has that in memory. It is valid until the loop goes on. */
+const struct sandbox_row *sandbox_row_at_hand(struct daemon *daemon, const char *id);
+/* Of its own limit and its share of the account's, in bytes a second. 0 is none. */
+uint64_t sandbox_bandwidth_in_force(struct daemon *daemon, const struct sandbox_row *row);
 /* None, and 0, for one that has no monitor. */
 struct cidr sandbox_ipv4_address(struct daemon *daemon, const char *id);
 uint64_t sandbox_blocked_queries(struct daemon *daemon, const char *id);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "api/account/purge.h"
 #include "api/store/hold.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
@@ -64,5 +65,31 @@ bool snapshots_hold_removed_secrets(const char *id)
 	struct error ignored;
 	autoclose int folder = pool_open_folder(PATH_SNAPSHOTS, id, &ignored);
 
-	return saved_is_stale(folder) && saved_count(folder, FILE_MEMORY);
+	return saved_is_stale(folder);
+}
+
+int snapshots_drop_memory(struct daemon *daemon, const char *id, struct error *err)
+{
+	autoclose int folder = pool_open_folder(PATH_SNAPSHOTS, id, err);
+
+	if (folder < 0 || saved_mark_stale(folder, err) < 0 || saved_drop_memory(folder, err) < 0)
+		return -1;
+	purge_within(daemon, PURGE_SOON_MS);
+	return db_commit(db_query(daemon->db, err,
+				  "UPDATE snapshots SET has_memory = 0 WHERE id = ?", "t", id),
+			 false, err);
+}
+
+void snapshots_drop_stale_memories(struct daemon *daemon)
+{
+	struct error err;
+	autojson json_t *ids = db_texts(
+		db_query(daemon->db, &err, "SELECT id FROM snapshots WHERE has_memory", ""), &err);
+	json_t *id;
+	size_t i;
+
+	json_array_foreach(ids, i, id)
+		if (snapshots_hold_removed_secrets(json_string_value(id)) &&
+		    snapshots_drop_memory(daemon, json_string_value(id), &err) < 0)
+			log_line("snapshot %s: %s", json_string_value(id), err.text);
 }

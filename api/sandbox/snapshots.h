@@ -12,5 +12,9 @@ int snapshots_remove(struct daemon *daemon, const char *id, struct error *err);
 void snapshots_prune(struct daemon *daemon, const char *sandbox_id, uint64_t kept);
 /* Sets EEXIST. */
 int snapshots_refuse_name(const char *name, struct error *err);
-/* In its memory, which is therefore never restored. */
+/* Its memory did, and is deleted for that. Its disk may. */
 bool snapshots_hold_removed_secrets(const char *id);
+/* For one whose memory holds a removed secret: marks it, and deletes that memory. */
+int snapshots_drop_memory(struct daemon *daemon, const char *id, struct error *err);
+/* At the daemon's start, for those that are marked and still have theirs. */
+void snapshots_drop_stale_memories(struct daemon *daemon);

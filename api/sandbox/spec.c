@@ -14,7 +14,6 @@
 #define ENV_BYTES_MAX (256 * KIB)
 /* Linux's limit on one argument or variable, with its NUL. */
 #define ENV_ENTRY_MAX (128 * KIB)
-#define LABELS_MAX 64
 #define LABEL_NAME_MAX 128
 #define LABEL_VALUE_MAX 1024
 #define RATE_MAX (1024 * GIB)
@@ -113,6 +112,11 @@ json_t *fields_env(struct fields *f)
 	return env;
 }
 
+bool is_label_name(const char *name)
+{
+	return text_is_name(name, LABEL_NAME_MAX, "-_./");
+}
+
 static void check_labels(struct fields *f, json_t *labels)
 {
 	const char *name;
@@ -121,7 +125,7 @@ static void check_labels(struct fields *f, json_t *labels)
 	if (json_object_size(labels) > LABELS_MAX)
 		fields_fail(f, "labels", "exceeds the limit of %d", LABELS_MAX);
 	json_object_foreach(labels, name, value)
-		if (!text_is_name(name, LABEL_NAME_MAX, "-_./") || !json_is_string(value) ||
+		if (!is_label_name(name) || !json_is_string(value) ||
 		    json_string_length(value) > LABEL_VALUE_MAX)
 			fields_fail(f, "labels",
 				    "must map names of up to 128 letters, digits and \"-_./\" to "
@@ -139,6 +143,20 @@ static void merge(json_t **object, json_t *added)
 	json_object_update(merged, added);
 	json_decref(*object);
 	*object = merged;
+}
+
+/* What is too much by itself is refused before it is copied. */
+static void add_entries(struct fields *f, const char *name, json_t **object,
+			void (*check)(struct fields *f, json_t *entries))
+{
+	json_t *added = fields_object(f, name);
+	bool had_failed = f->failed;
+
+	check(f, added);
+	if (f->failed && !had_failed)
+		return;
+	merge(object, added);
+	check(f, *object);
 }
 
 static void read_pinned_cpus(struct fields *f, struct sandbox_spec *spec)
@@ -189,10 +207,8 @@ static void read_off_switch(struct fields *f, const char *name, bool *is_off)
 void spec_read_free(struct fields *f, struct sandbox_spec *spec)
 {
 	spec_read_network(f, spec);
-	merge(&spec->env, fields_object(f, "env"));
-	check_env(f, spec->env);
-	merge(&spec->labels, fields_object(f, "labels"));
-	check_labels(f, spec->labels);
+	add_entries(f, "env", &spec->env, check_env);
+	add_entries(f, "labels", &spec->labels, check_labels);
 	spec->ttl_ms = fields_number(f, "ttlMs", 0, DURATION_MS_MAX, spec->ttl_ms);
 	spec->disk_bytes_per_second =
 		fields_number(f, "diskBytesPerSecond", 0, RATE_MAX, spec->disk_bytes_per_second);

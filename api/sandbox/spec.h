@@ -10,6 +10,7 @@
 #define KERNEL_NAME_MAX 63
 #define ENVIRONMENT_NAME_MAX 63
 #define PINNED_CPUS_MAX 32
+#define LABELS_MAX 64
 #define DISK_MIB_MAX (2 * 1024 * 1024)
 #define BANDWIDTH_MBIT_DEFAULT 1000
 #define DURATION_MS_MAX (UINT64_C(3650) * 24 * 3600 * 1000)
@@ -78,6 +79,7 @@ uint64_t host_memory_mib(void);
 json_t *pinned_cpus_to_json(const struct sandbox_spec *spec);
 /* The "env" field: NULL, or an object of strings that belongs to the body. */
 json_t *fields_env(struct fields *f);
+bool is_label_name(const char *name);
 /* Of a kernel, a sandbox or a snapshot. It could be a host name, and is no id and no option. */
 bool is_plain_name(const char *name);
 

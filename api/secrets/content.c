@@ -109,6 +109,10 @@ static void change_entries(struct fields *f, const struct kind *kind, json_t *en
 	json_t *changes = fields_object(f, kind->name), *given;
 	const char *name, *problem;
 
+	if (json_object_size(changes) > (size_t)2 * ENTRIES_MAX) {
+		fields_fail(f, kind->name, "would exceed the limit of %d", ENTRIES_MAX);
+		return;
+	}
 	json_object_foreach(changes, name, given) {
 		if (json_is_null(given))
 			json_object_del(entries, name);

@@ -1,9 +1,9 @@
 #include "api/secrets/upgrade.h"
 
+#include "api/sandbox/snapshots.h"
 #include "api/secrets/grant.h"
 #include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "api/store/saved.h"
 #include "api/store/snapshot_rows.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
@@ -99,22 +99,17 @@ int upgrade_spec(sqlite3 *db, int64_t account, struct sandbox_spec *spec, struct
 	return grant_loses_secrets(before, spec->environment.grant);
 }
 
-/* The mark comes first, so that a crash in between only has it made again. */
+/* The memory goes first, so that a crash in between only has that done again. */
 int upgrade_snapshot(struct daemon *daemon, const char *id, struct error *err)
 {
 	autosnapshot struct snapshot_row row = { 0 };
-	int64_t account = db_number(
-		db_query(daemon->db, err, "SELECT account FROM snapshots WHERE id = ?", "t", id),
-		err);
-	int found = account < 0 ? -1 : snapshot_rows_find(daemon->db, account, id, &row, err);
+	int found = snapshot_rows_get(daemon->db, id, &row, err);
 
 	if (found <= 0)
 		return found;
 
-	int has_lost = upgrade_spec(daemon->db, account, &row.spec, err);
-	autoclose int folder = has_lost > 0 ? pool_open_folder(PATH_SNAPSHOTS, id, err) : -1;
-
-	if (has_lost && (folder < 0 || saved_mark_stale(folder, err) < 0))
+	int has_lost = upgrade_spec(daemon->db, row.account, &row.spec, err);
+	if (has_lost < 0 || (has_lost && snapshots_drop_memory(daemon, id, err) < 0))
 		return -1;
 	return snapshot_rows_set_spec(daemon->db, id, &row.spec, err);
 }

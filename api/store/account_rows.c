@@ -10,8 +10,10 @@
 	"SELECT id, public_id, name, state, created_ns, closed_ns, is_operator, quotas, " \
 	"zero_retention, snapshots_off, monitoring_off, default_environment FROM accounts WHERE "
 
-const char *const quota_names[QUOTA_KINDS] = { "sandboxes", "cpus", "memoryMib", "diskMib",
-					       "requestsPerMinute" };
+const char *const quota_names[QUOTA_KINDS] = { "sandboxes",	     "cpus",
+					       "memoryMib",	     "diskMib",
+					       "requestsPerMinute",  "bandwidthMbit",
+					       "diskBytesPerSecond", "diskOpsPerSecond" };
 
 static const char *const state_names[] = { "open", "closed", "erased" };
 

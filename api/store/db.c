@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "api/store/paths.h"
+#include "api/store/pool.h"
 #include "api/store/schema.h"
 #include "api/store/seal.h"
 #include "lib/alloc.h"
@@ -176,6 +177,17 @@ int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct
 	return result;
 }
 
+int db_atomically_deleting(sqlite3 *db, int (*change)(void *context, struct error *err),
+			   void *context, struct error *err)
+{
+	int result;
+
+	do
+		result = db_atomically(db, true, change, context, err);
+	while (result < 0 && err->code == ENOSPC && draw_on_reserve(0));
+	return result;
+}
+
 static int schema_version(sqlite3 *db, struct error *err)
 {
 	autofinalize sqlite3_stmt *query = db_query(db, err, "PRAGMA user_version", "");
@@ -215,6 +227,11 @@ static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *result)
 static void sql_now(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
 	sqlite3_result_int64(call, clock_wall_ns());
+}
+
+static void sql_pool_size(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+	sqlite3_result_int64(call, pool_size_mib());
 }
 
 static void sql_seal(sqlite3_context *call, int count, sqlite3_value **arguments)
@@ -259,6 +276,7 @@ int db_open(sqlite3 **db, struct error *err)
 		    err) < 0)
 		return -1;
 	sqlite3_create_function(*db, "now_ns", 0, SQLITE_UTF8, NULL, sql_now, NULL, NULL);
+	sqlite3_create_function(*db, "pool_mib", 0, SQLITE_UTF8, NULL, sql_pool_size, NULL, NULL);
 	sqlite3_create_function(*db, "seal", 1, SQLITE_UTF8, NULL, sql_seal, NULL, NULL);
 	db_reserve_space();
 	return migrate(*db, err) ?: check_seal(*db, err);

@@ -1,6 +1,6 @@
 /*
- * The SQLite database. Values only ever reach it as bound parameters. Its SQL has two functions of
- * ours: now_ns(), and seal(value).
+ * The SQLite database. Values only ever reach it as bound parameters. Its SQL has three functions
+ * of ours: now_ns(), seal(value) and pool_mib().
  */
 #pragma once
 
@@ -46,6 +46,9 @@ int db_commit_deletion(sqlite3_stmt *statement, bool durable, struct error *err)
 /* Makes all of change's commits one, or none if it fails. */
 int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct error *err),
 		  void *context, struct error *err);
+/* The same, durably, for a change that db_commit_deletion would be for. */
+int db_atomically_deleting(sqlite3 *db, int (*change)(void *context, struct error *err),
+			   void *context, struct error *err);
 /* As db_step. The table is one of ours, never a client's text. */
 int db_has_id(sqlite3 *db, const char *table, const char *id, struct error *err);
 /* Sets space aside, which is drawn on when the disk is full, so that deleting still works. */

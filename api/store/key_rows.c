@@ -23,10 +23,36 @@ int key_rows_insert(sqlite3 *db, struct key_row *row, const uint8_t hash[SECRET_
 			 true, err);
 }
 
-int key_rows_delete(sqlite3 *db, const char *id, struct error *err)
+int key_rows_replace(sqlite3 *db, const struct key_row *row, const uint8_t hash[SECRET_HASH_SIZE],
+		     uint64_t old_ends_ns, struct error *err)
 {
-	return db_commit_deletion(db_query(db, err, "DELETE FROM keys WHERE id = ?", "t", id), true,
-				  err);
+	if (db_commit(db_query(db, err,
+			       "REPLACE INTO revoked_keys SELECT hash, id, account, name FROM keys "
+			       "WHERE id = ?",
+			       "t", row->id),
+		      true, err) < 0)
+		return -1;
+
+	int64_t old_secret = sqlite3_last_insert_rowid(db);
+	char old_id[MACHINE_ID_SIZE];
+
+	random_hex(old_id, MACHINE_ID_DIGITS);
+	if (db_commit(
+		    db_query(
+			    db, err,
+			    "UPDATE keys SET hash = ?, created_ns = ?, expires_ns = ? WHERE id = ?",
+			    "biit", hash, (size_t)SECRET_HASH_SIZE, row->created_ns,
+			    row->expires_ns, row->id),
+		    true, err) < 0)
+		return -1;
+	return db_commit(
+		db_query(db, err,
+			 "INSERT INTO keys (" COLUMNS ", hash) SELECT ?1, k.account, "
+			 "substr(k.name, 1, 50) || '.old-' || substr(?1, 1, 8), scopes, "
+			 "sandboxes, environments, k.id, created_ns, ?2, r.hash FROM keys k "
+			 "JOIN revoked_keys r ON r.id = k.id WHERE r.rowid = ?3 AND ?2",
+			 "tii", old_id, old_ends_ns, old_secret),
+		true, err);
 }
 
 void key_rows_read(sqlite3_stmt *statement, struct key_row *row)

@@ -23,7 +23,12 @@ struct key_row {
 /* Gives it its id and its time. A name that is taken is EEXIST. */
 int key_rows_insert(sqlite3 *db, struct key_row *row, const uint8_t hash[SECRET_HASH_SIZE],
 		    struct error *err);
-int key_rows_delete(sqlite3 *db, const char *id, struct error *err);
+/*
+ * For within a transaction. Gives it this secret and the row's times. Its earlier secret goes on as
+ * a key that it has made until old_ends_ns, or with 0 ends at once.
+ */
+int key_rows_replace(sqlite3 *db, const struct key_row *row, const uint8_t hash[SECRET_HASH_SIZE],
+		     uint64_t old_ends_ns, struct error *err);
 
 /* As db_step. */
 int key_rows_by_hash(sqlite3 *db, const uint8_t hash[SECRET_HASH_SIZE], struct key_row *row,

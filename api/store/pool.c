@@ -165,6 +165,13 @@ int pool_sync_folder(int folder, struct error *err)
 	return syncing.code ? error_set(err, syncing.code, "sync a folder in the pool") : 0;
 }
 
+uint64_t pool_size_mib(void)
+{
+	struct statvfs pool;
+
+	return statvfs(PATH_POOL, &pool) < 0 ? 0 : (uint64_t)pool.f_blocks * pool.f_frsize / MIB;
+}
+
 int pool_require_room(struct error *err)
 {
 	struct statvfs pool;

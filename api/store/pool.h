@@ -32,5 +32,7 @@ int pool_sync_folder(int folder, struct error *err);
 /* Removes what a crash has left unfinished in a folder. */
 void pool_tidy(const char *path);
 
+/* Of its filesystem, or 0 if that cannot be told. */
+uint64_t pool_size_mib(void);
 /* ENOSPC if so little is free that running guests need it all. */
 int pool_require_room(struct error *err);

@@ -15,6 +15,7 @@ struct port_row {
 	uint16_t port;
 	char token[sizeof(PORT_TOKEN_PREFIX) + KEY_DIGITS];
 	bool is_public, wakes;
+	bool is_from_inside; /* the sandbox has hosted it by itself */
 	uint64_t created_ns;
 };
 

@@ -33,9 +33,8 @@ void sandbox_row_free(struct sandbox_row *row)
 	spec_free(&row->spec);
 }
 
-int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error *err)
+static int insert(sqlite3 *db, const struct sandbox_row *row, const char *spec, struct error *err)
 {
-	autofree char *spec = spec_serialize(&row->spec);
 	autofree char *seed = seal_bytes(row->ssh_seed, sizeof(row->ssh_seed));
 
 	return db_commit(db_query(db, err,
@@ -49,6 +48,17 @@ int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error
 				  (int64_t)row->walls, state_names[row->state], row->expires_ns,
 				  (int64_t)row->ssh_port, seed, strlen(seed)),
 			 false, err);
+}
+
+int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *rows, unsigned count,
+			struct error *err)
+{
+	autofree char *spec = spec_serialize(&rows->spec);
+
+	for (unsigned i = 0; i < count; i++)
+		if (insert(db, &rows[i], spec, err) < 0)
+			return -1;
+	return 0;
 }
 
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err)
@@ -100,15 +110,15 @@ sqlite3_stmt *sandbox_rows_by_request(sqlite3 *db, int64_t account, const char *
 sqlite3_stmt *sandbox_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
 				 const struct sandbox_filter *filter, struct error *err)
 {
-	return db_query(db, err,
-			SELECT_VISIBLE
-			"serial > ?2 AND (?3 IS NULL OR EXISTS ("
-			"  SELECT 1 FROM json_each(spec, '$.labels')"
-			"  WHERE key = ?3 AND (?4 IS NULL OR value = ?4))) AND " SQL_IS_IN_REACH(
-				"id", "?5", "?6", "?7") " ORDER BY serial",
-			"iittttt", account, cursor, filter->label, filter->value,
-			filter->reach.sandboxes, filter->reach.environments,
-			filter->reach.tool_key);
+	return db_query(
+		db, err,
+		SELECT_VISIBLE
+		"serial > ?2 AND NOT EXISTS (SELECT 1 FROM json_each(?3) w WHERE NOT EXISTS ("
+		"  SELECT 1 FROM json_each(spec, '$.labels') l WHERE l.key = w.value ->> 0"
+		"  AND l.value = coalesce(w.value ->> 1, l.value))) AND " SQL_IS_IN_REACH(
+			"id", "?4", "?5", "?6") " ORDER BY serial",
+		"iitttt", account, cursor, filter->labels, filter->reach.sandboxes,
+		filter->reach.environments, filter->reach.tool_key);
 }
 
 int sandbox_rows_get(sqlite3 *db, const char *id, struct sandbox_row *row, struct error *err)

@@ -52,7 +52,8 @@ struct reach {
 	" IS NULL OR spec ->> '$.toolKey' = " tool_key ")"
 
 struct sandbox_filter {
-	const char *label, *value; /* NULL: any */
+	const char
+		*labels; /* a JSON array of [name, value or null for any], which all must match */
 	struct reach reach;
 };
 
@@ -63,8 +64,9 @@ void sandbox_row_free(struct sandbox_row *row);
 
 #define autorow __attribute__((cleanup(sandbox_row_free)))
 
-/* A name that is taken is EEXIST. */
-int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *row, struct error *err);
+/* They all have the first one's spec. A name that is taken is EEXIST. */
+int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *rows, unsigned count,
+			struct error *err);
 /* Stores the last group of fields. A sandbox that is being deleted gives up its name and key. */
 int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err);
 int sandbox_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec *spec,

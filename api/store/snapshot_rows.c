@@ -70,6 +70,19 @@ int snapshot_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
 	return read_first(db_query(db, err, sql, "it", account, id_or_name), row, err);
 }
 
+int snapshot_rows_get(sqlite3 *db, const char *id, struct snapshot_row *row, struct error *err)
+{
+	return read_first(db_query(db, err, SELECT "WHERE id = ?", "t", id), row, err);
+}
+
+int snapshot_rows_discard_all(sqlite3 *db, int64_t account, struct error *err)
+{
+	return db_commit(db_query(db, err,
+				  "UPDATE snapshots SET is_discarded = 1 WHERE account = ?", "i",
+				  account),
+			 true, err);
+}
+
 int snapshot_rows_find_surplus(sqlite3 *db, const char *sandbox_id, uint64_t kept,
 			       struct snapshot_row *row, struct error *err)
 {

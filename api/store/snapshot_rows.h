@@ -25,6 +25,10 @@ int snapshot_rows_delete(sqlite3 *db, const char *id, struct error *err);
 /* As db_step. */
 int snapshot_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
 		       struct snapshot_row *row, struct error *err);
+/* Whichever account it belongs to. Likewise. */
+int snapshot_rows_get(sqlite3 *db, const char *id, struct snapshot_row *row, struct error *err);
+/* Has the janitor delete all that the account has now. */
+int snapshot_rows_discard_all(sqlite3 *db, int64_t account, struct error *err);
 /* One of a sandbox's automatic snapshots that is not among its newest few. As db_step. */
 int snapshot_rows_find_surplus(sqlite3 *db, const char *sandbox_id, uint64_t kept,
 			       struct snapshot_row *row, struct error *err);

@@ -90,7 +90,7 @@ static void add_sandbox(void)
 	spec_init(&row.spec);
 	require(caller_from_key(daemon_state, BENCH_KEY, &caller, &err) == 1);
 	row.account = caller.account.serial;
-	require(sandbox_rows_insert(daemon_state->db, &row, &err) == 0);
+	require(sandbox_rows_insert(daemon_state->db, &row, 1, &err) == 0);
 	sandbox_row_free(&row);
 }
 

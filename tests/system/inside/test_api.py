@@ -62,9 +62,19 @@ def test_exec_gathers_output_as_text_or_base64(daemon, sandbox):
 
 @pytest.mark.full
 def test_gathered_output_is_cut_between_characters_and_says_so(daemon):
-    script = "head -c 4194303 /dev/zero | tr '\\0' x; echo é and more"
+    script = "letters() { head -c 2097151 /dev/zero | tr '\\0' x; }; letters; printf é.é; letters"
     result = daemon.call("POST", "/v1/run", {"argv": ["sh", "-c", script]})
-    assert result["truncated"] and result["stdout"] == "x" * (4 * MIB - 1)
+    half = "x" * (2 * MIB - 1)
+    assert result["truncated"] and result["stdout"] == f"{half}\n[... 5 bytes left out ...]\n{half}"
+
+
+def test_a_list_is_filtered_by_every_label_that_is_given(daemon):
+    both = daemon.create(labels={"team": "web", "tier": "1"})
+    daemon.fork(both, labels={"tier": "2"})
+    listed = daemon.call("GET", "/v1/sandboxes?label=tier%3D1&label=team")["sandboxes"]
+    assert [each["id"] for each in listed] == [both]
+    for wrong in ("", "%7B'team'%3A'web'%7D"):
+        assert "NAME=VALUE" in daemon.error(400, "GET", f"/v1/sandboxes?label={wrong}")
 
 
 def test_a_command_outlives_its_request_and_takes_input_and_signals(daemon, sandbox):

@@ -159,10 +159,43 @@ def test_a_key_for_some_environments_is_not_offered_what_it_cannot_use(daemon):
         daemon.delete_each("environments")
 
 
+def test_code_that_has_read_the_accounts_data_makes_no_inspection(calls):
+    inspection = ("inspectHeaders", {"url": "http://127.0.0.1:1/"})
+    before, _, after, local = calls(
+        inspection, ("listSandboxes", {}), inspection, ("inspectCaller", {})
+    )
+    assert before["value"]["outcome"] == "probe_failed" and local["value"]
+    assert after["error"]["code"] == "operation_not_allowed"
+
+
+def test_what_a_private_port_has_answered_goes_to_no_other_site(daemon, sandbox, calls):
+    url = daemon.call("PUT", f"/v1/sandboxes/{sandbox}/ports/80")["url"]
+    urls = [url, f"{url}again", f"{url[:-1]}@127.0.0.1:1/", f"http://127.0.0.1:1/{url}"]
+    answers = calls(*[("inspectHeaders", {"url": each}) for each in urls])
+    assert ["value" in each for each in answers] == [True, True, False, False]
+
+
+def test_a_long_call_is_read_like_a_short_one(execute):
+    result = execute('say "value $(call decodeJwt "{\\"token\\":\\"$(letters 40000)\\"}")"')
+    assert result["value"]["value"]["outcome"] == "negative"
+
+
+def test_a_guests_escape_sequences_do_not_reach_the_terminal(daemon, with_image, sandbox):
+    daemon.sh(sandbox, r"printf 'a\033[2Jb\n' >/dev/console")
+    assert "a\\x1b[2Jb" in eventually(
+        lambda: "2Jb" in (it := daemon.output("logs", sandbox)) and it, "it is logged"
+    )
+    code = r"""printf 'log\033[2J\n'; say 'error "\u001b]0;x"'"""
+    said = daemon.sbx("execute", input=code.encode(), status=1).stderr
+    assert said == b"log\\x1b[2J\nsbx: exception: \\x1b]0;x\n"
+    assert daemon.output("execute", input=rb"""say 'value "\u009b"'""") == r'"\u009B"'
+
+
 def test_time_and_logs_are_limited_by_the_host(execute):
     assert execute("while :; do :; done", timeoutMs=500)["error"]["code"] == "time_limit"
-    result = execute('letters 70000; say "value \\"$(letters 262142)\\""')
-    assert (len(result["logs"]), result["logsTruncated"]) == (65536, True)
+    result = execute('letters 70000; printf end; say "value \\"$(letters 262142)\\""')
+    assert result["logs"] == f"{'a' * 32768}\n[... 4467 bytes left out ...]\n{'a' * 32765}end"
+    assert result["logsTruncated"]
     assert len(result["value"]) == 262142
 
 

@@ -12,6 +12,7 @@ from harness.daemon import OPENAPI
 from harness.insider import Insider
 from harness.leftovers import daemon_pids
 from harness.routes import ROUTES
+from harness.visitor import Visitor
 
 SCOPES = set(OPENAPI["components"]["schemas"]["Scope"]["enum"])
 PUBLIC = {"/v1/health", "/.well-known/security.txt", "/v1/account/reopen"}
@@ -72,7 +73,7 @@ def owned(daemon):
 def test_every_route_refuses_every_wrong_key(daemon, owned):
     box, ids = owned
     expired, revoked = daemon.new_key(expiresInMs=1), daemon.new_key(scopes=sorted(SCOPES))
-    daemon.call("DELETE", f"/v1/keys/{revoked.key_id}", status=204)
+    daemon.call("DELETE", f"/v1/keys/{revoked.key_id}")
     token = box.sh("echo $SANDBOXER_TOKEN")
     lacking = {scope: daemon.new_key(scopes=sorted(SCOPES - {scope})) for scope in SCOPES}
     foreign = daemon.new_account()
@@ -121,7 +122,7 @@ def test_a_key_reaches_only_its_sandboxes_and_makes_no_wider_one(daemon):
     holder.error(403, "DELETE", "/v1/keys/owner")
     assert "owner.key" in daemon.error(409, "DELETE", "/v1/keys/owner")
     assert child["secret"] not in json.dumps(daemon.call("GET", "/v1/keys"))
-    holder.call("DELETE", "/v1/keys/child", status=204)
+    holder.call("DELETE", "/v1/keys/child")
 
 
 def test_a_limited_key_gets_no_recovery_code(daemon):
@@ -165,6 +166,18 @@ def test_a_sandboxs_token_acts_on_the_vm_that_carries_it(daemon):
     bare = Insider(daemon, parent, noEnv=True)
     assert bare.sh("env | grep SANDBOXER || true") == ""
     assert bare.ask("GET", route, token=token) is None
+
+
+def test_a_port_that_a_guest_has_hosted_ends_when_its_policy_narrows(daemon):
+    box = Insider(daemon)
+    hosted = box.ask("PUT", "/v1/sandboxes/self/ports/80")[1]
+    assert box.ask("PUT", "/v1/sandboxes/self/ports/81")[0] == 200
+    box.call("PUT", "/ports/81")  # which makes it the owner's
+    box.call("PATCH", "/network", {"bandwidthMbit": 10})
+    assert len(box.call("GET", "/ports")["ports"]) == 2
+    box.call("PATCH", "/network", {"allow": ["a.test"]})
+    assert [each["port"] for each in box.call("GET", "/ports")["ports"]] == [81]
+    assert Visitor(hosted, daemon.home / "ca.pem").get()[0] == 404
 
 
 @pytest.mark.full

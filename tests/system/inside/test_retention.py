@@ -46,6 +46,45 @@ def test_zero_data_retention_deletes_what_would_be_kept(daemon):
         daemon.call("PATCH", ROUTE, {"zeroDataRetention": False})
 
 
+def test_the_switches_say_what_they_delete_and_ask(daemon):
+    box = Sandbox(daemon)
+    daemon.post(box.id, "snapshots", 201, name="earlier")
+    assert "1 snapshots" in daemon.error(400, "PATCH", ROUTE, {"snapshots": False})
+    for switch, loss in [
+        ("snapshots", b"1 named and 0 automatic"),
+        ("monitoring", b"of 1 sandboxes"),
+    ]:
+        assert loss in daemon.sbx("data-retention", switch, "off", status=1).stderr
+    assert daemon.snapshots() and daemon.get(box.id)["monitoring"]
+
+    daemon.sbx("data-retention", "snapshots", "off", input=b"yes\n")
+    daemon.sbx("data-retention", "snapshots", "on")
+    daemon.wait_until_purged()
+    assert not daemon.snapshots() and not list((daemon.home / "data/pool/snapshots").iterdir())
+
+
+def test_closing_says_that_zero_retention_deletes(daemon):
+    tenant = daemon.new_account()
+    assert b"stops" in tenant.sbx("account", "close", status=1).stderr
+    tenant.sbx("data-retention", "enable", "--yes")
+    assert b"deletes its 0 sandboxes" in tenant.sbx("account", "close", status=1).stderr
+
+
+@pytest.mark.full
+def test_with_zero_retention_a_paused_sandbox_outlives_the_daemon(daemon):
+    box = marked(daemon, "kept")
+    daemon.post(box.id, "pause")
+    daemon.call("PATCH", ROUTE, {"zeroDataRetention": True, "confirm": True})
+    try:
+        daemon.down()
+        daemon.up()
+        eventually(lambda: daemon.get(box.id)["state"] == "paused", "it is back")
+        daemon.post(box.id, "resume")
+        assert box.sh("cat /run/mark") == "kept"
+    finally:
+        daemon.call("PATCH", ROUTE, {"zeroDataRetention": False})
+
+
 def test_snapshots_and_monitoring_can_be_off(daemon):
     marker = new_marker("typed")
     quiet, older = Sandbox(daemon, monitoring=False, snapshots=False), Sandbox(daemon)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from clients.monitor import BUILD
+from harness.common import eventually
 from harness.outside import PUBLIC
 from harness.sandbox import Prober
 from harness.visitor import Visitor
@@ -54,6 +55,19 @@ def test_scp_sftp_and_rsync_carry_a_file(box, config, folder):
     run("sftp", "-F", config, "-b", "-", box.id, input=b"rename /tmp/a /tmp/b\n")
     run("rsync", "-e", f"ssh -F {config}", f"{box.id}:/tmp/b", folder / "back")
     assert (folder / "back").read_bytes() == data
+
+
+def test_a_revoked_keys_login_ends_and_cannot_be_repeated(box, folder):
+    holder = box.daemon.new_key()
+    run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key")
+    options = ("--user", "user", "-i", folder / "key", box.id)
+    (folder / "config").write_text(holder.output("ssh", "--config", *options))
+    login = ["ssh", "-F", folder / "config", "-oBatchMode=yes", box.id]
+    with subprocess.Popen([*login, "echo in; sleep 999"], stdout=subprocess.PIPE) as session:
+        assert session.stdout.readline() == b"in\n"
+        box.daemon.sbx("key", "revoke", holder.key_id)
+        assert session.wait(300) == 255
+    eventually(lambda: b"denied" in run(*login, "true", status=255).stderr, "the key is gone")
 
 
 def test_only_keys_are_offered(box, config):

@@ -64,7 +64,7 @@ def test_an_agent_builds_forks_hosts_and_deletes(daemon):
 def test_output_is_capped_and_says_so(session):
     box = {"sandbox": session.call("create_sandbox")["id"]}
     ran = session.call("run_command", **box, command="seq 20000 | tee /long; printf '\\377' >/odd")
-    assert ran["truncated"] and len(ran["stdout"]) < 33000 and "bytes were cut" in ran["stdout"]
+    assert ran["truncated"] and len(ran["stdout"]) < 33000 and "bytes left out" in ran["stdout"]
     assert ran["stdout"].startswith("1\n2\n") and ran["stdout"].endswith("\n20000\n")
     first = session.call("read_file", **box, path="/long")
     rest = session.call("read_file", **box, path="/long", offset=first["nextOffset"])
@@ -101,7 +101,7 @@ def test_a_keys_scopes_bound_it(daemon):
         assert session.tools().keys() == {"search", "list_sandboxes"}
         assert session.failure("create_sandbox")["code"] == "forbidden"
         assert not session.call("search", query="tls")["operations"][0]["callable"]
-    daemon.call("DELETE", f"/v1/keys/{holder.key_id}", status=204)
+    daemon.call("DELETE", f"/v1/keys/{holder.key_id}")
     for key in (holder.key, ""):
         with daemon.open("POST", "/mcp", request("tools/list"), key=key) as response:
             assert (response.status, response.getheader("WWW-Authenticate")) == (401, "Bearer")

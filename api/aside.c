@@ -1,0 +1,44 @@
+#include "api/aside.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "lib/macros.h"
+
+#define NICENESS 10
+
+static struct jobs *own_jobs;
+
+static int work(struct job *job, struct error *err)
+{
+	struct aside *aside = container_of(job, struct aside, job);
+
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	aside->work(aside);
+	return 0;
+}
+
+static void on_done(struct job *job, const struct error *failure)
+{
+	struct aside *aside = container_of(job, struct aside, job);
+
+	if (failure) /* there was no thread for it */
+		aside->work(aside);
+	aside->done(aside);
+}
+
+void aside_init(struct jobs *jobs)
+{
+	own_jobs = jobs;
+}
+
+void aside_start(struct aside *aside, size_t bytes)
+{
+	if (bytes < ASIDE_BYTES_MIN) {
+		aside->work(aside);
+		aside->done(aside);
+		return;
+	}
+	aside->job = (struct job){ .work = work, .done = on_done };
+	job_start(own_jobs, &aside->job);
+}
