@@ -73,6 +73,19 @@ json_t *json_from_any(const char *text, size_t len, json_error_t *problem)
 		       ?: json_loadb(text, len, flags | JSON_DECODE_INT_AS_REAL, problem);
 }
 
+void json_measure(json_t *value, struct json_extent *extent, size_t values_max)
+{
+	extent->values++;
+	extent->text_bytes += json_string_length(value);
+	for (size_t i = 0; i < json_array_size(value) && extent->values <= values_max; i++)
+		json_measure(json_array_get(value, i), extent, values_max);
+	for (void *at = json_object_iter(value); at && extent->values <= values_max;
+	     at = json_object_iter_next(value, at)) {
+		extent->text_bytes += json_object_iter_key_len(at);
+		json_measure(json_object_iter_value(at), extent, values_max);
+	}
+}
+
 json_t *json_pick(const json_t *object, const char *const names[])
 {
 	json_t *picked = json_object();

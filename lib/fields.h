@@ -30,6 +30,12 @@ json_t *json_from_text(const char *text);
 json_t *json_from_any(const char *text, size_t len, json_error_t *problem);
 /* NULL for what is no string, or holds a NUL. */
 const char *json_exact_text(const json_t *value);
+struct json_extent {
+	size_t values, text_bytes;
+};
+
+/* Adds a value and all that is in it, but stops once there are more values than values_max. */
+void json_measure(json_t *value, struct json_extent *extent, size_t values_max);
 /* A new object with these fields. names ends with NULL. */
 json_t *json_pick(const json_t *object, const char *const names[]);
 

@@ -48,13 +48,46 @@ static int set(const struct client *client, struct args *args, char **operands, 
 static int replace_key(const struct client *client, struct args *args, char **operands,
 		       struct error *err)
 {
+	if (can_ask(args) && confirm(args,
+				     "This revokes the account's first key, and ends the keys, "
+				     "hosted ports, share codes,\n"
+				     "webhooks and shells that were made with it. 'sbx key replace "
+				     "first' would keep those.",
+				     "yes", err) < 0)
+		return -1;
 	return show_field(args, ask(client, "POST", operands[0], "/key", NULL, err), "secret");
 }
 
+static long long in_use(const json_t *account, const char *what)
+{
+	return number_field(json_object_get(account, "inUse"), what);
+}
+
+static char *warn_of_closing(const json_t *account)
+{
+	return xasprintf(json_is_true(json_object_get(account, "zeroDataRetention"))
+				 ? "The account has zero data retention, so this deletes its %lld "
+				   "sandboxes for good.\n%s"
+				 : "This stops the account's %lld sandboxes.\n%s",
+			 in_use(account, "sandboxes"),
+			 "Its keys, share codes and hosted ports end. After 30 days all its data "
+			 "is deleted.");
+}
+
+static char *warn_of_erasing(const json_t *account)
+{
+	return xasprintf("This deletes the account's %lld sandboxes, and its snapshots, images and "
+			 "secrets,\n"
+			 "which count as %lld MiB of disk in all. It cannot be undone.",
+			 in_use(account, "sandboxes"), in_use(account, "diskMib"));
+}
+
 static json_t *ask_once_confirmed(const struct client *client, struct args *args, const char *name,
-				  const char *route, const char *warning, struct error *err)
+				  const char *route, char *(*warn)(const json_t *account),
+				  struct error *err)
 {
 	autojson json_t *account = ask(client, "GET", name, "", NULL, err);
+	autofree char *warning = warn(account);
 	autojson json_t *body = json_pack("{ss}", "confirm", text_field(account, "id"));
 
 	if (!account ||
@@ -69,10 +102,7 @@ static int close_account(const struct client *client, struct args *args, char **
 			 struct error *err)
 {
 	json_t *answer =
-		ask_once_confirmed(client, args, operands[0], "/close",
-				   "This stops the account's sandboxes, and ends its keys, share "
-				   "codes and hosted ports.\nAfter 30 days its data is deleted.",
-				   err);
+		ask_once_confirmed(client, args, operands[0], "/close", warn_of_closing, err);
 
 	if (answer)
 		log_line("keep this code: until %.10s, 'sbx account reopen CODE' brings the "
@@ -83,12 +113,9 @@ static int close_account(const struct client *client, struct args *args, char **
 
 static int erase(const struct client *client, struct args *args, char **operands, struct error *err)
 {
-	return show_field(args,
-			  ask_once_confirmed(client, args, operands[0], "/erase",
-					     "This deletes the account's sandboxes, snapshots, "
-					     "images and secrets now. It cannot be undone.",
-					     err),
-			  NULL);
+	return show_field(
+		args, ask_once_confirmed(client, args, operands[0], "/erase", warn_of_erasing, err),
+		NULL);
 }
 
 static int reopen(const struct client *client, struct args *args, char **operands,

@@ -196,21 +196,50 @@ static int unset(const struct client *client, struct args *args, char **operands
 	return 0;
 }
 
+static int confirm_upgrade(const struct client *client, const struct args *args, const char *name,
+			   struct error *err)
+{
+	autojson json_t *environment =
+		client_ask_about(client, "GET", COLLECTION, name, "", NULL, err);
+	autojson json_t *sandboxes = environment ? client_list(client, "sandboxes", "", err) : NULL;
+	unsigned outdated = 0;
+	json_t *sandbox;
+	size_t i;
+
+	if (!sandboxes)
+		return -1;
+	json_array_foreach(sandboxes, i, sandbox)
+		outdated += text_equal(text_field(sandbox, "environment"),
+				       text_field(environment, "name")) &&
+			    number_field(sandbox, "environmentVersion") <
+				    number_field(environment, "version");
+
+	autofree char *warning = xasprintf(
+		"%u sandboxes have an earlier version. If a secret was removed or changed since, "
+		"they\n"
+		"and the snapshots that held it lose their saved memory, and keep their disks.",
+		outdated);
+
+	return confirm(args, warning, "yes", err);
+}
+
 static int upgrade(const struct client *client, struct args *args, char **operands,
 		   struct error *err)
 {
 	static const struct column columns[] = {
 		{ "ID", "id" }, { "NAME", "name" }, { "NOTE", "stateReason" }, { 0 }
 	};
+	if (can_ask(args) && confirm_upgrade(client, args, operands[0], err) < 0)
+		return -1;
+
 	autojson json_t *answer =
 		client_ask_about(client, "POST", COLLECTION, operands[0], "/upgrade", NULL, err);
 	json_t *snapshot;
 	size_t i;
 
 	json_array_foreach(json_object_get(answer, "snapshotsHoldingRemovedSecrets"), i, snapshot)
-		log_line("the snapshot %s still holds a removed secret in its memory, which is "
-			 "never restored; 'sbx snapshot rm' deletes it",
-			 table_cell(snapshot, "name"));
+		log_line("the snapshot %s has held a removed secret, so only its disk is kept",
+			 text_or_null(text_field(snapshot, "name")) ?: text_field(snapshot, "id"));
 	return show_table(args,
 			  json_incref(args->json ? answer : json_object_get(answer, "sandboxes")),
 			  columns);

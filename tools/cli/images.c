@@ -126,6 +126,18 @@ static bool is_emulated_here(const struct client *client)
 	       !nonempty_variable("SANDBOXER_LAB");
 }
 
+/* The daemon's --allow-internal holds for a pull that is made in its place. */
+static void add_rules(const struct client *client, json_t *request)
+{
+	struct error ignored;
+	autojson json_t *status = client_ask(client, "GET", "/v1/status", NULL, &ignored);
+
+	json_object_set_new(request, "byOperator", json_true());
+	json_object_set_new(
+		request, "rules",
+		json_pack("{sO*}", "allowed", json_object_get(status, "allowedInternal")));
+}
+
 static int pull(const struct client *client, struct args *args, char **operands, struct error *err)
 {
 	const char *name = operands[1] ?: operands[0];
@@ -136,6 +148,8 @@ static int pull(const struct client *client, struct args *args, char **operands,
 	if (json_object_get(args->named, "password-stdin") && add_password(request, err) < 0)
 		return -1;
 	if (is_emulated_here(client)) {
+		add_rules(client, request);
+
 		autoclose int fd = image_pull_here(request, plain_http, err);
 
 		return fd < 0 ? -1 : upload(client, args, name, fd, err);

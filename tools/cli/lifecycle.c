@@ -1,10 +1,12 @@
 /* new, fork, pause, stop, resume, extend and rm */
+#include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "lib/units.h"
 #include "tools/cli/client.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/show.h"
 
 static int keep_created(void *sandboxes, json_t *event, struct error *err)
 {
@@ -13,10 +15,9 @@ static int keep_created(void *sandboxes, json_t *event, struct error *err)
 	return 0;
 }
 
-static void report_lost_memory(const json_t *sandbox)
+static void report_reason(const json_t *sandbox)
 {
-	if (text_equal(text_field(sandbox, "state"), "running") &&
-	    *text_field(sandbox, "stateReason"))
+	if (*text_field(sandbox, "stateReason"))
 		log_line("sandbox %s: %s", text_field(sandbox, "id"),
 			 text_field(sandbox, "stateReason"));
 }
@@ -41,7 +42,7 @@ static int create(struct args *args, const char *path, bool is_fork, struct erro
 	if (!json_array_size(sandboxes))
 		return error_set(err, 0, "the daemon's answer ended early");
 	json_array_foreach(sandboxes, i, sandbox) {
-		report_lost_memory(sandbox);
+		report_reason(sandbox);
 		if (!args->json)
 			puts(text_field(sandbox, "id"));
 	}
@@ -68,7 +69,7 @@ json_t *change_sandbox(const struct client *client, const char *id, const char *
 	json_t *sandbox =
 		client_ask_sandbox(client, *route ? "POST" : "DELETE", id, route, body, err);
 
-	report_lost_memory(sandbox);
+	report_reason(sandbox);
 	return sandbox;
 }
 
@@ -108,12 +109,35 @@ int command_resume(struct args *args, struct error *err)
 	return change_each(args, "/resume", NULL, err);
 }
 
+static int confirm_if_stop_deletes(const struct args *args, struct error *err)
+{
+	autofree char *warning = xasprintf(
+		"The account has zero data retention, so this deletes %d "
+		"sandboxes with their disks.\nIt cannot be undone; 'sbx pause' keeps them.",
+		args->operand_count);
+	struct client client;
+	struct error ignored;
+
+	if (!can_ask(args))
+		return 0;
+	if (client_connect(&client, err) < 0)
+		return -1;
+
+	/* A key that is limited to some sandboxes is not told. */
+	autojson json_t *retention =
+		client_ask(&client, "GET", "/v1/data-retention", NULL, &ignored);
+
+	return json_is_true(json_object_get(retention, "zeroDataRetention"))
+		       ? confirm(args, warning, "yes", err)
+		       : 0;
+}
+
 int command_stop(struct args *args, struct error *err)
 {
 	autojson json_t *body =
 		json_pack("{sb}", "keepMemory", !json_object_get(args->named, "no-memory"));
 
-	return change_each(args, "/stop", body, err);
+	return confirm_if_stop_deletes(args, err) ?: change_each(args, "/stop", body, err);
 }
 
 int command_extend(struct args *args, struct error *err)

@@ -4,8 +4,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "lib/cleanup.h"
 #include "lib/fdio.h"
 #include "lib/log.h"
+#include "lib/printable.h"
 #include "lib/text.h"
 #include "lib/version.h"
 #include "tools/cli/commands.h"
@@ -97,9 +99,9 @@ static const struct command {
 	  "       ssh-key NAME [KEY_NAME] | default [NAME]",
 	  "Keep variables and secrets for sandboxes; file, repo and ssh-key read standard input",
 	  command_env, FOR_ENV | FOR_JSON, 1, ANY },
-	{ "key", "create NAME | ls | revoke NAME...",
-	  "Make API keys; create prints the secret, once", command_key, FOR_KEY | FOR_JSON, 1,
-	  ANY },
+	{ "key", "create|replace|access NAME | ls | revoke NAME...",
+	  "Make API keys; revoke also ends what access lists, and replace keeps that", command_key,
+	  FOR_KEY | FOR_JSON, 1, ANY },
 	{ "webhook", "create URL | ls | log ID | rotate ID | enable ID | rm ID...",
 	  "Have events sent to a URL; create and rotate print the secret, once", command_webhook,
 	  FOR_WEBHOOK | FOR_JSON, 1, ANY },
@@ -187,7 +189,10 @@ static int run(const struct command *command, char **argv)
 		status = error_set(&err, errno, "write the result");
 	if (status >= 0)
 		return status;
-	log_line("%s", err.text);
+	/* It may quote a guest, an image or a server. */
+	autofree char *message = printable_lines(err.text, strlen(err.text));
+
+	log_line("%s", message);
 	return runs_in_sandbox(command) ? EXIT_OWN_FAILURE : 1;
 }
 

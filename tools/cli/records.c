@@ -40,10 +40,14 @@ int command_audit(struct args *args, struct error *err)
 {
 	static const struct column columns[] = { { "TIME", "time" },
 						 { "KEY", "keyId" },
+						 { "KEY NAME", "keyName" },
+						 { "BY", "by" },
 						 { "FROM SANDBOX", "fromSandbox" },
 						 { "ADDRESS", "address" },
 						 { "STATUS", "status" },
+						 { "REPEATS", "repeats" },
 						 { "SUBJECT", "subject" },
+						 { "NAME", "subjectName" },
 						 { "ACTION", "action" },
 						 { 0 } };
 

@@ -42,11 +42,49 @@ static int disable(const struct client *client, struct args *args, char **operan
 	return change(client, args, "zeroDataRetention", false, err);
 }
 
+/* What turning the switch off would delete, for the caller to free; or NULL for nothing. */
+static char *describe_loss(const char *field, const json_t *now)
+{
+	long long named = number_field(now, "namedSnapshots"),
+		  automatic = number_field(now, "automaticSnapshots"),
+		  monitored = number_field(now, "monitoredSandboxes"),
+		  sandboxes = number_field(now, "liveSandboxes") +
+			      number_field(now, "archivedSandboxes");
+
+	if (text_equal(field, "monitoring"))
+		return monitored ? xasprintf("This deletes the logs, the kept output and the "
+					     "histories of %lld "
+					     "sandboxes,\nand they keep none from now on. It "
+					     "cannot be undone.",
+					     monitored)
+				 : NULL;
+	if (!named && !automatic && (!sandboxes || json_is_false(json_object_get(now, field))))
+		return NULL;
+	return xasprintf(
+		"This deletes %lld named and %lld automatic snapshots, with their share "
+		"codes,\nand "
+		"the %lld present sandboxes can never have one again. It cannot be undone.",
+		named, automatic, sandboxes);
+}
+
+static int turn_off(const struct client *client, struct args *args, const char *field,
+		    struct error *err)
+{
+	autojson json_t *now = client_ask(client, "GET", ROUTE, NULL, err);
+	autofree char *loss = describe_loss(field, now);
+
+	if (!now || (loss && confirm(args, loss, "yes", err) < 0))
+		return -1;
+	return change(client, args, field, false, err);
+}
+
 /* The verb is the field's name. */
 static int flip(const struct client *client, struct args *args, char **operands, struct error *err)
 {
-	if (text_equal(operands[0], "on") || text_equal(operands[0], "off"))
-		return change(client, args, args->operands[0], text_equal(operands[0], "on"), err);
+	if (text_equal(operands[0], "on"))
+		return change(client, args, args->operands[0], true, err);
+	if (text_equal(operands[0], "off"))
+		return turn_off(client, args, args->operands[0], err);
 	log_line("expected: sbx data-retention %s on|off", args->operands[0]);
 	return EXIT_USAGE;
 }

@@ -6,7 +6,7 @@
 #include "tools/cli/client.h"
 #include "tools/cli/table.h"
 
-#define COLUMNS_MAX 8
+#define COLUMNS_MAX 12
 
 static void append_cell(struct buffer *cell, const json_t *value)
 {
@@ -93,6 +93,12 @@ int show_field(const struct args *args, json_t *object, const char *field)
 	if (object && field && !args->json)
 		puts(text_field(object, field));
 	return finish(args, object);
+}
+
+bool can_ask(const struct args *args)
+{
+	return !json_object_get(args->named, "yes") && isatty(STDIN_FILENO) &&
+	       isatty(STDERR_FILENO);
 }
 
 int confirm(const struct args *args, const char *warning, const char *word, struct error *err)

@@ -13,5 +13,7 @@ int show_fields(const struct args *args, json_t *object);
 /* For people, only this field; or with NULL nothing. */
 int show_field(const struct args *args, json_t *object, const char *field);
 
+/* For what a script may do unasked: whether there is a person to ask. */
+bool can_ask(const struct args *args);
 /* Unless --yes was given: asks, and wants the word typed back. */
 int confirm(const struct args *args, const char *warning, const char *word, struct error *err);
