@@ -3,6 +3,7 @@
 #include "api/net/dns_answer.h"
 #include "api/net/reach.h"
 #include "api/net/resolver.h"
+#include "api/sandbox/early_policy.h"
 #include "api/sandbox/life.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
@@ -88,7 +89,7 @@ static void on_resolved(void *context, const uint8_t *data, size_t len)
 		return;
 	}
 
-	const struct net_policy *policy = &sandbox->row.spec.network;
+	const struct net_policy *policy = sandbox_policy_in_force(sandbox);
 	bool is_listed = policy->mode == NET_ALLOW_LIST;
 	struct dns_rules rules = { reach_closed(&lookup->daemon->host.net),
 				   is_listed ? LISTED_TTL_MAX : UINT32_MAX };
@@ -135,7 +136,7 @@ static enum dns_code judge(struct sandbox *sandbox, const struct dns_query *quer
 	if (!is_within_limits(&sandbox->dns))
 		code = DNS_REFUSED;
 	else if (sandbox->daemon->setup->network.offline ||
-		 !policy_allows_name(&sandbox->row.spec.network, query->name) ||
+		 !policy_allows_name(sandbox_policy_in_force(sandbox), query->name) ||
 		 is_about_closed_address(sandbox->daemon, query->name))
 		code = DNS_NO_SUCH_NAME;
 	sandbox->dns.blocked_queries += code != DNS_OK;

@@ -5,6 +5,7 @@
 
 #include "api/image/import.h"
 #include "api/net/addresses.h"
+#include "api/net/reach.h"
 #include "api/net/ssh_forward.h"
 #include "api/routes/environment_choice.h"
 #include "api/sandbox/sandbox.h"
@@ -66,6 +67,7 @@ static bool read_the_rest(struct request *request, struct fields *f, struct sand
 	spec->snapshots_off |= account->snapshots_off;
 	spec->monitoring_off |= account->monitoring_off;
 	spec_read_free(f, spec);
+	reach_check_entries(f, &spec->network, &request->daemon->host.net);
 	note_maker(request, spec);
 	check_pinned_cpus(f, spec);
 	if (spec->snapshots_off && fields_number(f, "autoSnapshotMs", 0, DURATION_MS_MAX, 0))

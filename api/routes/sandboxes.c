@@ -1,5 +1,6 @@
 /* A sandbox that exists: describing it, changing its state, and deleting it. */
 #include "api/http/query.h"
+#include "api/net/reach.h"
 #include "api/routes/page.h"
 #include "api/routes/pending.h"
 #include "api/routes/sandbox_json.h"
@@ -134,6 +135,7 @@ void route_set_network(struct request *request)
 	if (!request_find_sandbox(request, &row))
 		return;
 	spec_read_network(&f, &row.spec);
+	reach_check_entries(&f, &row.spec.network, &request->daemon->host.net);
 	if (row.spec.lacks_network_device)
 		fields_fail(&f, "network", "cannot be changed: this sandbox has no network device");
 	if (request_fields_ok(request, &f))

@@ -1,51 +1,94 @@
-/*
- * A guest can hold up the order in progress for minutes, by not answering. So a policy that waits
- * behind one is put in force at once, and its own order then stores it and applies it again.
- */
+#include "api/sandbox/early_policy.h"
+
 #include "api/sandbox/life.h"
 #include "lib/alloc.h"
+#include "lib/cleanup.h"
+#include "lib/log.h"
 
-struct early_policy {
+struct notice {
 	struct job job;
 	struct net_client *net;
 	char id[MACHINE_ID_SIZE];
-	struct net_request request;
 };
 
-static int apply(struct job *job, struct error *err)
+static int send_notice(struct job *job, struct error *err)
 {
-	struct early_policy *early = container_of(job, struct early_policy, job);
-	struct net_reply reply;
+	struct notice *notice = container_of(job, struct notice, job);
 
-	return net_call(early->net, &early->request, early->id, &reply, &(struct fd_list){ 0 },
-			err);
+	return net_send_override(notice->net, notice->id, err);
 }
 
-static void on_applied(struct job *job, const struct error *failure)
+static void on_sent(struct job *job, const struct error *failure)
 {
-	free(container_of(job, struct early_policy, job));
+	autofree struct notice *notice = container_of(job, struct notice, job);
+
+	/* One with no TAP gets the policy along with its next one. */
+	if (failure && failure->code != ESRCH)
+		log_line("sandbox %s: %s", notice->id, failure->text);
 }
 
-void life_apply_policy_early(struct sandbox *sandbox, json_t *change)
+static void put_in_force(struct sandbox *sandbox, const struct net_policy *policy)
 {
-	struct early_policy *early = xcalloc(1, sizeof(*early));
-	struct sandbox_spec spec = spec_copy(&sandbox->row.spec);
+	struct notice *notice = xcalloc(1, sizeof(*notice));
 	struct cidr resolved[NET_RESOLVED_MAX];
-	struct error err;
-	struct fields f = fields_begin(change, &err);
+	struct net_request request = { 0 };
 
-	spec_read_network(&f, &spec);
-	early->job = (struct job){ .work = apply, .done = on_applied };
-	early->net = &sandbox->daemon->host.net;
-	memcpy(early->id, sandbox->row.id, MACHINE_ID_SIZE);
-	early->request.operation = NET_REPLACE;
-	policy_to_request(&spec.network, resolved,
-			  resolved_list(&sandbox->dns.resolved, &spec.network, resolved),
-			  &early->request);
+	json_decref(sandbox->early_policy.allow);
+	sandbox->early_policy = (struct net_policy){ policy->mode, json_incref(policy->allow) };
+	policy_to_request(policy, resolved, resolved_list(&sandbox->dns.resolved, policy, resolved),
+			  &request);
+	*notice = (struct notice){ .job = { send_notice, .done = on_sent },
+				   .net = &sandbox->daemon->host.net };
+	memcpy(notice->id, sandbox->row.id, MACHINE_ID_SIZE);
+	net_set_override(notice->net, notice->id, &request);
+	job_start(&sandbox->daemon->jobs, &notice->job);
+}
+
+void early_policy_apply(struct sandbox *sandbox)
+{
+	struct net_policy policy = sandbox->row.spec.network;
+	struct queued_order *queued;
+	struct error ignored;
+
+	/* Each change is laid over what those before it leave. */
+	json_incref(policy.allow);
+	TAILQ_FOREACH(queued, &sandbox->orders, link) {
+		if (queued->order.kind != ORDER_SET_NETWORK)
+			continue;
+
+		struct fields f = fields_begin(queued->order.network, &ignored);
+
+		policy_read(&f, &policy);
+	}
 	/* Nothing is opened wide before it is stored. */
-	if (spec.network.mode == NET_INTERNET)
-		free(early);
-	else
-		job_start(&sandbox->daemon->jobs, &early->job);
-	spec_free(&spec);
+	if (policy.mode != NET_INTERNET)
+		put_in_force(sandbox, &policy);
+	json_decref(policy.allow);
+}
+
+void early_policy_settle(struct sandbox *sandbox, bool is_stored)
+{
+	struct queued_order *later = TAILQ_FIRST(&sandbox->orders);
+
+	while ((later = TAILQ_NEXT(later, link)))
+		if (later->order.kind == ORDER_SET_NETWORK)
+			return;
+	if (is_stored)
+		early_policy_drop(sandbox);
+	else if (sandbox->early_policy.allow)
+		put_in_force(sandbox, &sandbox->row.spec.network);
+}
+
+void early_policy_drop(struct sandbox *sandbox)
+{
+	if (!sandbox->early_policy.allow)
+		return;
+	net_set_override(&sandbox->daemon->host.net, sandbox->row.id, NULL);
+	json_decref(sandbox->early_policy.allow);
+	sandbox->early_policy.allow = NULL;
+}
+
+const struct net_policy *sandbox_policy_in_force(const struct sandbox *sandbox)
+{
+	return sandbox->early_policy.allow ? &sandbox->early_policy : &sandbox->row.spec.network;
 }

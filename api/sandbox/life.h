@@ -45,6 +45,7 @@ struct sandbox {
 	TAILQ_HEAD(, queued_order) orders;
 	uint64_t next_snapshot_ns;
 	struct dns_client dns;
+	struct net_policy early_policy; /* there is none while its list is NULL */
 	struct inside *inside;
 	struct share share;
 	struct event *wake; /* for its monitor's exit or its next deadline, while it is idle */
@@ -133,5 +134,3 @@ void batch_fail(struct batch *batch, const struct error *failure);
 uint64_t orders_add_due(struct sandbox *sandbox);
 void orders_begin_first(struct sandbox *sandbox);
 void orders_fail_all(struct sandbox *sandbox, const struct error *failure);
-/* For a change to the network that has to wait behind another order. */
-void life_apply_policy_early(struct sandbox *sandbox, json_t *change);

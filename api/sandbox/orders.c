@@ -5,6 +5,7 @@
 #include "api/account/quota.h"
 #include "api/auth/access.h"
 #include "api/proxy/sites.h"
+#include "api/sandbox/early_policy.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/snapshots.h"
 #include "api/secrets/upgrade.h"
@@ -338,11 +339,13 @@ static void begin_set_network(struct sandbox *sandbox)
 	     spec_require_no_looser(&spec, &sandbox->row.spec, &err) < 0) ||
 	    sandbox_rows_set_spec(sandbox->daemon->db, sandbox->row.id, &spec, &err) < 0) {
 		spec_free(&spec);
+		early_policy_settle(sandbox, false);
 		finish(sandbox, &err);
 		return;
 	}
 	spec_free(&sandbox->row.spec);
 	sandbox->row.spec = spec;
+	early_policy_settle(sandbox, true);
 	if (!life_has_monitor(sandbox)) {
 		finish(sandbox, NULL);
 		return;
@@ -491,9 +494,9 @@ void sandbox_order(struct daemon *daemon, const struct sandbox_row *row, const s
 		life_advance(sandbox);
 		return;
 	}
-	if (order->kind == ORDER_SET_NETWORK && (count || sandbox->busy))
-		life_apply_policy_early(sandbox, order->network);
 	waiters_add(&enqueue(sandbox, order)->waiters, waiter);
+	if (order->kind == ORDER_SET_NETWORK && (count || sandbox->busy))
+		early_policy_apply(sandbox);
 	life_advance(sandbox);
 }
 

@@ -10,6 +10,7 @@
 #include "api/net/addresses.h"
 #include "api/net/ssh_forward.h"
 #include "api/proxy/sites.h"
+#include "api/sandbox/early_policy.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/snapshots.h"
 #include "api/store/account_rows.h"
@@ -66,6 +67,7 @@ static void forget(struct sandbox *sandbox)
 {
 	TAILQ_REMOVE(&sandbox->daemon->sandboxes, sandbox, link);
 	inside_close(&sandbox->inside);
+	early_policy_drop(sandbox);
 	resolved_free(&sandbox->dns.resolved);
 	hold_release(&sandbox->source);
 	template_release(sandbox->daemon, &sandbox->template);

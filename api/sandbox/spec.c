@@ -333,5 +333,6 @@ void spec_parse(struct sandbox_spec *spec, const char *text)
 	spec->lacks_network_device = json_is_true(json_object_get(object, "lacksNetworkDevice"));
 	spec_read_fixed(&f, spec);
 	spec_read_free(&f, spec);
+	policy_load(object, &spec->network);
 	parse_secrets(&f, spec);
 }

@@ -1,10 +1,14 @@
 """The table in docs/networking.md, with packets from root in a guest, on IPv4 and IPv6."""
 
 import base64
+import contextlib
 import ipaddress
+import json
 import os
+import re
 import signal
 import socket
+import sqlite3
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +21,12 @@ from harness.name_server import NameServer, query
 from harness.outside import (
     HOST,
     LINK,
+    NEIGHBOUR,
     OPERATOR_BLOCKED,
     OTHER_PUBLIC,
     PRIVATE,
     PUBLIC,
+    ROUTED_PREFIX,
     greet_and_echo,
     ip,
     serving,
@@ -36,6 +42,7 @@ ZONE = {
     "wild.test": OTHER_PUBLIC,
     "other.test": OTHER_PUBLIC,
     "inner.wild.test": (PRIVATE[0], PRIVATE[-1]),
+    "mixed.test": (PRIVATE[0], *NEIGHBOUR, *PUBLIC, *HOST, *OPERATOR_BLOCKED, PRIVATE[-1]),
     "many.test": [f"198.51.100.{n}" for n in range(150, 250)],
 }
 
@@ -91,12 +98,20 @@ def test_the_internet_sees_the_host_on_ipv4_and_the_sandbox_on_ipv6(box):
 
 
 def test_internal_networks_are_refused_at_once_and_counted(box, outside):
-    addresses = PRIVATE + OPERATOR_BLOCKED
+    addresses = PRIVATE + OPERATOR_BLOCKED + NEIGHBOUR
     assert_host_reaches(addresses)
     before = box.network()["blockedPackets"]
     assert box.tcp(addresses) == [REFUSED] * len(addresses)
     assert box.network()["blockedPackets"] == before + len(addresses)
     assert not datagrams_that_arrive(box, outside, [(address, 9) for address in addresses])
+
+
+def test_the_node_calls_no_neighbour_on_an_accounts_behalf(node):
+    for host in (NEIGHBOUR[0], f"[{NEIGHBOUR[1]}]"):
+        refusal = node.error(400, "POST", "/v1/webhooks", {"url": f"https://{host}:7/"})
+        assert "--allow-internal" in refusal
+        report = node.call("POST", "/v1/inspect/headers", {"url": f"http://{host}:7/"})
+        assert "--allow-internal" in json.dumps(report)
 
 
 def test_the_host_is_refused_on_each_of_its_addresses(box, outside):
@@ -170,10 +185,34 @@ def test_no_network_is_none_and_outlasts_a_stop(box, names):
 
 
 def test_an_allow_list_of_ranges_opens_nothing_internal(box):
-    box.set_network(allow=[f"{PUBLIC[0]}/32", PUBLIC[1], "10.0.0.0/8", "fd00::/8", HOST[0]])
+    box.set_network(allow=[f"{PUBLIC[0]}/32", "8.0.0.0/6", "::/0"])
     assert_online(box)
-    assert box.tcp([*OTHER_PUBLIC, PRIVATE[0], PRIVATE[-1]]) == [REFUSED] * 4
+    assert box.tcp([OTHER_PUBLIC[0], NEIGHBOUR[1], PRIVATE[0], PRIVATE[-1]]) == [REFUSED] * 4
     assert box.tcp(PUBLIC, 25) == [REFUSED] * 2
+
+
+def test_an_entry_that_can_open_nothing_is_refused(box):
+    entries = ["10.1.2.3", "fd00::/8", "localhost", *OPERATOR_BLOCKED, *NEIGHBOUR, ROUTED_PREFIX]
+    for entry in entries:
+        error = box.error(400, "PATCH", "/network", {"allow": [PUBLIC[0], entry]})
+        assert entry in error["message"]
+    for route in ("/v1/sandboxes", box.url("/fork")):
+        assert entries[0] in box.daemon.error(400, "POST", route, {"allow": entries[:1]})
+    assert box.network()["network"] == "internet"
+
+
+def test_a_stored_policy_loads_as_it_was_or_else_as_none(box):
+    def load(change):
+        with contextlib.closing(sqlite3.connect(box.daemon.home / "data/db/state.db")) as db, db:
+            update = "UPDATE sandboxes SET spec = json_patch(spec, ?) WHERE id = ?"
+            db.execute(update, (json.dumps(change), box.id))
+        network = box.network()
+        return network["network"], network["allow"]
+
+    assert load({"network": "allowList", "allow": ["10.1.2.3"]}) == ("allowList", ["10.1.2.3"])
+    assert load({"allow": ["a.test", "a..test"]}) == ("none", [])
+    for mode in ("proxied", 7, None):
+        assert load({"network": mode, "allow": None}) == ("none", [])
 
 
 def test_an_allow_list_of_names_answers_and_opens_only_those(box, names):
@@ -187,10 +226,17 @@ def test_an_allow_list_of_names_answers_and_opens_only_those(box, names):
     assert set(names.asked) == {"deep.sub.wild.test"}
     assert box.network()["blockedQueries"] >= 3
 
-    assert resolve(box, "inner.wild.test") == set(ZONE["inner.wild.test"])
+    assert not resolve(box, "inner.wild.test")
     assert box.tcp([*OTHER_PUBLIC, *ZONE["inner.wild.test"]]) == [REFUSED] * 4
     box.set_network(allow=["other.test"])
     assert box.tcp(PUBLIC) == [REFUSED] * 2
+
+
+def test_the_relay_tells_of_no_address_that_is_closed(box, names):
+    assert resolve(box, "mixed.test") == set(PUBLIC)
+    names.asked.clear()
+    box.sh(f"nslookup {PRIVATE[0]}; nslookup {NEIGHBOUR[1]}; nslookup {PUBLIC[0]}; true")
+    assert set(names.asked) == {ipaddress.ip_address(PUBLIC[0]).reverse_pointer}
 
 
 @pytest.mark.parametrize("tighter", [{"network": "none"}, {"allow": ["other.test"]}])
@@ -247,30 +293,55 @@ def test_a_bad_entry_is_named_and_changes_no_rule(box):
     assert box.tcp([PUBLIC[0], OTHER_PUBLIC[0]]) == [HOST[0], REFUSED]
 
 
-def test_a_guest_that_holds_up_an_order_cannot_hold_up_a_tighter_policy(box, outside):
+def is_cut(connection):
+    try:
+        connection.sendall(b"a")
+    except ConnectionError:
+        return True
+
+
+def test_a_guest_that_holds_up_an_order_cannot_hold_up_tighter_policies(box, outside, names):
+    def ask_relay(name):
+        """As the guest, which cannot run meanwhile."""
+        with socket.socket(type=socket.SOCK_DGRAM) as client:
+            client.setsockopt(socket.SOL_IP, socket.IP_TRANSPARENT, 1)
+            client.bind((source, 0))
+            client.sendto(query(name), (GATEWAY, relay_port))
+
+    listing = subprocess.check_output(["nft", "list chain inet sandboxer find_relay"], text=True)
+    relay_port = int(re.search(r"udp dport 53 dnat.*:(\d+)", listing)[1])
     with Prober(box.daemon, copy_of=box) as staller, ThreadPoolExecutor() as pool:
-        with outside.listen(PUBLIC[0], 7200) as listener:
-            staller.start(f"exec nc {PUBLIC[0]} 7200 -e cat")
-            connection = listener.accept()[0]
+        source, flows = staller.addresses()[0], []
+        for address in (OTHER_PUBLIC[0], PUBLIC[0]):
+            with outside.listen(address, 7200) as listener:
+                staller.start(f"exec nc {address} 7200 -e cat")
+                flows.append(listener.accept()[0])
         (monitor,) = monitor_pids(staller.id)[-1:]
         os.kill(monitor, signal.SIGSTOP)
         try:
             pool.submit(staller.call, "POST", "/pause", {})
             eventually(lambda: staller.call("GET", "")["state"] == "pausing", "it is busy")
-            change = pool.submit(staller.set_network, network="none")
+            first = pool.submit(staller.set_network, allow=[PUBLIC[0], "one.test"])
+            eventually(lambda: is_cut(flows[0]), "the first change is in force")
 
-            def is_cut():
-                try:
-                    connection.sendall(b"a")
-                except ConnectionError:
-                    return True
+            names.asked.clear()
+            ask_relay("other.test")
+            ask_relay("one.test")
+            eventually(lambda: "one.test" in names.asked, "the allowed name is looked up")
+            assert "other.test" not in names.asked
 
-            eventually(is_cut, "the flow is cut")
-            assert not change.done()
+            second = pool.submit(staller.set_network, network="none")
+            eventually(lambda: is_cut(flows[1]), "the second change is in force")
+            assert not first.done() and not second.done()
         finally:
             os.kill(monitor, signal.SIGCONT)
-            connection.close()
-        assert change.result()["network"] == "none"
+            for flow in flows:
+                flow.close()
+        assert second.result()["network"] == "none"
+        staller.call("POST", "/resume", {})
+        assert staller.tcp(PUBLIC) == [REFUSED] * 2
+        staller.set_network(network="internet")
+        assert_online(staller)
 
 
 def test_a_guest_cannot_choose_its_port_on_the_hosts_address(box, outside):
