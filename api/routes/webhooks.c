@@ -1,4 +1,5 @@
 #include "api/account/audit.h"
+#include "api/auth/access.h"
 #include "api/net/destination.h"
 #include "api/routes/page.h"
 #include "api/webhook/delivery.h"
@@ -97,6 +98,7 @@ void route_create_webhook(struct request *request)
 		answer_error(request->exchange, 403,
 			     "an account has at most %d webhooks; delete one", WEBHOOKS_MAX);
 	else if (outbox_arm(db, &err) < 0 ||
+		 access_note(db, request->exchange, ACCESS_WEBHOOK, id, "", &err) < 0 ||
 		 db_commit(db_query(db, &err,
 				    "INSERT INTO webhooks (id, account, url, events, secret, "
 				    "created_ns) VALUES (?, ?, seal(?), ?, seal(?), now_ns())",
@@ -185,8 +187,6 @@ void route_rotate_webhook(struct request *request)
 	else
 		answer_with_secret(request, 200, rotation.id, secret);
 }
-
-route_handler route_enable_webhook;
 
 void route_enable_webhook(struct request *request)
 {

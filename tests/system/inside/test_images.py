@@ -9,7 +9,7 @@ import pytest
 from archives import Image, extract, file, flip_byte, folder, symlink
 from harness.common import eventually
 from harness.sandbox import Sandbox
-from servers import docker_registry
+from servers import docker_registry, serve
 
 SMALL = {"memoryMib": 192, "diskMib": 256}
 CAP_NET_RAW = bytes.fromhex("0100000200200000") + bytes(12)
@@ -94,6 +94,17 @@ def test_a_damaged_or_oversized_archive_leaves_nothing(daemon):
         events = daemon.call("PUT", "/v1/images/good", archive, events=True)
         assert events[-1]["image"]["kind"] == "oci"
     eventually(lambda: len(os.listdir(daemon.home / "data/pool/images")) == 1, "one is left")
+
+
+def test_only_an_operator_names_an_internal_registry_and_it_leads_no_further(daemon):
+    with (
+        serve(lambda _: (404, {}, b"")) as hidden,
+        serve(lambda _: (307, {"Location": f"http://{hidden.host}/"}, b"")) as registry,
+    ):
+        pull = ("image", "pull", "--plain-http", f"{registry.host}/app")
+        for caller, requests in ((daemon.new_account(), 0), (daemon, 1)):
+            assert b"--allow-internal" in caller.sbx(*pull, status=1).stderr
+            assert (len(registry.requests), hidden.requests) == (requests, [])
 
 
 @pytest.mark.full
