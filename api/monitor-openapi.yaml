@@ -456,7 +456,7 @@ components:
         is_root_device: { type: boolean }
         is_read_only: { type: boolean, default: false }
         partuuid: { type: [string, "null"] }
-        cache_type: { enum: [Unsafe, Writeback], default: Unsafe }
+        cache_type: { enum: [Unsafe, Writeback], default: Writeback }
         io_engine: { enum: [Sync, Async], description: io_uring serves both. }
         rate_limiter: { $ref: "#/components/schemas/Limiter" }
         direct: { type: boolean, x-addition: true, description: Uses O_DIRECT. }

@@ -223,7 +223,7 @@ int config_put_drive(struct vm_config *config, const struct config_change *chang
 	drive.is_root = fields_bool(&f, "is_root_device", false);
 	drive.read_only = fields_bool(&f, "is_read_only", false);
 	drive.writeback = fields_choice(&f, "cache_type",
-					(const char *const[]){ "Unsafe", "Writeback", NULL });
+					(const char *const[]){ "Writeback", "Unsafe", NULL }) == 0;
 	/* There is one engine, and it serves both. */
 	fields_choice(&f, "io_engine", (const char *const[]){ "Sync", "Async", NULL });
 	drive.direct = fields_bool(&f, "direct", false);

@@ -35,11 +35,12 @@ static const char usage[] =
 	"  --help, --version\n"
 	"\n"
 	"The jail has the walls seccomp, uid, namespaces, cgroup, landlock and limits.\n"
-	"All that can be had go up; GET /jail lists them.\n"
+	"It refuses to run if one does not go up, unless you waive that. The cgroup takes\n"
+	"--cgroup, and the uid takes root. GET /jail lists those that are up.\n"
 	"\n"
 	"  --uid N                run as user and group N instead of a derived one\n"
 	"  --cgroup DIR           join this cgroup (v2), whose limits you have set\n"
-	"  --require WALL,...     refuse to run without these\n"
+	"  --require WALL,...     insist on these too, such as uid without root\n"
 	"  --waive WALL,...       leave these out\n"
 	"  --no-seccomp           the same as --waive seccomp\n"
 	"\n"
@@ -220,8 +221,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	}
 	if (optind < argc)
 		return error_set(err, 0, "unexpected argument %s", argv[optind]);
-	/* These take no privilege, so their failure is never to be passed over. */
-	options->jail.required |= (WALL_SECCOMP | WALL_LIMITS) & ~options->jail.waived;
+	options->jail.required |= jail_default_walls() & ~options->jail.waived;
 	options->jail.front_raises_file_limit = options->api_socket;
 	return check(options, no_api, err);
 }

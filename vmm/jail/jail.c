@@ -23,6 +23,11 @@
 /* 32 vCPUs, our own two threads, io_uring's workers and KVM's. */
 #define TASKS_MAX 64
 
+unsigned jail_default_walls(void)
+{
+	return WALLS_ALL & ~WALL_CGROUP & ~(geteuid() ? WALL_UID : 0);
+}
+
 pid_t jail_fork(const struct jail *jail)
 {
 	if (jail->waived & WALL_NAMESPACES)
@@ -137,22 +142,30 @@ static int filter_setup(struct jail *jail, struct error *err)
 	return install_filter(ROLE_SETUP, err);
 }
 
-static int raise_wall(struct jail *jail, enum wall wall,
-		      int (*raise)(struct jail *, struct error *), struct error *err)
+/* A failure is only noted, so that one refusal can name every wall that is missing. */
+static void raise_wall(struct jail *jail, enum wall wall,
+		       int (*raise)(struct jail *, struct error *), struct buffer *reasons)
 {
+	struct error err;
+
 	if (jail->waived & wall)
-		return 0;
-	if (raise(jail, err) == 0) {
+		return;
+	if (raise(jail, &err) == 0) {
 		jail->in_force |= wall;
-		return 0;
+	} else if (jail->required & wall) {
+		autofree char *name = walls_format(wall);
+
+		buffer_printf(reasons, "%sthe jail's wall \"%s\": %s", reasons->len ? "; " : "",
+			      name, err.text);
 	}
+}
 
-	autofree char *name = walls_format(wall);
+static int refuse(const struct jail *jail, const struct buffer *reasons, struct error *err)
+{
+	autofree char *missing = walls_format(jail->required & ~jail->in_force);
 
-	if (!(jail->required & wall))
-		return 0;
-	error_prefix(err, "the jail's wall \"%s\"", name);
-	return error_remedy(err, "to run without it, pass --waive %s", name);
+	error_set(err, 0, "%s", buffer_text(reasons));
+	return error_remedy(err, "to accept a weaker jail, pass --waive %s", missing);
 }
 
 /* Left alone, both would open files later: jansson for its seed, and malloc to count CPUs. */
@@ -175,18 +188,22 @@ static uid_t derive_uid(void)
 
 int jail_enter(struct jail *jail, bool dies_with_parent, struct error *err)
 {
+	autobuffer struct buffer reasons = { 0 };
+
 	jail->uid = jail->uid ?: derive_uid();
 	prepare_libraries();
-	if (raise_wall(jail, WALL_CGROUP, join_cgroup, err) < 0 ||
-	    raise_wall(jail, WALL_NAMESPACES, enter_namespaces, err) < 0 ||
-	    raise_wall(jail, WALL_UID, change_user, err) < 0 ||
-	    raise_wall(jail, WALL_LIMITS, set_limits, err) < 0 || drop_capabilities(err) < 0 ||
-	    raise_wall(jail, WALL_LANDLOCK, apply_landlock, err) < 0)
+	raise_wall(jail, WALL_CGROUP, join_cgroup, &reasons);
+	raise_wall(jail, WALL_NAMESPACES, enter_namespaces, &reasons);
+	raise_wall(jail, WALL_UID, change_user, &reasons);
+	raise_wall(jail, WALL_LIMITS, set_limits, &reasons);
+	if (drop_capabilities(err) < 0)
 		return -1;
+	raise_wall(jail, WALL_LANDLOCK, apply_landlock, &reasons);
 	/* Only now, because a change of user clears it. */
 	if (dies_with_parent)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-	return raise_wall(jail, WALL_SECCOMP, filter_setup, err);
+	raise_wall(jail, WALL_SECCOMP, filter_setup, &reasons);
+	return reasons.len ? refuse(jail, &reasons, err) : 0;
 }
 
 int jail_limit_file_size(const struct jail *jail, uint64_t bytes, struct error *err)

@@ -2,8 +2,7 @@
  * The VM process's jail; docs/security.md says what each wall is for. It goes up in two stages:
  * jail_enter before any request is read, and the rest before the guest's first instruction.
  *
- * A wall that this process lacks the privilege or the kernel for is left out, unless it is
- * required.
+ * A required wall that does not go up is a failure. jail_default_walls says which those are.
  */
 #pragma once
 
@@ -20,6 +19,9 @@ struct jail {
 	bool front_raises_file_limit;
 	unsigned in_force;
 };
+
+/* All that a monitor of this user can have without being given a cgroup. */
+unsigned jail_default_walls(void);
 
 /* fork, into a PID namespace of its own where that is possible. */
 pid_t jail_fork(const struct jail *jail);

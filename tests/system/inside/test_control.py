@@ -224,3 +224,10 @@ def test_the_vm_does_not_outlive_its_front_process(tiny):
     monitor.process.kill()
     eventually(lambda: select.select([vm_process], [], [], 0)[0], "the VM process has gone")
     os.close(vm_process)
+
+
+def test_a_drive_honours_flushes_unless_it_is_told_not_to(new_monitor):
+    monitor = new_monitor()
+    for fields, expected in (({}, "Writeback"), ({"cache_type": "Unsafe"}, "Unsafe")):
+        monitor.put("/drives/d", **DRIVE | fields)
+        assert monitor.call("GET", "/vm/config")["drives"][0]["cache_type"] == expected

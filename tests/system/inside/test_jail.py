@@ -196,6 +196,16 @@ def test_by_hand_it_raises_the_walls_that_it_can(tiny, folder):
     assert result.returncode == 1 and b"--waive cgroup" in result.stderr
 
 
+def test_by_hand_one_refusal_names_every_wall_that_did_not_go_up(tiny, folder):
+    # As in a container: root that may neither make namespaces nor change its user.
+    contained = ["setpriv", "--bounding-set=-sys_admin,-setuid"]
+    command = [*contained, VMM, "--api-sock", folder / "api"]
+    result = subprocess.run(command, capture_output=True, timeout=60)
+    assert result.returncode == 1 and result.stderr.endswith(b"--waive uid,namespaces\n")
+    monitor = tiny("halt", wrapper=contained, flags=["--waive", "uid,namespaces"])
+    assert monitor.call("GET", "/jail")["walls"] == ["seccomp", "landlock", "limits"]
+
+
 def test_without_root_it_has_all_but_a_uid_and_a_cgroup(tiny):
     # An account that may use /dev/kvm and, by way of a capability, the test's files.
     script = """mount -t tmpfs tmpfs /dev && mknod -m 666 /dev/kvm c 10 232 &&
