@@ -26,10 +26,13 @@ static const char usage[] =
 	" in the state folder, or else\n" HELP_INDENT "the installed one\n"
 	"  --check                check the flags and the config file, and exit\n"
 	"  --example-config       print a config file that explains every setting\n"
+	"  --attached             print the public ranges that this machine is attached "
+	"to,\n" HELP_INDENT "which sandboxes cannot reach, and again after each change\n"
 	"  --help, --version\n"
 	"\n"
 	"The config file has the same settings as these flags. A flag overrides the file,\n"
-	"or adds to its list.\n"
+	"or adds to its list. Except for the service, --offline, --block, the limits and\n"
+	"--config last in the state folder until 'sbx up' lifts them by name.\n"
 	"\n";
 
 static const char config_header[] =

@@ -12,12 +12,15 @@
 #include "api/helper/local_ca.h"
 #include "api/helper/supervisor.h"
 #include "api/options.h"
+#include "api/recall.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/clock.h"
+#include "lib/config_file.h"
 #include "lib/fdio.h"
 #include "lib/home.h"
 #include "lib/log.h"
+#include "lib/node_record.h"
 #include "lib/text.h"
 #include "lib/walls.h"
 
@@ -31,14 +34,25 @@ static int publish_endpoint(int home_fd, const struct endpoint *api, struct erro
 	return 0;
 }
 
-/* Landlock is the one wall that a kernel may lack without the operator having to say so. */
+static int check_landlock(const struct daemon_setup *setup, struct error *err)
+{
+	if (setup->waived_walls & WALL_LANDLOCK || landlock_version())
+		return 0;
+	error_set(err, 0, "this kernel has no Landlock, which is a wall of the jail");
+	return error_remedy(err,
+			    "turn it on with the kernel's lsm= argument, or accept a weaker jail "
+			    "with --waive landlock, or 'waive = landlock' in " CONFIG_FILE_NAME);
+}
+
 static int choose_walls(struct daemon_setup *setup, struct error *err)
 {
 	autofree char *waived = walls_format(setup->waived_walls);
 
 	if (*waived)
 		log_line("sandboxes run without these walls: %s", waived);
-	setup->walls = WALLS_ALL & ~setup->waived_walls & ~(landlock_version() ? 0 : WALL_LANDLOCK);
+	setup->walls = WALLS_ALL & ~setup->waived_walls;
+	if (check_landlock(setup, err) < 0)
+		return -1;
 	return setup->walls & WALL_CGROUP ? cgroup_prepare(err) : 0;
 }
 
@@ -101,7 +115,9 @@ static int run(const struct options *options, const char *home, struct daemon_se
 		options->data ? xstrdup(options->data) : xasprintf("%s/%s", home, HOME_DATA);
 	autoclose int home_fd = home_open(home, err);
 
-	if (home_fd < 0 || home_lock(home_fd, err) < 0 || kit_open(&setup->kit, err) < 0 ||
+	if (home_fd < 0 || home_lock(home_fd, err) < 0 ||
+	    (options->record && node_record_store(home_fd, options->record, err) < 0) ||
+	    kit_open(&setup->kit, err) < 0 ||
 	    (setup->image_tool_fd = open_tool("sbx-image", err)) < 0 ||
 	    (setup->courier_fd = open_tool("sbx-courier", err)) < 0 ||
 	    (setup->inspector_fd = open_tool("sbx-inspect", err)) < 0 ||
@@ -128,6 +144,19 @@ static char *choose_home(const struct options *options, struct error *err)
 	return home_path_of_user(err);
 }
 
+/* The service has only its config file to go by. */
+static int configure(struct options *options, const char *home, struct daemon_setup *setup,
+		     struct error *err)
+{
+	bool recalls = !options->is_service && !options->only_checks;
+
+	if ((recalls && recall_restrictions(options, home, err) < 0) ||
+	    options_apply(options, home, setup, err) < 0)
+		return -1;
+	/* A package does not restart a service that fails the check. */
+	return options->is_service ? check_landlock(setup, err) : 0;
+}
+
 int main(int argc, char **argv)
 {
 	static struct daemon_setup setup = { .user = { DAEMON_UID, DAEMON_UID },
@@ -149,7 +178,7 @@ int main(int argc, char **argv)
 
 	autofree char *home = choose_home(&options, &err);
 
-	if (home && options_apply(&options, home, &setup, &err) < 0) {
+	if (home && configure(&options, home, &setup, &err) < 0) {
 		log_line("%s", err.text);
 		/* systemd is told not to try again after this status. */
 		return options.is_service || options.only_checks ? EX_CONFIG : 1;

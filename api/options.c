@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <stdio.h>
 
+#include "api/attached_listing.h"
 #include "api/help.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
@@ -13,15 +14,11 @@
 #define EXIT_USAGE 2
 
 static const struct option own_flags[] = {
-	{ "home", required_argument, NULL, 'H' },
-	{ "data", required_argument, NULL, 'd' },
-	{ "config", required_argument, NULL, 'c' },
-	{ "system", no_argument, NULL, 's' },
-	{ "check", no_argument, NULL, 'k' },
-	{ "example-config", no_argument, NULL, 'e' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'v' },
-	{ 0 },
+	{ "home", required_argument, NULL, 'H' },   { "data", required_argument, NULL, 'd' },
+	{ "config", required_argument, NULL, 'c' }, { "system", no_argument, NULL, 's' },
+	{ "check", no_argument, NULL, 'k' },	    { "example-config", no_argument, NULL, 'e' },
+	{ "attached", no_argument, NULL, 'a' },	    { "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'v' },	    { 0 },
 };
 
 static void take_own_flag(struct options *options, int flag)
@@ -45,6 +42,8 @@ static void take_own_flag(struct options *options, int flag)
 	case 'e':
 		help_print_config();
 		exit(0);
+	case 'a':
+		attached_listing_run();
 	case 'h':
 		help_print_usage();
 		exit(0);
@@ -83,6 +82,13 @@ void options_parse(struct options *options, int argc, char **argv)
 static char *path_from(const char *folder, const char *path)
 {
 	return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path);
+}
+
+char *options_absolute_path(const char *path)
+{
+	autofree char *here = get_current_dir_name();
+
+	return path_from(here ?: "", path);
 }
 
 /* The daemon keeps its settings for as long as it runs. */

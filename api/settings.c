@@ -200,7 +200,8 @@ const struct setting settings[SETTINGS_COUNT] = {
 	{ "block", "CIDR,...", SETTING_LIST, add_blocked, NULL, "203.0.113.0/24, 2001:db8:2::/48",
 	  "Ranges that no sandbox may reach, besides the private ones." },
 	{ "allow-internal", "CIDR,...", SETTING_LIST, add_allowed_internal, NULL, "10.1.2.0/24",
-	  "Internal ranges that webhooks, inspections and tenants' image pulls may reach." },
+	  "Internal ranges that webhooks, inspections and image pulls, with their redirects, may "
+	  "reach." },
 	{ "mcp-allow", "WHAT,...", SETTING_LIST, add_tool_leave, NULL, "public-ports",
 	  "What MCP tools and executed code may use too: other-sandboxes, public-ports, "
 	  "environments." },

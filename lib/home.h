@@ -11,7 +11,7 @@
 #define HOME_LOCK "daemon.lock"
 #define HOME_LOG "daemon.log"
 #define HOME_CA "ca.pem"	    /* the local CA, which a client of hosted ports must trust */
-#define HOME_NETWORK "network.json" /* the options that 'sbx up' was given last */
+#define HOME_NETWORK "network.json" /* the node's options; see lib/node_record.h */
 #define HOME_DATA "data"
 #define HOME_LAB_DISK "lab.img" /* holds the data of a daemon that is emulated */
 

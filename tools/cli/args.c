@@ -12,6 +12,7 @@
 #include "lib/text.h"
 #include "lib/units.h"
 #include "lib/walls.h"
+#include "tools/cli/node_settings.h"
 #include "tools/cli/option_table.h"
 
 static int set_text(json_t *object, const char *field, const char *value, struct error *err)
@@ -175,7 +176,7 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 	case EVENT:
 		return add_each(body, "events", value, err);
 	case HEADER:
-		return add_each(body, "headers", value, err);
+		return (strchr(value, ':') ? add_one : add_each)(body, "headers", value, err);
 	case LEAVE_OUT:
 		return add_one(body, "leaveOut", value, err);
 	case KEEP:
@@ -250,8 +251,11 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case BANDWIDTH:
 		return set_count(args->sandbox, "bandwidthMbit", value, err);
 	case OFFLINE:
+	case ONLINE:
 		return json_object_set_new(args->network, options[id].name, json_true());
 	case BLOCK:
+	case UNBLOCK:
+	case FORGET:
 	case ALLOW_INTERNAL:
 	case MCP_ALLOW:
 	case MCP_OPERATIONS:
@@ -263,6 +267,8 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case DOMAIN:
 	case HTTPS:
 	case SSH:
+	case OVERCOMMIT:
+	case TEMPLATE_LIMIT:
 		return set_text(args->network, options[id].name, value, err);
 	case CONFIG:
 	case TLS_CERT:
@@ -280,8 +286,6 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return set_count(args->sandbox, "count", value, err);
 	case LABEL:
 		return set_label(args->sandbox, value, err);
-	case TEMPLATE_LIMIT:
-		return set_size(args->named, options[id].name, 1, value, err);
 	case POOL:
 		if (!text_to_number(value, 256, &number))
 			return error_set(err, 0, "give a number from 0 to 256");
@@ -348,14 +352,15 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case KEY_FILE:
 	case SECRET_FILE:
 	case CA_FILE:
-	case OVERCOMMIT:
 		return set_text(args->named, options[id].name, value, err);
 	case SIGNAL:
 		return set_signal(args->named, value, err);
 	case PORT:
-		if (!text_to_number(value, UINT16_MAX, &args->port))
+		if (!text_to_number(value, UINT16_MAX, &number))
 			return error_set(err, 0, "give a number up to 65535");
-		return 0;
+		return number ? json_object_set_new(args->network, "listen",
+						    json_sprintf(LOOPBACK ":%u", (unsigned)number))
+			      : 0;
 	default:
 		args->emulate |= id == EMULATE;
 		args->self_test |= id == SELF_TEST;

@@ -52,7 +52,6 @@ struct args {
 	json_t *network; /* the node's settings, by the names of the daemon's options */
 	json_t *body;	 /* of a request that is not about a sandbox */
 	bool json, emulate, self_test, help;
-	uint64_t port;
 	unsigned waived_walls;
 	char **operands;
 	int operand_count;

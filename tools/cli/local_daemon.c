@@ -12,6 +12,8 @@
 #include "lib/fdio.h"
 #include "lib/home.h"
 #include "lib/log.h"
+#include "lib/node_record.h"
+#include "lib/restrictions.h"
 #include "lib/text.h"
 #include "lib/walls.h"
 #include "tools/cli/client.h"
@@ -22,7 +24,7 @@
 
 #define START_SECONDS 300
 #define STOP_SECONDS 1800 /* every sandbox's memory is saved first */
-#define ARGS_MAX (30 + NODE_SETTINGS_MAX)
+#define ARGS_MAX (35 + NODE_SETTINGS_MAX)
 #define POLL_US 20000
 #define LOG_SHOWN_MAX 900
 #define LOG_KEPT_MAX (8 * MIB)
@@ -45,10 +47,6 @@ bool local_daemon_needs_emulation(const char *home)
 static char **add_shared_flags(char **argv, const struct up_options *options)
 {
 	*argv++ = xasprintf("--waive=%s", walls_format(options->waived_walls));
-	if (options->overcommit)
-		*argv++ = xasprintf("--overcommit=%s", options->overcommit);
-	if (options->template_limit_mib)
-		*argv++ = xasprintf("--template-limit=%s", options->template_limit_mib);
 	if (options->pool)
 		*argv++ = xasprintf("--pool=%s", options->pool);
 	return node_settings_add_flags(argv, options->network);
@@ -58,11 +56,14 @@ static int start_through_sudo(const char *home, bool emulate, const struct up_op
 			      struct error *err)
 {
 	autofree char *setting = xasprintf("SANDBOXER_HOME=%s", home);
-	autofree char *port = xasprintf("--port=%u", options->port);
 	autofree char *self = path_beside_program("sbx");
-	char *argv[ARGS_MAX] = { "sudo", "env", setting, self, "up", port };
-	char **end = add_shared_flags(argv + 6, options);
+	char *argv[ARGS_MAX] = { "sudo", "env", setting, self, "up" }, **end = argv + 5;
+	const char *port = text_after(text_field(options->network, "listen"), LOOPBACK ":");
 
+	if (port)
+		*end++ = xasprintf("--port=%s", port);
+	json_object_del(options->network, "listen");
+	end = add_shared_flags(end, options);
 	if (options->emulate)
 		*end = "--emulate";
 	log_line("the daemon needs root to start; asking sudo");
@@ -76,9 +77,8 @@ static int start_through_sudo(const char *home, bool emulate, const struct up_op
 
 /* In a child, which never returns. */
 static void exec_daemon(const char *home, int home_fd, bool emulate,
-			const struct up_options *options)
+			const struct up_options *options, const struct config_file *config)
 {
-	unsigned port = options->port;
 	char *argv[ARGS_MAX] = { 0 }, **end = argv;
 	struct error err;
 
@@ -91,11 +91,10 @@ static void exec_daemon(const char *home, int home_fd, bool emulate,
 		if (geteuid() != 0)
 			end = root_access_add_namespace(end);
 		*end++ = path_beside_program("../../tools/lab");
-		*end++ = xasprintf("--share=%s", home);
+		*end++ = xasprintf("--daemon=%s", home);
 		*end++ = xasprintf("--state=%s/%s", home, HOME_LAB_DISK);
-		*end++ = xasprintf("--forward=%u", port);
 		*end++ = xasprintf("--grace=%d", STOP_SECONDS);
-		end = node_settings_add_lab_flags(end, options->network);
+		end = node_settings_add_lab_flags(end, options->network, config);
 		*end++ = "--";
 	} else if (nonempty_variable("LAB_OFFLINE")) {
 		/* This lab reaches no other machine as it is, and its namespaces stand in for them.
@@ -105,8 +104,6 @@ static void exec_daemon(const char *home, int home_fd, bool emulate,
 	*end++ = path_beside_program("sbxd");
 	*end++ = "--home";
 	*end++ = xstrdup(home);
-	if (port)
-		*end++ = xasprintf("--listen=%s:%u", emulate ? "0.0.0.0" : "127.0.0.1", port);
 	if (emulate)
 		*end++ = "--data=/var/lib/lab/data";
 	add_shared_flags(end, options);
@@ -132,7 +129,7 @@ static int open_log(int home_fd, struct error *err)
 }
 
 static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulate,
-			  const struct up_options *options)
+			  const struct up_options *options, const struct config_file *config)
 {
 	pid_t pid = fork();
 
@@ -144,7 +141,7 @@ static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulat
 	dup2(log_fd, STDERR_FILENO);
 	/* A pipe that our caller waits on must not live on in the daemon. */
 	close_range(3, ~0u, CLOSE_RANGE_CLOEXEC);
-	exec_daemon(home, home_fd, emulate, options);
+	exec_daemon(home, home_fd, emulate, options, config);
 	return -1;
 }
 
@@ -177,40 +174,54 @@ static int explain_failure(int log_fd, int64_t from, struct error *err)
 }
 
 /* sbxd knows what the values mean. Asking it now spares the wait for an emulated host. */
-static int read_config(struct config_file *config, const char *home, const json_t *given,
-		       struct error *err)
+static int check_settings(const char *home, const json_t *settings, struct error *err)
 {
 	autofree char *sbxd = path_beside_program("sbxd");
 	char *argv[ARGS_MAX] = { sbxd, "--check", xasprintf("--home=%s", home) };
 
-	node_settings_add_flags(argv + 3, given);
-	if (config_file_read(config, text_or_null(text_field(given, "config")), home, err) < 0)
-		return -1;
-	if (config->count && !subprocess_succeeds(argv, SHOW_ERRORS))
+	node_settings_add_flags(argv + 3, settings);
+	if (!subprocess_succeeds(argv, SHOW_ERRORS))
 		return error_set(err, 0, "the daemon was not started; correct that setting");
 	return 0;
 }
 
+/* Restrictions are stored before the daemon starts, since it goes on if we are interrupted. */
+static int settle(const char *home, int home_fd, json_t *record, json_t *settings,
+		  struct config_file *config, struct error *err)
+{
+	autojson json_t *before = json_deep_copy(record);
+	autojson json_t *asked = json_pack("{so}", "given", json_deep_copy(settings));
+
+	if (restrictions_settle(record, settings, home, config, err) < 0)
+		return -1;
+
+	bool has_changed = !json_equal(before, record);
+	autofree char *kept = restrictions_beyond(asked, settings);
+
+	if (((has_changed || config->count) && check_settings(home, settings, err) < 0) ||
+	    (has_changed && node_record_store(home_fd, record, err) < 0))
+		return -1;
+	if (*kept)
+		log_line("keeping %s from before; lift with --online, --unblock or --forget", kept);
+	return 0;
+}
+
 static int start_here(const char *home, int home_fd, bool emulate, const struct up_options *options,
-		      struct error *err)
+		      json_t *record, struct error *err)
 {
 	uint64_t deadline = clock_deadline(START_SECONDS * 1000);
 	autoconfig struct config_file config = { 0 };
 	struct up_options settled = *options;
 
-	if (read_config(&config, home, options->network, err) < 0)
+	if (settle(home, home_fd, record, options->network, &config, err) < 0)
 		return -1;
 
-	int port = emulate && !options->port ? node_settings_choose_lab_port(&config, err)
-					     : (int)options->port;
-	autojson json_t *chosen = port < 0 ? NULL
-					   : node_settings_choose_ports(home_fd, options->network,
-									&config, emulate, err);
+	autojson json_t *chosen = node_settings_choose_ports(
+		json_object_get(record, "chosen"), options->network, &config, emulate, err);
 	autoclose int log_fd = chosen ? open_log(home_fd, err) : -1;
 
 	if (log_fd < 0)
 		return -1;
-	settled.port = port;
 	settled.network = chosen;
 
 	int64_t log_start = file_size(log_fd);
@@ -221,14 +232,15 @@ static int start_here(const char *home, int home_fd, bool emulate, const struct 
 			 host_has_virtualization() ? "" : "this CPU has no virtualization; ");
 	unlinkat(home_fd, HOME_ENDPOINT, 0);
 
-	pid_t pid = spawn_daemon(home, home_fd, log_fd, emulate, &settled);
+	pid_t pid = spawn_daemon(home, home_fd, log_fd, emulate, &settled, &config);
 
 	if (pid < 0)
 		return error_set(err, errno, "start the daemon");
 	for (; waitpid(pid, NULL, WNOHANG) == 0; usleep(POLL_US)) {
 		if (answers(home)) {
-			node_settings_remember(home_fd, options->network, chosen);
-			return 1;
+			json_object_set(record, "given", options->network);
+			json_object_set(record, "chosen", chosen);
+			return node_record_store(home_fd, record, err) ?: 1;
 		}
 		if (!clock_ms_until(deadline)) {
 			kill(pid, SIGKILL);
@@ -261,8 +273,26 @@ static int require_service(struct error *err)
 			 "SANDBOXER_HOME to a folder for a daemon of your own");
 }
 
+/* Success would tell a script that it is restricted as it asked. */
+static int require_in_force(const char *home, const json_t *settings, struct error *err)
+{
+	autojson json_t *record = node_record_load(home, err);
+	autofree char *missing = record ? restrictions_beyond(record, settings) : NULL;
+
+	if (missing && *missing)
+		return error_set(err, 0,
+				 "the daemon is running already, without %s; run 'sbx down', and "
+				 "then this again",
+				 missing);
+	return missing ? 0 : -1;
+}
+
 int local_daemon_start(const char *home, const struct up_options *options, struct error *err)
 {
+	if (home_belongs_to_service(home) && json_object_size(options->network))
+		return error_set(err, 0,
+				 "the service takes no options from here; put them in "
+				 "/etc/sandboxer/" CONFIG_FILE_NAME ", and restart it");
 	if (home_belongs_to_service(home))
 		return require_service(err);
 
@@ -278,16 +308,18 @@ int local_daemon_start(const char *home, const struct up_options *options, struc
 	if (!needs_sudo)
 		flock(home_fd, LOCK_EX); /* of several commands that start it at once, one does */
 	if (is_running(absolute, home_fd))
-		return 0;
+		return options->network ? require_in_force(absolute, options->network, err) : 0;
 
+	autojson json_t *record = node_record_load(absolute, err);
 	autojson json_t *network =
-		json_incref(options->network) ?: node_settings_recall(home_fd, err);
+		json_deep_copy(options->network ?: json_object_get(record, "given"));
 	struct up_options complete = *options;
 
-	if (!(complete.network = network))
+	if (!record)
 		return -1;
+	complete.network = network;
 	return needs_sudo ? start_through_sudo(absolute, emulate, &complete, err)
-			  : start_here(absolute, home_fd, emulate, &complete, err);
+			  : start_here(absolute, home_fd, emulate, &complete, record, err);
 }
 
 int local_daemon_stop(const char *home, bool keeps_sandboxes_running, struct error *err)

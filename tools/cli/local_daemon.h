@@ -9,9 +9,8 @@
 struct up_options {
 	bool emulate;
 	unsigned waived_walls;
-	unsigned port;					    /* 0: a free one */
-	const char *overcommit, *template_limit_mib, *pool; /* NULL: the daemon's default */
-	json_t *network;				    /* NULL: as last time */
+	const char *pool; /* NULL: the daemon's default */
+	json_t *network;  /* NULL: as last time */
 };
 
 /* Both return once it is so. They give 1 if they changed anything and 0 if it was so already. */

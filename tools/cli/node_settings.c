@@ -1,18 +1,13 @@
 #include "tools/cli/node_settings.h"
 
-#include <fcntl.h>
+#include <libgen.h>
 
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/endpoint.h"
-#include "lib/fdio.h"
-#include "lib/home.h"
-#include "lib/log.h"
+#include "lib/fields.h"
 #include "lib/text.h"
-#include "tools/cli/client.h"
 
-#define FORMAT 1
-#define LOOPBACK "127.0.0.1"
 /* QEMU listens on each of the emulated host's ports, so it gets few. */
 #define LAB_SSH_PORTS 128
 #define LAB_SSH_PORTS_MAX 512
@@ -20,46 +15,17 @@
 #define LAB_SSH_END 30000
 
 static const char *const names[NODE_SETTINGS_MAX] = {
-	"offline",  "ipv6",	 "subnet",	  "block",     "domain",	 "https",
-	"tls-cert", "tls-key",	 "ssh",		  "api-https", "allow-internal", "security-contact",
-	"config",   "mcp-allow", "mcp-operations"
+	"offline",	  "ipv6",	    "subnet",		"block",   "domain",
+	"listen",	  "https",	    "tls-cert",		"tls-key", "ssh",
+	"api-https",	  "allow-internal", "security-contact", "config",  "mcp-allow",
+	"mcp-operations", "overcommit",	    "template-limit",	"online",  "unblock",
+	"forget"
 };
-static const char *const listeners[] = { "https", "ssh", "api-https" };
+static const char *const listeners[] = { "listen", "https", "ssh", "api-https" };
+static const char *const files[] = { "tls-cert", "tls-key" };
 
-static json_t *read_part(int home_fd, const char *part, struct error *err)
-{
-	autobuffer struct buffer text = { 0 };
-
-	if (read_file_at(home_fd, HOME_NETWORK, &text, MIB) < 0 && errno == ENOENT)
-		return json_object();
-
-	autojson json_t *file = json_loads(buffer_text(&text), 0, NULL);
-
-	if (number_field(file, "format") == FORMAT && json_is_object(json_object_get(file, part)))
-		return json_incref(json_object_get(file, part));
-	error_set(err, 0,
-		  "cannot read " HOME_NETWORK
-		  " in the state folder; 'sbx up' with your options writes it anew");
-	return NULL;
-}
-
-json_t *node_settings_recall(int home_fd, struct error *err)
-{
-	return read_part(home_fd, "given", err);
-}
-
-void node_settings_remember(int home_fd, json_t *given, json_t *chosen)
-{
-	autojson json_t *file =
-		json_pack("{si sO sO}", "format", FORMAT, "given", given, "chosen", chosen);
-	autofree char *text = json_dumps(file, JSON_INDENT(2));
-
-	if (replace_file_at(home_fd, HOME_NETWORK, text, strlen(text), 0644) < 0)
-		log_line("cannot write " HOME_NETWORK
-			 " (%m), so a later start needs these options again");
-}
-
-unsigned free_port(void)
+/* On 127.0.0.1, or 0. */
+static unsigned free_port(void)
 {
 	struct endpoint endpoint;
 	struct error ignored;
@@ -113,10 +79,11 @@ static int check_for_lab(const json_t *settings, struct error *err)
 			continue;
 		if (!text_after(text, LOOPBACK ":") || endpoint_parse(text, &endpoint, err) < 0 ||
 		    !endpoint.port || endpoint.last_port - endpoint.port >= LAB_SSH_PORTS_MAX)
-			return error_set(err, 0,
-					 "for an emulated host, give --%s " LOOPBACK
-					 " and at most %d ports",
-					 listeners[i], LAB_SSH_PORTS_MAX);
+			return error_set(
+				err, 0,
+				"%s is %s, but an emulated host can listen only on " LOOPBACK
+				", on at most %d ports",
+				listeners[i], text, LAB_SSH_PORTS_MAX);
 	}
 	return 0;
 }
@@ -137,23 +104,10 @@ static void add_for_lab(json_t *settings, const struct config_file *config)
 	}
 }
 
-int node_settings_choose_lab_port(const struct config_file *config, struct error *err)
-{
-	const struct config_entry *entry = config_file_find(config, "listen");
-	uint64_t port = 0;
-
-	if (entry &&
-	    !text_to_number(text_after(entry->value, LOOPBACK ":") ?: "", UINT16_MAX, &port))
-		return error_set(err, 0, "%s:%u: an emulated host can listen only on " LOOPBACK,
-				 config->path, entry->line);
-	return (int)(port ?: free_port());
-}
-
-json_t *node_settings_choose_ports(int home_fd, const json_t *given,
+json_t *node_settings_choose_ports(const json_t *before, const json_t *given,
 				   const struct config_file *config, bool emulate,
 				   struct error *err)
 {
-	autojson json_t *before = read_part(home_fd, "chosen", err);
 	autojson json_t *chosen = json_deep_copy(given);
 	const char *https = text_field(before, "https");
 
@@ -163,6 +117,8 @@ json_t *node_settings_choose_ports(int home_fd, const json_t *given,
 		json_object_set_new(chosen, "https",
 				    is_free(https) ? json_string(https)
 						   : json_sprintf(LOOPBACK ":%u", free_port()));
+	if (emulate && !json_object_get(chosen, "listen"))
+		json_object_set_new(chosen, "listen", json_sprintf(LOOPBACK ":%u", free_port()));
 	if (emulate && !json_object_get(chosen, "ssh"))
 		json_object_set_new(chosen, "ssh", choose_lab_ssh_ports(before));
 	return emulate && check_for_lab(chosen, err) < 0 ? NULL : json_incref(chosen);
@@ -181,8 +137,29 @@ char **node_settings_add_flags(char **argv, const json_t *settings)
 	return argv;
 }
 
-char **node_settings_add_lab_flags(char **argv, json_t *settings)
+static char **add_lab_files(char **argv, json_t *settings, const struct config_file *config)
 {
+	if (config->path) {
+		*argv++ = xasprintf("--copy=%s", config->path);
+		json_object_set_new(settings, "config", json_from_text(config->path));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		const struct config_entry *entry = config_file_find(config, files[i]);
+
+		if (json_object_get(settings, files[i]))
+			*argv++ = xasprintf("--copy=%s", text_field(settings, files[i]));
+		if (entry && *entry->value == '/')
+			*argv++ = xasprintf("--copy=%s", entry->value);
+		else if (entry)
+			*argv++ = xasprintf("--copy=%s/%s", dirname(xstrdup(config->path)),
+					    entry->value);
+	}
+	return argv;
+}
+
+char **node_settings_add_lab_flags(char **argv, json_t *settings, const struct config_file *config)
+{
+	argv = add_lab_files(argv, settings, config);
 	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
 		const char *ports = text_after(text_field(settings, listeners[i]), LOOPBACK ":");
 

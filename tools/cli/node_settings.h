@@ -1,7 +1,6 @@
 /*
- * The network options of 'sbx up', by name. The state folder remembers them, so that a command
- * which starts the daemon in passing keeps to the operator's blocks, and hosted ports keep their
- * URLs.
+ * The options of 'sbx up' that the state folder remembers, by the names of sbxd's flags. A command
+ * that starts the daemon in passing uses them, and hosted ports keep their URLs.
  */
 #pragma once
 
@@ -10,25 +9,21 @@
 
 #include "lib/config_file.h"
 
-#define NODE_SETTINGS_MAX 15
+#define NODE_SETTINGS_MAX 21
+#define LOOPBACK "127.0.0.1"
 
-/* Those that were given last. */
-json_t *node_settings_recall(int home_fd, struct error *err);
 /*
- * Adds the ports that neither given nor config names: those of last time, if they are still free.
+ * Adds the ports that neither given nor config names: those of before, if they are still free.
  * For an emulated host it also adds what that must know of config. Gives a copy.
  */
-json_t *node_settings_choose_ports(int home_fd, const json_t *given,
+json_t *node_settings_choose_ports(const json_t *before, const json_t *given,
 				   const struct config_file *config, bool emulate,
 				   struct error *err);
-/* The API's port in an emulated host, or -1. */
-int node_settings_choose_lab_port(const struct config_file *config, struct error *err);
-void node_settings_remember(int home_fd, json_t *given, json_t *chosen);
 
 /* These give the end of argv. They are for a child, which frees nothing. */
 char **node_settings_add_flags(char **argv, const json_t *settings);
-/* Leads the ports into the emulated host, and has the daemon in there listen for that. */
-char **node_settings_add_lab_flags(char **argv, json_t *settings);
-
-/* On 127.0.0.1, or 0. */
-unsigned free_port(void);
+/*
+ * Leads the ports and the files that settings and config name into the emulated host, and has the
+ * daemon in there use them.
+ */
+char **node_settings_add_lab_flags(char **argv, json_t *settings, const struct config_file *config);

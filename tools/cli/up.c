@@ -8,15 +8,8 @@
 
 int command_up(struct args *args, struct error *err)
 {
-	autofree char *limit =
-		json_dumps(json_object_get(args->named, "template-limit"), JSON_ENCODE_ANY);
 	autofree char *pool = json_dumps(json_object_get(args->named, "pool"), JSON_ENCODE_ANY);
-	struct up_options options = {
-		args->emulate, args->waived_walls,
-		args->port,    json_string_value(json_object_get(args->named, "overcommit")),
-		limit,	       pool,
-		args->network
-	};
+	struct up_options options = { args->emulate, args->waived_walls, pool, args->network };
 	autofree char *home = home_path(err);
 	int started = home ? local_daemon_start(home, &options, err) : -1;
 	struct client client;
@@ -25,8 +18,7 @@ int command_up(struct args *args, struct error *err)
 		return -1;
 	if (!started)
 		log_line("the daemon is running already%s",
-			 args->emulate || args->port || args->waived_walls ||
-					 json_object_size(args->named) ||
+			 args->emulate || args->waived_walls || json_object_size(args->named) ||
 					 json_object_size(args->network)
 				 ? "; options apply only after 'sbx down'"
 				 : "");

@@ -26,6 +26,8 @@ class Options:
     uplink: bool
     grace: float
     shares: list[Path]
+    copies: list[Path]
+    daemon_home: Path | None
     state: Path | None
     forward: list[int]
     memory_mib: int | None

@@ -1,7 +1,8 @@
 """The lab on any machine: QEMU emulates a host with AMD-V or EL2, and real KVM runs inside it.
 
 This machine's files are the lab's root, read-only under a layer in RAM; only the checkout and the
-shared folders are writable. The command's streams and a control channel are virtio ports.
+shared folders are writable. A daemon's host gets far less: see daemon_host.py.
+The command's streams and a control channel are virtio ports.
 """
 
 import contextlib
@@ -17,11 +18,11 @@ import termios
 import threading
 import time
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from . import linux
+from . import daemon_host, file_server, forwards, linux, mirrors
 from .common import CHECKOUT, HOST_IS_ARM64, LabError, Options, find_program, relay_stop_signals
 
 CROSS_TREE = CHECKOUT / "build/arm64"
@@ -29,6 +30,7 @@ KERNEL = "build/kernel"
 INITRAMFS = "build/lab/initramfs"
 STATE_DISK_BYTES = 64 << 30
 START_SECONDS = 300
+REPLY_MAX = 1 << 16
 PORTS = ("control", "stdin", "stdout", "stderr")
 # These describe this machine or its daemon, and would be wrong in the lab.
 LOCAL_VARIABLES = {"SANDBOXER_URL", "SANDBOXER_TOKEN", "TMPDIR", "PWD", "XDG_RUNTIME_DIR"}
@@ -75,39 +77,6 @@ def _open_state_disk(path: Path | None) -> IO[bytes]:
             disk.truncate(0)
             raise LabError("cannot format the lab's state disk")
     return disk
-
-
-def _start_file_server(writable: list[Path], log: IO[bytes]) -> tuple[socket.socket, Child]:
-    """What cannot be written is cached for good, which makes programs start three times faster."""
-    cache = "auto" if writable else "always"
-    settings = ("-o", "source=/", "-o", "sandbox=chroot", "-o", f"cache={cache}")
-
-    def confine() -> None:
-        # Enforced out here, so that root in the lab cannot lift it.
-        linux.unshare(linux.CLONE_NEWNS)
-        for folder in writable:
-            linux.mount(folder, folder, flags=linux.MS_BIND | linux.MS_REC)
-        linux.set_tree_read_only("/", True)
-        for folder in writable:
-            linux.set_tree_read_only(folder, False)
-        linux.die_with_parent()
-
-    program = find_program("virtiofsd", "qemu-system-common", "/usr/lib/qemu", "/usr/libexec")
-    with socket.socket(socket.AF_UNIX) as listener, tempfile.TemporaryDirectory() as folder:
-        listener.bind(f"{folder}/files")
-        listener.listen()
-        connection = socket.socket(socket.AF_UNIX)
-        connection.connect(f"{folder}/files")
-        server = subprocess.Popen(
-            [program, f"--fd={listener.fileno()}", "--rlimit-nofile=0", *settings],
-            pass_fds=[listener.fileno()],
-            preexec_fn=confine,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-    return connection, server
 
 
 def _x86_64_machine(cpus: int) -> tuple[list[str], str]:
@@ -168,9 +137,10 @@ def _qemu_command(
     return command
 
 
-def _job_script(options: Options, writable: list[Path]) -> bytes:
+def _job_script(options: Options, writable: list[Path], orders: list[str]) -> bytes:
     """Shell variables for tools/labkit/init. The script's length comes first, on a line."""
-    environment = {k: v for k, v in os.environ.items() if k not in LOCAL_VARIABLES} | {
+    callers = {k: v for k, v in os.environ.items() if k not in LOCAL_VARIABLES}
+    environment = (daemon_host.VARIABLES if options.daemon_home else callers) | {
         "SANDBOXER_LAB": "emulated",
         "LAB_OFFLINE": "" if options.uplink else "1",
         "LAB_STATE": "/var/lib/lab",
@@ -181,6 +151,9 @@ def _job_script(options: Options, writable: list[Path]) -> bytes:
         "checkout": str(CHECKOUT),
         "kernel": str((_tree(options) / KERNEL).resolve()),
         "writable": shlex.join(map(str, writable)),
+        "daemon_home": str(options.daemon_home or ""),
+        "results": " ".join(daemon_host.RESULTS),
+        "first_orders": "\n".join(orders),
         "resolver": "10.0.2.3" if options.uplink else "127.0.0.1",
         "terminal_size": f"rows {rows} cols {columns}" if options.interactive else "",
         "environment": shlex.join(f"{name}={value}" for name, value in environment.items()),
@@ -215,38 +188,59 @@ def _raw_terminal() -> Iterator[None]:
         termios.tcsetattr(0, termios.TCSADRAIN, saved)
 
 
+def _is_ready(control: socket.socket) -> bool:
+    with contextlib.suppress(OSError), control.makefile("rb", buffering=0) as replies:
+        control.settimeout(START_SECONDS)
+        greeting = replies.readline()
+        control.settimeout(None)
+        return greeting == b"ready\n"
+    return False
+
+
+def _await_status(control: socket.socket, home: daemon_host.StateFolder | None) -> int | None:
+    with contextlib.suppress(ConnectionError), control.makefile("rb") as replies:
+        while (reply := replies.readline(REPLY_MAX)).startswith(b"file "):
+            name, _, content = reply.removeprefix(b"file ").partition(b" ")
+            if home:
+                home.receive(name.decode(errors="replace"), content)
+        return int(reply) if reply.strip().isdigit() else None
+    return None
+
+
 def _converse(
-    options: Options, ports: dict[str, socket.socket], job: bytes, started: threading.Event
+    options: Options,
+    ports: dict[str, socket.socket],
+    order: Callable[[str], None],
+    home: daemon_host.StateFolder | None,
 ) -> int | None:
     """Gives the command's exit status, or None if the lab ended without one."""
-    control = ports["control"]
     source, sink = ("terminal", "terminal") if options.interactive else ("stdin", "stdout")
 
     def copy_output(name: str, fd: int) -> None:
         _copy_output(ports[name], fd)
-        with contextlib.suppress(OSError):
-            control.sendall(b"PIPE\n")  # has no effect unless our reader left early
+        order("signal_job PIPE")  # has no effect unless our reader left early
         _discard(ports[name])
 
     outputs = [threading.Thread(target=copy_output, args=a) for a in ((sink, 1), ("stderr", 2))]
-    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-        replies = stack.enter_context(control.makefile("rb"))
-        control.settimeout(START_SECONDS)
-        if replies.readline() != b"ready\n":
-            return None
-        control.settimeout(None)
-        control.sendall(job)
-        started.set()
-        if options.interactive:
-            stack.enter_context(_raw_terminal())
+    with _raw_terminal() if options.interactive else contextlib.nullcontext():
         threading.Thread(target=_copy_input, args=[ports[source]], daemon=True).start()
         for thread in outputs:
             thread.start()
-        status = replies.readline()
+        status = _await_status(ports["control"], home)
         for thread in outputs:
             thread.join()
-        return int(status) if status.strip().isdigit() else None
-    return None
+        return status
+
+
+def _start_file_servers(
+    options: Options, writable: list[Path], log: IO[bytes]
+) -> Iterator[tuple[str, file_server.Server]]:
+    if options.daemon_home:
+        paths = daemon_host.visible_paths((CHECKOUT / KERNEL).resolve())
+        yield "outer", file_server.serve_only(paths, log)
+    else:
+        yield "outer", file_server.serve_everything([], log)
+        yield "shared", file_server.serve_everything(writable, log)
 
 
 def _discard(port: socket.socket) -> None:
@@ -256,7 +250,8 @@ def _discard(port: socket.socket) -> None:
 
 
 def run(options: Options) -> int:
-    writable = [CHECKOUT, *options.shares]
+    writable = [] if options.daemon_home else [CHECKOUT, *options.shares]
+    home = daemon_host.StateFolder(options.daemon_home) if options.daemon_home else None
     names = (*PORTS, "terminal") if options.interactive else PORTS
     with contextlib.ExitStack() as cleanup:
 
@@ -268,9 +263,12 @@ def run(options: Options) -> int:
         log = cleanup.enter_context(tempfile.TemporaryFile())
         disk = cleanup.enter_context(_open_state_disk(options.state))
         files = {}
-        for tag, folders in (("outer", []), ("shared", writable)):
-            files[tag], server = _start_file_server(folders, log)
+        for tag, (connection, server) in _start_file_servers(options, writable, log):
+            files[tag] = connection
             own(server)
+        if home:
+            cleanup.callback(home.withdraw_endpoint)
+        forwards.raise_descriptor_limit()
         pairs = {name: socket.socketpair() for name in names}
         ours = {name: pair[0] for name, pair in pairs.items()}
         theirs = {name: pair[1] for name, pair in pairs.items()}
@@ -289,18 +287,33 @@ def run(options: Options) -> int:
         for end in qemu_ends:
             end.close()
 
-        started = threading.Event()
+        started, speaking = threading.Event(), threading.Lock()
+
+        def order(line: str) -> None:
+            with speaking, contextlib.suppress(OSError):
+                ours["control"].sendall(f"{line}\n".encode())
 
         def forward(number: int) -> None:
             if started.is_set():
-                ours["control"].sendall(b"%d\n" % number)
+                order(f"signal_job {number}")
             else:
                 qemu.kill()
 
         received = relay_stop_signals(forward, qemu.kill, options.grace)
-        status = _converse(options, ours, _job_script(options, writable), started)
-        if status is not None:
-            return status
+        if _is_ready(ours["control"]):
+            if options.forward:
+                forwards.lengthen_backlogs(qemu.pid)
+            followed: list[mirrors.Mirror] = [mirrors.Links()] if options.uplink else []
+            followed += [mirrors.Files(options.copies)] if options.copies else []
+            once = mirrors.Files(home.inputs() if home else [])
+            orders = [line for mirror in (once, *followed) for line in mirror.orders()]
+            with contextlib.suppress(OSError):
+                ours["control"].sendall(_job_script(options, writable, orders))
+            started.set()
+            for mirror in followed:
+                threading.Thread(target=mirrors.follow, args=(mirror, order), daemon=True).start()
+            if (status := _converse(options, ours, order, home)) is not None:
+                return status
         if received:
             return 128 + received[0]
         log.seek(0)

@@ -51,6 +51,14 @@ def set_tree_read_only(target: str | Path, read_only: bool) -> None:
     _check(result, f"change the mounts under {target}")
 
 
+def copy_descriptor(pid: int, number: int) -> int:
+    pidfd_getfd, process = 438, os.pidfd_open(pid)
+    copy: int = _libc.syscall(pidfd_getfd, process, number, 0)
+    os.close(process)
+    _check(copy, f"copy a descriptor of process {pid}")
+    return copy
+
+
 def die_with_parent() -> None:
     pr_set_pdeathsig = 1
     _check(_libc.prctl(pr_set_pdeathsig, ctypes.c_ulong(signal.SIGKILL)), "prctl")

@@ -59,7 +59,7 @@ def test_what_a_guest_has_synced_survives_the_death_of_its_host(daemon):
         yes $n | head -c 200k >/d/$n && sync /d/$n /d && echo $n; done"""
     with daemon.popen("exec", writer, "--", "sh", "-c", script) as writing:
         synced = [int(writing.stdout.readline()) for _ in range(10)]
-        (lab,) = processes_where(lambda argv: f"--share={daemon.home}" in argv)
+        (lab,) = processes_where(lambda argv: f"--daemon={daemon.home}" in argv)
         os.kill(lab, signal.SIGKILL)  # which takes the emulated host with it
         synced += map(int, writing.stdout.read().split())
     eventually(
