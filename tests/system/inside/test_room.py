@@ -90,3 +90,12 @@ def test_a_fork_of_a_stopped_sandbox_with_damaged_state_boots_from_the_disk(daem
     (copy,) = daemon.fork(sandbox)
     assert "booted from its disk" in daemon.get(copy)["stateReason"]
     assert daemon.sh(copy, "cat /kept") == "written"
+
+
+@pytest.mark.full
+def test_the_1025th_command_is_refused_and_not_taken_for_a_crash(daemon):
+    box = Sandbox(daemon)
+    for _ in range(1024):
+        box.call("POST", "/commands", {"argv": ["sleep", "9999"]}, 201)
+    error = box.error(503, "POST", "/exec", {"argv": ["true"]})
+    assert "limit of 1024 running commands" in error["message"]

@@ -132,6 +132,8 @@ def test_a_removed_secret_is_deleted_and_never_comes_back(daemon, app):
     assert daemon.sh(running, SHOW).startswith(app["variable"])
     answer = daemon.call("POST", f"{ROUTE}/upgrade")
     assert answer["snapshotsHoldingRemovedSecrets"] == [{"id": snapshot, "name": "before"}]
+    assert not daemon.call("GET", "/v1/snapshots/before")["hasMemory"]
+    assert not files_with(folder_of(daemon, "snapshots", snapshot), secrets, since)
     reasons = {each["id"]: each["stateReason"] for each in answer["sandboxes"]}
     assert reasons[running] is None and "booted from its disk" in reasons[resumed]
     assert (
@@ -198,7 +200,9 @@ def test_a_shared_copy_has_none_of_the_owners_credentials(daemon, app):
     assert not files_with(daemon.home / "data/db", [code])
 
     tenant = daemon.new_account()
-    copy = tenant.call("POST", "/v1/sandboxes", {"from": code, "noEnv": True}, 201)
+    tenant.call("POST", "/v1/environments", {"name": "own", "variables": {"SECRET": "own"}}, 201)
+    tenant.call("PATCH", "/v1/account", {"defaultEnvironment": "own"})
+    copy = tenant.call("POST", "/v1/sandboxes", {"from": code}, 201)
     seen = tenant.sh(
         copy["id"],
         f"{SHOW}; echo $GIVEN; cat /work/link /work/.git/config /etc/shadow; "
