@@ -278,19 +278,28 @@ static void put_sealed(json_t *object, const char *name, const json_t *value)
 	json_object_set_new(object, name, json_string(sealed));
 }
 
-static json_t *get_sealed(struct fields *f, const char *name)
+char *spec_serialize_secrets(const struct sandbox_spec *spec)
 {
-	const char *sealed = fields_string(f, name, SIZE_MAX);
+	autojson json_t *object = json_object();
 
-	return sealed ? unseal_json(sealed) : NULL;
+	put_sealed(object, "sealedEnv", spec->env);
+	put_sealed(object, "sealedGrant", spec->environment.grant);
+	return json_dumps(object, JSON_COMPACT);
+}
+
+void spec_parse_secrets(struct sandbox_spec *spec, const char *text)
+{
+	autojson json_t *object = json_loads(text, 0, NULL);
+	autojson json_t *env = unseal_json(text_field(object, "sealedEnv"));
+
+	merge(&spec->env, env);
+	spec->environment.grant = unseal_json(text_field(object, "sealedGrant"));
 }
 
 char *spec_serialize(const struct sandbox_spec *spec)
 {
 	autojson json_t *object = spec_to_json(spec);
 
-	put_sealed(object, "sealedEnv", spec->env);
-	put_sealed(object, "sealedGrant", spec->environment.grant);
 	json_object_update_new(object,
 			       json_pack("{ss* sb sb}", "environmentId",
 					 text_or_null(spec->environment.id), "forThirdParties",
@@ -304,19 +313,15 @@ char *spec_serialize(const struct sandbox_spec *spec)
 	return json_dumps(object, JSON_COMPACT);
 }
 
-static void parse_secrets(struct fields *f, struct sandbox_spec *spec)
+static void parse_environment_use(struct fields *f, struct sandbox_spec *spec)
 {
 	struct environment_use *use = &spec->environment;
-	autojson json_t *env = get_sealed(f, "sealedEnv");
-
-	merge(&spec->env, env);
 	spec->no_env = fields_bool(f, "noEnv", false);
 	spec->has_held_secrets = fields_bool(f, "hasHeldSecrets", false);
 	copy_text(use->id, fields_string(f, "environmentId", MACHINE_ID_DIGITS) ?: "");
 	copy_text(use->name, fields_string(f, "environment", ENVIRONMENT_NAME_MAX) ?: "");
 	use->version = fields_number(f, "environmentVersion", 0, INT64_MAX, 0);
 	use->is_for_third_parties = fields_bool(f, "forThirdParties", false);
-	use->grant = get_sealed(f, "sealedGrant");
 }
 
 void spec_parse(struct sandbox_spec *spec, const char *text)
@@ -334,5 +339,5 @@ void spec_parse(struct sandbox_spec *spec, const char *text)
 	spec_read_fixed(&f, spec);
 	spec_read_free(&f, spec);
 	policy_load(object, &spec->network);
-	parse_secrets(&f, spec);
+	parse_environment_use(&f, spec);
 }

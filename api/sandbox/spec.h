@@ -71,9 +71,12 @@ json_t *spec_network_to_json(const struct sandbox_spec *spec);
 /* As the API shows it, which is without the variables. */
 json_t *spec_to_json(const struct sandbox_spec *spec);
 
-/* The stored form: that of the API, with the rest. Variables and files are sealed. */
+/* The stored form: that of the API, with the rest but for variables and files. */
 char *spec_serialize(const struct sandbox_spec *spec);
 void spec_parse(struct sandbox_spec *spec, const char *text);
+/* Those, sealed. They can be large, and stand apart so that queries of the rest stay quick. */
+char *spec_serialize_secrets(const struct sandbox_spec *spec);
+void spec_parse_secrets(struct sandbox_spec *spec, const char *text);
 
 uint64_t host_memory_mib(void);
 json_t *pinned_cpus_to_json(const struct sandbox_spec *spec);

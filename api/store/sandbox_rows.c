@@ -5,9 +5,10 @@
 #include "lib/random.h"
 #include "lib/text.h"
 
-#define COLUMNS                                                                                 \
-	"id, account, name, spec, machine_id, ephemeral, parent_id, snapshot_id, request_key, " \
-	"request_hash, created_ns, walls, state, state_reason, expires_ns, ssh_port, ssh_seed"
+#define COLUMNS                                                                                  \
+	"id, account, name, spec, machine_id, ephemeral, parent_id, snapshot_id, request_key, "  \
+	"request_hash, created_ns, walls, state, state_reason, expires_ns, ssh_port, ssh_seed, " \
+	"secrets"
 #define SELECT "SELECT serial, " COLUMNS " FROM sandboxes "
 #define SELECT_VISIBLE SELECT "WHERE account = ?1 AND state != 'deleting' AND "
 
@@ -33,30 +34,32 @@ void sandbox_row_free(struct sandbox_row *row)
 	spec_free(&row->spec);
 }
 
-static int insert(sqlite3 *db, const struct sandbox_row *row, const char *spec, struct error *err)
+static int insert(sqlite3 *db, const struct sandbox_row *row, const char *spec, const char *secrets,
+		  struct error *err)
 {
 	autofree char *seed = seal_bytes(row->ssh_seed, sizeof(row->ssh_seed));
 
-	return db_commit(db_query(db, err,
-				  "INSERT INTO sandboxes (" COLUMNS ") "
-				  "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)",
-				  "titttittttiitiib", row->id, row->account,
-				  text_or_null(row->name), spec, row->machine_id,
-				  (int64_t)row->ephemeral, text_or_null(row->parent_id),
-				  text_or_null(row->snapshot_id), text_or_null(row->request_key),
-				  text_or_null(row->request_hash), row->created_ns,
-				  (int64_t)row->walls, state_names[row->state], row->expires_ns,
-				  (int64_t)row->ssh_port, seed, strlen(seed)),
-			 false, err);
+	return db_commit(
+		db_query(db, err,
+			 "INSERT INTO sandboxes (" COLUMNS ") "
+			 "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
+			 "titttittttiitiibt", row->id, row->account, text_or_null(row->name), spec,
+			 row->machine_id, (int64_t)row->ephemeral, text_or_null(row->parent_id),
+			 text_or_null(row->snapshot_id), text_or_null(row->request_key),
+			 text_or_null(row->request_hash), row->created_ns, (int64_t)row->walls,
+			 state_names[row->state], row->expires_ns, (int64_t)row->ssh_port, seed,
+			 strlen(seed), secrets),
+		false, err);
 }
 
 int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *rows, unsigned count,
 			struct error *err)
 {
 	autofree char *spec = spec_serialize(&rows->spec);
+	autofree char *secrets = spec_serialize_secrets(&rows->spec);
 
 	for (unsigned i = 0; i < count; i++)
-		if (insert(db, &rows[i], spec, err) < 0)
+		if (insert(db, &rows[i], spec, secrets, err) < 0)
 			return -1;
 	return 0;
 }
@@ -78,11 +81,12 @@ int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error
 int sandbox_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec *spec,
 			  struct error *err)
 {
-	autofree char *text = spec_serialize(spec);
+	autofree char *text = spec_serialize(spec), *secrets = spec_serialize_secrets(spec);
 
-	return db_commit(
-		db_query(db, err, "UPDATE sandboxes SET spec = ? WHERE id = ?", "tt", text, id),
-		true, err);
+	return db_commit(db_query(db, err,
+				  "UPDATE sandboxes SET spec = ?, secrets = ? WHERE id = ?", "ttt",
+				  text, secrets, id),
+			 true, err);
 }
 
 int sandbox_rows_delete(sqlite3 *db, const char *id, struct error *err)
@@ -156,6 +160,7 @@ void sandbox_rows_read(sqlite3_stmt *statement, struct sandbox_row *row)
 	db_copy_text(row->id, statement, 1);
 	db_copy_text(row->name, statement, 3);
 	spec_parse(&row->spec, db_text(statement, 4));
+	spec_parse_secrets(&row->spec, db_text(statement, 18));
 	db_copy_text(row->machine_id, statement, 5);
 	db_copy_text(row->parent_id, statement, 7);
 	db_copy_text(row->snapshot_id, statement, 8);

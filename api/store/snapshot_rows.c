@@ -3,7 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
-#define COLUMNS "id, account, name, sandbox_id, spec, has_memory, created_ns"
+#define COLUMNS "id, account, name, sandbox_id, spec, has_memory, created_ns, secrets"
 #define SELECT "SELECT serial, " COLUMNS " FROM snapshots "
 
 void snapshot_row_free(struct snapshot_row *row)
@@ -14,23 +14,25 @@ void snapshot_row_free(struct snapshot_row *row)
 int snapshot_rows_insert(sqlite3 *db, const struct snapshot_row *row, struct error *err)
 {
 	autofree char *spec = spec_serialize(&row->spec);
+	autofree char *secrets = spec_serialize_secrets(&row->spec);
 
-	return db_commit(db_query(db, err,
-				  "INSERT INTO snapshots (" COLUMNS
-				  ") VALUES (?, ?, ?, ?, ?, ?, ?)",
-				  "titttii", row->id, row->account, text_or_null(row->name),
-				  row->sandbox_id, spec, (int64_t)row->has_memory, row->created_ns),
-			 true, err);
+	return db_commit(
+		db_query(db, err,
+			 "INSERT INTO snapshots (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+			 "titttiit", row->id, row->account, text_or_null(row->name),
+			 row->sandbox_id, spec, (int64_t)row->has_memory, row->created_ns, secrets),
+		true, err);
 }
 
 int snapshot_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec *spec,
 			   struct error *err)
 {
-	autofree char *text = spec_serialize(spec);
+	autofree char *text = spec_serialize(spec), *secrets = spec_serialize_secrets(spec);
 
-	return db_commit(
-		db_query(db, err, "UPDATE snapshots SET spec = ? WHERE id = ?", "tt", text, id),
-		true, err);
+	return db_commit(db_query(db, err,
+				  "UPDATE snapshots SET spec = ?, secrets = ? WHERE id = ?", "ttt",
+				  text, secrets, id),
+			 true, err);
 }
 
 int snapshot_rows_delete(sqlite3 *db, const char *id, struct error *err)
@@ -48,6 +50,7 @@ void snapshot_rows_read(sqlite3_stmt *statement, struct snapshot_row *row)
 	db_copy_text(row->name, statement, 3);
 	db_copy_text(row->sandbox_id, statement, 4);
 	spec_parse(&row->spec, db_text(statement, 5));
+	spec_parse_secrets(&row->spec, db_text(statement, 8));
 }
 
 /* Frees the statement. */

@@ -159,6 +159,6 @@ def test_a_database_of_version_2_opens_with_its_secrets_sealed(folder):
         daemon.wait_until_purged()
         assert not files_with(path.parent, [value, token])
         with sqlite3.connect(f"file:{path}?mode=ro", uri=True) as db:
-            assert "sealedEnv" in db.execute("SELECT spec FROM sandboxes").fetchone()[0]
+            assert db.execute("SELECT secrets ->> '$.sealedEnv' FROM sandboxes").fetchone()[0]
     finally:
         daemon.down()
