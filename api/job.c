@@ -7,7 +7,9 @@
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 
-#define STACK_SIZE (512 * KIB)
+/* jansson recurses, as deep as the 2,048 levels that it reads. Only what is touched takes memory.
+ */
+#define STACK_SIZE (4 * MIB)
 
 static void on_finished(evutil_socket_t fd, short what, void *context)
 {

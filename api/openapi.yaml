@@ -2992,7 +2992,7 @@ components:
       type: object
       required: [kind, id, name, sandboxId]
       properties:
-        kind: { enum: [key, signIn, desktopLink, shell, sshKey, hostedPort, shareCode, webhook] }
+        kind: { enum: [key, signIn, desktopLink, shell, sshKey, hostedPort, shareCode, webhook, recoveryCode] }
         id: { type: string, description: "Its own; a hosted port's number, or a shared snapshot's id." }
         name: { type: [string, "null"], description: "Of the key, the snapshot or the sandbox." }
         sandboxId: { type: [string, "null"] }

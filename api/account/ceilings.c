@@ -186,3 +186,9 @@ void ceilings_admit(struct sandbox *sandbox)
 	if (budget.sharers > 1 && !evtimer_pending(sandbox->daemon->ceilings.timer, NULL))
 		ceilings_review(sandbox->daemon);
 }
+
+void ceilings_retry(struct daemon *daemon)
+{
+	if (!evtimer_pending(daemon->ceilings.timer, NULL))
+		timer_set(daemon->ceilings.timer, ROUND_MS);
+}

@@ -13,3 +13,6 @@ void ceilings_start(struct daemon *daemon);
 void ceilings_review(struct daemon *daemon);
 /* For one that is about to get a guest: gives it its share, which the others soon make room for. */
 void ceilings_admit(struct sandbox *sandbox);
+
+/* After a monitor has refused its share. */
+void ceilings_retry(struct daemon *daemon);

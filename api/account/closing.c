@@ -6,6 +6,7 @@
 #include "api/proxy/sites.h"
 #include "api/sandbox/spares.h"
 #include "lib/cleanup.h"
+#include "lib/text.h"
 
 struct change {
 	struct daemon *daemon;
@@ -88,11 +89,32 @@ static void cut_visitors(const struct change *change)
 	access_settle(change->daemon);
 }
 
+/* An operator's recovery code, and its keys in other accounts, end with a key that stays. */
+static int hand_on_to_sponsor(const struct change *change, struct error *err)
+{
+	static const char *const steps[] = {
+		"INSERT INTO access (key_id, kind, subject, holder) SELECT ?1, 7, public_id, '' "
+		"FROM accounts WHERE id = ?2",
+		"UPDATE keys SET created_by = ?1 WHERE account != ?2 AND created_by IN "
+		"(SELECT id FROM keys WHERE account = ?2)",
+	};
+	sqlite3 *db = change->daemon->db;
+	char sponsor[MACHINE_ID_SIZE];
+
+	if (access_find_sponsor(db, change->maker, change->row->serial, sponsor, err) < 0)
+		return -1;
+	for (size_t i = 0; change->row->is_operator && *sponsor && i < ARRAY_SIZE(steps); i++)
+		if (db_commit(db_query(db, err, steps[i], "ti", sponsor, change->row->serial), true,
+			      err) < 0)
+			return -1;
+	return 0;
+}
+
 static int store_closed(void *context, struct error *err)
 {
 	const struct change *change = context;
 
-	if (remove_ways_in(change, err) < 0)
+	if (hand_on_to_sponsor(change, err) < 0 || remove_ways_in(change, err) < 0)
 		return -1;
 	return db_commit(db_query(change->daemon->db, err,
 				  "UPDATE accounts SET state = 'closed', closed_ns = ?, "
@@ -114,9 +136,10 @@ static int apply(struct change *change, int (*store)(void *, struct error *),
 	return -1;
 }
 
-char *account_close(struct daemon *daemon, struct account_row *row, struct error *err)
+char *account_close(struct daemon *daemon, struct account_row *row, const char *maker,
+		    struct error *err)
 {
-	struct change change = { daemon, .row = row };
+	struct change change = { daemon, .row = row, .maker = maker };
 
 	if (row->state != ACCOUNT_OPEN ? conflict(err, "the account is not open")
 				       : account_require_other_operator(daemon->db, row, err))
@@ -152,6 +175,8 @@ static int store_open(void *context, struct error *err)
 {
 	static const char *const steps[] = { "UPDATE accounts SET state = 'open', closed_ns = 0, "
 					     "recovery_hash = NULL WHERE id = ?",
+					     "DELETE FROM access WHERE kind = 7 AND subject = "
+					     "(SELECT public_id FROM accounts WHERE id = ?)",
 					     NULL };
 	return store_first_key(context, err) ?: run_steps(context, steps, err);
 }
@@ -167,7 +192,13 @@ char *account_reopen(struct daemon *daemon, struct account_row *row, const char 
 			 "only an account that was closed within the last 30 days can be reopened");
 		return NULL;
 	}
-	if (apply(&change, store_open, row, err) < 0)
+	autojson json_t *sponsor = db_texts(
+		db_query(daemon->db, err,
+			 "SELECT key_id FROM access WHERE kind = 7 AND subject = ?", "t", row->id),
+		err);
+
+	change.maker = text_or_null(maker) ?: json_string_value(json_array_get(sponsor, 0)) ?: "";
+	if (!sponsor || apply(&change, store_open, row, err) < 0)
 		return NULL;
 
 	autojson json_t *ids = sandbox_ids(&change);

@@ -12,7 +12,8 @@
 
 /* These change the row too. The wrong state, or the last operator, is EEXIST. */
 /* Gives the recovery code. */
-char *account_close(struct daemon *daemon, struct account_row *row, struct error *err);
+char *account_close(struct daemon *daemon, struct account_row *row, const char *maker,
+		    struct error *err);
 /* These two give the secret of a new first key. maker is the id of the key that asks, or "". */
 char *account_reopen(struct daemon *daemon, struct account_row *row, const char *maker,
 		     struct error *err);

@@ -46,6 +46,22 @@ int access_note(sqlite3 *db, const struct exchange *exchange, enum access_kind k
 			 kind != ACCESS_SHELL, err);
 }
 
+int access_find_sponsor(sqlite3 *db, const char *key_id, int64_t account,
+			char sponsor[MACHINE_ID_SIZE], struct error *err)
+{
+	autofinalize sqlite3_stmt *query = db_query(
+		db, err,
+		"WITH RECURSIVE line (id, account, maker) AS ("
+		"SELECT id, account, created_by FROM keys WHERE id = ?1 UNION "
+		"SELECT k.id, k.account, k.created_by FROM line JOIN keys k ON k.id = maker) "
+		"SELECT id FROM line WHERE account != ?2",
+		"ti", key_id, account);
+	int found = db_step(query, err);
+
+	snprintf(sponsor, MACHINE_ID_SIZE, "%s", found > 0 ? db_text(query, 0) : "");
+	return MIN(found, 0);
+}
+
 void access_forget_shell(sqlite3 *db, const char *command_id, const char *sandbox_id)
 {
 	struct error ignored;
@@ -114,9 +130,13 @@ json_t *access_list(struct daemon *daemon, const char *key_id, struct error *err
 			4) " UNION ALL "
 			   "SELECT 'shareCode', s.id, name, NULL "
 			   "  FROM shares JOIN snapshots s ON s.id = snapshot_id "
-			   "  WHERE s.id IN " GIVEN(5) " UNION ALL "
-						       "SELECT 'webhook', id, NULL, NULL FROM "
-						       "webhooks WHERE id IN " GIVEN(6),
+			   "  WHERE s.id IN " GIVEN(
+				   5) " UNION ALL "
+				      "SELECT 'recoveryCode', public_id, name, NULL FROM accounts "
+				      "WHERE state = 'closed' AND public_id IN " GIVEN(
+					      7) " UNION ALL "
+						 "SELECT 'webhook', id, NULL, NULL FROM "
+						 "webhooks WHERE id IN " GIVEN(6),
 		"ti", key_id, daemon_now_ns(daemon));
 	autojson json_t *list = json_array();
 	int found;
@@ -137,6 +157,7 @@ int access_revoke_key(sqlite3 *db, const char *key_id, struct error *err)
 		WITH_FAMILY "UPDATE shares SET hash = randomblob(32), snapshot_id = id "
 			    "WHERE snapshot_id IN " GIVEN(5),
 		WITH_FAMILY "DELETE FROM webhooks WHERE id IN " GIVEN(6),
+		WITH_FAMILY "UPDATE accounts SET recovery_hash = NULL WHERE public_id IN " GIVEN(7),
 		WITH_FAMILY "UPDATE access SET is_withdrawn = 1, pass_id = NULL "
 			    "WHERE key_id IN family AND kind IN (2, 3)",
 		WITH_FAMILY "INSERT OR REPLACE INTO revoked_keys "

@@ -112,13 +112,17 @@ char *caller_first_key(sqlite3 *db, const struct account_row *account, const cha
 	uint8_t hash[SECRET_HASH_SIZE];
 	char *secret = secret_draw(KEY_PREFIX, hash);
 
-	/* An operator's would be a way back in for a revoked key. A tenant's is the tenant's own.
-	 */
-	if (account->is_operator)
-		snprintf(key.created_by, sizeof(key.created_by), "%s", maker);
-	if ((had_one == 0 || (had_one > 0 && access_revoke_key(db, earlier.id, err) == 0)) &&
-	    key_rows_insert(db, &key, hash, err) == 0)
-		return secret;
+	char sponsor[MACHINE_ID_SIZE];
+
+	if (had_one >= 0 && access_find_sponsor(db, maker, key.account, sponsor, err) == 0 &&
+	    (!had_one || access_revoke_key(db, earlier.id, err) == 0)) {
+		/* An operator's would be a way back in for a revoked key. A tenant's is its own. */
+		if (account->is_operator)
+			snprintf(key.created_by, sizeof(key.created_by), "%s",
+				 db_has_id(db, "keys", maker, err) > 0 ? maker : sponsor);
+		if (key_rows_insert(db, &key, hash, err) == 0)
+			return secret;
+	}
 	free(secret);
 	return NULL;
 }

@@ -9,6 +9,7 @@
 #include "lib/cleanup.h"
 #include "lib/fdio.h"
 #include "lib/home.h"
+#include "lib/log.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
@@ -87,5 +88,15 @@ int owner_key_install(sqlite3 *db, const uint8_t hash[SECRET_HASH_SIZE], struct 
 
 	if (is_known)
 		return is_known < 0 ? -1 : 0;
+	int64_t is_revoked =
+		db_number(db_query(db, err, "SELECT 1 FROM revoked_keys WHERE hash = ?", "b", hash,
+				   (size_t)SECRET_HASH_SIZE),
+			  err);
+
+	if (is_revoked > 0)
+		log_line(HOME_OWNER_KEY " holds a key that was revoked or replaced; put the "
+					"current one there, or remove the file to get a new one");
+	if (is_revoked)
+		return is_revoked < 0 ? -1 : 0;
 	return db_atomically(db, true, replace, &(struct replacement){ db, hash }, err);
 }

@@ -46,6 +46,11 @@ static bool is_doomed(void *daemon, const struct exchange *exchange)
 	return has_lost_its_right(daemon, &exchange->tag);
 }
 
+bool revocation_has_come(struct daemon *daemon, const struct exchange *exchange)
+{
+	return has_lost_its_right(daemon, &exchange->tag);
+}
+
 void revocation_watch(struct daemon *daemon, struct exchange *exchange, const struct caller *caller)
 {
 	memcpy(exchange->tag.key_id, caller->key.id, MACHINE_ID_SIZE);

@@ -9,3 +9,6 @@ void revocation_check_by(struct daemon *daemon, uint64_t due_ns);
 /* Has the exchange cut once its caller's key or pass ends. */
 void revocation_watch(struct daemon *daemon, struct exchange *exchange,
 		      const struct caller *caller);
+
+/* For one that has been watched, and may not have been cut yet. */
+bool revocation_has_come(struct daemon *daemon, const struct exchange *exchange);

@@ -46,9 +46,16 @@ static void finish(struct withdrawal *withdrawal, const char *failure)
 					   "i", withdrawal->serial),
 				  false, &err) < 0)
 		failure = err.text;
-	if (failure)
+	if (failure) {
 		log_line("sandbox %s: end a revoked key's access: %s", withdrawal->sandbox_id,
 			 failure);
+		/* To the back of the queue, or it would hold up the sandbox's others for good. */
+		db_commit(db_query(daemon->db, &err,
+				   "UPDATE access SET is_withdrawn = is_withdrawn + 1 WHERE serial "
+				   "= ?",
+				   "i", withdrawal->serial),
+			  false, &err);
+	}
 	timer_set(daemon->withdrawals.timer, failure ? RETRY_MS : 0);
 	agent_link_close(withdrawal->agent);
 	LIST_REMOVE(withdrawal, link);
@@ -156,11 +163,12 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 		"a.subject)",
 		&ignored);
 
-	autofinalize sqlite3_stmt *query = db_query(
-		daemon->db, &ignored,
-		"SELECT serial, kind, subject, holder, pass_id IS NOT NULL FROM access "
-		"WHERE is_withdrawn AND holder IN (SELECT id FROM sandboxes) ORDER BY kind DESC",
-		"");
+	autofinalize sqlite3_stmt *query =
+		db_query(daemon->db, &ignored,
+			 "SELECT serial, kind, subject, holder, pass_id IS NOT NULL FROM access "
+			 "WHERE is_withdrawn AND holder IN (SELECT id FROM sandboxes) ORDER BY "
+			 "is_withdrawn, kind",
+			 "");
 
 	daemon->withdrawals.are_owed = false;
 	while (!daemon->stopping && db_step(query, &ignored) > 0) {

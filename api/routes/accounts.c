@@ -259,8 +259,9 @@ void route_close_account(struct request *request)
 	struct error err;
 
 	if (find_confirmed(request, &row) && may_get_key_of(request, &row))
-		answer_with_secret(request, 200, &row, "recoveryCode",
-				   account_close(request->daemon, &row, &err), &err);
+		answer_with_secret(
+			request, 200, &row, "recoveryCode",
+			account_close(request->daemon, &row, request->caller.key.id, &err), &err);
 }
 
 void route_erase_account(struct request *request)

@@ -143,15 +143,6 @@ static void begin(struct request *request, struct sandbox_row *row, unsigned cou
 		free_creation(creation);
 }
 
-static void hash_request(const struct request *request, char hex[REQUEST_HASH_DIGITS + 1])
-{
-	autofree char *body = json_dumps(request->body, JSON_COMPACT | JSON_SORT_KEYS);
-	autofree char *text = xasprintf("%s %s", request->params[0], body);
-
-	/* With our key, or the database would confirm a guess at the request's variables. */
-	seal_fingerprint(text, hex, REQUEST_HASH_DIGITS);
-}
-
 /* Gives the sandboxes that an earlier request with this key made, or NULL after answering. */
 static json_t *find_earlier(struct request *request, const struct sandbox_row *wanted)
 {
@@ -197,7 +188,7 @@ static bool is_new_request(struct request *request, struct sandbox_row *row, boo
 		return false;
 	}
 	snprintf(row->request_key, sizeof(row->request_key), "%s", key);
-	hash_request(request, row->request_hash);
+	memcpy(row->request_hash, request->fingerprint, sizeof(row->request_hash));
 
 	autojson json_t *earlier = find_earlier(request, row);
 

@@ -157,19 +157,32 @@ static char *read_public_key(const char *text)
 struct authorization {
 	struct agent_request call;
 	char *user_and_key;
+	int64_t new_access; /* its row, unless the key had installed it before */
 };
 
 /* The request has not been sent yet. */
 static void note_key(struct agent_request *call)
 {
+	struct authorization *authorization = container_of(call, struct authorization, call);
+	sqlite3 *db = call->daemon->db;
 	struct error err;
 
-	if (access_note(call->daemon->db, call->exchange, ACCESS_SSH_KEY,
-			container_of(call, struct authorization, call)->user_and_key,
+	if (access_note(db, call->exchange, ACCESS_SSH_KEY, authorization->user_and_key,
 			call->sandbox.id, &err) < 0) {
 		answer_failure(call->exchange, &err);
 		agent_request_end(call);
+	} else if (sqlite3_changes(db)) {
+		authorization->new_access = sqlite3_last_insert_rowid(db);
 	}
+}
+
+static void forget_key(struct agent_request *call, const char *message)
+{
+	struct error ignored;
+
+	db_commit(db_query(call->daemon->db, &ignored, "DELETE FROM access WHERE serial = ?", "i",
+			   container_of(call, struct authorization, call)->new_access),
+		  false, &ignored);
 }
 
 static void free_authorization(struct agent_request *call)
@@ -180,6 +193,7 @@ static void free_authorization(struct agent_request *call)
 void route_authorize_key(struct request *request)
 {
 	static const struct agent_request_ops ops = { agent_request_confirm, note_key,
+						      .on_refused = forget_key,
 						      .on_free = free_authorization };
 	struct authorization *authorization = xcalloc(1, sizeof(*authorization));
 	struct agent_request *call = &authorization->call;

@@ -8,6 +8,7 @@
 #include "api/http/origin.h"
 #include "api/http/query.h"
 #include "api/routes/table.h"
+#include "api/store/seal.h"
 #include "lib/alloc.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -21,9 +22,18 @@ struct routed {
 	struct request request; /* its exchange is NULL once the client has left */
 	struct aside aside;	/* has its work once the body is complete */
 	struct buffer text;
-	bool is_refused;
+	bool wants_fingerprint, is_refused;
 	struct error refusal;
 };
+
+/* With our key, or the database would confirm a guess at the request's variables. */
+static void take_fingerprint(struct request *request)
+{
+	autofree char *body = json_dumps(request->body, JSON_COMPACT | JSON_SORT_KEYS);
+	autofree char *text = xasprintf("%s %s", request->params[0], body);
+
+	seal_fingerprint(text, request->fingerprint, REQUEST_HASH_DIGITS);
+}
 
 static void parse(struct aside *aside)
 {
@@ -48,6 +58,8 @@ static void parse(struct aside *aside)
 		json_decref(*body);
 		*body = NULL;
 	}
+	if (routed->wants_fingerprint && json_is_object(*body))
+		take_fingerprint(&routed->request);
 }
 
 static void dispatch(struct aside *aside)
@@ -69,6 +81,8 @@ static void dispatch(struct aside *aside)
 		answer_error(exchange, 400, "this route takes no query parameters");
 	else if (request.daemon->stopping && route->handle != route_shutdown)
 		answer_error(exchange, 503, "the daemon is stopping");
+	else if (revocation_has_come(request.daemon, exchange))
+		answer_error(exchange, 401, "the key or the sign-in has ended in the meantime");
 	else
 		route->handle(&request);
 	json_decref(request.query);
@@ -81,6 +95,7 @@ static void on_body(struct exchange *exchange, bool complete)
 
 	if (!complete)
 		return;
+	routed->wants_fingerprint = http_header(&exchange->request, "Idempotency-Key");
 	routed->text = exchange->request.body;
 	exchange->request.body = (struct buffer){ 0 };
 	routed->aside = (struct aside){ parse, .done = dispatch };

@@ -20,6 +20,8 @@ struct request {
 	bool monitors;
 	bool is_for_execution; /* the sandbox that it makes has no network device */
 	char params[HTTP_PARAMS_MAX][HTTP_PARAM_SIZE];
+	/* Of the first parameter and the body, if there is an Idempotency-Key. */
+	char fingerprint[REQUEST_HASH_DIGITS + 1];
 	json_t *query; /* its values are numbers and booleans where they look like those */
 	json_t *body;  /* an empty object if there was none; see also ANY_JSON */
 };

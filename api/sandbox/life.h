@@ -30,7 +30,8 @@ struct share {
 	uint64_t holdups[RATE_KINDS];
 	unsigned hungry_rounds[RATE_KINDS]; /* for which it still counts as held back */
 	bool is_being_set;
-	bool is_refused; /* by its monitor, until the next round */
+	bool is_in_doubt; /* its monitor has refused the last one */
+	bool is_refused;  /* likewise, until the next round */
 };
 
 struct sandbox {
@@ -52,8 +53,9 @@ struct sandbox {
 
 	bool busy; /* with a job, or with telling those who wait */
 	struct job job;
-	bool is_paused;	    /* when the job began */
-	bool must_not_stop; /* a stop would delete it */
+	bool is_paused;		  /* when the job began */
+	bool must_not_stop;	  /* a stop would delete it */
+	uint64_t relaunch_due_ns; /* after a shortage, for one that must not stop */
 	bool holds_turn;
 	struct launch_outcome outcome;
 
@@ -85,8 +87,9 @@ static inline bool life_has_expired(const struct sandbox *sandbox)
 
 static inline bool life_owes_share(const struct sandbox *sandbox)
 {
-	return !sandbox->share.is_refused && memcmp(sandbox->share.rates, sandbox->machine.share,
-						    sizeof(sandbox->share.rates)) != 0;
+	return !sandbox->share.is_refused &&
+	       (sandbox->share.is_in_doubt || memcmp(sandbox->share.rates, sandbox->machine.share,
+						     sizeof(sandbox->share.rates)) != 0);
 }
 
 static inline bool life_is_being_changed(const struct sandbox *sandbox)

@@ -257,17 +257,20 @@ static int do_roll_back(struct job *job, struct error *err)
 
 	if (launch_roll_back(machine, queued->order.snapshot_id, err) < 0)
 		return -1;
+	if (was_paused(sandbox) && sandbox->must_not_stop)
+		return launch_paused_again(machine, &sandbox->row, &sandbox->outcome, err);
 	if (queued->state_before != SANDBOX_RUNNING)
 		return 0;
 	return launch_again(machine, &sandbox->row, false, &sandbox->outcome, err);
 }
 
-/* One that was not running waits, stopped, to be resumed at the snapshot's moment. */
+/* One that was not running waits, stopped if it may be, to be resumed at the snapshot's moment. */
 static void on_rolled_back(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	if (current(sandbox)->state_before == SANDBOX_RUNNING)
+	if (current(sandbox)->state_before == SANDBOX_RUNNING ||
+	    (was_paused(sandbox) && sandbox->must_not_stop))
 		life_note_relaunch(sandbox, failure);
 	else if (!life_has_monitor(sandbox) && (!failure || was_paused(sandbox)))
 		life_note_state(sandbox, SANDBOX_STOPPED, failure ? failure->text : "");
@@ -291,6 +294,7 @@ static void begin_roll_back(struct sandbox *sandbox)
 		return;
 	}
 	sandbox->daemon->withdrawals.are_owed = true;
+	sandbox->must_not_stop = life_has_zero_retention(sandbox);
 	sandbox->transition = life_has_monitor(sandbox) ? "stopping" : NULL;
 	life_start_job(sandbox, do_roll_back, on_rolled_back);
 }

@@ -24,6 +24,7 @@
 #define POWERED_OFF "it powered off or rebooted"
 /* So that at a start or a stop, sandboxes do not all compete for the CPU or the last free space. */
 #define TURNS_AT_ONCE 4
+#define RELAUNCH_RETRY_NS (10 * NS_PER_S)
 /* Deadlines are on the wall clock, which can be stepped. */
 #define SLEEP_NS_MAX (600 * NS_PER_S)
 
@@ -66,6 +67,7 @@ static void stop_watching(struct sandbox *sandbox)
 static void forget(struct sandbox *sandbox)
 {
 	TAILQ_REMOVE(&sandbox->daemon->sandboxes, sandbox, link);
+	stop_watching(sandbox);
 	inside_close(&sandbox->inside);
 	early_policy_drop(sandbox);
 	resolved_free(&sandbox->dns.resolved);
@@ -235,6 +237,11 @@ void life_note_relaunch(struct sandbox *sandbox, const struct error *failure)
 		sandbox->row.walls = sandbox->daemon->setup->walls;
 	else if (life_has_monitor(sandbox) && (failure || !*sandbox->outcome.note))
 		return;
+	if (failure && launch_hit_shortage(failure) && life_has_zero_retention(sandbox)) {
+		log_line("sandbox %s: %s; trying again", sandbox->row.id, failure->text);
+		sandbox->relaunch_due_ns = clock_wall_ns() + RELAUNCH_RETRY_NS;
+		return;
+	}
 	if (failure)
 		life_note_state(sandbox,
 				launch_hit_shortage(failure) ? SANDBOX_STOPPED : SANDBOX_CRASHED,
@@ -365,8 +372,8 @@ static void watch(struct sandbox *sandbox, uint64_t due_ns)
 	uint64_t now = clock_wall_ns(), wait = MIN(due_ns - MIN(due_ns, now), SLEEP_NS_MAX);
 
 	stop_watching(sandbox);
-	sandbox->wake =
-		event_new(sandbox->daemon->base, sandbox->machine.pidfd, EV_READ, on_wake, sandbox);
+	sandbox->wake = event_new(sandbox->daemon->base, sandbox->machine.pidfd,
+				  life_has_monitor(sandbox) ? EV_READ : 0, on_wake, sandbox);
 	event_add(sandbox->wake,
 		  due_ns ? &(struct timeval){ wait / NS_PER_S, wait % NS_PER_S / 1000 } : NULL);
 }
@@ -394,6 +401,8 @@ static void relaunch_in_turn(struct sandbox *sandbox)
 	if (!sandbox->may_have_monitor && life_has_expired(sandbox)) {
 		life_note_state(sandbox, SANDBOX_STOPPED, LIFETIME_ENDED);
 		life_end_step(sandbox);
+	} else if (sandbox->relaunch_due_ns > clock_wall_ns()) {
+		watch(sandbox, sandbox->relaunch_due_ns);
 	} else if (sandbox->may_have_monitor || take_turn(sandbox)) {
 		/* An adoption needs no turn, or a few stalling guests could hold up the rest. */
 		sandbox->may_have_monitor = false;
@@ -431,9 +440,9 @@ static void on_share_set(struct job *job, const struct error *failure)
 	struct sandbox *sandbox = sandbox_of(job);
 
 	sandbox->share.is_being_set = false;
-	sandbox->share.is_refused = failure;
+	sandbox->share.is_in_doubt = sandbox->share.is_refused = failure;
 	if (failure)
-		memset(sandbox->machine.share, 0, sizeof(sandbox->machine.share));
+		ceilings_retry(sandbox->daemon);
 	life_end_step(sandbox);
 }
 

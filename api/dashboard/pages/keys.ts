@@ -22,6 +22,7 @@ const SCOPES: Record<models.Scope, boolean> = {
 const KINDS: Record<models.Access["kind"], string> = {
   ...{ key: "key", signIn: "sign-in", desktopLink: "desktop link", shell: "shell" },
   ...{ sshKey: "SSH key", hostedPort: "hosted port", shareCode: "share code", webhook: "webhook" },
+  ...{ recoveryCode: "recovery code" },
 };
 
 function showKey(secret: string): void {

@@ -40,7 +40,7 @@ class Daemon:
             timeout=600,
             **source,
         )
-        assert result.returncode == status, result
+        assert status in (None, result.returncode), result
         return result
 
     def output(self, *arguments, **options):

@@ -85,6 +85,19 @@ def test_with_zero_retention_a_paused_sandbox_outlives_the_daemon(daemon):
         daemon.call("PATCH", ROUTE, {"zeroDataRetention": False})
 
 
+@pytest.mark.full
+def test_with_zero_retention_a_paused_sandbox_outlives_a_rollback(daemon):
+    tenant = daemon.new_account()
+    tenant.call("PATCH", ROUTE, {"zeroDataRetention": True, "confirm": True})
+    box = tenant.create(autoSnapshotMs=1000, autoSnapshotsKept=100)
+    snapshot = eventually(tenant.snapshots, "it has one")[0]["id"]
+    tenant.post(box, "pause")
+    assert tenant.post(box, "rollback", snapshot=snapshot)["state"] == "paused"
+    tenant.post(box, "resume")
+    assert tenant.sh(box, "echo alive") == "alive"
+    tenant.delete(box)
+
+
 def test_snapshots_and_monitoring_can_be_off(daemon):
     marker = new_marker("typed")
     quiet, older = Sandbox(daemon, monitoring=False, snapshots=False), Sandbox(daemon)

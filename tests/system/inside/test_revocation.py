@@ -106,13 +106,52 @@ def test_the_owners_key_is_replaced_by_command_and_revoked_by_its_file(folder):
         assert (
             json.loads(daemon.output("key", "replace", "owner", "--json"))["secret"] == daemon.key
         )
+        current = daemon.key
         daemon.down()
         daemon.up()
         daemon.error(401, "GET", "/v1/status", key=old)
         child.call("GET", "/v1/status")
+        daemon.down()
+        (daemon.home / "owner.key").write_text(old)
+        daemon.sbx("up", "--offline", status=None)
+        daemon.error(401, "GET", "/v1/status", key=old)
+        child.call("GET", "/v1/status")
+        (daemon.home / "owner.key").write_text(current)
         daemon.down()
         (daemon.home / "owner.key").unlink()
         daemon.up()
         child.error(401, "GET", "/v1/status")
     finally:
         daemon.down()
+
+
+@pytest.mark.parametrize("way", ["renew", "close", "close and reopen"])
+def test_an_operators_account_cannot_shake_off_the_key_that_made_it(daemon, way):
+    maker = daemon.new_account(operator=True)
+    made = maker.new_account(operator=True)
+    name, code = made.account["name"], None
+    if way == "renew":
+        made = made.using(made.call("POST", f"/v1/accounts/{name}/key")["secret"])
+    else:
+        code = made.call("POST", "/v1/account/close", {"confirm": name})
+        code = {"recoveryCode": code["recoveryCode"]}
+    if way == "close and reopen":
+        made = made.using(made.call("POST", "/v1/account/reopen", code)["secret"])
+
+    daemon.call("POST", f"/v1/accounts/{maker.account['id']}/key")
+    made.error(401, "GET", "/v1/status")
+    if code:
+        daemon.error(404, "POST", "/v1/account/reopen", code)
+    for account in (made.account["id"], maker.account["id"]):
+        daemon.call("POST", f"/v1/accounts/{account}/erase", {"confirm": account}, 204)
+
+
+def test_an_ssh_key_that_cannot_be_removed_holds_up_nothing_else(daemon):
+    box, holder = Sandbox(daemon), daemon.new_key(scopes=SCOPES)
+    box.sh("mkdir -p /usr/sbin; cp /bin/busybox /usr/sbin/sshd")
+    holder.post(box.id, "ssh-keys", 204, publicKey=OWN_KEY)
+    holder.post(box.id, "ssh-keys", 400, publicKey=OTHER_KEY, user="nobody-here")
+    holder.post(box.id, "commands", 201, **SHELL)
+    box.sh("cd ~/.ssh; mount --bind authorized_keys authorized_keys; mount -o remount,bind,ro a*")
+    assert kinds(daemon.call("DELETE", f"/v1/keys/{holder.key_id}")) == ["shell", "sshKey"]
+    eventually(lambda: "sleep 7777" not in box.sh("ps -o args"), "the shell has ended")

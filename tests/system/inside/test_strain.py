@@ -43,6 +43,11 @@ def test_a_large_body_is_read_and_refused_off_the_loop(daemon):
             assert response.status == 400 and b"65536 values" in response.read()
 
 
+def test_a_deep_body_overflows_no_stack(daemon):
+    body = '{"labels":' + "[" * 2040 + json.dumps("x" * 40_000) + "]" * 2040 + "}"
+    assert "labels" in daemon.error(400, "POST", "/v1/sandboxes", body, once="deep")
+
+
 def test_cut_output_keeps_both_ends(daemon, sandbox):
     script = "echo first; seq 20000; echo last"
     result = daemon.post(sandbox, "exec", argv=["sh", "-c", script], maxOutputBytes=16)

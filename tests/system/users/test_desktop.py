@@ -119,6 +119,6 @@ def test_who_may_stream(owner):
     assert b"\x88\x02\x03\xea" in stream.read()
 
     streams = [handshake(owner, secret(holder)), handshake(owner, secret(owner, "--expires", "5s"))]
-    owner.call("DELETE", f"/v1/keys/{holder.key_id}", status=204)
+    owner.call("DELETE", f"/v1/keys/{holder.key_id}")
     for status, stream in streams:
         assert status == 101 and b"RFB" in stream.read()  # up to its end

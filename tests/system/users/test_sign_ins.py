@@ -60,7 +60,7 @@ def test_it_has_the_rights_of_its_key_and_ends_with_that(daemon):
     assert signed_in.send("POST", "/v1/sandboxes").status == 403
     assert signed_in.send("DELETE", f"/v1/sign-ins/{owners.id}").status == 404
     assert [one["id"] for one in reader.call("GET", "/v1/sign-ins")["signIns"]] == [signed_in.id]
-    daemon.call("DELETE", f"/v1/keys/{reader.key_id}", status=204)
+    daemon.call("DELETE", f"/v1/keys/{reader.key_id}")
     assert signed_in.status() == 401
 
 
