@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 #define NICENESS 10
 

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/net/addresses.h"
+#include "lib/net/attached.h"
+#include "lib/net/internal_ranges.h"
 
 static int print_public_ranges(const struct attached_watch *watch)
 {
@@ -23,7 +24,7 @@ static int print_public_ranges(const struct attached_watch *watch)
 void attached_listing_run(void)
 {
 	struct attached_watch watch;
-	int changed = attached_watch_open(&watch, addresses_internal()) ?: 1;
+	int changed = attached_watch_open(&watch, internal_ranges()) ?: 1;
 
 	while (changed == 0 || (changed > 0 && print_public_ranges(&watch) == 0)) {
 		poll(&(struct pollfd){ .fd = watch.fd, .events = POLLIN }, 1, -1);

@@ -1,4 +1,4 @@
-API_SOURCES := $(wildcard api/*.c api/*/*.c)
+API_SOURCES := $(wildcard api/*.c api/*/*.c api/programs/helper/*.c)
 SOURCES += $(API_SOURCES)
 API_LIBS := -levent_core -levent_openssl -lsqlite3 -lssl -lcrypto -lcares -lwslay -ljansson
 
@@ -8,8 +8,8 @@ build/bin/sbxd: $(call objects,$(API_SOURCES)) build/libsbx.a
 TARGETS += build/bin/sbxd
 
 include api/dashboard/build.mk api/sdk/build.mk
-include api/webhook/courier/build.mk
-include api/operation/build.mk api/inspect/tool/build.mk
-include api/image/tool/build.mk
-include api/net/helper/build.mk
+include api/programs/courier/build.mk
+include api/operation/build.mk api/programs/inspect/build.mk
+include api/programs/image/build.mk
+include api/programs/net/build.mk
 include tools/packaging/build.mk

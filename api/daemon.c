@@ -11,6 +11,7 @@
 #include "api/auth/owner_key.h"
 #include "api/auth/revocation.h"
 #include "api/auth/withdrawal.h"
+#include "api/model/paths.h"
 #include "api/net/dns_relay.h"
 #include "api/proxy/certificate.h"
 #include "api/proxy/proxy.h"
@@ -23,13 +24,12 @@
 #include "api/sandbox/template.h"
 #include "api/store/db.h"
 #include "api/store/hold.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/webhook/delivery.h"
 #include "api/webhook/outbox.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define TLS_STALL_SECONDS 600
 #define TLS_CONNECTIONS_MAX 4096

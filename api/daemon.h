@@ -10,15 +10,15 @@
 
 #include "api/auth/secret.h"
 #include "api/auth/tool_rules.h"
-#include "api/helper/service.h"
-#include "api/helper/tls_files.h"
 #include "api/http/server.h"
 #include "api/job.h"
+#include "api/programs/helper/service.h"
+#include "api/programs/helper/tls_files.h"
 #include "api/sandbox/machine.h"
 #include "api/sandbox/waiter.h"
 #include "api/store/seal.h"
 #include "api/timer.h"
-#include "lib/endpoint.h"
+#include "lib/net/endpoint.h"
 
 /* Browsers and curl lead every name under localhost to this machine. */
 #define DEFAULT_DOMAIN "sbx.localhost"
@@ -125,7 +125,7 @@ struct daemon {
 int daemon_run(const struct daemon_setup *setup, int helper_fd, int net_fd, struct error *err);
 /* The wall clock, as keys expire and closed accounts age by it. */
 uint64_t daemon_now_ns(const struct daemon *daemon);
-/* As api/net/destination.h takes them. */
+/* As lib/net/destination.h takes them. */
 json_t *daemon_destination_rules(const struct daemon *daemon);
 /* Leaves the loop, once every sandbox is saved or can be left to the next daemon as it is. */
 void daemon_stop(struct daemon *daemon, bool leaves_sandboxes_running);

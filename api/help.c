@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "api/settings.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/config_file.h"
-#include "lib/home.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/home/config_file.h"
+#include "lib/home/home.h"
 
 #define WIDTH 80
 #define HELP_INDENT "                         "

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 /* jansson recurses, as deep as the 2,048 levels that it reads. Only what is touched takes memory.
  */

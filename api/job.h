@@ -4,7 +4,7 @@
 
 #include <event2/event.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct job {
 	/* On its own thread. It touches only what the job carries. */

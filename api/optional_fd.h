@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 struct optional_fd {
 	bool is_there;

@@ -6,10 +6,10 @@
 
 #include "api/attached_listing.h"
 #include "api/help.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/config_file.h"
-#include "lib/version.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/version.h"
+#include "lib/home/config_file.h"
 
 #define EXIT_USAGE 2
 

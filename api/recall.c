@@ -1,12 +1,12 @@
 #include "api/recall.h"
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fields.h"
-#include "lib/home.h"
-#include "lib/node_record.h"
-#include "lib/restrictions.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
+#include "lib/home/node_record.h"
+#include "lib/home/restrictions.h"
 
 /* Takes them out of the flags. */
 static json_t *take_restrictions(struct options *options)

@@ -3,12 +3,12 @@
 #include <sys/socket.h>
 
 #include "api/sandbox/spares.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/config_file.h"
-#include "lib/text.h"
-#include "lib/units.h"
-#include "lib/walls.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/home/config_file.h"
+#include "lib/proto/walls.h"
 
 #define DEFAULT_SSH "127.0.0.1:22000-29999"
 /* Fixed, so that URLs outlast a restart. For other daemons, 'sbx up' remembers its choice. */

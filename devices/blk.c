@@ -5,10 +5,10 @@
 #include <linux/virtio_ids.h>
 #include <string.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
 
 #define BOUNCE_SIZE (16 * KIB)
 #define SPACE_RETRY_MS 500

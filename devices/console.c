@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 
 /* A UART moves a byte at a time. Waiting a moment turns a line into one write. */
 #define GATHER_NS (2 * NS_PER_MS)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 static void copy(const struct iov_list *list, size_t offset, char *flat, size_t len, bool to_list)
 {

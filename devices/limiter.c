@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 
 static void set_bucket(struct token_bucket *bucket, struct bucket_rate *current,
 		       const struct bucket_rate *wanted)

@@ -4,9 +4,9 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
 
 /* A spin lasts as long as this many empty system calls, so that it goes with the machine's speed.
  */

@@ -16,7 +16,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 #define LOOP_FILES_MAX 64
 #define LOOP_WORKERS_MAX 8

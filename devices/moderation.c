@@ -1,6 +1,6 @@
 #include "devices/moderation.h"
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 #define BATCH_MAX 16
 /* A try that fails costs one spin, so the first one is rare. */

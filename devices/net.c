@@ -5,8 +5,8 @@
 #include <poll.h>
 #include <string.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define PACKET_MAX (NET_HEADER_SIZE + NET_FRAME_MAX)
 

@@ -2,9 +2,9 @@
 
 #include <linux/virtio_ids.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/random.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/random.h"
 
 struct rng {
 	struct virtio_device device;

@@ -8,8 +8,8 @@
 
 #include <stdbool.h>
 
-#include "lib/buffer.h"
-#include "lib/error.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 struct state {
 	bool loading;

@@ -1,7 +1,7 @@
 #include "devices/token_bucket.h"
 
-#include "lib/clock.h"
-#include "lib/macros.h"
+#include "lib/base/clock.h"
+#include "lib/base/macros.h"
 
 #define WAIT_NS_MAX (3600 * NS_PER_S)
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "lib/cleanup.h"
-#include "lib/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 #define FAULTS_LOGGED 4
 

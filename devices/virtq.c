@@ -3,7 +3,7 @@
 #include <linux/virtio_config.h>
 #include <string.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 #define load_once(lvalue) __atomic_load_n(&(lvalue), __ATOMIC_RELAXED)
 #define store_once(lvalue, value) __atomic_store_n(&(lvalue), value, __ATOMIC_RELAXED)

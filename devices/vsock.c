@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 
 #include "devices/vsock_stream.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/unixsock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/unixsock.h"
 
 #define BUCKETS 128
 /* A quarter of Linux's window, so that the guest reads one part while we fill the next. */

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 #include "devices/vsock.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define PAYLOAD_MAX (64 * KIB)
 #define SHUTDOWN_BOTH (VIRTIO_VSOCK_SHUTDOWN_RCV | VIRTIO_VSOCK_SHUTDOWN_SEND)

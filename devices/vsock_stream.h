@@ -9,7 +9,7 @@
 
 #include "devices/iov.h"
 #include "devices/vsock.h"
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 enum vsock_phase {
 	VSOCK_GREETING,	 /* the host's CONNECT line is not complete */

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* What the guest writes to the sleep port to power off: sleep type 5, and SLP_EN. */
 #define ACPI_SLEEP_TYPE_OFF 5

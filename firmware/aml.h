@@ -1,7 +1,7 @@
 /* The little of AML (ACPI 6.5, chapter 20) that describing fixed devices takes. */
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* Each begin gives a position for aml_end, which fills in the length. */
 size_t aml_begin_scope(struct buffer *aml, const char *name);

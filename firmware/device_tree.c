@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/random.h"
+#include "lib/base/random.h"
 
 enum {
 	HANDLE_GIC = 1,

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 #define DEVICE_TREE_MAX (64 * KIB)
 

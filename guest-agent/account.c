@@ -4,9 +4,9 @@
 #include <pwd.h>
 #include <stdio.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* The image's own files, read directly: a static program has no name service switch. */
 static bool find_user(const char *user, struct account *account)

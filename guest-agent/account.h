@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 #define GROUPS_MAX 256
 

@@ -11,9 +11,9 @@
 
 #include "guest-agent/drives.h"
 #include "guest-agent/firewall.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
 
 #define ROOT_DEVICE "/dev/vda"
 #define NEW_ROOT "/image"

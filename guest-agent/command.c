@@ -10,11 +10,11 @@
 
 #include "guest-agent/spawn.h"
 #include "guest-agent/terminal.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define TIMEOUT_MS_MAX (UINT64_C(1) << 40)
 

@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 
 #include "guest-agent/workload.h"
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 #define COMMANDS_RUNNING_MAX 1024
 /* Of each stream. Older output is dropped, which a reader sees as a jump in the offset. */

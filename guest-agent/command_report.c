@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #define EXIT_TIMED_OUT 124
 

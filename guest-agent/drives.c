@@ -6,11 +6,11 @@
 #include <sys/utsname.h>
 
 #include "guest-agent/file_entries.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define MODULES_DEVICE "/dev/vdb"
 #define MODULES_LABEL "sbx-modules"

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "guest-agent/file_entries.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
-#include "lib/tree_pack.h"
-#include "lib/tree_unpack.h"
+#include "lib/archive/tree_pack.h"
+#include "lib/archive/tree_unpack.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define READ_SIZE (128 * KIB)
 

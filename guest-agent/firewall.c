@@ -9,10 +9,10 @@
 #include "guest-agent/file_entries.h"
 #include "guest-agent/firewall_rules.h"
 #include "guest-agent/ssh.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 /* An empty file for each, so that they outlast a boot and an image can bring some. */
 #define PORTS_FOLDER "/etc/sandboxer/open-ports"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 #define AGENT_FOLDER "/run/sandboxer"
 /* The agent itself, which under this name runs firewall_main. */

@@ -9,8 +9,8 @@
 #include <net/if.h>
 
 #include "guest-agent/network.h"
-#include "lib/cleanup.h"
-#include "lib/netlink.h"
+#include "lib/base/cleanup.h"
+#include "lib/net/netlink.h"
 
 #define TABLE "sandboxer"
 #define CHAIN "input"

@@ -12,10 +12,10 @@
 
 #include "guest-agent/history_names.h"
 #include "guest-agent/home_path.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 /* So that a busy workload does not keep the agent from its requests. */
 #define READS_AT_ONCE 64

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 struct history {
 	int watch_fd; /* -1 while histories are kept */

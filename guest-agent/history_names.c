@@ -2,9 +2,9 @@
 
 #include <fnmatch.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* A program fails if its temporary file goes before it is renamed. */
 #define TEMPORARY "*.@(tmp|new|lock)"

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define HOME_IS "HOME="
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "guest-agent/account.h"
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 /* A copy of the sandbox's $HOME, or NULL if each user has their own. */
 char *home_path_variable(const struct wire_frame *defaults);

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <sodium/crypto_sign_ed25519.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define FOLDER "/etc/ssh"
 #define KEY_FILE FOLDER "/ssh_host_ed25519_key"

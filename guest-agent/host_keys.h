@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-#include "lib/error.h"
-#include "lib/ssh_wire.h"
+#include "lib/base/error.h"
+#include "lib/proto/ssh_wire.h"
 
 /*
  * The disk's keys give way to one Ed25519 key, if it has any or an init may start its sshd. An RSA

@@ -4,7 +4,7 @@
 
 #include <linux/vm_sockets.h>
 
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #define DIAL_SECONDS 30
 

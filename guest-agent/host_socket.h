@@ -1,7 +1,7 @@
 /* Listeners on vsock that only the host gets through. */
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 int host_socket_listen(unsigned port, struct error *err);
 /* Gives a non-blocking socket, or -1. */

@@ -10,12 +10,12 @@
 
 #include "guest-agent/file_entries.h"
 #include "guest-agent/host_keys.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define ENTROPY_MIN 32
 #define ENTROPY_MAX 512

@@ -1,8 +1,8 @@
 /* What makes a restored copy a machine of its own: random state, time, name and environment. */
 #pragma once
 
-#include "lib/ssh_wire.h"
-#include "lib/wire.h"
+#include "lib/proto/ssh_wire.h"
+#include "lib/proto/wire.h"
 
 struct identity {
 	bool applied; /* until then, no command runs */

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 /* Headers may come between a key's first line and its body. */
 #define BODY_WITHIN 400

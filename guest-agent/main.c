@@ -13,11 +13,11 @@
 #include "guest-agent/late_cpus.h"
 #include "guest-agent/preload.h"
 #include "guest-agent/session.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define OPEN_FILES 65536
 

@@ -5,11 +5,11 @@
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define INTERFACES "/sys/class/net"
 #define SECTOR_SIZE 512

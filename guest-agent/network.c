@@ -8,9 +8,9 @@
 #include "guest-agent/firewall.h"
 #include "guest-agent/identity.h"
 #include "guest-agent/stale_sockets.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/rtnetlink.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/net/rtnetlink.h"
 
 /* Nothing is resolved on this link, so any address serves. */
 static const struct cidr ipv6_gateway = { AF_INET6, 128, { 0xfe, 0x80, [15] = 1 } };

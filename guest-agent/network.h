@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "lib/cidr.h"
-#include "lib/wire.h"
+#include "lib/net/cidr.h"
+#include "lib/proto/wire.h"
 
 #define NETWORK_INTERFACE "eth0"
 

@@ -10,8 +10,8 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* Of a digest's text. It need only rule out chance, since the owner may keep any file. */
 #define KEPT_SIZE 16

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* All zeroes has none. */
 struct package_files {

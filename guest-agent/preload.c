@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "lib/cleanup.h"
-#include "lib/macros.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/macros.h"
 
 #define FILE_MAX (4 * MIB)
 

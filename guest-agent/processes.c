@@ -6,10 +6,10 @@
 
 #include "guest-agent/account.h"
 #include "guest-agent/metrics.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define PF_KTHREAD 0x00200000
 

@@ -7,9 +7,9 @@
 #include <sys/sysinfo.h>
 
 #include "guest-agent/metrics.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define THREADS_MAX "/proc/sys/kernel/threads-max"
 #define PID_MAX "/proc/sys/kernel/pid_max"

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct room {
 	int cgroup_fd;

@@ -11,9 +11,9 @@
 #include "guest-agent/scrub_rules.h"
 #include "guest-agent/scrub_search.h"
 #include "guest-agent/tree_copy.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define SOURCE_DEVICE "/dev/vdc"
 #define TARGET_DEVICE "/dev/vdd"

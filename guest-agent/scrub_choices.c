@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "guest-agent/scrub_rules.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* tsearch trees. The walks pass no context. */
 static void *left_out, *kept;

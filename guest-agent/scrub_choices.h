@@ -1,7 +1,7 @@
 /* What the owner of a share has named, to be left out or kept. Paths are absolute in the image. */
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 /* With the image as the root. A path that could take no effect is refused, with the code 0. */
 int scrub_choices_read(const struct wire_frame *request, struct error *err);

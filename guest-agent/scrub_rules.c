@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 
 #include "guest-agent/history_names.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* In any directory, with all that is in them. */
 static const char *const anywhere[] = {

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* Appends what is to stand for a line, with its newline. It may change the line. */
 typedef void scrub_edit(char *line, struct buffer *out);

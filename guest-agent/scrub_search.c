@@ -8,7 +8,7 @@
 #include "guest-agent/package_files.h"
 #include "guest-agent/scrub_choices.h"
 #include "guest-agent/secret_search.h"
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #define OPEN_FOLDERS 64
 

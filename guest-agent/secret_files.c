@@ -11,10 +11,10 @@
 #include "guest-agent/account.h"
 #include "guest-agent/file_entries.h"
 #include "guest-agent/firewall.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 /* Each is here under its own path. */
 #define STORE AGENT_FOLDER "/secrets"

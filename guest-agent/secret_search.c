@@ -7,9 +7,9 @@
 #include <openssl/sha.h>
 
 #include "guest-agent/key_formats.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define CHUNK_SIZE MIB
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/telltale.h"
+#include "lib/proto/telltale.h"
 
 #define SECRET_SEARCH_HINTS (UINT16_MAX + 1)
 

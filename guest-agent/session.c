@@ -8,10 +8,10 @@
 #include "guest-agent/start.h"
 #include "guest-agent/terminal.h"
 #include "guest-agent/worker.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
-#include "lib/version.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
 
 #define RECEIVE_SIZE (64 * KIB)
 /* Well below what is kept, so that bytes lost with a connection can be asked for again. */

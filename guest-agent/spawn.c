@@ -8,10 +8,10 @@
 #include <sys/syscall.h>
 
 #include "guest-agent/home_path.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 enum {
 	EXIT_SETUP = 125,

@@ -1,7 +1,7 @@
 /* Starting a command's process. */
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 #define SPAWN_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

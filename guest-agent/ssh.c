@@ -8,9 +8,9 @@
 #include "guest-agent/firewall.h"
 #include "guest-agent/host_keys.h"
 #include "guest-agent/spawn.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define SSHD "/usr/sbin/sshd"
 #define KEY_FILE AGENT_FOLDER "/ssh_host_key"

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/netlink.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/net/netlink.h"
 
 #define TABLE_MAX (16 * MIB)
 #define OPEN_STATES \

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/cidr.h"
+#include "lib/net/cidr.h"
 
 /* Fails the TCP connections from an address that is gone, which would otherwise hang for minutes.
  */

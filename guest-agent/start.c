@@ -5,8 +5,8 @@
 
 #include "guest-agent/secret_files.h"
 #include "guest-agent/spawn.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 /* Our firewall stays up unless the image's hook for ufw lifts it. */
 static void start_ufw_if_enabled(const struct workload *workload)

@@ -1,7 +1,7 @@
 /* A command's pseudo-terminal. Functions give 0, or -1 with errno. */
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 /* More than the kernel holds between the two sides. */
 #define TERMINAL_BUFFERED_MAX (256 * KIB)

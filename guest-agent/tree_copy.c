@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clone_file.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clone_file.h"
 
 #define OPEN_FOLDERS 64
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* Into an empty directory. is_left_out gets each path from the tree's top, with its first '/'. */
 int tree_copy(const char *from, const char *to, bool (*is_left_out)(const char *path),

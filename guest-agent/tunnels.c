@@ -9,11 +9,11 @@
 
 #include "guest-agent/host_socket.h"
 #include "guest-agent/ssh.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/unixsock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/unixsock.h"
 
 #define CHUNK_SIZE (64 * KIB)
 #define REQUEST_MAX 256

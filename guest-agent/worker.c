@@ -12,8 +12,8 @@
 #include "guest-agent/scrub.h"
 #include "guest-agent/spawn.h"
 #include "guest-agent/ssh.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define TRANSFER_SIZE (128 * KIB)
 

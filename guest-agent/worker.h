@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 #define WORKERS_MAX 256
 

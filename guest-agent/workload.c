@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 
 #include "guest-agent/spawn.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 #define OWN_CGROUP CGROUPS "/commands"

@@ -1,4 +1,4 @@
-LIB_SOURCES := $(wildcard lib/*.c)
+LIB_SOURCES := $(wildcard lib/*/*.c)
 SOURCES += $(LIB_SOURCES)
 
 # Debian 12 ships llhttp only as C source. That is also what a static link falls back on.

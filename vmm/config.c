@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 
 #include "devices/virtio.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 #include "vmm/config_json.h"
 #include "vmm/left_out.h"
 #include "vmm/tap.h"

@@ -3,7 +3,7 @@
 
 #include "devices/balloon.h"
 #include "devices/limiter.h"
-#include "lib/control.h"
+#include "lib/proto/control.h"
 
 #define VCPUS_MAX 32
 #define MEMORY_MIB_MAX (1024 * 1024)

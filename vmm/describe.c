@@ -5,7 +5,7 @@
 #include "devices/net.h"
 #include "devices/rng.h"
 #include "devices/vsock.h"
-#include "lib/version.h"
+#include "lib/base/version.h"
 #include "vmm/arch.h"
 #include "vmm/control/routes.h"
 

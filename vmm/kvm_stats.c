@@ -2,10 +2,10 @@
 
 #include <sys/ioctl.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
 
 #define PARK_TIMEOUT_MS 10000
 

@@ -2,8 +2,8 @@
 
 #include <sys/eventfd.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "vmm/arch.h"
 
 static struct vm *vm_of(struct board *board)

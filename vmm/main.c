@@ -1,8 +1,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "lib/fdio.h"
-#include "lib/log.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
 #include "vmm/front/front.h"
 #include "vmm/monitor.h"
 

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define HUGE_PAGE (2 * MIB)
 #define MAGIC "SBXMEM\0\1" /* the last byte is the version */

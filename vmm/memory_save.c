@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/random.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/random.h"
 #include "vmm/pagemap.h"
 
 /* One flag for each page of RAM. */

@@ -7,10 +7,10 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
 #include "vmm/arch.h"
 #include "vmm/control/events.h"
 #include "vmm/control/logger.h"

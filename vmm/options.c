@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
-#include "lib/version.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
 #include "vmm/config.h"
 #include "vmm/describe.h"
 #include "vmm/left_out.h"

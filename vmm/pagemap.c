@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/fdio.h"
+#include "lib/base/fdio.h"
 
 #define ENTRY_PRESENT BIT(63)
 #define ENTRY_SWAPPED BIT(62)

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "lib/crc32c.h"
-#include "lib/fdio.h"
+#include "lib/base/crc32c.h"
+#include "lib/base/fdio.h"
 
 struct header {
 	char kind[8];

@@ -1,8 +1,8 @@
 /* A snapshot's state file is a run of records, each with a kind, a version and a checksum. */
 #pragma once
 
-#include "lib/buffer.h"
-#include "lib/error.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 #define SNAPSHOT_VERSION 1
 #define RECORD_MAX (16 * MIB)

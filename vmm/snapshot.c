@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 #include "vmm/arch.h"
 #include "vmm/config_json.h"
 #include "vmm/memory_save.h"

@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 
 #include "devices/net.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 int tap_open(const char *name, struct error *err)
 {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* Attaches to the named TAP, which the kernel creates if we may and it does not exist. */
 int tap_open(const char *name, struct error *err);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 #define STACK_SIZE (256 * KIB)
 

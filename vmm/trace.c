@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "lib/clock.h"
-#include "lib/fdio.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
 
 /* Every string in a line is a constant or a checked id, so none needs escaping. */
 static printf_like(2, 3) void emit(struct trace *trace, const char *format, ...)

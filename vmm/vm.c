@@ -5,10 +5,10 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
 #include "vmm/arch.h"
 #include "vmm/record.h"
 #include "vmm/thread.h"

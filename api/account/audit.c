@@ -2,11 +2,11 @@
 
 #include "api/auth/rate_limit.h"
 #include "api/timer.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define FLUSH_MS 500
 /* Beyond these, a sandbox's request only counts as a repeat of its last one to that route. */

@@ -3,8 +3,8 @@
 #include "api/sandbox/life.h"
 #include "api/store/account_rows.h"
 #include "api/timer.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define ROUND_MS 1000
 /* Or one whose larger share is just enough would lose that at once. */

@@ -5,8 +5,8 @@
 #include "api/net/ssh_forward.h"
 #include "api/proxy/sites.h"
 #include "api/sandbox/spares.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 struct change {
 	struct daemon *daemon;

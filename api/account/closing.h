@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/auth/caller.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 
 #define RECOVERY_PREFIX KEY_PREFIX "recover_"
 #define REOPENING_NS (NS_PER_S * 30 * 24 * 3600)

@@ -9,7 +9,7 @@
 #include "api/secrets/share.h"
 #include "api/secrets/upgrade.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/log.h"
+#include "lib/base/log.h"
 
 #define IDLE_MS 60000
 #define BUSY_MS 200

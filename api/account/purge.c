@@ -3,8 +3,8 @@
 #include "api/auth/access.h"
 
 #include "api/sandbox/life.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 /* So that purges take at most a part of the time, however long each is. */
 #define REST_FACTOR 4

@@ -1,6 +1,6 @@
 #include "api/account/usage.h"
 
-#include "lib/log.h"
+#include "lib/base/log.h"
 
 #define INSERT                                                                             \
 	"INSERT INTO usage (account, sandbox_id, cpus, memory_mib, disk_mib, started_ns, " \

@@ -2,10 +2,10 @@
 
 #include "api/account/janitor.h"
 #include "api/auth/withdrawal.h"
+#include "api/model/paths.h"
 #include "api/proxy/sites.h"
 #include "api/store/hold.h"
-#include "api/store/paths.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 /* As many as a guest can have running, and as many again whose end nobody has seen. */
 #define SHELLS_KEPT "2048"

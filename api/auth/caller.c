@@ -3,8 +3,8 @@
 #include <openssl/crypto.h>
 
 #include "api/auth/access.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define FIRST_KEY_NAME "first"
 

@@ -7,12 +7,12 @@
 #include "api/auth/rate_limit.h"
 #include "api/routes/router.h"
 #include "api/store/seal.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/text.h"
-#include "lib/unixsock.h"
-#include "lib/wire.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/unixsock.h"
+#include "lib/proto/wire.h"
 
 #define CONNECTIONS_MAX 8
 #define REQUESTS_PER_MINUTE 120

@@ -6,12 +6,12 @@
 
 #include "api/auth/access.h"
 #include "api/auth/scopes.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/home.h"
-#include "lib/log.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 
 static int create_owner_key(int home_fd)
 {

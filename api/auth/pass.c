@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "api/proxy/heads.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 /* With the port in its name, so that two daemons on one host do not replace each other's. */
 #define COOKIE "__Host-sandboxer-%u="

@@ -1,7 +1,7 @@
 #include "api/auth/rate_limit.h"
 
-#include "lib/alloc.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 
 #define WINDOW_NS (60 * NS_PER_S)
 

@@ -2,7 +2,7 @@
 
 #include "api/desktop/viewer.h"
 #include "api/store/db.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 
 /* The wall clock can be stepped. */
 #define SLEEP_NS_MAX (60 * NS_PER_S)

@@ -1,6 +1,6 @@
 #include "api/auth/scopes.h"
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 static const char *const names[] = { "read",	     "create",	 "exec",      "files",
 				     "lifecycle",    "network",	 "snapshots", "images",

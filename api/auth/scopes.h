@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/store/key_rows.h"
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 enum scope {
 	SCOPE_READ = 1 << 0,

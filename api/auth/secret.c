@@ -3,8 +3,8 @@
 #include <openssl/evp.h>
 #include <string.h>
 
-#include "lib/alloc.h"
-#include "lib/random.h"
+#include "lib/base/alloc.h"
+#include "lib/base/random.h"
 
 void secret_hash(const char *secret, uint8_t hash[SECRET_HASH_SIZE])
 {

@@ -1,8 +1,8 @@
 #include "api/auth/tool_rules.h"
 
 #include "api/operation/catalog.h"
-#include "lib/alloc.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 static const char *const leave_names[] = { "other-sandboxes", "public-ports", "environments" };
 

@@ -1,7 +1,7 @@
 /* What the operator lets MCP tools and executed code do, on top of what the key allows. */
 #pragma once
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 #define TOOL_TTL_MS_DEFAULT 3600000
 

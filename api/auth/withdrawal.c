@@ -7,11 +7,11 @@
 #include "api/sandbox/agent_link.h"
 #include "api/sandbox/sandbox.h"
 #include "api/timer.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define RETRY_MS 10000
 

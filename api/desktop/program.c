@@ -2,9 +2,9 @@
 
 #include "api/routes/command_json.h"
 #include "api/sandbox/agent_call.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/random.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/base/random.h"
 
 #define PROGRAM "sandboxer-desktop"
 #define TIMEOUT_MS 300000

@@ -4,8 +4,8 @@
 #include "api/http/websocket.h"
 #include "api/net/tunnel.h"
 #include "api/sandbox/agent_call.h"
-#include "lib/alloc.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 #define VNC_PORT 5900
 #define VIEWERS_MAX 16 /* of one sandbox */

@@ -10,12 +10,12 @@
 #include "api/operation/own_call.h"
 #include "api/routes/agent_request.h"
 #include "api/routes/command_json.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/embed.h"
-#include "lib/ends.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/embed.h"
+#include "lib/base/ends.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #include <signal.h>
 

@@ -1,9 +1,9 @@
 #include "api/execute/outflow.h"
 
 #include "api/proxy/sites.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define REFUSAL                                                                                \
 	"this run has read the account's data, which an inspection could carry out; make the " \

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "lib/cleanup.h"
-#include "lib/unixsock.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/unixsock.h"
 
 /* Gives the descriptor that came back, or 0 if the operation has none. */
 static int call(struct helper *helper, struct helper_request request, const char *id,

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "api/helper/protocol.h"
-#include "lib/error.h"
+#include "api/model/helper_protocol.h"
+#include "lib/base/error.h"
 
 struct helper {
 	int fd;

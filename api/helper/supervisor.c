@@ -8,13 +8,13 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "api/helper/data_folder.h"
-#include "api/helper/monitors.h"
-#include "api/helper/net_process.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
+#include "api/programs/helper/data_folder.h"
+#include "api/programs/helper/monitors.h"
+#include "api/programs/helper/net_process.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
 
 #define QUICK_CRASH_NS NS_PER_S
 #define QUICK_CRASHES_MAX 20

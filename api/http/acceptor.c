@@ -1,8 +1,8 @@
 #include "api/http/acceptor.h"
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 /* So that a flood of connections leaves the loop time for those that it has. */
 #define ACCEPTS_AT_ONCE 16

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "api/aside.h"
-#include "lib/alloc.h"
-#include "lib/clock.h"
-#include "lib/fields.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
 
 #define EVENTS_TYPE "application/x-ndjson"
 /* A browser would keep the dashboard's answers on its disk, and may share them across tokens. */

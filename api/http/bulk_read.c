@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "api/http/tls_socket.h"
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 #define LIBEVENT_READ_SIZE (4 * KIB)
 #define BULK_SIZE (128 * KIB)

@@ -1,8 +1,8 @@
 #include "api/http/origin.h"
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 char *origin_of_server(const struct exchange *exchange)
 {

@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fields.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
 
 /* A '%' that starts no escape stands for itself, as in browsers. */
 void query_decode(const char *text, struct buffer *bytes)

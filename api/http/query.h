@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* An object, whose values are numbers and booleans where they look like those. */
 json_t *query_to_json(const char *target);

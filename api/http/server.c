@@ -9,8 +9,8 @@
 #include "api/http/answer.h"
 #include "api/http/bulk_read.h"
 #include "api/http/tls_socket.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define INPUT_HIGH (64 * KIB)
 #define LINGER_SECONDS 10

@@ -8,8 +8,8 @@
 #include <openssl/types.h>
 #include <sys/queue.h>
 
-#include "lib/error.h"
-#include "lib/http.h"
+#include "lib/base/error.h"
+#include "lib/proto/http.h"
 
 /* From the last answer, or the connection's start, until a request is there to be handled. */
 #define HTTP_REQUEST_SECONDS 60

@@ -4,15 +4,15 @@
 
 #include "api/account/quota.h"
 #include "api/image/tool_run.h"
+#include "api/model/paths.h"
 #include "api/sandbox/template.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define PROGRESS_US 500000
 

@@ -8,10 +8,10 @@
 
 #include "api/image/import.h"
 #include "api/store/pool.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/printable.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/printable.h"
 
 #define CHECK_MS 200
 #define LINE_MAX_BYTES (2 * MIB)

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* What the job and the event loop share. */
 struct tool_watch {

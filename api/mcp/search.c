@@ -1,9 +1,9 @@
 #include "api/mcp/search.h"
 
 #include "api/operation/catalog.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define LIMIT_DEFAULT 3
 #define WORDS_MAX 16

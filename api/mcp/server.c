@@ -6,11 +6,11 @@
 #include "api/mcp/tools.h"
 #include "api/operation/catalog.h"
 #include "api/operation/schema.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/mcp.h"
-#include "lib/text.h"
-#include "lib/version.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
+#include "lib/proto/mcp.h"
 
 #define CACHE_MS 60000
 #define INSTRUCTIONS                                                                              \

@@ -2,8 +2,8 @@
 
 #include "api/operation/catalog.h"
 #include "api/routes/bytes_json.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define OUTPUT_MAX (32 * KIB)
 #define READ_MAX (64 * KIB)

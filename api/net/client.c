@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "lib/alloc.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 
 struct net_override {
 	LIST_ENTRY(net_override) link;

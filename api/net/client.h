@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "api/net/protocol.h"
-#include "lib/attached.h"
-#include "lib/unixsock.h"
+#include "api/model/net_protocol.h"
+#include "lib/base/unixsock.h"
+#include "lib/net/attached.h"
 
 struct net_client {
 	int fd;

@@ -3,8 +3,8 @@
 
 #include <arpa/nameser.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define COUNTS_OFFSET 4
 #define NAMES_REMEMBERED 64

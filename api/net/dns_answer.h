@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/net/dns_message.h"
-#include "lib/cidr_list.h"
+#include "lib/net/cidr_list.h"
 
 struct dns_rules {
 	const struct cidr_list *closed;

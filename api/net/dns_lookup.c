@@ -5,8 +5,8 @@
 #include "api/net/resolver.h"
 #include "api/sandbox/early_policy.h"
 #include "api/sandbox/life.h"
-#include "lib/alloc.h"
-#include "lib/log.h"
+#include "lib/base/alloc.h"
+#include "lib/base/log.h"
 
 #define QUERIES_PER_SECOND 100
 #define QUERIES_BURST 200

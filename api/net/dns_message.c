@@ -4,9 +4,9 @@
 #include <ctype.h>
 #include <sys/socket.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 enum header_offset {
 	FLAGS = 2,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/net/policy.h"
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 #define DNS_ADDRESSES_MAX 64
 

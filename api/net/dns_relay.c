@@ -5,11 +5,11 @@
 #include <netinet/in.h>
 
 #include "api/http/acceptor.h"
-#include "api/net/addresses.h"
+#include "api/model/addresses.h"
 #include "api/net/resolver.h"
 #include "api/sandbox/life.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define QUERY_MAX 1024
 #define DATAGRAMS_AT_ONCE 32

@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <openssl/sha.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/base/text.h"
 
 #define LABEL_MAX 63
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/net/client.h"
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 #define DNS_NAME_MAX 253
 

@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 const struct cidr_list *reach_closed(struct net_client *net)
 {

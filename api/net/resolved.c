@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "lib/alloc.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #define RECENT_NS (30 * NS_PER_S)
 

@@ -8,8 +8,8 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define SETTINGS "/etc/resolv.conf"
 /* Within the 5 seconds that a client waits, a second server gets its turn. */

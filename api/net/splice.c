@@ -7,7 +7,7 @@
 
 #include "api/http/bulk_read.h"
 #include "api/http/tls_socket.h"
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 #define OUTPUT_HIGH (128 * KIB)
 /* For one side to take any of what waits for it, or to say more once the other has ended. */

@@ -10,9 +10,9 @@
 #include "api/net/tunnel.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define LOGINS_MAX 64
 #define LINGER_SECONDS 10

@@ -4,8 +4,8 @@
 #include <event2/event.h>
 
 #include "api/sandbox/agent_call.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
 
 #define ANSWER_MAX 512
 #define WRITE_MAX (256 * KIB)

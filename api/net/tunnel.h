@@ -4,7 +4,7 @@
 #include <event2/bufferevent.h>
 #include <stdint.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 #define TUNNEL_TO_SSH 0
 

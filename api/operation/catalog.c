@@ -1,8 +1,8 @@
 #include "api/operation/catalog.h"
 
-#include "lib/embed.h"
-#include "lib/fields.h"
-#include "lib/text.h"
+#include "lib/base/embed.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
 
 EMBED_FILE(catalog_text, "build/operations.json")
 

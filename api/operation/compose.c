@@ -3,9 +3,9 @@
 #include <ctype.h>
 
 #include "api/operation/schema.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 static void put_escaped(struct buffer *target, const json_t *value)
 {

@@ -1,8 +1,8 @@
 /* From an operation and its input to an HTTP request. */
 #pragma once
 
-#include "lib/buffer.h"
-#include "lib/fields.h"
+#include "lib/base/buffer.h"
+#include "lib/base/fields.h"
 
 /*
  * Checks the input against the operation's schema first. The method and the path are the catalog's,

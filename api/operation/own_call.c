@@ -8,9 +8,9 @@
 #include "api/operation/compose.h"
 #include "api/routes/bytes_json.h"
 #include "api/routes/router.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 struct own_call {
 	struct own_request request;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/daemon.h"
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 struct own_call;
 

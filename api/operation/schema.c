@@ -2,9 +2,9 @@
 
 #include <regex.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 static int check(json_t *schema, json_t *value, const char *name, struct error *err);
 

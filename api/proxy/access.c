@@ -4,7 +4,7 @@
 
 #include "api/http/query.h"
 #include "api/proxy/heads.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 static bool is_token(const char *given, const char *token)
 {

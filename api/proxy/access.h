@@ -1,7 +1,7 @@
 /* Whether a request shows a hosted port's token. */
 #pragma once
 
-#include "lib/http.h"
+#include "lib/proto/http.h"
 
 enum access {
 	ACCESS_NO_TOKEN,

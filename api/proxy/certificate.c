@@ -4,10 +4,10 @@
 #include <openssl/ssl.h>
 
 #include "api/daemon.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
 
 #define CHECK_INTERVAL_MS 2000
 #define CIPHERS_OF_TLS_1_2 "ECDHE+AESGCM:ECDHE+CHACHA20"

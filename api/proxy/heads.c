@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "api/auth/secret.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* Each header is looked for in the Connection header, so a long one would cost too much. */
 #define LIST_MAX 256

@@ -1,7 +1,7 @@
 /* The proxy writes every head afresh, so that the two ends cannot read a message differently. */
 #pragma once
 
-#include "lib/http.h"
+#include "lib/proto/http.h"
 
 #define TOKEN_HEADER "X-Sandboxer-Token"
 #define TOKEN_PARAMETER "sbx_token"

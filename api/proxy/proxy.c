@@ -6,9 +6,9 @@
 #include "api/proxy/certificate.h"
 #include "api/proxy/heads.h"
 #include "api/proxy/visit.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define HEAD_SECONDS 20
 #define STALL_SECONDS 60

@@ -4,11 +4,11 @@
 
 #include "api/proxy/upstream.h"
 #include "api/proxy/visit.h"
-#include "lib/alloc.h"
-#include "lib/clock.h"
-#include "lib/crc32c.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/crc32c.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 static unsigned bucket_of(const char *label)
 {

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "api/net/tunnel.h"
-#include "lib/alloc.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 
 /* Of the 1,024 connections that a monitor carries, the rest are for commands and SSH. */
 #define TUNNELS_MAX 800

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/proxy/sites.h"
-#include "lib/http.h"
+#include "lib/proto/http.h"
 
 struct upstream {
 	LIST_ENTRY(upstream) link; /* while it is idle */

@@ -8,8 +8,8 @@
 #include "api/proxy/heads.h"
 #include "api/proxy/upstream.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define UPSTREAM_HIGH (128 * KIB)
 #define VISITS_MAX 2048

@@ -5,8 +5,8 @@
 #include "api/routes/page.h"
 #include "api/routes/sandbox_json.h"
 #include "api/store/pool.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define QUOTA_MAX 1000000000
 #define CODE_MAX 128

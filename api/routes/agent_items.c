@@ -1,8 +1,8 @@
 #include "api/routes/agent_items.h"
 
-#include "lib/alloc.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 /* Of the frames behind one answer, where each argument counts for what its JSON value costs. */
 #define ITEMS_BYTES_MAX (4 * MIB)

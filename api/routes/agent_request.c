@@ -2,9 +2,9 @@
 
 #include "api/routes/creation.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/base/text.h"
 
 #define MESSAGE_MAX 900
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/tar.h"
+#include "lib/archive/tar.h"
 
 struct archive_filter {
 	struct tar_reader reader; /* feed it with tar_read */

@@ -1,9 +1,9 @@
 #include "api/routes/bytes_json.h"
 
 #include "api/http/answer.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 bool bytes_from_json(const json_t *value, struct buffer *bytes)
 {

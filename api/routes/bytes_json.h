@@ -1,8 +1,8 @@
 /* Arguments and file names are bytes, and JSON holds only Unicode. */
 #pragma once
 
-#include "lib/fields.h"
-#include "lib/wire.h"
+#include "lib/base/fields.h"
+#include "lib/proto/wire.h"
 
 /* From a string, or {"base64": ...}. */
 bool bytes_from_json(const json_t *value, struct buffer *bytes);

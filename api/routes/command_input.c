@@ -1,7 +1,7 @@
 /* What goes to a command that is running: its standard input, signals, and its terminal's size. */
 #include "api/routes/agent_request.h"
 #include "api/routes/terminal_size.h"
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 struct input {
 	struct agent_request call;

@@ -1,8 +1,8 @@
 /* Describing a sandbox's commands. The agent keeps them, so they need no row and outlive us. */
 #include "api/routes/agent_items.h"
 #include "api/routes/command_json.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* More than an agent keeps. */
 #define COMMANDS_MAX 4096

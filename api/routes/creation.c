@@ -5,9 +5,9 @@
 #include "api/http/query.h"
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define FORKS_MAX 100
 /* Of an Idempotency-Key that a client has drawn for its own retries, and has told nobody. */

@@ -1,8 +1,8 @@
 /* A desktop's screen, mouse and keyboard. */
 #include "api/desktop/program.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define COORDINATE_MAX 32767
 #define CLICKS_MAX 100

@@ -5,8 +5,8 @@
 #include "api/proxy/heads.h"
 #include "api/routes/passes.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 #define LIFETIME_MS_DEFAULT (UINT64_C(3600) * 1000)
 

@@ -1,7 +1,7 @@
 #include "api/routes/environment_choice.h"
 
 #include "api/secrets/grant.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 struct environment_choice environment_choice_read(struct fields *f)
 {

@@ -5,8 +5,8 @@
 #include "api/sandbox/snapshots.h"
 #include "api/secrets/content.h"
 #include "api/secrets/upgrade.h"
-#include "lib/clock.h"
-#include "lib/random.h"
+#include "lib/base/clock.h"
+#include "lib/base/random.h"
 
 #define ENVIRONMENTS_MAX 256
 

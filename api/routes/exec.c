@@ -7,10 +7,10 @@
 #include "api/routes/command_json.h"
 #include "api/routes/terminal_size.h"
 #include "api/sandbox/agent_call.h"
-#include "lib/alloc.h"
-#include "lib/ends.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/ends.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define ARGS_MAX 16384
 #define INPUT_MAX MIB

@@ -4,9 +4,9 @@
  */
 #include "api/routes/archive_filter.h"
 #include "api/routes/file_request.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
 
 #define FILE_TYPE "application/octet-stream"
 #define ARCHIVE_TYPE "application/x-tar"

@@ -2,7 +2,7 @@
 
 #include "api/http/query.h"
 #include "api/routes/bytes_json.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 #define SILENCE_MS_MAX (UINT64_C(10) * 60 * 1000)
 #define USER_MAX 255

@@ -1,6 +1,6 @@
 /* A request's body into a sandbox, as one file or as a tree. Only the guest parses the archive. */
 #include "api/routes/file_request.h"
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 struct upload {
 	struct agent_request call;

@@ -5,9 +5,9 @@
 #include "api/routes/agent_items.h"
 #include "api/routes/bytes_json.h"
 #include "api/routes/file_request.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define PAGE_MAX 1000
 

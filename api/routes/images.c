@@ -6,8 +6,8 @@
 #include "api/routes/page.h"
 #include "api/routes/pending.h"
 #include "api/routes/upload.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define ARCHIVE_GIB_MAX 64
 #define CREDENTIAL_MAX (8 * KIB)

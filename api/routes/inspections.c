@@ -2,14 +2,14 @@
 
 #include "api/image/import.h"
 #include "api/image/tool_run.h"
-#include "api/inspect/report.h"
+#include "api/model/report.h"
 #include "api/operation/catalog.h"
 #include "api/operation/schema.h"
 #include "api/proxy/sites.h"
 #include "api/routes/table.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define AT_ONCE_FOR_ACCOUNT 8
 #define AT_ONCE_FOR_NODE 64

@@ -1,12 +1,12 @@
 /* The operator's own guest kernels. Only a jailed monitor ever parses one. */
 #include <fcntl.h>
 
+#include "api/model/paths.h"
 #include "api/routes/pending.h"
 #include "api/routes/upload.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 struct publication {
 	struct job job;

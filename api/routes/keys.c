@@ -3,9 +3,9 @@
 #include "api/auth/owner_key.h"
 #include "api/routes/page.h"
 #include "api/routes/sandbox_json.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #define KEYS_MAX 1000
 #define LIFETIME_MS_DEFAULT (UINT64_C(90) * 24 * 3600 * 1000)

@@ -1,9 +1,9 @@
 #include <fcntl.h>
 
+#include "api/model/paths.h"
 #include "api/routes/router.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #define PAGE_MAX (256 * KIB)
 

@@ -1,8 +1,8 @@
 /* What sbx-net knows: of the node, and of one sandbox. */
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 struct inquiry {
 	struct job job;

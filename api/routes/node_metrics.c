@@ -3,9 +3,9 @@
 #include <sys/statvfs.h>
 
 #include "api/account/usage.h"
+#include "api/model/paths.h"
 #include "api/routes/router.h"
 #include "api/sandbox/spares.h"
-#include "api/store/paths.h"
 
 #define PROMISED(column)             \
 	"SELECT NULL, total(" column \

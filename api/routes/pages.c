@@ -1,9 +1,9 @@
 /* The files of the dashboard and of the desktop's page, which are built into the program. */
 #include "api/routes/router.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/embed.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/embed.h"
+#include "lib/base/text.h"
 
 /* With no Trusted Types policy allowed, no string can become markup or a script. */
 #define POLICY                                                                                     \

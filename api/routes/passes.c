@@ -4,9 +4,9 @@
 #include "api/auth/access.h"
 #include "api/http/origin.h"
 #include "api/routes/page.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #define LIFETIME_MS_MAX (UINT64_C(30) * 24 * 3600 * 1000)
 #define PASSES_MAX 1000 /* of one key */

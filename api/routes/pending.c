@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 static void on_progress(struct waiter *waiter, const char *message)
 {

@@ -4,9 +4,9 @@
 #include "api/proxy/sites.h"
 #include "api/routes/agent_request.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define HTTPS_PORT 443
 #define PUBLIC_KEY_MAX (16 * KIB)

@@ -3,8 +3,8 @@
 #include "api/account/usage.h"
 #include "api/http/query.h"
 #include "api/routes/page.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #define LATEST_SECONDS (INT64_MAX / (int64_t)NS_PER_S)
 

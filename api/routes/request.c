@@ -6,8 +6,8 @@
 #include "api/routes/table.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 bool request_fields_ok(struct request *request, struct fields *f)
 {

@@ -9,9 +9,9 @@
 #include "api/http/query.h"
 #include "api/routes/table.h"
 #include "api/store/seal.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define PUBLIC_BODY_MAX (4 * KIB)
 

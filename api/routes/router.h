@@ -6,7 +6,7 @@
 #include "api/http/answer.h"
 #include "api/store/environment_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 #define REQUEST_BODY_MAX (2 * MIB)
 

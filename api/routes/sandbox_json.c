@@ -4,17 +4,17 @@
 #include <sched.h>
 
 #include "api/image/import.h"
-#include "api/net/addresses.h"
+#include "api/model/addresses.h"
+#include "api/model/paths.h"
 #include "api/net/reach.h"
 #include "api/net/ssh_forward.h"
 #include "api/routes/environment_choice.h"
 #include "api/sandbox/sandbox.h"
 #include "api/secrets/share.h"
-#include "api/store/paths.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
-#include "lib/walls.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/proto/walls.h"
 
 #define DISK_MIB_DEFAULT 4096
 #define DISK_MIB_SPARE 2048

@@ -5,10 +5,10 @@
 #include "api/routes/pending.h"
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 static json_t *list_item(struct daemon *daemon, sqlite3_stmt *statement)
 {

@@ -6,9 +6,9 @@
 #include "api/routes/pending.h"
 #include "api/secrets/account_secrets.h"
 #include "api/secrets/share.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/wire.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/proto/wire.h"
 
 #define CHOICES_MAX 10000
 #define CHOICES_BYTES_MAX MIB

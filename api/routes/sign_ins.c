@@ -1,9 +1,9 @@
 /* Signing in to the dashboard, which then acts as the key that asked for the link. */
 #include "api/account/audit.h"
 #include "api/routes/passes.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define LIFETIME_MS_DEFAULT (UINT64_C(12) * 3600 * 1000)
 

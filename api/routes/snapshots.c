@@ -7,8 +7,8 @@
 #include "api/routes/sandbox_json.h"
 #include "api/sandbox/sandbox.h"
 #include "api/secrets/share.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 static json_t *snapshot_to_json(struct daemon *daemon, const struct snapshot_row *row)
 {

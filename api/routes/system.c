@@ -1,9 +1,9 @@
 #include "api/routes/router.h"
 #include "api/sandbox/spares.h"
-#include "lib/alloc.h"
-#include "lib/clock.h"
-#include "lib/version.h"
-#include "lib/walls.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/version.h"
+#include "lib/proto/walls.h"
 
 #define CONTACT_LASTS_NS (NS_PER_S * 90 * 24 * 3600)
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lib/fields.h"
-#include "lib/wire.h"
+#include "lib/base/fields.h"
+#include "lib/proto/wire.h"
 
 /* From the fields "columns" and "rows" into a frame. */
 static inline void terminal_size_put(struct fields *f, struct buffer *frame)

@@ -4,11 +4,11 @@
 #include <sys/queue.h>
 
 #include "api/account/quota.h"
-#include "api/store/paths.h"
+#include "api/model/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define ROOM_CHECK_BYTES (8 * MIB)
 

@@ -1,14 +1,14 @@
 #include "api/account/audit.h"
 #include "api/auth/access.h"
-#include "api/net/destination.h"
 #include "api/routes/page.h"
 #include "api/webhook/delivery.h"
 #include "api/webhook/outbox.h"
 #include "api/webhook/signature.h"
-#include "lib/alloc.h"
-#include "lib/clock.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+#include "lib/net/destination.h"
 
 #define WEBHOOKS_MAX 16
 #define OLD_SECRETS_MAX 10

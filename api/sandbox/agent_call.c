@@ -3,16 +3,16 @@
 #include <poll.h>
 
 #include "api/auth/inside.h"
-#include "api/net/addresses.h"
+#include "api/model/addresses.h"
 #include "api/secrets/grant.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/control.h"
-#include "lib/fdio.h"
-#include "lib/printable.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/printable.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+#include "lib/proto/control.h"
 
 #define BOOT_TIMEOUT_MS 300000
 #define BOOT_POLL_MS 20

@@ -3,7 +3,7 @@
 
 #include "api/sandbox/machine.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 /* No frame that an agent has reason to send is larger. */
 #define AGENT_FRAME_MAX (WIRE_DATA_MAX + KIB)

@@ -5,9 +5,9 @@
 
 #include "api/http/bulk_read.h"
 #include "api/sandbox/agent_call.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 
 #define OUTPUT_HIGH (256 * KIB)
 

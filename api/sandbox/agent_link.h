@@ -3,7 +3,7 @@
 
 #include <event2/bufferevent.h>
 
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 
 struct agent_link;
 

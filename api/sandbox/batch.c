@@ -1,18 +1,18 @@
 /* Creating sandboxes. Those of one request are acknowledged together, or all deleted. */
 #include "api/auth/access.h"
 #include "api/auth/withdrawal.h"
+#include "api/model/paths.h"
 #include "api/net/ssh_forward.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/spares.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/control.h"
-#include "lib/log.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+#include "lib/proto/control.h"
 
 struct batch {
 	struct waiter for_parent; /* to be saved */

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
+#include "api/model/paths.h"
 #include "api/sandbox/agent_call.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/store/saved.h"
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 /* Files with no name. The monitor could keep them open, so what we keep are copies. */
 struct written {

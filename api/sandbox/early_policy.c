@@ -1,9 +1,9 @@
 #include "api/sandbox/early_policy.h"
 
 #include "api/sandbox/life.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 struct notice {
 	struct job job;

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <pthread.h>
 
-#include "api/store/paths.h"
+#include "api/model/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/home.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 
 int kit_open(struct kit *kit, struct error *err)
 {

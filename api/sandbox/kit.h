@@ -1,7 +1,7 @@
 /* What sandboxes boot from. The files stay open, so a rebuild cannot change them under a daemon. */
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct kit {
 	int kernel_fd, initramfs_fd, modules_fd, base_image_fd;

@@ -4,15 +4,15 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "api/model/paths.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/sandbox.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/store/saved.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define NEXT_DISK FILE_DISK POOL_UNFINISHED
 /* The guest had writes that this folder's disk lacks. */

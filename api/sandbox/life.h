@@ -6,7 +6,7 @@
 #include "api/sandbox/sandbox.h"
 #include "api/sandbox/template.h"
 #include "api/store/hold.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 
 #define LIFETIME_ENDED "its lifetime ended"
 

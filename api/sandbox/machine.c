@@ -6,17 +6,17 @@
 #include <sys/stat.h>
 
 #include "api/auth/inside.h"
+#include "api/model/paths.h"
 #include "api/sandbox/agent_call.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/store/saved.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/control.h"
-#include "lib/fdio.h"
-#include "lib/rtnetlink.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
+#include "lib/net/rtnetlink.h"
+#include "lib/proto/control.h"
 
 /* Generous, because the host may be emulated and busy. */
 #define CALL_TIMEOUT_MS 120000

@@ -10,7 +10,7 @@
 #include "api/optional_fd.h"
 #include "api/sandbox/kit.h"
 #include "api/sandbox/spec.h"
-#include "lib/unixsock.h"
+#include "lib/base/unixsock.h"
 
 struct machine_host {
 	const struct kit *kit;

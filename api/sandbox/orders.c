@@ -4,17 +4,17 @@
 #include "api/account/purge.h"
 #include "api/account/quota.h"
 #include "api/auth/access.h"
+#include "api/model/paths.h"
 #include "api/proxy/sites.h"
 #include "api/sandbox/early_policy.h"
 #include "api/sandbox/life.h"
 #include "api/sandbox/snapshots.h"
 #include "api/secrets/upgrade.h"
-#include "api/store/paths.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/random.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
 
 #define ORDERS_MAX 256
 

@@ -2,14 +2,14 @@
 #include <stdio.h>
 
 #include "api/account/usage.h"
+#include "api/model/paths.h"
 #include "api/net/ssh_forward.h"
 #include "api/sandbox/life.h"
 #include "api/store/account_rows.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 struct recovery {
 	struct daemon *daemon;

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 
+#include "api/model/paths.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/launch.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 static int start_copy(struct machine *machine, int folder, struct error *err)
 {

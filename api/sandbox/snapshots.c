@@ -3,12 +3,12 @@
 #include <errno.h>
 
 #include "api/account/purge.h"
+#include "api/model/paths.h"
 #include "api/store/hold.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/store/saved.h"
-#include "lib/clock.h"
-#include "lib/log.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
 
 int snapshots_refuse_name(const char *name, struct error *err)
 {

@@ -2,16 +2,16 @@
 
 #include <poll.h>
 
-#include "api/net/addresses.h"
+#include "api/model/addresses.h"
 #include "api/sandbox/life.h"
 #include "api/secrets/grant.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define SPARE_MONITORS 2
 #define KINDS_MAX 4

@@ -7,8 +7,8 @@
 
 #include "api/auth/caller.h"
 #include "api/store/seal.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define MEMORY_MIB_MIN 128
 #define ENV_BYTES_MAX (256 * KIB)

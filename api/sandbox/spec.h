@@ -1,9 +1,9 @@
 /* What a client chooses about a sandbox, and what its copies inherit. */
 #pragma once
 
-#include "api/helper/protocol.h"
+#include "api/model/helper_protocol.h"
 #include "api/net/policy.h"
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 #define BASE_IMAGE "base"
 #define IMAGE_NAME_MAX 255

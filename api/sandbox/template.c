@@ -5,18 +5,18 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "api/model/paths.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/launch.h"
 #include "api/sandbox/rehearsal.h"
 #include "api/sandbox/spares.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define PROGRESS_SECONDS 5
 #define NAME_SIZE 160

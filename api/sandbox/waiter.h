@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct waiter {
 	void (*on_progress)(struct waiter *waiter, const char *message); /* may be NULL */

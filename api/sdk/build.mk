@@ -2,7 +2,7 @@
 sdk_files = $(shell find api/sdk/$(1) \( -name node_modules -o -name dist -o -name generated \
 	-o -name _sync -o -name __pycache__ \) -prune -o -type f ! -path '*/sandboxer/models.py' \
 	! -path '*/_async/operations.py' -print) api/openapi.yaml
-SDK_VERSION := $(shell cut -s -d'"' -f2 lib/version.h)
+SDK_VERSION := $(shell cut -s -d'"' -f2 lib/base/version.h)
 SDK_WHEEL := build/sdk/sandboxer-$(SDK_VERSION)-py3-none-any.whl
 SDK_TARBALL := build/sdk/sandboxer-$(SDK_VERSION).tgz
 

@@ -2,9 +2,9 @@
 
 #include "api/auth/scopes.h"
 #include "api/store/seal.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 json_t *account_secrets_read(sqlite3 *db, int64_t account, const char *known, struct error *err)
 {

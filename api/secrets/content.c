@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "api/net/policy.h"
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 #define ENTRIES_MAX 1024
 #define VALUE_MAX (120 * KIB)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 json_t *content_new(void);
 /* Lays those of the four fields that are there over it, where null removes. No error quotes a

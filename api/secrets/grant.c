@@ -4,9 +4,9 @@
 
 #include "api/http/answer.h"
 #include "api/sandbox/agent_call.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define GIT_CREDENTIALS "/run/sandboxer/git-credentials"
 /* It only answers, so that git never rewrites the file. */

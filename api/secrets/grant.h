@@ -6,7 +6,7 @@
 #pragma once
 
 #include "api/store/environment_rows.h"
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* Gives the spec this version of the environment, or with NULL none. */
 void grant_assign(struct sandbox_spec *spec, const struct environment_row *environment);

@@ -4,16 +4,16 @@
 
 #include "api/account/quota.h"
 #include "api/image/import.h"
+#include "api/model/paths.h"
 #include "api/sandbox/agent_call.h"
 #include "api/sandbox/launch.h"
 #include "api/secrets/account_secrets.h"
 #include "api/store/hold.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/random.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/base/random.h"
 
 #define SHARED_IMAGE "shared"
 #define CHECK_MS 500

@@ -4,10 +4,10 @@
 #include <fnmatch.h>
 #include <openssl/evp.h>
 
-#include "lib/cleanup.h"
-#include "lib/fields.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 /* From this length on, a value does not turn up by chance, not even within other text. */
 #define DISTINCT_LEN 12

@@ -4,8 +4,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/buffer.h"
-#include "lib/telltale.h"
+#include "lib/base/buffer.h"
+#include "lib/proto/telltale.h"
 
 struct telltales {
 	uint8_t salt[TELLTALE_SALT_SIZE];

@@ -1,12 +1,12 @@
 #include "api/secrets/upgrade.h"
 
+#include "api/model/paths.h"
 #include "api/sandbox/snapshots.h"
 #include "api/secrets/grant.h"
-#include "api/store/paths.h"
 #include "api/store/pool.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 struct upgrade {
 	LIST_ENTRY(upgrade) link;

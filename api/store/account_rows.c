@@ -1,10 +1,10 @@
 #include "api/store/account_rows.h"
 
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fields.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fields.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define SELECT                                                                            \
 	"SELECT id, public_id, name, state, created_ns, closed_ns, is_operator, quotas, " \

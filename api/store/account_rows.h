@@ -1,7 +1,7 @@
 /* What is stored of each account. One that is erased keeps its row, without its name. */
 #pragma once
 
-#include "api/helper/protocol.h"
+#include "api/model/helper_protocol.h"
 #include "api/store/db.h"
 
 #define ACCOUNT_NAME_MAX 63

@@ -6,13 +6,13 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "api/store/paths.h"
+#include "api/model/paths.h"
 #include "api/store/pool.h"
 #include "api/store/schema.h"
 #include "api/store/seal.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 
 #define RESERVE_SIZE (8 * MIB)
 #define RESERVE_PIECE (128 * KIB)

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* Brings it up to the newest schema, and refuses one that is newer than this program. */
 int db_open(sqlite3 **db, struct error *err);

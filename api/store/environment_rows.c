@@ -1,7 +1,7 @@
 #include "api/store/environment_rows.h"
 
 #include "api/store/seal.h"
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #define COLUMNS "id, account, name, version, third_party, content, created_ns, updated_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM environments WHERE account = ?1 AND "

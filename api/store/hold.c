@@ -3,9 +3,9 @@
 #include "api/account/purge.h"
 #include "api/store/db.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 static struct hold *find(struct daemon *daemon, const char *parent, const char *name)
 {

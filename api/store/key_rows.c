@@ -1,8 +1,8 @@
 #include "api/store/key_rows.h"
 
-#include "lib/clock.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define COLUMNS \
 	"id, account, name, scopes, sandboxes, environments, created_by, created_ns, expires_ns"

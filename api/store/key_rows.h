@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/auth/secret.h"
-#include "api/helper/protocol.h"
+#include "api/model/helper_protocol.h"
 #include "api/store/db.h"
 
 #define KEY_NAME_MAX 63

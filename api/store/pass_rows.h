@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/auth/secret.h"
-#include "api/helper/protocol.h"
+#include "api/model/helper_protocol.h"
 #include "api/store/db.h"
 
 /* Stored. */

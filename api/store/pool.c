@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "api/store/paths.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clone_file.h"
+#include "api/model/paths.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clone_file.h"
 
 #define ROOM_MIN (64 * MIB)
 /* Until the source is closed, a copy takes its size twice. */

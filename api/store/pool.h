@@ -1,7 +1,7 @@
 /* Files in the pool, where a copy is a reflink if the filesystem has them. */
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* In the name of a file that is not complete yet. */
 #define POOL_UNFINISHED "~"

@@ -1,9 +1,9 @@
 #include "api/store/sandbox_rows.h"
 
 #include "api/store/seal.h"
-#include "lib/cleanup.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define COLUMNS                                                                                  \
 	"id, account, name, spec, machine_id, ephemeral, parent_id, snapshot_id, request_key, "  \

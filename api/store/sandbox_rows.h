@@ -3,7 +3,7 @@
 
 #include "api/sandbox/spec.h"
 #include "api/store/db.h"
-#include "lib/ssh_wire.h"
+#include "lib/proto/ssh_wire.h"
 
 #define SANDBOX_NAME_MAX 63
 #define REQUEST_KEY_MAX 255

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "api/store/paths.h"
+#include "api/model/paths.h"
 #include "api/store/pool.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 #define STATE_ASIDE FILE_STATE POOL_UNFINISHED
 #define MODULES_ASIDE FILE_MODULES POOL_UNFINISHED

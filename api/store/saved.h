@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/control.h"
+#include "lib/proto/control.h"
 
 /* A base and its layers, as many as a monitor takes. */
 #define SAVED_MEMORY_FILES_MAX 9

@@ -4,12 +4,12 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
-#include "api/store/paths.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "api/model/paths.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define VERSION 1
 #define NONCE_SIZE 12

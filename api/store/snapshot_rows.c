@@ -1,7 +1,7 @@
 #include "api/store/snapshot_rows.h"
 
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #define COLUMNS "id, account, name, sandbox_id, spec, has_memory, created_ns, secrets"
 #define SELECT "SELECT serial, " COLUMNS " FROM snapshots "

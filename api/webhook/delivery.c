@@ -5,11 +5,11 @@
 #include "api/store/db.h"
 #include "api/webhook/retry.h"
 #include "api/webhook/signature.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 /* Retries may take only a part of them, so that receivers which are dead leave room for others. */
 #define ATTEMPTS_AT_ONCE 256

@@ -1,7 +1,7 @@
 #include "api/webhook/retry.h"
 
-#include "lib/macros.h"
-#include "lib/random.h"
+#include "lib/base/macros.h"
+#include "lib/base/random.h"
 
 #define MS_PER_S UINT64_C(1000)
 #define PAUSE_S_MAX UINT64_C(86400)

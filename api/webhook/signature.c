@@ -4,10 +4,10 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 
 #define PREFIX "whsec_"
 #define SECRET_BYTES 32

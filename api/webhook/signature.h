@@ -1,7 +1,7 @@
 /* Standard Webhooks' symmetric signatures. */
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* "whsec_" and base64. The caller frees it. */
 char *signature_draw_secret(void);

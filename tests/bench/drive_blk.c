@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 
 #include "devices/blk.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "tests/bench/must.h"
 
 #define RAM_SIZE (128 * MIB)

@@ -5,10 +5,10 @@
 
 #include <linux/vm_sockets.h>
 
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 #include "tests/bench/must.h"
 
 #define CHUNK (256 * KIB)

@@ -12,7 +12,7 @@ FUZZ_MONITOR := $(FUZZ_SHARED) $(wildcard tests/fuzz/monitor/*.c tests/unit/rig/
 	vmm/describe.c vmm/main.c vmm/monitor.c vmm/options.c,$(VMM_SOURCES))
 FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
 	$(filter-out api/main.c,$(API_SOURCES)) \
-	$(patsubst %,api/inspect/tool/%.c,dns_records keys spf tag_lists token)
+	$(patsubst %,api/programs/inspect/%.c,dns_records keys spf tag_lists token)
 
 # A function named __wrap_NAME takes the place of NAME for callers in other files.
 fuzz_wraps = $(shell grep -ho '__wrap_[a-z_]*' $(filter tests/fuzz/%,$(1)) | sort -u | \

@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "lib/alloc.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define TARGETS_MAX 16
 #define WATCHED_FDS 256

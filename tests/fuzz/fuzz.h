@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "lib/buffer.h"
-#include "lib/cleanup.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
 #include "tests/unit/rig/require.h"
 
 /* What is left of the fuzzer's bytes. */

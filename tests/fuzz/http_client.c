@@ -1,6 +1,6 @@
 #include "tests/fuzz/http_client.h"
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 bool input_next_piece(struct input *input, struct input *piece)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/http.h"
+#include "lib/proto/http.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PIECE_END "\36"

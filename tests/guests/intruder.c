@@ -12,9 +12,9 @@
 #include <sys/uio.h>
 
 #include "devices/loop.h"
-#include "lib/macros.h"
-#include "lib/text.h"
-#include "lib/unixsock.h"
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
+#include "lib/base/unixsock.h"
 
 #define ORDERS_PATH "/run/intruder-orders"
 #define FAR (64 * GIB)

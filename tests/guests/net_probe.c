@@ -2,10 +2,10 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define PATIENCE_SECONDS 20
 

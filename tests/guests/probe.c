@@ -13,12 +13,12 @@
 #include <linux/fs.h>
 #include <linux/vm_sockets.h>
 
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/text.h"
-#include "lib/unixsock.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/unixsock.h"
 
 #define BLOCK (64 * KIB)
 #define LOAD_BLOCKS 64

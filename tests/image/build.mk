@@ -1,7 +1,6 @@
 SOURCES += tests/image/probe.c tests/image/fuzz_unpack.c
 IMAGE_PARTS := $(filter-out %/main.c,$(IMAGE_SOURCES))
-IMAGE_LIB_SOURCES := $(addprefix lib/,alloc.c buffer.c cidr.c clock.c clone_file.c error.c fdio.c \
-	fields.c home.c log.c random.c text.c) $(GUARD_SOURCES)
+IMAGE_LIB_SOURCES := $(wildcard lib/base/*.c lib/net/*.c) lib/home/home.c $(GUARD_SOURCES)
 IMAGE_PYTEST = FULL=$(FULL) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/image
 
 build/tests/image-probe: $(call objects,tests/image/probe.c $(IMAGE_PARTS)) $(GUARD_OBJECTS) \
@@ -12,7 +11,7 @@ build/tests/sbx-image-sanitized: $(call sanitized_objects,$(IMAGE_SOURCES) $(IMA
 	$(call step,LINK) $(CC) $(SANITIZERS) -o $@ $^ $(IMAGE_LIBS)
 
 build/tests/fuzz-unpack: tests/image/fuzz_unpack.c $(filter-out %/confine.c,$(IMAGE_PARTS)) \
-		$(IMAGE_LIB_SOURCES) $(wildcard api/image/tool/*.h)
+		$(IMAGE_LIB_SOURCES) $(wildcard api/programs/image/*.h)
 	$(call step,LINK) clang $(LANGUAGE) $(SANITIZERS) -fsanitize=fuzzer -O1 -g -o $@ \
 		$(filter %.c,$^) $(IMAGE_LIBS)
 

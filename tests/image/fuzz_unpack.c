@@ -2,9 +2,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "api/image/tool/unpack.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "api/programs/image/unpack.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define RECORD_SIZE 512
 #define CHECKSUM_AT 148

@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "api/image/tool/confine.h"
-#include "api/image/tool/registry.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "api/programs/image/confine.h"
+#include "api/programs/image/registry.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 /* Prints the repository's URL and the full name, then checks a URL that it might point to. */
 static int show_registry(const char *name, bool plain_http, const char *next_url, struct error *err)

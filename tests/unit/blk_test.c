@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "devices/blk.h"
-#include "lib/alloc.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/fdio.h"
 #include "tests/unit/rig/driver.h"
 #include "tests/unit/test.h"
 

@@ -1,4 +1,4 @@
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 #include "tests/unit/test.h"
 
 TEST(queue_keeps_its_bytes_in_bounded_storage)

@@ -3,7 +3,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c) $(RIG_SOURCES)
 SOURCES += $(UNIT_SOURCES)
 
 UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
-	tools/cli/dotenv.c api/net/addresses.c api/net/destination.c api/store/seal.c \
+	tools/cli/dotenv.c api/model/addresses.c api/store/seal.c \
 	api/webhook/retry.c api/net/dns_message.c $(wildcard api/net/dns_answer.c) \
 	$(wildcard api/secrets/telltales.c $(addprefix guest-agent/,secret_search.c key_formats.c package_files.c history_names.c)) \
 	$(addprefix vmm/,record.c memory.c memory_save.c pagemap.c \

@@ -1,4 +1,4 @@
-#include "lib/cidr_list.h"
+#include "lib/net/cidr_list.h"
 
 #include "tests/unit/test.h"
 

@@ -1,8 +1,8 @@
-#include "api/net/destination.h"
+#include "lib/net/destination.h"
 
 #include <netdb.h>
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 #include "tests/unit/test.h"
 
 static bool is_allowed(const char *rules_text, const char *host)

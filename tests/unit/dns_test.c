@@ -1,4 +1,4 @@
-#include "api/net/addresses.h"
+#include "api/model/addresses.h"
 #include "api/net/dns_answer.h"
 #include "tests/unit/test.h"
 
@@ -18,7 +18,7 @@
 static bool adapt(const char *data, size_t len, struct dns_answer *answer)
 {
 	static const char asked[] = "\0\7\1\0\0\1\0\0\0\0\0\0" QUESTION;
-	autocidrs struct cidr_list closed = addresses_internal();
+	autocidrs struct cidr_list closed = internal_ranges();
 	struct dns_query query;
 
 	ck_assert_int_eq(dns_read_query((const uint8_t *)asked, sizeof(asked) - 1, &query), DNS_OK);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 #include "tests/unit/test.h"
 
 TEST(values_are_read_as_people_write_them)

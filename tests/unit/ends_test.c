@@ -1,5 +1,5 @@
-#include "lib/ends.h"
-#include "lib/printable.h"
+#include "lib/base/ends.h"
+#include "lib/base/printable.h"
 #include "tests/unit/test.h"
 
 static const struct {

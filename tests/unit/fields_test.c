@@ -1,4 +1,4 @@
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 #include "tests/unit/test.h"
 
 struct example {

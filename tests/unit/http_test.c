@@ -1,4 +1,4 @@
-#include "lib/http.h"
+#include "lib/proto/http.h"
 #include "tests/unit/test.h"
 
 #define BODY_MAX 64

@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 #include "tests/unit/rig/rig.h"
 #include "tests/unit/test.h"
 

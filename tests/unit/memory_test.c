@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/clone_file.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clone_file.h"
+#include "lib/base/fdio.h"
 #include "tests/unit/rig/rig.h"
 #include "tests/unit/test.h"
 #include "vmm/memory_save.h"

@@ -1,4 +1,4 @@
-#include "lib/crc32c.h"
+#include "lib/base/crc32c.h"
 #include "tests/unit/test.h"
 #include "vmm/record.h"
 

@@ -1,7 +1,7 @@
 #include "api/store/seal.h"
 
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "tests/unit/test.h"
 
 TEST(what_is_sealed_opens_only_unchanged_and_with_its_key)

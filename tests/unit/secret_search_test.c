@@ -7,8 +7,8 @@
 
 #include "api/secrets/telltales.h"
 #include "guest-agent/package_files.h"
-#include "lib/alloc.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/fdio.h"
 #include "tests/unit/test.h"
 
 #define TOKEN "tk_9fQ2xL7mB4vZ8cN1dH5s"

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 
 #include "devices/serial.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
 #include "tests/unit/rig/rig.h"
 #include "tests/unit/test.h"
 

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "lib/printable.h"
-#include "lib/tar.h"
+#include "lib/archive/tar.h"
+#include "lib/base/printable.h"
 #include "tests/unit/test.h"
 
 /* Writes down what the reader tells it. */

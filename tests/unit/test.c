@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "lib/alloc.h"
-#include "lib/fdio.h"
+#include "lib/base/alloc.h"
+#include "lib/base/fdio.h"
 #include "tests/unit/rig/transport.h"
 
 #define TIMEOUT_S 60

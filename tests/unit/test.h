@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "lib/cleanup.h"
-#include "lib/macros.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/macros.h"
 #include "tests/unit/rig/require.h"
 
 void test_register(const TTest *test, int variants);

@@ -1,6 +1,6 @@
 #include <jansson.h>
 
-#include "lib/text.h"
+#include "lib/base/text.h"
 #include "tests/unit/test.h"
 
 #define BAD "\xef\xbf\xbd"

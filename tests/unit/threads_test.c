@@ -1,7 +1,7 @@
 /* Threads stand in for vCPUs, while the test's own turns the loop. */
 #include <sys/mman.h>
 
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 #include "tests/unit/rig/driver.h"
 #include "tests/unit/test.h"
 

@@ -1,5 +1,5 @@
 #include "devices/token_bucket.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 #include "tests/unit/test.h"
 
 static struct token_bucket bucket_of(uint64_t size, uint64_t refill_ms, uint64_t burst)

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "devices/vsock_stream.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 #include "tests/unit/rig/vsock_guest.h"
 #include "tests/unit/test.h"
 

@@ -1,4 +1,4 @@
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 #include "tests/unit/test.h"
 
 static struct buffer example(void)

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fields.h"
-#include "lib/text.h"
-#include "lib/units.h"
-#include "lib/walls.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/proto/walls.h"
 #include "tools/cli/node_settings.h"
 #include "tools/cli/option_table.h"
 

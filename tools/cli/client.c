@@ -5,12 +5,12 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/home.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 #include "tools/cli/local_daemon.h"
 
 #define ANSWER_MAX (64 * MIB)

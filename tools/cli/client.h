@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 struct client {
 	char *url;

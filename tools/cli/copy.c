@@ -2,11 +2,11 @@
 
 #include <libgen.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/printable.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/printable.h"
+#include "lib/base/text.h"
 #include "tools/cli/commands.h"
 
 char *copy_path_inside(const char *source, const char *destination, bool is_directory)

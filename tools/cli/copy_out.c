@@ -1,16 +1,16 @@
 /*
  * sbx cp, from a sandbox to here. The guest is hostile: the top name is the user's and never the
- * guest's, and below it lib/tree_unpack.h holds.
+ * guest's, and below it lib/archive/tree_unpack.h holds.
  */
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
-#include "lib/tree_unpack.h"
+#include "lib/archive/tree_unpack.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 #include "tools/cli/copy.h"
 
 static int unpack_piece(void *reader, const char *data, size_t len, struct error *err)

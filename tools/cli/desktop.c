@@ -1,7 +1,7 @@
 #include <limits.h>
 
-#include "lib/cleanup.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/show.h"
 #include "tools/cli/verbs.h"

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/text.h"
-#include "lib/wire.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/proto/wire.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/follow.h"
 #include "tools/cli/table.h"

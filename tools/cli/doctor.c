@@ -4,11 +4,11 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/home.h"
-#include "lib/text.h"
-#include "lib/version.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
+#include "lib/home/home.h"
 #include "tools/cli/client.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/host.h"

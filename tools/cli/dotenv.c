@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <iconv.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fields.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
 
 #define BLANKS " \t"
 #define UTF8_MARK "\xef\xbb\xbf"

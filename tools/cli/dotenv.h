@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* Gives an object of strings, or NULL. An error names the line, and never quotes a value. */
 json_t *dotenv_parse(const char *data, size_t len, struct error *err);

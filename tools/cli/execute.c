@@ -1,6 +1,6 @@
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/base/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/input_file.h"
 

@@ -4,12 +4,12 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/home.h"
-#include "lib/log.h"
-#include "lib/printable.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/printable.h"
+#include "lib/home/home.h"
 #include "tools/cli/client.h"
 
 #define ARCHIVE_FD 4

@@ -1,7 +1,7 @@
 /* Archives that are made on this machine, for the daemon to import. Each gives a nameless file. */
 #pragma once
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 /* request is as "sbx-image pull" takes it. */
 int image_pull_here(const json_t *request, bool plain_http, struct error *err);

@@ -2,13 +2,13 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/fdio.h"
-#include "lib/home.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/image_makers.h"
 #include "tools/cli/table.h"

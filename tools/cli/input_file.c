@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/fields.h"
+#include "lib/base/fields.h"
 
 /* Sets the field to the text of a file, or for "-" of standard input, less a byte order mark. */
 int input_file_into(json_t *object, const char *field, const char *path, size_t limit,

@@ -1,10 +1,10 @@
 #include <ctype.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/home.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/input_file.h"
 #include "tools/cli/subprocess.h"

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/verbs.h"
 

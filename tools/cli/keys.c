@@ -2,13 +2,13 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/home.h"
-#include "lib/log.h"
-#include "lib/staged_file.h"
-#include "lib/text.h"
+#include "lib/archive/staged_file.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 
 #include "tools/cli/commands.h"
 #include "tools/cli/show.h"

@@ -1,4 +1,4 @@
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 #include "tools/cli/client.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/table.h"

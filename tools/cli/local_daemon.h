@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct up_options {
 	bool emulate;

@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/printable.h"
-#include "lib/text.h"
-#include "lib/version.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/printable.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
 #include "tools/cli/commands.h"
 
 #define ANY INT_MAX

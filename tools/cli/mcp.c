@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/mcp.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
+#include "lib/proto/mcp.h"
 #include "tools/cli/commands.h"
 
 #define AT_ONCE_MAX 256

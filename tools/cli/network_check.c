@@ -1,9 +1,9 @@
 #include "tools/cli/network_check.h"
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 /* Tables that iptables keeps must be changed with it, or it refuses to read them. */
 static char *describe_remedy(const char *family, const char *table, const char *chain,

@@ -2,11 +2,11 @@
 
 #include <libgen.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/endpoint.h"
-#include "lib/fields.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
+#include "lib/net/endpoint.h"
 
 /* QEMU listens on each of the emulated host's ports, so it gets few. */
 #define LAB_SSH_PORTS 128

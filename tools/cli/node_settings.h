@@ -7,7 +7,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/config_file.h"
+#include "lib/home/config_file.h"
 
 #define NODE_SETTINGS_MAX 21
 #define LOOPBACK "127.0.0.1"

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "tools/cli/args.h"
 
 #define FOR_NEW (FOR_SANDBOX | FOR_FORK)

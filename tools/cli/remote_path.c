@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "lib/alloc.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 bool remote_path_parse(struct remote_path *remote, const char *operand, const json_t *command)
 {

@@ -1,7 +1,7 @@
 /* An operand of the form ID:PATH, and the URLs for it. */
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 #include "tools/cli/client.h"
 
 struct remote_path {

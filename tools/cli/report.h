@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 enum verdict {
 	FINE,

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "lib/home.h"
+#include "lib/home/home.h"
 #include "tools/cli/subprocess.h"
 
 static bool is_ours_or_absent(int home_fd, const char *name)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 /* Whether this user can run the emulated host on this state folder. */
 bool root_access_can_be_spared(int home_fd);

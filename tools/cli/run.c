@@ -1,5 +1,5 @@
 /* run, exec and shell: starting a command. */
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/follow.h"
 #include "tools/cli/terminal.h"

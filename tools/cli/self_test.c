@@ -1,8 +1,8 @@
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/random.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
 #include "tools/cli/client.h"
 #include "tools/cli/report.h"
 

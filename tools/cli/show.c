@@ -1,8 +1,8 @@
 #include "tools/cli/show.h"
 
-#include "lib/cleanup.h"
-#include "lib/printable.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/printable.h"
+#include "lib/base/text.h"
 #include "tools/cli/client.h"
 #include "tools/cli/table.h"
 

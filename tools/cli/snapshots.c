@@ -1,9 +1,9 @@
 #include <limits.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/show.h"
 #include "tools/cli/table.h"

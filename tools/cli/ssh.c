@@ -3,10 +3,10 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/home.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/home/home.h"
 #include "tools/cli/commands.h"
 
 #define OWN_KEY "ssh_key"

@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 enum subprocess_errors {
 	HIDE_ERRORS,

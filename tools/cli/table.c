@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "lib/cleanup.h"
-#include "lib/macros.h"
-#include "lib/printable.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/macros.h"
+#include "lib/base/printable.h"
 
 char *table_size(char text[SIZE_TEXT_SIZE], long long bytes)
 {

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 /* As the API takes it. With no terminal here, that is 80 by 24. */
 json_t *terminal_size(void);

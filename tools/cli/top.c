@@ -1,6 +1,6 @@
 /* sbx top. The API gives counters, so shares of the CPU come from two samples. */
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "tools/cli/client.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/table.h"

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <pthread.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/printable.h"
-#include "lib/tree_pack.h"
+#include "lib/archive/tree_pack.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/printable.h"
 
 /* The walk pushes and libcurl pulls, so there is a thread and a pipe between them. */
 struct packing {

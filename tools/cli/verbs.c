@@ -1,7 +1,7 @@
 #include "tools/cli/verbs.h"
 
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "tools/cli/commands.h"
 
 int verbs_run_at(const char *command, const struct verb *verbs, int place, struct args *args,

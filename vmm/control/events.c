@@ -1,7 +1,7 @@
 #include "vmm/control/events.h"
 
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "vmm/options.h"
 
 /* Takes status over; it may be NULL. A pause of a VM that is paused is no event. */

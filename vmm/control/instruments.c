@@ -5,8 +5,8 @@
 #include <sched.h>
 #include <string.h>
 
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 
 #define TRACE_LIMIT_DEFAULT (64 * MIB)
 

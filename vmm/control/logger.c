@@ -3,10 +3,10 @@
 #include <limits.h>
 #include <strings.h>
 
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "vmm/control/instruments.h"
 
 enum level {

@@ -2,10 +2,10 @@
 
 #include <sys/timerfd.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "vmm/control/instruments.h"
 #include "vmm/vm_devices.h"
 

@@ -2,10 +2,10 @@
 
 #include <limits.h>
 
-#include "lib/http.h"
-#include "lib/log.h"
-#include "lib/text.h"
-#include "lib/version.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/version.h"
+#include "lib/proto/http.h"
 #include "vmm/arch.h"
 #include "vmm/config_json.h"
 #include "vmm/control/balloon_routes.h"

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
-#include "lib/http.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/proto/http.h"
 #include "vmm/control/events.h"
 
 #define EVENT_BACKLOG_MAX (64 * KIB)

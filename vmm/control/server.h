@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "lib/control.h"
+#include "lib/proto/control.h"
 
 #define SERVER_CLIENTS_MAX 32
 #define SERVER_EXTRA_FDS_MAX 4

@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <termios.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/fdio.h"
-#include "lib/log.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "vmm/config_json.h"
 #include "vmm/control/events.h"
 #include "vmm/front/paths.h"

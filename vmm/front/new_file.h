@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct new_file {
 	char *path; /* NULL if there is none */

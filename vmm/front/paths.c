@@ -4,12 +4,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clone_file.h"
-#include "lib/fdio.h"
-#include "lib/http.h"
-#include "lib/text.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clone_file.h"
+#include "lib/base/fdio.h"
+#include "lib/base/text.h"
+#include "lib/proto/http.h"
 #include "vmm/control/load_request.h"
 #include "vmm/memory.h"
 #include "vmm/options.h"

@@ -3,8 +3,8 @@
 #include <sys/socket.h>
 
 #include "devices/vsock.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 
 int listen_at(const char *path, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* The Unix sockets that the front process makes. */
 #pragma once
 
-#include "lib/control.h"
+#include "lib/proto/control.h"
 
 int listen_at(const char *path, struct error *err);
 

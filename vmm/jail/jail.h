@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "lib/walls.h"
+#include "lib/proto/walls.h"
 #include "vmm/jail/policy.h"
 
 struct jail {

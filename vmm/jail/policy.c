@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 #include "vmm/pagemap.h"
 #include "vmm/pre_fault.h"
 

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "api/sandbox/agent_call.h"
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 #include "tests/fuzz/daemon/bench.h"
 
 #define FIELD_MAX (40 * KIB)

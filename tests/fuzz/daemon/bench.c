@@ -9,10 +9,10 @@
 
 #include "api/auth/caller.h"
 #include "api/daemon.h"
+#include "api/model/paths.h"
 #include "api/net/dns_relay.h"
-#include "api/store/paths.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/unixsock.h"
+#include "lib/base/unixsock.h"
 
 #define JOBS_MAX 256
 #define TURNS_MAX 1000

@@ -1,12 +1,12 @@
 /* A guest's query, and then what a name server answers to it. */
-#include "api/net/addresses.h"
+#include "api/model/addresses.h"
 #include "api/net/dns_answer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/http_client.h"
 
 static void check_answer(const uint8_t *reply, size_t len, const struct dns_query *query)
 {
-	autocidrs struct cidr_list closed = addresses_internal();
+	autocidrs struct cidr_list closed = internal_ranges();
 	struct dns_rules rules = { &closed, 60 };
 	struct dns_answer first = { 0 }, second = { 0 };
 

@@ -1,10 +1,10 @@
 /* What an inspection reads from a stranger: as a DNS answer, each mail record, and a token. */
-#include "api/inspect/report.h"
-#include "api/inspect/tool/dns_records.h"
-#include "api/inspect/tool/mail_records.h"
-#include "api/inspect/tool/token.h"
-#include "lib/alloc.h"
-#include "lib/text.h"
+#include "api/model/report.h"
+#include "api/programs/inspect/dns_records.h"
+#include "api/programs/inspect/mail_records.h"
+#include "api/programs/inspect/token.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <arpa/nameser.h>

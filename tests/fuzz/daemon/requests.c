@@ -1,5 +1,5 @@
 /* Any requests to the daemon. A piece that starts with '<' has the agent finish a command. */
-#include "lib/wire.h"
+#include "lib/proto/wire.h"
 #include "tests/fuzz/daemon/bench.h"
 
 #define PIECES_MAX 32

@@ -1,7 +1,7 @@
 /* The smallest kernel images that load. */
 #pragma once
 
-#include "lib/buffer.h"
+#include "lib/base/buffer.h"
 
 #define KERNEL_RAM_MIB 2
 

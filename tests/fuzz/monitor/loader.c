@@ -3,7 +3,7 @@
 
 #include <sanitizer/asan_interface.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/monitor/kernels.h"
 #include "vmm/arch/x86_64/layout.h"

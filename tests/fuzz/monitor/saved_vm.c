@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/monitor/kernels.h"
 #include "vmm/config_json.h"

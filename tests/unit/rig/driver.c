@@ -7,7 +7,7 @@
 
 #include "devices/net.h"
 #include "devices/vsock.h"
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 
 uint64_t driver_offered_features(struct rig *rig)
 {

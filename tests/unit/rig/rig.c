@@ -9,9 +9,9 @@
 #include "devices/net.h"
 #include "devices/rng.h"
 #include "devices/vsock.h"
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
-#include "lib/clock.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "tests/unit/rig/transport.h"
 
 #define GUARD_SIZE MIB

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "lib/cleanup.h"
-#include "lib/unixsock.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/unixsock.h"
 
 void connection_close(struct connection *connection)
 {

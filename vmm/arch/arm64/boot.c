@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "firmware/device_tree.h"
-#include "lib/fdio.h"
+#include "lib/base/fdio.h"
 #include "vmm/arch/arm64/cpu.h"
 #include "vmm/arch/arm64/layout.h"
 #include "vmm/arch/arm64/machine.h"

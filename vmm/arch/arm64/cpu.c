@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "vmm/arch/arm64/machine.h"
 
 #define CORE_REGISTER(name) \

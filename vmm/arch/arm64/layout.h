@@ -1,7 +1,7 @@
 /* Where things are in an arm64 guest. Snapshots depend on these, so they never change. */
 #pragma once
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 #define SERIAL_ADDRESS 0x10000000u
 #define RTC_ADDRESS 0x10010000u

@@ -3,8 +3,8 @@
 
 #include <sys/ioctl.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "vmm/arch/arm64/cpu.h"
 #include "vmm/arch/arm64/gic.h"
 #include "vmm/arch/arm64/layout.h"

@@ -1,6 +1,6 @@
 #include "vmm/arch/arm64/rtc.h"
 
-#include "lib/clock.h"
+#include "lib/base/clock.h"
 #include "vmm/arch/arm64/machine.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "firmware/acpi.h"
 #include "firmware/mp_table.h"
-#include "lib/cleanup.h"
+#include "lib/base/cleanup.h"
 #include "vmm/arch/x86_64/cpuid.h"
 #include "vmm/arch/x86_64/layout.h"
 #include "vmm/arch/x86_64/loader.h"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include "lib/alloc.h"
-#include "lib/cleanup.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "vmm/arch/x86_64/cpuid.h"
 #include "vmm/arch/x86_64/machine.h"
 #include "vmm/arch/x86_64/msr.h"

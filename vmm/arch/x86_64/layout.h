@@ -1,7 +1,7 @@
 /* Where things are in an x86-64 guest. Snapshots depend on these, so they never change. */
 #pragma once
 
-#include "lib/macros.h"
+#include "lib/base/macros.h"
 
 /* Below 1 MiB: what the kernel is handed. */
 #define GDT_ADDRESS 0x500

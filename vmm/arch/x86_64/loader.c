@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/fdio.h"
+#include "lib/base/fdio.h"
 #include "vmm/arch/x86_64/layout.h"
 
 #define SEGMENTS_MAX 64

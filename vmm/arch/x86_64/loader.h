@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "devices/ram.h"
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 struct loaded_kernel {
 	bool is_pvh; /* a 32-bit entry point; otherwise the 64-bit boot protocol */

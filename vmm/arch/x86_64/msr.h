@@ -4,7 +4,7 @@
 #include <linux/kvm.h>
 #include <stdbool.h>
 
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 #define MSRS_MAX 512
 

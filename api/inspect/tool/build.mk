@@ -1,8 +1,0 @@
-INSPECT_SOURCES := $(wildcard api/inspect/tool/*.c)
-SOURCES += $(INSPECT_SOURCES)
-
-build/bin/sbx-inspect: $(call objects,$(INSPECT_SOURCES) api/inspect/report.c) $(GUARD_OBJECTS) \
-		build/libsbx.a
-	$(link) -pie -lcurl -lssl -lcrypto -lcares -lresolv -ljansson -lseccomp
-
-TARGETS += build/bin/sbx-inspect

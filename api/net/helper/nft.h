@@ -1,9 +1,0 @@
-/* libnftables. Each call is one transaction. */
-#pragma once
-
-#include "lib/buffer.h"
-#include "lib/error.h"
-
-/* Gives what it printed, without the elements of sets that it lists, until the next call; or NULL.
- */
-const char *nft_run(const char *commands, struct error *err);

@@ -1,9 +1,0 @@
-/* An accept in our table cannot undo a drop in another, such as Docker's or ufw's. */
-#pragma once
-
-#include "api/net/helper/node.h"
-#include "lib/buffer.h"
-
-/* A line "HOOK FAMILY TABLE CHAIN" for each chain that drops by default and has no rule for our
- * TAPs. */
-int obstacles_find(const struct node *node, struct buffer *out, struct error *err);

@@ -1,0 +1,10 @@
+/* A cgroup (v2) for each monitor, which caps its CPU, memory and tasks. */
+#pragma once
+
+#include "lib/base/error.h"
+
+/* Creates the parent of them all. */
+int cgroup_prepare(struct error *err);
+/* Gives a descriptor for CLONE_INTO_CGROUP, or -1 with errno. */
+int cgroup_create(const char *id, uint32_t cpus, uint32_t memory_mib);
+void cgroup_remove(const char *id);

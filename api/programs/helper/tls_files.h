@@ -1,0 +1,13 @@
+/* The proxy's certificate and key, which only root may be able to read. */
+#pragma once
+
+#include "lib/base/error.h"
+
+struct tls_files {
+	const char *certificate, *key;
+};
+
+/* Gives a file in memory with both, as they are now. */
+int tls_files_read(const struct tls_files *files, struct error *err);
+/* Whether they can be read, and are a pair. */
+int tls_files_check(const struct tls_files *files, struct error *err);

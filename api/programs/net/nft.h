@@ -1,0 +1,9 @@
+/* libnftables. Each call is one transaction. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+
+/* Gives what it printed, without the elements of sets that it lists, until the next call; or NULL.
+ */
+const char *nft_run(const char *commands, struct error *err);

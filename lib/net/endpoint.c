@@ -1,0 +1,76 @@
+#include "lib/net/endpoint.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+
+int endpoint_parse(const char *text, struct endpoint *endpoint, struct error *err)
+{
+	autofree char *copy = xstrdup(text);
+	char *host = copy, *colon = strrchr(copy, ':'), *ports = colon ? colon + 1 : NULL;
+	const char *first = strsep(&ports, "-");
+	uint64_t port, last_port;
+
+	if (colon)
+		*colon = '\0';
+	if (colon && *host == '[' && colon[-1] == ']') {
+		colon[-1] = '\0';
+		host++;
+	}
+	if (!colon || !text_to_number(first, UINT16_MAX, &port) ||
+	    !text_to_number(ports ?: first, UINT16_MAX, &last_port) || last_port < port ||
+	    strchr(host, '/') || cidr_parse(host, &endpoint->address, err) < 0)
+		return error_set(err, 0, "\"%s\" is not an address and a port like 127.0.0.1:7900",
+				 text);
+	endpoint->port = port;
+	endpoint->last_port = last_port;
+	return 0;
+}
+
+bool endpoint_is_wildcard(const struct endpoint *endpoint)
+{
+	return memcmp(endpoint->address.bytes, &in6addr_any, sizeof(in6addr_any)) == 0;
+}
+
+char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE])
+{
+	bool is_ipv4 = endpoint->address.family == AF_INET;
+	const char *loopback = is_ipv4 ? "127.0.0.1" : "::1";
+
+	snprintf(text, ENDPOINT_TEXT_SIZE, is_ipv4 ? "%s:%u" : "[%s]:%u",
+		 endpoint_is_wildcard(endpoint) ? loopback : cidr_text(&endpoint->address),
+		 endpoint->port);
+	return text;
+}
+
+int endpoint_listen(struct endpoint *endpoint, struct error *err)
+{
+	bool is_ipv4 = endpoint->address.family == AF_INET;
+	/* The family and the port are in the same places in both. */
+	union {
+		struct sockaddr_in6 ipv6;
+		struct sockaddr_in ipv4;
+		struct sockaddr any;
+	} address = { { endpoint->address.family, .sin6_port = htons(endpoint->port) } };
+	socklen_t size = sizeof(address);
+	autoclose int fd =
+		socket(endpoint->address.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int on = 1;
+
+	memcpy(is_ipv4 ? (void *)&address.ipv4.sin_addr : &address.ipv6.sin6_addr,
+	       endpoint->address.bytes, cidr_byte_count(&endpoint->address));
+	/* Accepted sockets inherit these. */
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on)) < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
+	    bind(fd, &address.any, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+	    getsockname(fd, &address.any, &size) < 0)
+		return error_set(err, errno, "listen on port %u of %s", endpoint->port,
+				 cidr_text(&endpoint->address));
+	endpoint->port = ntohs(address.ipv4.sin_port);
+	return take_fd(&fd);
+}
