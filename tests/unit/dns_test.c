@@ -1,5 +1,5 @@
-#include "api/model/addresses.h"
 #include "api/net/dns_answer.h"
+#include "lib/net/internal_ranges.h"
 #include "tests/unit/test.h"
 
 /* The name a.test is at offset 12, and the first record at 24. */
