@@ -1,6 +1,6 @@
 API_SOURCES := $(wildcard api/*.c api/*/*.c api/programs/helper/*.c)
 SOURCES += $(API_SOURCES)
-API_LIBS := -levent_core -levent_openssl -lsqlite3 -lssl -lcrypto -lcares -lwslay -ljansson
+API_LIBS := -levent_core -levent_extra -levent_openssl -lsqlite3 -lssl -lcrypto -lcares -lwslay -ljansson
 
 build/bin/sbxd: $(call objects,$(API_SOURCES)) build/libsbx.a
 	$(link) -pie $(API_LIBS) $(LLHTTP_LIBS)

@@ -397,7 +397,11 @@ components:
     Fault:
       type: object
       required: [fault_message]
-      properties: { fault_message: { type: string } }
+      properties:
+        fault_message: { type: string }
+        errno:
+          type: integer
+          description: Linux's number for the cause, where a system call failed.
     Instance:
       type: object
       required: [id, state, vmm_version, app_name]

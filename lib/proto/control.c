@@ -150,6 +150,17 @@ int control_exchange(int fd, const char *method, const char *path, const json_t 
 	return result;
 }
 
+/* The monitor is not trusted, so it cannot choose among all that callers make of other codes. */
+static int shortage_in(const json_t *fault)
+{
+	static const int shortages[] = { ENOSPC, EDQUOT, ENOMEM, EAGAIN, EMFILE, ENFILE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shortages); i++)
+		if (json_integer_value(json_object_get(fault, "errno")) == shortages[i])
+			return shortages[i];
+	return 0;
+}
+
 int control_reply_check(const struct control_reply *reply, struct error *err)
 {
 	if (reply->status / 100 == 2)
@@ -158,5 +169,7 @@ int control_reply_check(const struct control_reply *reply, struct error *err)
 	autojson json_t *body = fields_parse(buffer_text(&reply->body), reply->body.len, err);
 	const char *fault = json_string_value(json_object_get(body, "fault_message"));
 
-	return error_set(err, 0, "%s", fault ?: "the monitor refused the request");
+	error_set(err, 0, "%s", fault ?: "the monitor refused the request");
+	err->code = shortage_in(body);
+	return -1;
 }

@@ -38,7 +38,7 @@ int control_exchange(int fd, const char *method, const char *path, const json_t 
 		     struct control_reply *reply, struct error *err);
 /* Whether the monitor's end cut an exchange short. Such a failure has no errno value. */
 bool control_went_unanswered(const struct error *failure);
-/* Turns a reply that is not 2xx into its fault_message. */
+/* Turns a reply that is not 2xx into its fault_message, with a code if that names a shortage. */
 int control_reply_check(const struct control_reply *reply, struct error *err);
 
 /* All of data, on a non-blocking socket, with fds on its first byte. */

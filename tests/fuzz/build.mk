@@ -17,7 +17,8 @@ FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
 # A function named __wrap_NAME takes the place of NAME for callers in other files.
 fuzz_wraps = $(shell grep -ho '__wrap_[a-z_]*' $(filter tests/fuzz/%,$(1)) | sort -u | \
 	sed 's/__wrap_/-Wl,--wrap=/')
-FUZZ_MONITOR_LIBS = $(call fuzz_wraps,$(FUZZ_MONITOR)) -l:liburing.a -ljansson $(LLHTTP_LIBS)
+FUZZ_MONITOR_LIBS = $(call fuzz_wraps,$(FUZZ_MONITOR)) -l:liburing.a -ljansson -levent_extra \
+	$(LLHTTP_LIBS)
 FUZZ_DAEMON_LIBS = $(call fuzz_wraps,$(FUZZ_DAEMON)) $(API_LIBS) -lresolv $(LLHTTP_LIBS)
 
 build/fuzz/%: FUZZ_FLAGS = $(SANITIZERS) -O1

@@ -9,7 +9,7 @@ UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
 	$(addprefix vmm/,record.c memory.c memory_save.c pagemap.c \
 	arch/x86_64/loader.c arch/x86_64/cpuid.c)
 # Debian 12's shared liburing lacks the calls that restrict a ring.
-UNIT_LIBS = $(LLHTTP_OBJECTS) $(LLHTTP_LIBS) -l:liburing.a -ljansson -lcrypto \
+UNIT_LIBS = $(LLHTTP_OBJECTS) $(LLHTTP_LIBS) -l:liburing.a -ljansson -lcrypto -levent_extra \
 	$(shell pkg-config --libs check)
 # Tables of test cases leave out the fields that are zero.
 $(foreach tree,sanitized tsan coverage fuzz fuzz-coverage,build/$(tree)/tests/%.o) tidy/tests/%: \

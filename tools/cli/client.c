@@ -227,6 +227,7 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 	long status = 0;
 
 	curl_easy_setopt(curl, CURLOPT_URL, url);
+	curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* a name such as ".." is no step up */
 	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
@@ -323,17 +324,28 @@ char *client_sandbox_path(const char *id, const char *rest, struct error *err)
 	return NULL;
 }
 
+static void client_escape(struct buffer *url, const char *text)
+{
+	char *escaped = curl_easy_escape(NULL, text, 0);
+
+	if (!escaped)
+		abort();
+	buffer_append(url, escaped, strlen(escaped));
+	curl_free(escaped);
+}
+
+void client_add_parameter(struct buffer *parameters, const char *name, const char *value)
+{
+	buffer_printf(parameters, "&%s=", name);
+	client_escape(parameters, value);
+}
+
 char *client_path(const char *collection, const char *name)
 {
 	autobuffer struct buffer path = { 0 };
 
 	buffer_printf(&path, "/v1/%s/", collection);
-	/* A dot at the start is escaped too, or ".." would be taken for a step up. */
-	for (const char *at = name; *at; at++)
-		if (isalnum((uint8_t)*at) || (at > name && strchr("-_.", *at)))
-			buffer_append(&path, at, 1);
-		else
-			buffer_printf(&path, "%%%02X", (uint8_t)*at);
+	client_escape(&path, name);
 	return xstrdup(path.data);
 }
 

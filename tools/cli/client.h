@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "lib/base/buffer.h"
 #include "lib/base/fields.h"
 
 struct client {
@@ -48,6 +49,8 @@ char *client_sandbox_path(const char *id, const char *rest, struct error *err);
 
 /* "/v1/COLLECTION/NAME", with the name escaped. */
 char *client_path(const char *collection, const char *name);
+/* Appends "&NAME=VALUE", with the value escaped. */
+void client_add_parameter(struct buffer *parameters, const char *name, const char *value);
 
 /* As read, but it waits where fd is non-blocking. */
 ssize_t client_read(int fd, char *data, size_t size);

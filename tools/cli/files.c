@@ -76,8 +76,8 @@ static int list(struct task *task, struct error *err)
 			print_listed(entry, task->args->json, count++ == 0);
 		buffer_free(&task->parameters);
 		if (*text_field(page, "nextCursor"))
-			remote_path_add_parameter(&task->parameters, "cursor",
-						  text_field(page, "nextCursor"));
+			client_add_parameter(&task->parameters, "cursor",
+					     text_field(page, "nextCursor"));
 	} while (task->parameters.len && !ferror(stdout));
 	if (task->args->json)
 		puts(count ? "\n]" : "[]");
@@ -187,8 +187,7 @@ static int read_options(struct task *task, const struct verb *verb, struct error
 
 		if (!strstr(verb->options, name))
 			return error_set(err, 0, "%s takes no --%s", verb->name, name);
-		remote_path_add_parameter(&task->parameters, name,
-					  json_string_value(value) ?: text);
+		client_add_parameter(&task->parameters, name, json_string_value(value) ?: text);
 	}
 	return 0;
 }

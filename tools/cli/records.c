@@ -1,5 +1,4 @@
 /* audit, usage and metrics */
-#include <curl/curl.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -14,11 +13,10 @@ static char *selection_of(const struct args *args)
 	autobuffer struct buffer query = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		char *value = curl_easy_escape(NULL, text_field(args->named, names[i]), 0);
+		const char *value = text_field(args->named, names[i]);
 
-		if (value && *value)
-			buffer_printf(&query, "&%s=%s", names[i], value);
-		curl_free(value);
+		if (*value)
+			client_add_parameter(&query, names[i], value);
 	}
 	return xstrdup(buffer_text(&query));
 }

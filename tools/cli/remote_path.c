@@ -19,23 +19,13 @@ bool remote_path_parse(struct remote_path *remote, const char *operand, const js
 	return text_is_name(remote->sandbox, len, "-_.");
 }
 
-void remote_path_add_parameter(struct buffer *parameters, const char *name, const char *value)
-{
-	buffer_printf(parameters, "&%s=", name);
-	for (; *value; value++)
-		if (isalnum((uint8_t)*value) || strchr("/-_.", *value))
-			buffer_append(parameters, value, 1);
-		else
-			buffer_printf(parameters, "%%%02X", (uint8_t)*value);
-}
-
 char *remote_path_url(const struct remote_path *remote, const char *route, const char *parameters)
 {
 	autobuffer struct buffer query = { 0 };
 
-	remote_path_add_parameter(&query, "path", remote->path);
+	client_add_parameter(&query, "path", remote->path);
 	if (remote->user)
-		remote_path_add_parameter(&query, "user", remote->user);
+		client_add_parameter(&query, "user", remote->user);
 	return xasprintf("/v1/sandboxes/%s/files%s?%s%s", remote->sandbox, route, query.data + 1,
 			 parameters);
 }

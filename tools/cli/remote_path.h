@@ -14,5 +14,3 @@ struct remote_path {
 bool remote_path_parse(struct remote_path *remote, const char *operand, const json_t *command);
 /* For the route "/files" + route. parameters is "", or starts with '&'. The caller frees it. */
 char *remote_path_url(const struct remote_path *remote, const char *route, const char *parameters);
-/* Appends "&name=value", with the value escaped. */
-void remote_path_add_parameter(struct buffer *parameters, const char *name, const char *value);

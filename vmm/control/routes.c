@@ -374,5 +374,5 @@ void routes_handle(void *context, struct control_request *request, struct contro
 
 	logger_note_request(request, result < 0 ? err.text : NULL);
 	if (result < 0)
-		reply_with_fault(reply, 400, err.text);
+		reply_with_fault(reply, &err);
 }

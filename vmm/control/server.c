@@ -38,9 +38,16 @@ void reply_with_json(struct control_reply *reply, json_t *body)
 	set_body(reply, 200, body);
 }
 
-void reply_with_fault(struct control_reply *reply, unsigned status, const char *message)
+static void set_fault(struct control_reply *reply, unsigned status, const char *message, int code)
 {
-	set_body(reply, status, json_pack("{so}", "fault_message", json_from_text(message)));
+	set_body(reply, status,
+		 json_pack("{soso*}", "fault_message", json_from_text(message), "errno",
+			   code ? json_integer(code) : NULL));
+}
+
+void reply_with_fault(struct control_reply *reply, const struct error *cause)
+{
+	set_fault(reply, 400, cause->text, cause->code);
 }
 
 void server_init(struct server *server, int listen_fd, server_handler *handle, void *context)
@@ -99,7 +106,7 @@ static void handle_request(struct server *server, struct client *client,
 	if (descriptors_name(&client->fds, names, &err) < 0 ||
 	    (parser->body.len &&
 	     !(request.body = fields_parse(parser->body.data, parser->body.len, &err))))
-		reply_with_fault(reply, 400, err.text);
+		reply_with_fault(reply, &err);
 	else
 		server_handle(server, &request, reply);
 	json_decref(request.body);
@@ -178,7 +185,7 @@ static bool answer_next(struct server *server, struct client *client)
 
 	client->closing = step == HTTP_INVALID || !client->parser.keeps_alive;
 	if (step == HTTP_INVALID)
-		reply_with_fault(&reply, client->parser.error_status, client->parser.error);
+		set_fault(&reply, client->parser.error_status, client->parser.error, 0);
 	else
 		handle_request(server, client, &reply);
 	queue_reply(client, &reply);

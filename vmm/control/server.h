@@ -39,6 +39,6 @@ void server_announce(struct server *server, json_t *event);
 /* False once nobody could reach it any more. */
 bool server_is_open(const struct server *server);
 
-void reply_with_fault(struct control_reply *reply, unsigned status, const char *message);
+void reply_with_fault(struct control_reply *reply, const struct error *cause);
 /* Takes body over. */
 void reply_with_json(struct control_reply *reply, json_t *body);

@@ -109,7 +109,7 @@ static void forward(void *context, struct control_request *request, struct contr
 
 	paths_discard(&front->paths);
 	if (failed)
-		reply_with_fault(reply, 400, err.text);
+		reply_with_fault(reply, &err);
 	if (reply->status == 204 &&
 	    (text_equal(request->path, "/actions") || text_equal(request->path, "/snapshot/load")))
 		take_terminal(front);

@@ -217,7 +217,8 @@ int main(int argc, char **argv)
 	json_t *result = run(argc, argv, &report, &err);
 
 	if (result)
-		return report_line(&report, "result", result) < 0;
-	report_line(&report, "error", json_from_text(err.text));
+		return report_line(&report, json_pack("{so}", "result", result)) < 0;
+	report_line(&report, json_pack("{soso*}", "error", json_from_text(err.text), "errno",
+				       err.code == ENOSPC ? json_integer(ENOSPC) : NULL));
 	return 1;
 }

@@ -43,7 +43,7 @@ int patience_wait(struct patience *patience, const struct setback *setback, stru
 		xasprintf("%.*s; trying again in %" PRIu64 " s", (int)strcspn(err->text, ";"),
 			  err->text, (pause_ms + MS_PER_S - 1) / MS_PER_S);
 
-	report_line(patience->report, "progress", json_from_text(text));
+	report_line(patience->report, json_pack("{so}", "progress", json_from_text(text)));
 	poll(NULL, 0, pause_ms);
 	return 0;
 }

@@ -28,13 +28,13 @@ void report_progress(struct report *report, uint64_t done, uint64_t total)
 	autofree char *text =
 		xasprintf("%s: %" PRIu64 "%%", report->step, total ? done * 100 / total : 100);
 
-	report_line(report, "progress", json_from_text(text));
+	report_line(report, json_pack("{so}", "progress", json_from_text(text)));
 	report->quiet_until_ns = clock_deadline(PROGRESS_INTERVAL_MS);
 }
 
-int report_line(const struct report *report, const char *key, json_t *value)
+int report_line(const struct report *report, json_t *fields)
 {
-	autojson json_t *object = json_pack("{so}", key, value);
+	autojson json_t *object = fields;
 	autofree char *text = json_dumps(object, JSON_COMPACT);
 
 	if (!text)

@@ -13,5 +13,5 @@ struct report {
 void report_step(struct report *report, const char *format, ...) printf_like(2, 3);
 /* Cheap to call often: it writes a few lines a second at most. */
 void report_progress(struct report *report, uint64_t done, uint64_t total);
-/* Writes {key: value}, and takes value over. */
-int report_line(const struct report *report, const char *key, json_t *value);
+/* Takes fields over. */
+int report_line(const struct report *report, json_t *fields);

@@ -26,7 +26,11 @@ int volume_check(errcode_t code, const char *operation, struct error *err)
 	if (!code)
 		return 0;
 	initialize_ext2_error_table();
-	return error_set(err, 0, "%s: %s; " REMEDY_SPACE, operation, error_message(code));
+	error_set(err, 0, "%s: %s; " REMEDY_SPACE, operation, error_message(code));
+	/* libext2fs calls some failed writes short, and leaves their cause in errno. */
+	if (code == ENOSPC || (code == EXT2_ET_SHORT_WRITE && errno == ENOSPC))
+		err->code = ENOSPC;
+	return -1;
 }
 
 static uint64_t divide_up(uint64_t value, uint64_t by)
