@@ -1,2 +1,2 @@
-DEVICE_SOURCES := $(wildcard devices/*.c)
+DEVICE_SOURCES := $(wildcard devices/*/*.c)
 SOURCES += $(DEVICE_SOURCES)

@@ -1,4 +1,4 @@
-AGENT_SOURCES := $(wildcard guest-agent/*.c)
+AGENT_SOURCES := $(wildcard guest-agent/*.c guest-agent/*/*.c)
 SOURCES += $(AGENT_SOURCES)
 
 build/bin/sbx-agent: $(call objects,$(AGENT_SOURCES)) build/libsbx.a

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "guest-agent/boot.h"
-#include "guest-agent/firewall.h"
-#include "guest-agent/host_socket.h"
-#include "guest-agent/late_cpus.h"
-#include "guest-agent/preload.h"
+#include "guest-agent/base/host_socket.h"
+#include "guest-agent/boot/boot.h"
+#include "guest-agent/boot/late_cpus.h"
+#include "guest-agent/boot/preload.h"
+#include "guest-agent/net/firewall.h"
 #include "guest-agent/session.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"

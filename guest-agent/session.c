@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "guest-agent/command_report.h"
+#include "guest-agent/commands/command_report.h"
+#include "guest-agent/commands/terminal.h"
 #include "guest-agent/start.h"
-#include "guest-agent/terminal.h"
-#include "guest-agent/worker.h"
+#include "guest-agent/tasks.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -202,8 +202,8 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
 		reply_error(session, WIRE_BUSY,
 			    "256 file requests are in progress already; wait for one to end");
-	} else if ((pid = worker_start(session->fd, &session->received, &session->sending,
-				       &defaults)) < 0) {
+	} else if ((pid = tasks_start(session->fd, &session->received, &session->sending,
+				      &defaults)) < 0) {
 		room_explain(&agent->workload.room, errno, &err);
 		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
 	} else {
@@ -257,7 +257,7 @@ static void on_request(struct agent *agent, struct session *session, const struc
 		on_command_request(agent, session, frame);
 		break;
 	default:
-		if (worker_serves(frame->type))
+		if (tasks_include(frame->type))
 			hand_to_worker(agent, session, frame->type);
 		else
 			reply_error(session, WIRE_INVALID, WIRE_UNKNOWN_REQUEST);

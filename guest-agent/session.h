@@ -1,11 +1,11 @@
 /* One connection from the host. Its requests are answered in order; closing it ends no command. */
 #pragma once
 
-#include "guest-agent/command.h"
-#include "guest-agent/history.h"
-#include "guest-agent/identity.h"
-#include "guest-agent/network.h"
-#include "guest-agent/tunnels.h"
+#include "guest-agent/commands/command.h"
+#include "guest-agent/commands/history.h"
+#include "guest-agent/identity/identity.h"
+#include "guest-agent/net/network.h"
+#include "guest-agent/net/tunnels.h"
 
 struct agent {
 	struct identity identity;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "guest-agent/secret_files.h"
-#include "guest-agent/spawn.h"
+#include "guest-agent/commands/spawn.h"
+#include "guest-agent/identity/secret_files.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 

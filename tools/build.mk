@@ -18,7 +18,7 @@ build/lab/initramfs: tools/labkit/init build/lab/hold-vm firmware/make-initramfs
 
 TARGETS += build/lab/initramfs
 
-CLI_SOURCES := $(wildcard tools/cli/*.c)
+CLI_SOURCES := $(wildcard tools/cli/*.c tools/cli/*/*.c tools/cli/*/*/*.c)
 SOURCES += $(CLI_SOURCES)
 
 build/bin/sbx: $(call objects,$(CLI_SOURCES)) build/libsbx.a

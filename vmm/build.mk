@@ -1,4 +1,4 @@
-VMM_SOURCES := $(wildcard vmm/*.c vmm/control/*.c vmm/front/*.c vmm/jail/*.c vmm/arch/$(ARCH)/*.c)
+VMM_SOURCES := $(wildcard vmm/*.c vmm/*/*.c vmm/arch/$(ARCH)/*.c)
 SOURCES += $(VMM_SOURCES) vmm/jail/generator/main.c
 POLICY_OBJECTS := $(call objects,vmm/jail/policy.c vmm/arch/$(ARCH)/policy.c)
 

@@ -1,13 +1,13 @@
 #include "vmm/describe.h"
 
-#include "devices/balloon.h"
-#include "devices/blk.h"
-#include "devices/net.h"
-#include "devices/rng.h"
-#include "devices/vsock.h"
+#include "devices/virtio/balloon.h"
+#include "devices/virtio/blk.h"
+#include "devices/virtio/net.h"
+#include "devices/virtio/rng.h"
+#include "devices/virtio/vsock.h"
 #include "lib/base/version.h"
-#include "vmm/arch.h"
 #include "vmm/control/routes.h"
+#include "vmm/vm/arch.h"
 
 static json_t *describe_devices(void)
 {

@@ -1,10 +1,12 @@
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
+#include "vmm/control/monitor.h"
+#include "vmm/describe.h"
 #include "vmm/front/front.h"
-#include "vmm/monitor.h"
 
 /* Each vsock connection and each interrupt line takes a descriptor. */
 static void raise_descriptor_limit(void)
@@ -30,6 +32,11 @@ int main(int argc, char **argv)
 		log_line("%s; see sbx-vmm --help", err.text);
 	if (parsed <= 0)
 		return parsed < 0 ? EXIT_USAGE : 0;
+	if (options.only_describes) {
+		json_dumpf(describe_surface(), stdout, JSON_INDENT(2));
+		putchar('\n');
+		return 0;
+	}
 
 	fill_standard_descriptors();
 	raise_descriptor_limit();

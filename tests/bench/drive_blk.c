@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#include "devices/blk.h"
+#include "devices/virtio/blk.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"

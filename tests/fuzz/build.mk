@@ -9,10 +9,11 @@ SOURCES += $(FUZZ_SOURCES)
 FUZZ_SHARED := $(wildcard tests/fuzz/*.c) $(LIB_SOURCES)
 FUZZ_MONITOR := $(FUZZ_SHARED) $(wildcard tests/fuzz/monitor/*.c tests/unit/rig/*.c) \
 	$(DEVICE_SOURCES) $(FIRMWARE_SOURCES) $(filter-out vmm/front/% vmm/jail/% %/policy.c \
-	vmm/describe.c vmm/main.c vmm/monitor.c vmm/options.c,$(VMM_SOURCES))
+	vmm/describe.c vmm/main.c vmm/control/monitor.c vmm/config/options.c,$(VMM_SOURCES))
 FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
 	$(filter-out api/main.c,$(API_SOURCES)) \
-	$(patsubst %,api/programs/inspect/%.c,dns_records keys spf tag_lists token)
+	$(patsubst %,api/programs/inspect/%.c,dns/dns_records mail/spf mail/tag_lists \
+	token/keys token/token)
 
 # A function named __wrap_NAME takes the place of NAME for callers in other files.
 fuzz_wraps = $(shell grep -ho '__wrap_[a-z_]*' $(filter tests/fuzz/%,$(1)) | sort -u | \

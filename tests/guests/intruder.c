@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "devices/loop.h"
+#include "devices/base/loop.h"
 #include "lib/base/macros.h"
 #include "lib/base/text.h"
 #include "lib/base/unixsock.h"

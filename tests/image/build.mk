@@ -11,7 +11,7 @@ build/tests/sbx-image-sanitized: $(call sanitized_objects,$(IMAGE_SOURCES) $(IMA
 	$(call step,LINK) $(CC) $(SANITIZERS) -o $@ $^ $(IMAGE_LIBS)
 
 build/tests/fuzz-unpack: tests/image/fuzz_unpack.c $(filter-out %/confine.c,$(IMAGE_PARTS)) \
-		$(IMAGE_LIB_SOURCES) $(wildcard api/programs/image/*.h)
+		$(IMAGE_LIB_SOURCES) $(wildcard api/programs/image/*/*.h)
 	$(call step,LINK) clang $(LANGUAGE) $(SANITIZERS) -fsanitize=fuzzer -O1 -g -o $@ \
 		$(filter %.c,$^) $(IMAGE_LIBS)
 

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "api/programs/image/unpack.h"
+#include "api/programs/image/unpack/unpack.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "api/programs/image/confine.h"
-#include "api/programs/image/registry.h"
+#include "api/programs/image/pull/registry.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 

@@ -1,5 +1,5 @@
 /* For any address and any length, ram_span gives NULL or that very span, inside one region. */
-#include "devices/ram.h"
+#include "devices/base/ram.h"
 
 #include "tests/proofs/proof.h"
 

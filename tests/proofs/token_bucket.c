@@ -1,5 +1,5 @@
 /* By induction: a new bucket is sound, and each call keeps a sound one so without overflowing. */
-#include "devices/token_bucket.c" /* NOLINT(bugprone-suspicious-include) */
+#include "devices/virtio/token_bucket.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "tests/proofs/proof.h"
 

@@ -7,7 +7,7 @@
  */
 #include <string.h>
 
-#include "devices/virtq.h"
+#include "devices/virtio/virtq.h"
 #include "tests/proofs/proof.h"
 
 struct vring_desc nondet_descriptor(void);
@@ -69,7 +69,7 @@ static void hop_to_anything(struct vring_desc *to, const void *from, size_t len)
 #define memcpy hop_to_anything
 #define ram_span any_span
 
-#include "devices/virtq.c" /* NOLINT(bugprone-suspicious-include) */
+#include "devices/virtio/virtq.c" /* NOLINT(bugprone-suspicious-include) */
 
 int main(void)
 {

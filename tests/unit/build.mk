@@ -1,13 +1,12 @@
-RIG_SOURCES := $(wildcard tests/unit/rig/*.c)
-UNIT_SOURCES := $(wildcard tests/unit/*.c) $(RIG_SOURCES)
+UNIT_SOURCES := $(wildcard tests/unit/*.c tests/unit/*/*.c)
 SOURCES += $(UNIT_SOURCES)
 
 UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
-	tools/cli/dotenv.c api/model/addresses.c api/store/seal.c \
-	api/webhook/retry.c api/net/dns_message.c $(wildcard api/net/dns_answer.c) \
-	$(wildcard api/secrets/telltales.c $(addprefix guest-agent/,secret_search.c key_formats.c package_files.c history_names.c)) \
-	$(addprefix vmm/,record.c memory.c memory_save.c pagemap.c \
-	arch/x86_64/loader.c arch/x86_64/cpuid.c)
+	tools/cli/io/dotenv.c api/model/addresses.c api/store/seal.c \
+	api/webhook/retry.c api/net/dns_message.c api/net/dns_answer.c api/secrets/telltales.c \
+	$(addprefix guest-agent/scrub/,secret_search.c key_formats.c package_files.c) \
+	guest-agent/commands/history_names.c $(wildcard vmm/memory/*.c) \
+	$(addprefix vmm/,base/record.c arch/x86_64/loader.c arch/x86_64/cpuid.c)
 # Debian 12's shared liburing lacks the calls that restrict a ring.
 UNIT_LIBS = $(LLHTTP_OBJECTS) $(LLHTTP_LIBS) -l:liburing.a -ljansson -lcrypto -levent_extra \
 	$(shell pkg-config --libs check)
@@ -44,6 +43,6 @@ test-tsan: build/tests/unit-tsan
 	@CK_RUN_SUITE=threads TSAN_OPTIONS=halt_on_error=1 tests/unit/run setarch -R $<
 
 coverage: build/tests/unit-coverage
-	@rm -f build/coverage/devices/*.gcda
+	@rm -f build/coverage/devices/*/*.gcda
 	@tests/unit/run $<
-	@tests/unit/report-coverage 90 build/coverage/devices $(DEVICE_SOURCES)
+	@tests/unit/report-coverage 90 $(DEVICE_SOURCES:%.c=build/coverage/%.o)

@@ -10,7 +10,7 @@
 #include "lib/base/printable.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/commands/commands.h"
 
 #define ANY INT_MAX
 

@@ -1,7 +1,7 @@
 #include "vmm/control/balloon_routes.h"
 
-#include "vmm/config_json.h"
-#include "vmm/vm_devices.h"
+#include "vmm/config/config_json.h"
+#include "vmm/vm/vm_devices.h"
 
 /* In the order of their tags. */
 static const char *const statistic_names[BALLOON_STATISTICS_MAX] = {

@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-#include "vmm/options.h"
+#include "vmm/config/options.h"
 
 /* Takes status over; it may be NULL. A pause of a VM that is paused is no event. */
 static void announce(struct server *server, const char *name, json_t *status)

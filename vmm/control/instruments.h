@@ -1,8 +1,8 @@
 /* Settings for those who watch a VM. They belong to one monitor, and are in no snapshot. */
 #pragma once
 
+#include "vmm/control/monitor.h"
 #include "vmm/control/server.h"
-#include "vmm/monitor.h"
 
 /*
  * Finishes f, and replaces *fd with the descriptor of that name if one came. Writes to it append,

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "vmm/left_out.h"
+#include "vmm/config/left_out.h"
 
 /* id_field is NULL for the vsock device, of which there is only one. */
 static int add_override(struct load_request *load, json_t *object, const char *prefix,

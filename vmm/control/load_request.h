@@ -1,8 +1,8 @@
 /* The body of PUT /snapshot/load, which both the front and the VM process read. */
 #pragma once
 
-#include "vmm/config.h"
-#include "vmm/memory.h"
+#include "vmm/config/config.h"
+#include "vmm/memory/memory.h"
 
 struct override {
 	char name[DESCRIPTOR_NAME_SIZE]; /* of the descriptor: drive:ID, net:ID or vsock */

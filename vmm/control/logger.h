@@ -1,8 +1,8 @@
 /* The VM process's log, in Firecracker's format once PUT /logger has asked for that. */
 #pragma once
 
+#include "vmm/control/monitor.h"
 #include "vmm/control/server.h"
-#include "vmm/monitor.h"
 
 int logger_put(struct monitor *monitor, struct control_request *request, struct error *err);
 /* With the fault_message, if it was refused. */

@@ -7,7 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "vmm/control/instruments.h"
-#include "vmm/vm_devices.h"
+#include "vmm/vm/vm_devices.h"
 
 #define PERIOD_S 60
 

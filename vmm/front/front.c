@@ -11,10 +11,10 @@
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "vmm/config_json.h"
+#include "vmm/config/config_json.h"
 #include "vmm/control/events.h"
+#include "vmm/control/monitor.h"
 #include "vmm/front/paths.h"
-#include "vmm/monitor.h"
 
 #define STOP_GRACE_S 5
 

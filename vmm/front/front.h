@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "vmm/options.h"
+#include "vmm/config/options.h"
 
 /* Gives the exit status, which is the VM process's. */
 int front_run(const struct options *options);

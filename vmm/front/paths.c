@@ -10,11 +10,11 @@
 #include "lib/base/fdio.h"
 #include "lib/base/text.h"
 #include "lib/proto/http.h"
+#include "vmm/base/record.h"
+#include "vmm/base/tap.h"
+#include "vmm/config/options.h"
 #include "vmm/control/load_request.h"
-#include "vmm/memory.h"
-#include "vmm/options.h"
-#include "vmm/record.h"
-#include "vmm/tap.h"
+#include "vmm/memory/memory.h"
 
 void paths_init(struct paths *paths)
 {

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "devices/vsock.h"
+#include "devices/virtio/vsock.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 

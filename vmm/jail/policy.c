@@ -10,8 +10,8 @@
 #include <sys/prctl.h>
 
 #include "lib/base/macros.h"
-#include "vmm/pagemap.h"
-#include "vmm/pre_fault.h"
+#include "vmm/memory/pagemap.h"
+#include "vmm/memory/pre_fault.h"
 
 const char *const role_names[ROLE_COUNT] = { "setup", "control", "io", "vcpu" };
 

@@ -1,4 +1,4 @@
-IMAGE_SOURCES := $(wildcard api/programs/image/*.c)
+IMAGE_SOURCES := $(wildcard api/programs/image/*.c api/programs/image/*/*.c)
 IMAGE_LIBS := -larchive -lext2fs -lcom_err -lz -lzstd -llzma -lcurl -lcrypto -ljansson -lseccomp
 SOURCES += $(IMAGE_SOURCES)
 

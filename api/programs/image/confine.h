@@ -1,7 +1,7 @@
 /* Leaves this process nothing but its open descriptors, memory and a bounded amount of CPU time. */
 #pragma once
 
-#include "api/programs/image/options.h"
+#include "api/programs/image/base/options.h"
 #include "lib/base/error.h"
 
 int confine(const struct options *options, struct error *err);

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "api/programs/image/confine.h"
-#include "api/programs/image/pull.h"
-#include "api/programs/image/tar.h"
-#include "api/programs/image/unpack.h"
+#include "api/programs/image/formats/tar.h"
+#include "api/programs/image/pull/pull.h"
+#include "api/programs/image/unpack/unpack.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "api/programs/inspect/confine.h"
-#include "api/programs/inspect/inspection.h"
+#include "api/programs/inspect/base/confine.h"
+#include "api/programs/inspect/base/inspection.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"

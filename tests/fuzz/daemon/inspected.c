@@ -1,8 +1,8 @@
 /* What an inspection reads from a stranger: as a DNS answer, each mail record, and a token. */
 #include "api/model/report.h"
-#include "api/programs/inspect/dns_records.h"
-#include "api/programs/inspect/mail_records.h"
-#include "api/programs/inspect/token.h"
+#include "api/programs/inspect/dns/dns_records.h"
+#include "api/programs/inspect/mail/mail_records.h"
+#include "api/programs/inspect/token/token.h"
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
 #include "tests/fuzz/fuzz.h"

@@ -8,9 +8,9 @@
 
 #include "tests/fuzz/http_client.h"
 #include "tests/fuzz/monitor/saved_vm.h"
-#include "vmm/config_json.h"
+#include "vmm/config/config_json.h"
+#include "vmm/control/monitor.h"
 #include "vmm/control/routes.h"
-#include "vmm/monitor.h"
 
 #define READ_SIZE 2048
 #define PIECES_MAX 32

@@ -6,8 +6,8 @@
 #include "lib/base/alloc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/monitor/kernels.h"
-#include "vmm/config_json.h"
-#include "vmm/snapshot.h"
+#include "vmm/config/config_json.h"
+#include "vmm/snapshot/snapshot.h"
 
 static const char document[] =
 	"{\"machine-config\": {\"vcpu_count\": 1, \"mem_size_mib\": 2}, \"boot-source\": {},"

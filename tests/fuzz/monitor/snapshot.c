@@ -2,11 +2,11 @@
  * Any state file or working set. The first byte says which, and whether the rest is the file or
  * gets a good checksum.
  */
-#include "vmm/snapshot.h"
+#include "vmm/snapshot/snapshot.h"
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/monitor/saved_vm.h"
-#include "vmm/record.h"
+#include "vmm/base/record.h"
 
 #define TURNS 3
 

@@ -3,8 +3,8 @@
 #include <linux/virtio_net.h>
 #include <sys/socket.h>
 
-#include "devices/net.h"
-#include "devices/vsock.h"
+#include "devices/virtio/net.h"
+#include "devices/virtio/vsock.h"
 #include "tests/fuzz/monitor/device.h"
 
 #define PARTS_MAX (VIRTQ_SIZE_MAX + 4)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "devices/net.h"
-#include "devices/vsock.h"
+#include "devices/virtio/net.h"
+#include "devices/virtio/vsock.h"
 #include "lib/base/clock.h"
 
 uint64_t driver_offered_features(struct rig *rig)

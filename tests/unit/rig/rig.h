@@ -7,9 +7,9 @@
 #include <semaphore.h>
 #include <sys/un.h>
 
-#include "devices/limiter.h"
-#include "devices/virtio_mmio.h"
-#include "devices/virtio_pci.h"
+#include "devices/virtio/limiter.h"
+#include "devices/virtio/virtio_mmio.h"
+#include "devices/virtio/virtio_pci.h"
 #include "tests/unit/rig/require.h"
 
 #define RIG_RAM_SIZE (32 * MIB)

@@ -3,7 +3,7 @@
 
 #include <linux/virtio_vsock.h>
 
-#include "devices/vsock.h"
+#include "devices/virtio/vsock.h"
 #include "tests/unit/rig/driver.h"
 
 #define GUEST_PORT 1024

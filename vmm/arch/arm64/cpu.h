@@ -1,7 +1,7 @@
 /* The vCPUs' features and registers. */
 #pragma once
 
-#include "vmm/vm.h"
+#include "vmm/vm/vm.h"
 
 /* Resets every vCPU with this host's features. The others stay off until PSCI starts them. */
 int cpu_init_all(struct vm *vm, struct error *err);

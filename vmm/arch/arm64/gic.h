@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "vmm/vm.h"
+#include "vmm/vm/vm.h"
 
 /* Once all vCPUs exist: they get their redistributors in the order that they were made. */
 int gic_create(struct vm *vm, struct error *err);

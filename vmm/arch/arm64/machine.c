@@ -9,7 +9,7 @@
 #include "vmm/arch/arm64/gic.h"
 #include "vmm/arch/arm64/layout.h"
 #include "vmm/arch/arm64/rtc.h"
-#include "vmm/vm_devices.h"
+#include "vmm/vm/vm_devices.h"
 
 #define MMIO_WINDOW_SIZE (VM_DEVICES_MAX * VIRTIO_MMIO_SIZE)
 #define REDISTRIBUTORS_SIZE (VCPUS_MAX * REDISTRIBUTOR_SIZE)

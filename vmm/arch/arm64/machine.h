@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vmm/arch.h"
+#include "vmm/vm/arch.h"
 
 struct arch_vm {
 	int gic_fd;

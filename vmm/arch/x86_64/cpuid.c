@@ -6,7 +6,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
-#include "vmm/vm.h"
+#include "vmm/vm/vm.h"
 
 #define LEAF_FEATURES 1
 #define LEAF_INTEL_CACHES 4

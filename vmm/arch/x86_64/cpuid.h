@@ -3,7 +3,7 @@
 
 #include <linux/kvm.h>
 
-#include "vmm/config.h"
+#include "vmm/config/config.h"
 
 #define CPUID_ENTRIES_MAX 256
 

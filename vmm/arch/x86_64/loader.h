@@ -4,7 +4,7 @@
 #include <asm/bootparam.h>
 #include <stdbool.h>
 
-#include "devices/ram.h"
+#include "devices/base/ram.h"
 #include "lib/base/error.h"
 
 struct loaded_kernel {

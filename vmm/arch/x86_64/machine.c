@@ -9,7 +9,7 @@
 #include "lib/base/log.h"
 #include "vmm/arch/x86_64/cpuid.h"
 #include "vmm/arch/x86_64/layout.h"
-#include "vmm/vm_devices.h"
+#include "vmm/vm/vm_devices.h"
 
 #define PCI_ADDRESS_ENABLE BIT(31)
 #define PVPANIC_PANICKED 1

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/keyboard.h"
-#include "vmm/arch.h"
+#include "devices/legacy/keyboard.h"
+#include "vmm/vm/arch.h"
 
 struct arch_vm {
 	uint32_t pci_address;

@@ -5,7 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
-#include "vmm/vm.h"
+#include "vmm/vm/vm.h"
 
 #define MSR_TSC 0x10
 #define MSR_MISC_ENABLE 0x1a0

@@ -1,0 +1,168 @@
+#include "guest-agent/commands/spawn.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "guest-agent/base/home_path.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+enum {
+	EXIT_SETUP = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+/* Everything below runs in the child, which ends in exec or exit, and so frees nothing. */
+
+void spawn_drop_agent_settings(void)
+{
+	sigset_t none;
+
+	signal(SIGPIPE, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+char *spawn_setting(const struct wire_frame *request, const struct wire_frame *defaults,
+		    enum wire_tag tag)
+{
+	return wire_get_text(request, tag) ?: wire_get_text(defaults, tag);
+}
+
+static void become_user(const char *user, struct account *account)
+{
+	struct error err;
+
+	if (account_find(user, account, &err) == 0) {
+		/* Or the command could not open /dev/stdout again. */
+		for (int fd = 0; fd < 3 && account->uid; fd++)
+			if (lseek(fd, 0, SEEK_CUR) < 0 && fchown(fd, account->uid, -1) < 0)
+				log_line("hand over a pipe: %m");
+		if (account_become(account, &err) == 0)
+			return;
+	}
+	log_line("%s", err.text);
+	_exit(EXIT_SETUP);
+}
+
+static void put_variables(const struct wire_frame *frame)
+{
+	struct wire_field field;
+
+	for (size_t cursor = 0; wire_next(frame, WIRE_TAG_ENV, &cursor, &field);)
+		putenv(xstrndup(field.data, field.len));
+}
+
+/* A relative one starts from the sandbox's own, which a missing home leaves at the root. */
+static void enter_directory(const struct spawn *spawn, const struct account *account)
+{
+	char *given = wire_get_text(spawn->exec, WIRE_TAG_CWD);
+	struct error err;
+
+	home_path_enter_default(account, spawn->defaults);
+	if (!given)
+		return;
+
+	char *directory = home_path_expand(given, getenv("HOME") ?: account->home, &err);
+
+	if (directory && chdir(directory) == 0)
+		return;
+	if (directory)
+		error_set(&err, errno, "change to the directory %s", directory);
+	log_line("%s", err.text);
+	_exit(EXIT_SETUP);
+}
+
+static void execute(const struct wire_frame *exec)
+{
+	char **argv = xcalloc(exec->len / 6 + 1, sizeof(char *)); /* a field is 6 bytes or more */
+	struct wire_field field;
+	size_t count = 0;
+
+	for (size_t cursor = 0; wire_next(exec, WIRE_TAG_ARG, &cursor, &field);)
+		argv[count++] = xstrndup(field.data, field.len);
+	if (!count)
+		_exit(EXIT_SETUP);
+	execvp(argv[0], argv);
+
+	bool missing = errno == ENOENT;
+
+	if (missing && !strchr(argv[0], '/'))
+		log_line("%s: command not found", argv[0]);
+	else if (errno == EAGAIN)
+		log_line(
+			"%s: its user has reached the limit of %ld processes and threads; end some "
+			"with 'sbx kill -s KILL', or as root",
+			argv[0], sysconf(_SC_CHILD_MAX));
+	else
+		log_line("%s: %m", argv[0]);
+	_exit(missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void run_child(const struct spawn *spawn)
+{
+	bool has_terminal = spawn->exec->type == WIRE_EXEC_TERMINAL;
+	struct account account;
+
+	for (int fd = 0; fd < 3; fd++)
+		dup2(spawn->stdio[fd], fd);
+	log_init("sbx", false);
+	setsid();
+	if (has_terminal)
+		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+	spawn_drop_agent_settings();
+	become_user(spawn_setting(spawn->exec, spawn->defaults, WIRE_TAG_USER), &account);
+	clearenv();
+	setenv("PATH", SPAWN_DEFAULT_PATH, 1);
+	setenv("HOME", account.home, 1);
+	if (account.name)
+		setenv("USER", account.name, 1);
+	if (has_terminal)
+		setenv("TERM", "xterm-256color", 1);
+	put_variables(spawn->defaults);
+	put_variables(spawn->exec);
+	enter_directory(spawn, &account);
+	execute(spawn->exec);
+}
+
+/* Born in its cgroup: moving a process there afterwards waits for an RCU grace period. */
+static pid_t fork_into(int cgroup_fd)
+{
+	struct clone_args args = { CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = cgroup_fd };
+
+	return syscall(SYS_clone3, &args, sizeof(args));
+}
+
+pid_t spawn_process(const struct spawn *spawn)
+{
+	pid_t pid = fork_into(spawn->cgroup_fd);
+
+	if (pid == 0)
+		run_child(spawn);
+	return pid;
+}
+
+pid_t spawn_service(const char *const argv[], int fd, int cgroup_fd)
+{
+	pid_t pid = fork_into(cgroup_fd);
+
+	if (pid != 0)
+		return pid;
+	if (fd >= 0) {
+		dup2(fd, STDIN_FILENO);
+		dup2(fd, STDOUT_FILENO);
+		fcntl(fd, F_SETFL, 0);
+	}
+	setsid();
+	spawn_drop_agent_settings();
+	execve(argv[0], (char *const *)argv, (char *[]){ "PATH=" SPAWN_DEFAULT_PATH, NULL });
+	log_line("run %s: %m", argv[0]);
+	_exit(EXIT_CANNOT_RUN);
+}

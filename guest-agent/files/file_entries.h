@@ -1,0 +1,12 @@
+/* Requests about the names in directories. */
+#pragma once
+
+#include "guest-agent/base/worker.h"
+
+worker_task file_entries_list, file_entries_stat, file_entries_move, file_entries_remove;
+worker_task file_entries_make_directory;
+
+/* The request's permission bits. */
+mode_t file_entries_mode(const struct worker *worker, mode_t fallback);
+/* Makes the missing directories above path. */
+int file_entries_make_parents(const char *path, struct error *err);

@@ -1,6 +1,0 @@
-/* The guest's processes, from /proc. The kernel's own threads are left out. */
-#pragma once
-
-#include "guest-agent/worker.h"
-
-worker_task processes_report;

@@ -1,0 +1,107 @@
+#include "guest-agent/tasks.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include "guest-agent/base/home_path.h"
+#include "guest-agent/commands/metrics.h"
+#include "guest-agent/commands/processes.h"
+#include "guest-agent/commands/spawn.h"
+#include "guest-agent/files/file_content.h"
+#include "guest-agent/files/file_entries.h"
+#include "guest-agent/net/ssh.h"
+#include "guest-agent/scrub/scrub.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
+
+/* Only the second call tells of a write that has failed. */
+static int sync_disks(struct worker *worker, struct error *err)
+{
+	autoclose int root = open("/", O_RDONLY | O_CLOEXEC);
+
+	sync();
+	return syncfs(root) < 0 ? error_set(err, errno, "write the disk") : 0;
+}
+
+static worker_task *const tasks[] = {
+	[WIRE_SYNC] = sync_disks,
+	[WIRE_READ_FILE] = file_content_read,
+	[WIRE_WRITE_FILE] = file_content_write,
+	[WIRE_PACK_TREE] = file_content_pack,
+	[WIRE_UNPACK_TREE] = file_content_unpack,
+	[WIRE_LIST_FILES] = file_entries_list,
+	[WIRE_STAT_FILE] = file_entries_stat,
+	[WIRE_MOVE_FILE] = file_entries_move,
+	[WIRE_REMOVE_FILE] = file_entries_remove,
+	[WIRE_MAKE_DIRECTORY] = file_entries_make_directory,
+	[WIRE_METRICS] = metrics_report,
+	[WIRE_LIST_PROCESSES] = processes_report,
+	[WIRE_AUTHORIZE_KEY] = ssh_authorize_key,
+	[WIRE_SCRUB] = scrub_disk,
+};
+
+bool tasks_include(enum wire_type type)
+{
+	return type < ARRAY_SIZE(tasks) && tasks[type];
+}
+
+static char *take_path(const struct worker *worker, enum wire_tag tag, const char *home,
+		       struct error *err)
+{
+	autofree char *given = wire_get_text(&worker->request, tag);
+
+	return home_path_expand(given ?: "", home, err);
+}
+
+static int perform(struct worker *worker, const struct wire_frame *defaults, struct error *err)
+{
+	enum wire_type type = worker->request.type;
+	struct account account;
+
+	/* These must work even if the image's user does not exist. */
+	if (type == WIRE_SYNC || type == WIRE_METRICS || type == WIRE_LIST_PROCESSES ||
+	    type == WIRE_AUTHORIZE_KEY || type == WIRE_SCRUB)
+		return tasks[type](worker, err);
+
+	autofree char *user = spawn_setting(&worker->request, defaults, WIRE_TAG_USER);
+	autofree char *home = home_path_variable(defaults);
+
+	if (account_find(user, &account, err) < 0 ||
+	    !(worker->path = take_path(worker, WIRE_TAG_PATH, home ?: account.home, err)) ||
+	    !(worker->new_path = take_path(worker, WIRE_TAG_NEW_PATH, home ?: account.home, err)) ||
+	    account_become(&account, err) < 0)
+		return -1;
+	if (home_path_enter_default(&account, defaults) < 0 && chdir("/") < 0)
+		return error_set(err, errno, "change to the root directory");
+	return tasks[type](worker, err);
+}
+
+pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *unsent,
+		  const struct wire_frame *defaults)
+{
+	pid_t pid = fork();
+
+	if (pid != 0)
+		return pid;
+
+	struct worker worker = { .fd = fd, .out = *unsent };
+	struct error err;
+
+	/* A command's input would not end while a copy of its pipe was open here. */
+	close_all_but(&fd, 1);
+	fcntl(fd, F_SETFL, 0);
+	spawn_drop_agent_settings();
+	/* When memory runs out, it is the last to be killed. */
+	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-999");
+	signal(SIGPIPE, SIG_IGN); /* so that a host that has gone is an error like any other */
+
+	size_t used = wire_parse(received->data, received->len, &worker.request, &err);
+
+	buffer_append(&worker.received, received->data + used, received->len - used);
+	if (perform(&worker, defaults, &err) < 0) {
+		worker_send_error(&worker, &err);
+		_exit(1);
+	}
+	worker_send_ok(&worker);
+	_exit(0);
+}

@@ -1,0 +1,28 @@
+/* Each gives the exit status, or -1 with an error for main to print. */
+#pragma once
+
+#include "tools/cli/local/connect.h"
+#include "tools/cli/options/args.h"
+
+#define EXIT_USAGE 2
+/* For the commands that follow one in a sandbox, every other status may be that one's. */
+#define EXIT_OWN_FAILURE 125
+
+typedef int command_function(struct args *args, struct error *err);
+
+command_function command_up, command_down, command_doctor;
+command_function command_run, command_exec, command_shell, command_attach;
+command_function command_commands, command_kill, command_cp, command_files, command_top;
+command_function command_new, command_fork, command_ls, command_rm;
+command_function command_pause, command_stop, command_resume, command_extend;
+command_function command_snapshot, command_image;
+command_function command_net, command_host, command_unhost, command_ssh;
+command_function command_info, command_logs, command_kernel;
+command_function command_env, command_key, command_webhook, command_account, command_retention;
+command_function command_dashboard, command_desktop;
+command_function command_mcp, command_execute, command_inspect;
+command_function command_audit, command_usage, command_metrics;
+
+/* Posts to a route under the sandbox, or deletes that for "". Gives the answer. */
+json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
+		       struct error *err);

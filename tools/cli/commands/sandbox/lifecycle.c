@@ -1,0 +1,161 @@
+/* new, fork, pause, stop, resume, extend and rm */
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "tools/cli/client/client.h"
+#include "tools/cli/commands/commands.h"
+#include "tools/cli/commands/show.h"
+
+static int keep_created(void *sandboxes, json_t *event, struct error *err)
+{
+	if (text_equal(text_field(event, "type"), "created"))
+		json_array_append(sandboxes, json_object_get(event, "sandbox"));
+	return 0;
+}
+
+static void report_reason(const json_t *sandbox)
+{
+	if (*text_field(sandbox, "stateReason"))
+		log_line("sandbox %s: %s", text_field(sandbox, "id"),
+			 text_field(sandbox, "stateReason"));
+}
+
+static int create(struct args *args, const char *path, bool is_fork, struct error *err)
+{
+	autojson json_t *sandboxes = json_array();
+	struct call call = { "POST",
+			     path,
+			     args->sandbox,
+			     .on_event = keep_created,
+			     .context = sandboxes,
+			     .idempotency_key = json_string_value(
+				     json_object_get(args->named, "idempotency-key")) };
+	struct client client;
+	json_t *sandbox;
+	size_t i;
+
+	json_object_set(args->sandbox, "env", args->env);
+	if (client_connect(&client, err) < 0 || client_call(&client, &call, err) < 0)
+		return -1;
+	if (!json_array_size(sandboxes))
+		return error_set(err, 0, "the daemon's answer ended early");
+	json_array_foreach(sandboxes, i, sandbox) {
+		report_reason(sandbox);
+		if (!args->json)
+			puts(text_field(sandbox, "id"));
+	}
+	if (args->json)
+		print_json(is_fork ? sandboxes : json_array_get(sandboxes, 0));
+	return 0;
+}
+
+int command_new(struct args *args, struct error *err)
+{
+	return create(args, "/v1/sandboxes", false, err);
+}
+
+int command_fork(struct args *args, struct error *err)
+{
+	autofree char *path = client_sandbox_path(args->operands[0], "/fork", err);
+
+	return path ? create(args, path, true, err) : -1;
+}
+
+json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
+		       struct error *err)
+{
+	json_t *sandbox =
+		client_ask_sandbox(client, *route ? "POST" : "DELETE", id, route, body, err);
+
+	report_reason(sandbox);
+	return sandbox;
+}
+
+/* Like rm, it goes on after one that fails. */
+static int change_each(struct args *args, const char *route, json_t *body, struct error *err)
+{
+	autojson json_t *changed = json_array();
+	struct client client;
+	int status = 0;
+
+	if (client_connect(&client, err) < 0)
+		return -1;
+	for (char **id = args->operands; *id; id++) {
+		if (json_array_append_new(changed, change_sandbox(&client, *id, route, body, err)) <
+		    0) {
+			log_line("%s", err->text);
+			status = 1;
+		}
+	}
+	if (args->json)
+		print_json(changed);
+	return status;
+}
+
+int command_rm(struct args *args, struct error *err)
+{
+	return change_each(args, "", NULL, err);
+}
+
+int command_pause(struct args *args, struct error *err)
+{
+	return change_each(args, "/pause", NULL, err);
+}
+
+int command_resume(struct args *args, struct error *err)
+{
+	return change_each(args, "/resume", NULL, err);
+}
+
+static int confirm_if_stop_deletes(const struct args *args, struct error *err)
+{
+	autofree char *warning = xasprintf(
+		"The account has zero data retention, so this deletes %d "
+		"sandboxes with their disks.\nIt cannot be undone; 'sbx pause' keeps them.",
+		args->operand_count);
+	struct client client;
+	struct error ignored;
+
+	if (!can_ask(args))
+		return 0;
+	if (client_connect(&client, err) < 0)
+		return -1;
+
+	/* A key that is limited to some sandboxes is not told. */
+	autojson json_t *retention =
+		client_ask(&client, "GET", "/v1/data-retention", NULL, &ignored);
+
+	return json_is_true(json_object_get(retention, "zeroDataRetention"))
+		       ? confirm(args, warning, "yes", err)
+		       : 0;
+}
+
+int command_stop(struct args *args, struct error *err)
+{
+	autojson json_t *body =
+		json_pack("{sb}", "keepMemory", !json_object_get(args->named, "no-memory"));
+
+	return confirm_if_stop_deletes(args, err) ?: change_each(args, "/stop", body, err);
+}
+
+int command_extend(struct args *args, struct error *err)
+{
+	autojson json_t *body = NULL, *sandbox = NULL;
+	struct client client;
+	uint64_t ms;
+
+	if (!units_parse_ms(args->operands[1], &ms) || !ms)
+		return error_set(err, 0, "\"%s\" is no time; give one such as 90s, 5m or 1h30m",
+				 args->operands[1]);
+	body = json_pack("{sI}", "byMs", (json_int_t)ms);
+	if (client_connect(&client, err) < 0 ||
+	    !(sandbox = change_sandbox(&client, args->operands[0], "/extend", body, err)))
+		return -1;
+	if (args->json)
+		print_json(sandbox);
+	else
+		puts(text_field(sandbox, "expiresAt"));
+	return 0;
+}

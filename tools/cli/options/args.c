@@ -1,0 +1,428 @@
+#include "tools/cli/options/args.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/proto/walls.h"
+#include "tools/cli/local/node_settings.h"
+#include "tools/cli/options/option_table.h"
+
+static int set_text(json_t *object, const char *field, const char *value, struct error *err)
+{
+	if (json_object_set_new(object, field, json_string(value)) < 0)
+		return error_set(err, 0, "it is not valid UTF-8");
+	return 0;
+}
+
+int args_set_variable(json_t *env, const char *pair, struct error *err)
+{
+	autofree char *name = xstrndup(pair, strcspn(pair, "="));
+	const char *value = strchr(pair, '=') ? pair + strlen(name) + 1 : getenv(name);
+
+	if (!*name)
+		return error_set(err, 0, "write NAME=VALUE");
+	if (!value)
+		return error_set(err, 0, "%s is not set here; write %s=VALUE", name, name);
+	return set_text(env, name, value, err);
+}
+
+static int set_pinned_cpus(json_t *sandbox, const char *list, struct error *err)
+{
+	autofree char *copy = xstrdup(list);
+	json_t *cpus = json_array();
+	uint64_t first, last;
+
+	json_object_set_new(sandbox, "pinCpus", cpus);
+	for (char *rest = copy, *range; (range = strsep(&rest, ","));) {
+		const char *start = strsep(&range, "-");
+
+		if (!text_to_number(start, 1023, &first) ||
+		    !text_to_number(range ?: start, 1023, &last) || last < first)
+			return error_set(err, 0, "give host CPUs such as 2,3 or 4-7");
+		while (first <= last)
+			json_array_append_new(cpus, json_integer(first++));
+	}
+	return 0;
+}
+
+static int set_signal(json_t *named, const char *value, struct error *err)
+{
+	const char *name = strncasecmp(value, "SIG", 3) == 0 ? value + 3 : value;
+	uint64_t number = 0;
+
+	text_to_number(value, NSIG - 1, &number);
+	for (int signal = 1; signal < NSIG; signal++)
+		if (sigabbrev_np(signal) && strcasecmp(sigabbrev_np(signal), name) == 0)
+			number = signal;
+	if (!number)
+		return error_set(err, 0, "give a name such as INT or KILL, or a number up to 64");
+	return json_object_set_new(named, "signal", json_integer(number));
+}
+
+static int set_label(json_t *sandbox, const char *pair, struct error *err)
+{
+	autofree char *name = xstrndup(pair, strcspn(pair, "="));
+
+	if (!json_object_get(sandbox, "labels"))
+		json_object_set_new(sandbox, "labels", json_object());
+	return set_text(json_object_get(sandbox, "labels"), name,
+			strchr(pair, '=') ? strchr(pair, '=') + 1 : "", err);
+}
+
+static int set_count(json_t *object, const char *field, const char *value, struct error *err)
+{
+	uint64_t number;
+
+	if (!text_to_number(value, INT64_MAX, &number))
+		return error_set(err, 0, "give a whole number");
+	return json_object_set_new(object, field, json_integer(number));
+}
+
+/* unit is what the field counts a MiB as. */
+static int set_size(json_t *object, const char *field, uint64_t unit, const char *value,
+		    struct error *err)
+{
+	uint64_t mib;
+
+	if (!units_parse_mib(value, &mib) || mib > UINT32_MAX)
+		return error_set(err, 0, "give a size such as 512, 768M or 2G");
+	return json_object_set_new(object, field, json_integer(mib * unit));
+}
+
+static int set_time(json_t *object, const char *field, uint64_t min_ms, const char *value,
+		    struct error *err)
+{
+	uint64_t ms;
+
+	if (!units_parse_ms(value, &ms) || ms < min_ms)
+		return error_set(err, 0, "give a time such as 30, 90s, 5m or 1h30m");
+	return json_object_set_new(object, field, json_integer(ms));
+}
+
+static int set_network(json_t *sandbox, const char *mode, struct error *err)
+{
+	const char *before = json_string_value(json_object_get(sandbox, "network"));
+
+	if (before && !text_equal(before, mode))
+		return error_set(err, 0, "give only one of --internet, --no-network and --allow");
+	return set_text(sandbox, "network", mode, err);
+}
+
+static int add_one(json_t *object, const char *field, const char *value, struct error *err)
+{
+	if (!json_object_get(object, field))
+		json_object_set_new(object, field, json_array());
+	if (json_array_append_new(json_object_get(object, field), json_string(value)) < 0)
+		return error_set(err, 0, "it is not valid UTF-8");
+	return 0;
+}
+
+static int add_each(json_t *object, const char *field, const char *list, struct error *err)
+{
+	autofree char *copy = xstrdup(list);
+
+	for (char *rest = copy, *entry; (entry = strsep(&rest, ","));)
+		if (add_one(object, field, entry, err) < 0)
+			return -1;
+	return 0;
+}
+
+static json_t *quotas_in(json_t *body)
+{
+	if (!json_object_get(body, "quotas"))
+		json_object_set_new(body, "quotas", json_object());
+	return json_object_get(body, "quotas");
+}
+
+static int add_to_list(json_t *network, const char *field, const char *list, struct error *err)
+{
+	const char *before = json_string_value(json_object_get(network, field));
+	autofree char *all = xasprintf("%s%s%s", before ?: "", before ? "," : "", list);
+
+	return set_text(network, field, all, err);
+}
+
+/* Links stay as they are, since a renewal may point them elsewhere. */
+static int set_path(json_t *object, const char *field, const char *path, struct error *err)
+{
+	autofree char *here = get_current_dir_name();
+	autofree char *absolute =
+		*path == '/' ? xstrdup(path) : xasprintf("%s/%s", here ?: "", path);
+
+	return set_text(object, field, absolute, err);
+}
+
+static int apply_to_body(json_t *body, enum option_id id, const char *value, struct error *err)
+{
+	switch (id) {
+	case THIRD_PARTY:
+		return json_object_set_new(body, "thirdParty", json_true());
+	case OPERATOR:
+		return json_object_set_new(body, "operator", json_true());
+	case SCOPE:
+		return add_each(body, "scopes", value, err);
+	case KEY_SANDBOX:
+		return add_each(body, "sandboxes", value, err);
+	case KEY_ENVIRONMENT:
+		return add_each(body, "environments", value, err);
+	case EVENT:
+		return add_each(body, "events", value, err);
+	case HEADER:
+		return (strchr(value, ':') ? add_one : add_each)(body, "headers", value, err);
+	case LEAVE_OUT:
+		return add_one(body, "leaveOut", value, err);
+	case KEEP:
+		return add_one(body, "keep", value, err);
+	case CREDENTIALS:
+		return json_object_set_new(body, "credentials", json_true());
+	case TIME_LIMIT:
+		return set_time(body, "timeoutMs", 1, value, err);
+	case BUTTON:
+	case LANGUAGE:
+	case ALGORITHM:
+	case METHOD:
+		return set_text(body, options[id].name, value, err);
+	case CLICKS:
+		return set_count(body, "count", value, err);
+	case EXPIRES:
+	case LINK_EXPIRES:
+		return set_time(body, "expiresInMs", 0, value, err);
+	case OVERLAP:
+	case KEY_OVERLAP:
+		return set_time(body, "overlapMs", 0, value, err);
+	case MAX_SANDBOXES:
+		return set_count(quotas_in(body), "sandboxes", value, err);
+	case MAX_CPUS:
+		return set_count(quotas_in(body), "cpus", value, err);
+	case MAX_MEMORY:
+		return set_size(quotas_in(body), "memoryMib", 1, value, err);
+	case MAX_DISK:
+		return set_size(quotas_in(body), "diskMib", 1, value, err);
+	case MAX_BANDWIDTH:
+		return set_count(quotas_in(body), "bandwidthMbit", value, err);
+	case MAX_DISK_BANDWIDTH:
+		return set_size(quotas_in(body), "diskBytesPerSecond", MIB, value, err);
+	case MAX_DISK_IOPS:
+		return set_count(quotas_in(body), "diskOpsPerSecond", value, err);
+	case MAX_REQUESTS:
+		return set_count(quotas_in(body), "requestsPerMinute", value, err);
+	default:
+		return 0;
+	}
+}
+
+static int apply(struct args *args, enum option_id id, const char *value, struct error *err)
+{
+	uint64_t number;
+
+	switch (id) {
+	case NAME:
+	case IMAGE:
+	case KERNEL:
+	case ENVIRONMENT:
+	case FROM:
+		return set_text(args->sandbox, options[id].name, value, err);
+	case CPUS:
+		if (!text_to_number(value, 32, &number) || !number)
+			return error_set(err, 0, "give a number from 1 to 32");
+		return json_object_set_new(args->sandbox, "cpus", json_integer(number));
+	case MEMORY:
+		return set_size(args->sandbox, "memoryMib", 1, value, err);
+	case DISK:
+		return set_size(args->sandbox, "diskMib", 1, value, err);
+	case DISK_BANDWIDTH:
+		return set_size(args->sandbox, "diskBytesPerSecond", MIB, value, err);
+	case DISK_IOPS:
+		return set_count(args->sandbox, "diskOpsPerSecond", value, err);
+	case INTERNET:
+	case NO_NETWORK:
+		return set_network(args->sandbox, id == INTERNET ? "internet" : "none", err);
+	case ALLOW:
+		return add_each(args->sandbox, "allow", value, err)
+			       ?: set_network(args->sandbox, "allowList", err);
+	case BANDWIDTH:
+		return set_count(args->sandbox, "bandwidthMbit", value, err);
+	case OFFLINE:
+	case ONLINE:
+		return json_object_set_new(args->network, options[id].name, json_true());
+	case BLOCK:
+	case UNBLOCK:
+	case FORGET:
+	case ALLOW_INTERNAL:
+	case MCP_ALLOW:
+	case MCP_OPERATIONS:
+		return add_to_list(args->network, options[id].name, value, err);
+	case API_HTTPS:
+	case SECURITY_CONTACT:
+	case IPV6:
+	case SUBNET:
+	case DOMAIN:
+	case HTTPS:
+	case SSH:
+	case OVERCOMMIT:
+	case TEMPLATE_LIMIT:
+		return set_text(args->network, options[id].name, value, err);
+	case CONFIG:
+	case TLS_CERT:
+	case TLS_KEY:
+		return set_path(args->network, options[id].name, value, err);
+	case IDENTITY:
+		return set_path(args->named, options[id].name, value, err);
+	case TTL:
+		return set_time(args->sandbox, "ttlMs", 0, value, err);
+	case SNAPSHOT_EVERY:
+		return set_time(args->sandbox, "autoSnapshotMs", 0, value, err);
+	case SNAPSHOTS_KEPT:
+		return set_count(args->sandbox, "autoSnapshotsKept", value, err);
+	case COUNT:
+		return set_count(args->sandbox, "count", value, err);
+	case LABEL:
+		return set_label(args->sandbox, value, err);
+	case POOL:
+		if (!text_to_number(value, 256, &number))
+			return error_set(err, 0, "give a number from 0 to 256");
+		return json_object_set_new(args->named, options[id].name, json_integer(number));
+	case IDEMPOTENCY_KEY:
+		if (!text_is_name(value, 255, "-_.:/+="))
+			return error_set(err, 0, "give 1 to 255 letters, digits and \"-_.:/+=\"");
+		return set_text(args->named, options[id].name, value, err);
+	case INIT:
+	case COLD:
+	case TRACE:
+		return json_object_set_new(args->sandbox, options[id].name, json_true());
+	case NO_ENV:
+		return json_object_set_new(args->sandbox, "noEnv", json_true());
+	case NO_SNAPSHOTS:
+	case NO_MONITORING:
+		return json_object_set_new(args->sandbox, options[id].name + strlen("no-"),
+					   json_false());
+	case BOOT_ARGS:
+		return set_text(args->sandbox, "bootArgs", value, err);
+	case PIN:
+		return set_pinned_cpus(args->sandbox, value, err);
+	case WAIVE:
+		return walls_parse(value, &args->waived_walls, err);
+	case ENV:
+		return args_set_variable(args->env, value, err);
+	case USER:
+		return set_text(args->command, "user", value, err);
+	case WORKDIR:
+		return set_text(args->command, "cwd", value, err);
+	case TIMEOUT:
+		return set_time(args->command, "timeoutMs", 1, value, err);
+	case KEEP_RUNNING:
+	case NOT_SECRET:
+	case DRY_RUN:
+	case YES:
+	case RECORDS:
+	case PUBLIC:
+	case NO_WAKE:
+	case SSH_CONFIG:
+	case NO_MEMORY:
+	case PASSWORD_STDIN:
+	case PLAIN_HTTP:
+	case TTY:
+	case DETACH:
+	case OPEN_STDIN:
+	case RECURSIVE:
+	case OVERWRITE:
+	case FOLLOW:
+		return json_object_set_new(args->named, options[id].name, json_true());
+	case STDOUT_OFFSET:
+	case STDERR_OFFSET:
+	case OFFSET:
+	case LENGTH:
+		if (!text_to_number(value, INT64_MAX, &number))
+			return error_set(err, 0, "give a number of bytes");
+		return json_object_set_new(args->named, options[id].name, json_integer(number));
+	case ACCOUNT:
+	case SINCE:
+	case UNTIL:
+	case LOGIN:
+	case MODE:
+	case USERNAME:
+	case KEY_FILE:
+	case SECRET_FILE:
+	case CA_FILE:
+		return set_text(args->named, options[id].name, value, err);
+	case SIGNAL:
+		return set_signal(args->named, value, err);
+	case PORT:
+		if (!text_to_number(value, UINT16_MAX, &number))
+			return error_set(err, 0, "give a number up to 65535");
+		return number ? json_object_set_new(args->network, "listen",
+						    json_sprintf(LOOPBACK ":%u", (unsigned)number))
+			      : 0;
+	default:
+		args->emulate |= id == EMULATE;
+		args->self_test |= id == SELF_TEST;
+		args->json |= id == JSON;
+		args->help |= id == HELP;
+		return apply_to_body(args->body, id, value, err);
+	}
+}
+
+/* *attached is the value in "--name=VALUE" or "-eVALUE", or NULL. */
+static const struct option_spec *find(const char *word, uint64_t groups, const char **attached)
+{
+	for (const struct option_spec *option = options; option < options + OPTION_COUNT;
+	     option++) {
+		const char *rest = word[1] == '-' ? text_after(word + 2, option->name) : NULL;
+
+		if (!option_is_taken(option, groups))
+			continue;
+		if (word[1] == option->letter) {
+			*attached = word[2] ? word + 2 : NULL;
+			return option;
+		}
+		if (rest && (!*rest || *rest == '=')) {
+			*attached = *rest ? rest + 1 : NULL;
+			return option;
+		}
+	}
+	return NULL;
+}
+
+int args_parse(struct args *args, char **argv, uint64_t groups, int own_operands, struct error *err)
+{
+	bool options_ended = false;
+
+	*args = (struct args){ json_object(), json_object(), json_object(),   json_object(),
+			       json_object(), json_object(), .operands = argv };
+	for (char *word; (word = *argv++);) {
+		if (options_ended || word[0] != '-' || !word[1]) {
+			args->operands[args->operand_count++] = word;
+			options_ended |= args->operand_count > own_operands;
+			continue;
+		}
+		if (text_equal(word, "--")) {
+			options_ended = true;
+			continue;
+		}
+
+		const char *value;
+		const struct option_spec *option = find(word, groups, &value);
+
+		if (!option)
+			return error_set(err, 0, "unknown option %s", word);
+		if (!option->value && value)
+			return error_set(err, 0, "--%s takes no value", option->name);
+		if (option->value && !value && !(value = *argv++))
+			return error_set(err, 0, "--%s needs a value", option->name);
+		if (apply(args, option - options, value ?: "", err) < 0)
+			return error_prefix(err, "--%s %.*s", option->name,
+					    option == &options[ENV] ? (int)strcspn(value ?: "", "=")
+								    : INT_MAX,
+					    value ?: "");
+	}
+	args->operands[args->operand_count] = NULL;
+	return 0;
+}
