@@ -49,9 +49,11 @@ test-system: user-programs $(if $(FULL),$(patsubst %,build/tests/%.tar,debian de
 test:
 	@tools/install-deps test
 	@$(MAKE) test-unit test-fuzz test-image test-inspect
+	@$(MAKE) test-rules
 	@$(MAKE) test-system
 
 test-all:
 	@$(MAKE) test FULL=1
 	@$(MAKE) test-tsan coverage
+	@$(MAKE) test-rules-tsan
 	@$(MAKE) test-arm64

@@ -42,6 +42,7 @@ class Type(IntEnum):
     AUTHORIZE_KEY = 25
     CONNECT = 26
     CONNECT_SSH = 27
+    SCRUB = 28
     OK = 64
     ERROR = 65
     OUTPUT = 66

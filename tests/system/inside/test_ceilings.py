@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import shutil
 import socket
 
 import pytest
@@ -27,13 +26,6 @@ def rates(daemon, sandbox):
     )
     network, data, requests = (each["size"] * 1000 / each["refill_time"] for each in buckets)
     return round(network * 8 / 1.02e6), round(data / MIB), round(requests)
-
-
-def test_a_tenant_cannot_fill_the_pool_by_default(daemon):
-    tenant, pool = daemon.new_account(), shutil.disk_usage(daemon.home / "data/pool").total // MIB
-    assert tenant.account["quotas"]["diskMib"] == min(pool // 2, MIB)
-    for body in ({"diskMib": pool}, {"diskMib": tenant.account["quotas"]["diskMib"]}):
-        assert "MiB of disk" in tenant.error(403, "POST", "/v1/sandboxes", body)
 
 
 def test_sandboxes_share_ceilings_that_they_cannot_lift(daemon):

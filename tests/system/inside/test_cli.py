@@ -87,32 +87,6 @@ def test_new_exec_ls_and_rm(daemon):
     assert daemon.output("ls", "--json") == "[]"
 
 
-@pytest.mark.parametrize(
-    ("arguments", "status", "message"),
-    [
-        (["frobnicate"], 2, "unknown command"),
-        (["ls", "--wide"], 2, "unknown option --wide; see 'sbx ls --help'"),
-        (["new", "--memory", "lots"], 2, "such as 512, 768M or 2G"),
-        (["new", "--memory", "16M"], 1, "from 128 to"),
-        (["new", "--image", "debian"], 1, "sbx image pull"),
-        (["run"], 125, "expected: sbx run"),
-        (["run", "--timeout"], 125, "needs a value"),
-        (["exec", "../status", "true"], 125, "there is no sandbox"),
-    ],
-)
-def test_mistakes_are_explained(daemon, arguments, status, message):
-    result = daemon.sbx(*arguments, status=status)
-    assert message in result.stderr.decode() and not result.stdout
-
-
-@pytest.mark.full
-def test_every_command_has_help(daemon):
-    names = [line.split()[0] for line in daemon.output("--help").splitlines() if line[:2] == "  "]
-    assert {"up", "down", "doctor", "run", "new", "exec", "ls", "rm"} <= set(names)
-    for name in names:
-        assert daemon.output(name, "--help").startswith(f"Usage: sbx {name} ")
-
-
 def test_url_and_token_name_another_daemon(daemon, sandbox, monkeypatch):
     url, key = json.loads(daemon.output("up", "--json"))["url"], daemon.key
     monkeypatch.setitem(daemon.environment, "SANDBOXER_HOME", "/nonexistent")

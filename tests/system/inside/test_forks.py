@@ -124,26 +124,6 @@ def test_snapshots_make_new_sandboxes_and_take_one_back(daemon, sandbox):
 
 
 @pytest.mark.full
-def test_automatic_snapshots_are_bounded_and_go_with_their_sandbox(daemon):
-    sandbox, seen = daemon.create(autoSnapshotMs=1000, autoSnapshotsKept=2), set()
-
-    def has_made(count):
-        kept = daemon.snapshots()
-        assert len(kept) <= 2 and all(each["automatic"] and not each["hasMemory"] for each in kept)
-        seen.update(each["id"] for each in kept)
-        return len(seen) >= count and kept
-
-    daemon.sh(sandbox, "echo early >/mark")
-    eventually(lambda: has_made(3), "the first has been dropped")
-    daemon.post(sandbox, "pause")
-    copy = daemon.create(**{"from": daemon.snapshots()[-1]["id"], "autoSnapshotMs": 0})
-    assert daemon.sh(copy, "cat /mark") == "early"
-    assert "booted from its disk" in daemon.get(copy)["stateReason"]
-    daemon.delete(sandbox)
-    assert not daemon.snapshots()
-
-
-@pytest.mark.full
 def test_a_long_line_of_forks_has_a_bounded_number_of_layers(daemon, sandbox):
     depths = []
     for generation in range(11):

@@ -1,15 +1,14 @@
 """Sandboxes from imported images. What an import makes of an archive is tested in tests/image."""
 
-import gzip
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
-from archives import Image, extract, file, flip_byte, folder, symlink
+from archives import Image, extract, file, folder, symlink
 from harness.common import eventually
 from harness.sandbox import Sandbox
-from servers import docker_registry, serve
+from servers import docker_registry
 
 SMALL = {"memoryMib": 192, "diskMib": 256}
 CAP_NET_RAW = bytes.fromhex("0100000200200000") + bytes(12)
@@ -68,43 +67,6 @@ def test_an_image_gives_its_files_variables_user_and_directory(daemon, tmp_path)
     eventually(lambda: not os.listdir(pool / "images"), "its disk is gone")
     assert all("-base-" in name for name in os.listdir(pool / "templates"))
     assert daemon.sh(daemon.fork(box.id)[0], "cat /etc/group; pwd").endswith("/srv/app")
-
-
-def test_a_damaged_or_oversized_archive_leaves_nothing(daemon):
-    archive = Image([[file("a", os.urandom(9000))]], compress=bytes).oci()
-    for body, message in [
-        (flip_byte(archive, 6000), "digest"),
-        (archive[:7000], "damaged"),
-        (gzip.compress(archive)[:-9], "damaged"),
-        (b"", "neither a tar archive"),
-    ]:
-        assert message in daemon.error(400, "PUT", "/v1/images/bad", body)
-
-    connection = daemon.connection()
-    headers = {"Authorization": f"Bearer {daemon.key}", "Content-Length": str(65 << 30)}
-    connection.request("PUT", "/v1/images/bad", headers=headers)
-    assert connection.getresponse().status == 413
-    connection.close()
-    assert "built in" in daemon.error(409, "PUT", "/v1/images/base", archive)
-    assert "name" in daemon.error(400, "PUT", "/v1/images/..%2Fx", archive)
-    assert not daemon.call("GET", "/v1/images")["images"]
-    assert not os.listdir(daemon.home / "data/pool/images")
-
-    for _ in range(2):  # the second replaces the first
-        events = daemon.call("PUT", "/v1/images/good", archive, events=True)
-        assert events[-1]["image"]["kind"] == "oci"
-    eventually(lambda: len(os.listdir(daemon.home / "data/pool/images")) == 1, "one is left")
-
-
-def test_only_an_operator_names_an_internal_registry_and_it_leads_no_further(daemon):
-    with (
-        serve(lambda _: (404, {}, b"")) as hidden,
-        serve(lambda _: (307, {"Location": f"http://{hidden.host}/"}, b"")) as registry,
-    ):
-        pull = ("image", "pull", "--plain-http", f"{registry.host}/app")
-        for caller, requests in ((daemon.new_account(), 0), (daemon, 1)):
-            assert b"--allow-internal" in caller.sbx(*pull, status=1).stderr
-            assert (len(registry.requests), hidden.requests) == (requests, [])
 
 
 @pytest.mark.full

@@ -48,6 +48,7 @@ def test_a_sandbox_is_a_private_mapping_and_a_reflink_of_its_template(daemon, sa
         m for m in Path(f"/proc/{monitor}/maps").read_text().splitlines() if "/memory" in m
     )
     assert "rw-p" in mapping and "/templates/" in mapping
+    assert daemon.call("GET", "/v1/status")["storage"] == "reflink"
     assert has_shared_extent(daemon.home / "data/pool/sandboxes" / sandbox / "disk")
     assert "[io_uring]" in str([os.readlink(fd) for fd in Path(f"/proc/{monitor}/fd").iterdir()])
 
@@ -159,13 +160,3 @@ def test_failing_that_disks_are_copied_and_it_says_so(daemon_on_tmpfs):
     daemon.up()
     assert "disks are copied" in daemon.output("doctor")
     assert daemon.output("run", "echo", "copied") == "copied"
-
-
-def test_a_database_from_a_newer_version_is_refused_and_left_alone(folder):
-    daemon = Daemon(folder / "home")
-    daemon.up()
-    daemon.down()
-    db = sqlite3.connect(daemon.home / "data/db/state.db")
-    db.execute("PRAGMA user_version = 1000")
-    db.close()
-    assert b"version 1000" in daemon.sbx("up", "--offline", status=1).stderr

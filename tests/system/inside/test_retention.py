@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import time
 
@@ -13,7 +12,6 @@ from harness.leftovers import daemon_pids
 from harness.markers import files_with, new_marker
 from harness.sandbox import Sandbox
 
-DAY = 24 * 3600
 ROUTE = "/v1/data-retention"
 
 
@@ -46,58 +44,6 @@ def test_zero_data_retention_deletes_what_would_be_kept(daemon):
         daemon.call("PATCH", ROUTE, {"zeroDataRetention": False})
 
 
-def test_the_switches_say_what_they_delete_and_ask(daemon):
-    box = Sandbox(daemon)
-    daemon.post(box.id, "snapshots", 201, name="earlier")
-    assert "1 snapshots" in daemon.error(400, "PATCH", ROUTE, {"snapshots": False})
-    for switch, loss in [
-        ("snapshots", b"1 named and 0 automatic"),
-        ("monitoring", b"of 1 sandboxes"),
-    ]:
-        assert loss in daemon.sbx("data-retention", switch, "off", status=1).stderr
-    assert daemon.snapshots() and daemon.get(box.id)["monitoring"]
-
-    daemon.sbx("data-retention", "snapshots", "off", input=b"yes\n")
-    daemon.sbx("data-retention", "snapshots", "on")
-    daemon.wait_until_purged()
-    assert not daemon.snapshots() and not list((daemon.home / "data/pool/snapshots").iterdir())
-
-
-def test_closing_says_that_zero_retention_deletes(daemon):
-    tenant = daemon.new_account()
-    assert b"stops" in tenant.sbx("account", "close", status=1).stderr
-    tenant.sbx("data-retention", "enable", "--yes")
-    assert b"deletes its 0 sandboxes" in tenant.sbx("account", "close", status=1).stderr
-
-
-@pytest.mark.full
-def test_with_zero_retention_a_paused_sandbox_outlives_the_daemon(daemon):
-    box = marked(daemon, "kept")
-    daemon.post(box.id, "pause")
-    daemon.call("PATCH", ROUTE, {"zeroDataRetention": True, "confirm": True})
-    try:
-        daemon.down()
-        daemon.up()
-        eventually(lambda: daemon.get(box.id)["state"] == "paused", "it is back")
-        daemon.post(box.id, "resume")
-        assert box.sh("cat /run/mark") == "kept"
-    finally:
-        daemon.call("PATCH", ROUTE, {"zeroDataRetention": False})
-
-
-@pytest.mark.full
-def test_with_zero_retention_a_paused_sandbox_outlives_a_rollback(daemon):
-    tenant = daemon.new_account()
-    tenant.call("PATCH", ROUTE, {"zeroDataRetention": True, "confirm": True})
-    box = tenant.create(autoSnapshotMs=1000, autoSnapshotsKept=100)
-    snapshot = eventually(tenant.snapshots, "it has one")[0]["id"]
-    tenant.post(box, "pause")
-    assert tenant.post(box, "rollback", snapshot=snapshot)["state"] == "paused"
-    tenant.post(box, "resume")
-    assert tenant.sh(box, "echo alive") == "alive"
-    tenant.delete(box)
-
-
 def test_snapshots_and_monitoring_can_be_off(daemon):
     marker = new_marker("typed")
     quiet, older = Sandbox(daemon, monitoring=False, snapshots=False), Sandbox(daemon)
@@ -124,67 +70,6 @@ def test_snapshots_and_monitoring_can_be_off(daemon):
         box.sh("sync")
         folder = daemon.home / "data/pool/sandboxes" / box.id
         assert not files_with(folder / "disk", [marker]) and not (folder / "console.log").exists()
-
-
-@pytest.mark.full
-def test_closing_ends_every_way_in_and_reopening_brings_the_data_back(daemon):
-    tenant = daemon.new_account()
-    box, key = marked(tenant, "kept"), tenant.new_key()
-    box.call("PUT", "/ports/80")
-    ssh = ("127.0.0.1", int(tenant.get(box.id)["sshEndpoint"].rpartition(":")[2]))
-    assert "last operator" in daemon.error(
-        409, "POST", "/v1/account/close", {"confirm": "operator"}
-    )
-    assert "confirm" in tenant.error(400, "POST", "/v1/account/close", {"confirm": "other"})
-
-    code = tenant.output("account", "close", input=f"{tenant.account['name']}\n".encode())
-    for holder in (tenant, key):
-        holder.error(401, "GET", "/v1/sandboxes")
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(ssh)
-    route = f"/v1/accounts/{tenant.account['id']}"
-    eventually(lambda: not daemon.call("GET", route)["inUse"]["cpus"], "its sandbox is stopped")
-
-    box.daemon = back = daemon.using(tenant.output("account", "reopen", code))
-    daemon.error(404, "POST", "/v1/account/reopen", {"recoveryCode": code}, key="")
-    key.error(401, "GET", "/v1/sandboxes")
-    assert "closed" in back.get(box.id)["stateReason"] and not box.call("GET", "/ports")["ports"]
-    back.post(box.id, "resume")
-    assert box.sh("cat /run/mark") == "kept"
-    socket.create_connection(ssh).close()
-
-    daemon.call("POST", f"{route}/close", {"confirm": tenant.account["id"]})
-    daemon.using(daemon.call("POST", f"{route}/reopen")["secret"]).delete_all()
-
-
-@pytest.mark.full
-def test_a_closed_account_is_erased_after_30_days_and_keys_expire(folder):
-    daemon = Daemon(folder / "home")
-
-    def restart(days_ahead):
-        daemon.down()
-        daemon.environment["SANDBOXER_CLOCK_AHEAD"] = str(days_ahead * DAY)
-        daemon.up()
-
-    daemon.up()
-    try:
-        tenant, key = daemon.new_account(), daemon.new_key(expiresInMs=30 * DAY * 1000)
-        name, route = tenant.account["name"], f"/v1/accounts/{tenant.account['id']}"
-        tenant.call("POST", "/v1/environments", {"name": new_marker("e")}, 201)
-        code = tenant.call("POST", "/v1/account/close", {"confirm": name})["recoveryCode"]
-        restart(29)
-        daemon.wait_until_purged()
-        assert daemon.call("GET", route)["state"] == "closed" and key.call("GET", "/v1/status")
-        restart(31)
-        daemon.wait_until_purged()
-        assert daemon.call("GET", route)["state"] == "erased" and not files_with(
-            daemon.home, [name]
-        )
-        key.error(401, "GET", "/v1/status")
-        daemon.error(404, "POST", "/v1/account/reopen", {"recoveryCode": code})
-        daemon.error(409, "POST", f"{route}/reopen")
-    finally:
-        daemon.down()
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 import time
 
 from harness.common import eventually
-from harness.insider import Insider
+from native import Insider
 
 
 def records(daemon, since=0, **wanted):
@@ -32,8 +32,10 @@ def test_records_keep_the_names_of_what_is_gone(daemon):
 
 def test_a_streamed_create_has_its_id_and_its_real_end(daemon):
     tenant = daemon.new_account()
-    body = {"name": "doomed", "diskMib": 1111}
-    with tenant.open("POST", "/v1/sandboxes", body, events=True) as stream:
+    with (
+        daemon.steps.stalled("agent PING"),
+        tenant.open("POST", "/v1/sandboxes", {"name": "doomed"}, events=True) as stream,
+    ):
         assert json.loads(stream.readline())["type"] == "progress"
         sandbox = tenant.get("doomed")["id"]
         tenant.delete(sandbox)
@@ -57,18 +59,11 @@ def test_deletions_by_retention_are_recorded(daemon):
     since = time.time()
     daemon.post(daemon.create(name="brief"), "stop", keepMemory=False)
     daemon.call("PATCH", "/v1/data-retention", {"zeroDataRetention": True, "confirm": True})
-    try:
-        eventually(lambda: records(daemon, since, by="retention", subjectName="brief"), "it is")
-    finally:
-        daemon.call("PATCH", "/v1/data-retention", {"zeroDataRetention": False})
+    eventually(lambda: records(daemon, since, by="retention", subjectName="brief"), "it is")
 
 
 def test_a_guest_cannot_grow_the_log_without_bound(daemon):
     since, box = time.time(), Insider(daemon)
-    request = "PUT /v1/sandboxes/self/ports/0 HTTP/1.1\\r\\n"
-    request += "Authorization: Bearer $SANDBOXER_TOKEN\\r\\n"
-    box.sh(f"""{{ for i in $(seq 109); do printf "{request}\\r\\n"; done
-        printf "{request}Connection: close\\r\\n\\r\\n"; }} >/tmp/requests
-        probe ask-unix $SANDBOXER_SOCKET </tmp/requests >/dev/null""")
+    box.statuses([("PUT", "/v1/sandboxes/self/ports/0")] * 110)
     own = records(daemon, since, fromSandbox=box.id)
     assert (len(own), own[-1]["repeats"]) == (100, 10)

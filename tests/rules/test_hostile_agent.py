@@ -1,14 +1,10 @@
-"""The daemon against a stand-in agent, which the test puts at its sandbox's vsock socket."""
+"""The daemon against an agent that answers what it likes."""
 
-import contextlib
-import os
-import socket
 import tarfile
-import threading
 
 import pytest
 from clients.agent import Type, encode
-from clients.monitor import TIMEOUT
+from fake_host.agent import Impostor
 from harness.archive import archive, directory, entry, hard_link, members, symlink
 from harness.sandbox import Sandbox
 
@@ -16,31 +12,21 @@ OK = encode(Type.OK)
 TOP = directory(".")
 
 
-@pytest.fixture(scope="module")
-def impostor(shared_daemon):
+@pytest.fixture
+def impostor(daemon):
     """impostor(frames) gives a sandbox whose agent answers the next request with those."""
-    with Sandbox(shared_daemon) as box, socket.socket(socket.AF_UNIX) as listener:
-        folder = os.open(shared_daemon.home / "data/run", os.O_PATH)
-        path = f"/proc/self/fd/{folder}/{box.id}.vsock"
-        os.unlink(path)
-        listener.bind(path)
-        os.chmod(path, 0o666)
-        os.close(folder)
-        listener.listen()
-        listener.settimeout(TIMEOUT)
+    box, answers = Sandbox(daemon), []
 
-        def answer(frames):
-            with listener.accept()[0] as connection, contextlib.suppress(OSError):
-                connection.settimeout(TIMEOUT)
-                connection.sendall(b"OK 1\n" + frames)
-                while connection.recv(65536):
-                    pass
+    def answer(step):
+        if step.name.startswith("agent ") and answers:
+            raise Impostor(answers.pop())
 
-        def arm(frames):
-            threading.Thread(target=answer, args=[frames], daemon=True).start()
-            return box
+    def arm(frames):
+        answers.append(frames)
+        return box
 
-        yield arm
+    daemon.steps.hooks.append(answer)
+    return arm
 
 
 def item(**fields):

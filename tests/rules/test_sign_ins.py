@@ -67,7 +67,7 @@ def test_it_has_the_rights_of_its_key_and_ends_with_that(daemon):
 @pytest.mark.full
 def test_its_end_cuts_its_streams(daemon):
     box = daemon.create()
-    for options in ({}, {"expiresInMs": 5000}):
+    for options in ({}, {"expiresInMs": 2000}):
         signed_in = SignedIn(daemon, **options)
         body, events = {"argv": ["sleep", "600"]}, "application/x-ndjson"
         stream = signed_in.send("POST", f"/v1/sandboxes/{box}/exec", body, Accept=events)

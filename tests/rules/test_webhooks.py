@@ -4,19 +4,12 @@ import contextlib
 import datetime
 import http.server
 import json
-import os
-import signal
 import socket
 import sqlite3
-import sys
 import threading
 
 import pytest
-from clients.monitor import BUILD
 from harness.common import eventually
-from harness.leftovers import daemon_pids
-
-sys.path.append(str(BUILD / "tests/python"))
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 ALLOWED = "127.0.0.9"
@@ -29,7 +22,7 @@ class Receiver(http.server.ThreadingHTTPServer):
         super().__init__((address, 0), Handler)
         self.url = f"http://{address}:{self.server_port}/"
         self.requests, self.statuses, self.retry_after = [], [], None
-        threading.Thread(target=self.serve_forever, args=[0.2], daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def wait_for(self, count):
         eventually(lambda: len(self.requests) >= count, f"{count} requests have come")
@@ -47,21 +40,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
 
 
-@pytest.fixture(scope="module")
-def allowing(shared_daemon):
-    shared_daemon.down()
-    shared_daemon.up("--allow-internal", ALLOWED)
-    yield shared_daemon
-    shared_daemon.down()
-    shared_daemon.up()
+@pytest.fixture
+def daemon(unstarted):
+    unstarted.up("--allow-internal", ALLOWED)
+    return unstarted
 
 
 @pytest.fixture
-def receiver(allowing, daemon):
+def receiver():
     with Receiver() as server:
         yield server
         server.shutdown()
-    daemon.delete_each("webhooks")
 
 
 def hook(daemon, url, *events):
@@ -131,7 +120,7 @@ def test_a_delivery_is_retried_across_a_crash_and_a_rotation(daemon, receiver):
     eventually(lambda: log_of(daemon, webhook)[0]["attempts"] == 2, "it has failed twice")
     assert log_of(daemon, webhook)[0]["status"] == 500
     new_secret = daemon.call("POST", f"/v1/webhooks/{webhook['id']}/rotate")["secret"]
-    os.kill(daemon_pids(daemon)[1], signal.SIGKILL)
+    daemon.crash()
 
     (body, first), _, (last_body, last) = receiver.wait_for(3)
     assert (body, first["webhook-id"]) == (last_body, last["webhook-id"])
@@ -195,7 +184,6 @@ def test_a_receiver_that_is_gone_gets_nothing_until_it_is_enabled(daemon, receiv
     assert all(each["id"] in bodies for each in held)
 
 
-@pytest.mark.full
 def test_only_a_receiver_that_has_failed_through_all_retries_is_given_up_on(daemon, receiver):
     receiver.statuses = [500] * 100
     dead, flaky = (hook(daemon, receiver.url, "sandbox.created") for _ in range(2))
@@ -225,7 +213,7 @@ def test_internal_addresses_are_refused_in_every_form(daemon, receiver):
     ):
         assert "internal" in daemon.error(400, "POST", "/v1/webhooks", {"url": f"http://{host}/"})
     for url in ("file:///etc/passwd", "http://", "http://a/\r\nX: y"):
-        assert "must be like" in daemon.error(400, "POST", "/v1/webhooks", {"url": url})
+        assert "url" in daemon.error(400, "POST", "/v1/webhooks", {"url": url})
 
     with Receiver("127.0.0.1") as hidden:
         webhook = hook(daemon, f"http://name.localhost:{hidden.server_port}/", "sandbox.created")

@@ -1,0 +1,60 @@
+"""Each test has a daemon of its own, and fails on any report of a sanitizer or the fake host."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from clients.monitor import BUILD
+from harness.own_network import enter_own_network
+from native import NativeDaemon
+
+# First, since Debian has older versions of what these depend on.
+sys.path[:0] = [str(BUILD / "tests" / name) for name in ("mcp", "python")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tsan", action="store_true", help="run the daemon under ThreadSanitizer")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def state():
+    enter_own_network()
+    with tempfile.TemporaryDirectory() as name:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1t", "tmpfs", name], check=True)
+        yield Path(name)
+        subprocess.run(["umount", "-l", name], check=True)
+
+
+@pytest.fixture
+def folder(state):
+    with tempfile.TemporaryDirectory(dir=state) as name:
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def program(pytestconfig):
+    return BUILD / "tests" / ("sbxd-tsan" if pytestconfig.getoption("--tsan") else "sbxd-sanitized")
+
+
+@pytest.fixture
+def unstarted(state, program):
+    daemon = NativeDaemon(Path(tempfile.mkdtemp(dir=state)), program)
+    yield daemon
+    faults = daemon.close()
+    print(daemon.log()[-3000:])
+    shutil.rmtree(daemon.home)
+    assert not faults, "\n".join(faults)
+
+
+@pytest.fixture
+def daemon(unstarted):
+    unstarted.up()
+    return unstarted
+
+
+@pytest.fixture
+def sandbox(daemon):
+    return daemon.create()

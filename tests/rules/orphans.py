@@ -1,0 +1,43 @@
+"""What a daemon that is quiet holds without a reason."""
+
+import contextlib
+import os
+import sqlite3
+
+SPARE_MONITORS = 2
+
+
+def orphans(daemon):
+    """In words. It is for a daemon with one account and no ready sandboxes."""
+    host, data = daemon.host, daemon.host.data
+    states = {each["id"]: each["state"] for each in daemon.sandboxes()}
+    snapshots = {each["id"] for each in daemon.snapshots()}
+    with contextlib.closing(sqlite3.connect(f"file:{data}/db/state.db?mode=ro", uri=True)) as db:
+        rows = {row[0] for row in db.execute("SELECT id FROM sandboxes")}
+    with host.changed:
+        monitors = {name: each.state for name, each in host.monitors.items()}
+        spares = {name for name, each in host.monitors.items() if not each.guest} - {*states}
+        slots = {*host.net.slots}
+    live = {name for name, state in states.items() if state in ("running", "paused")}
+
+    def names_in(folder):
+        return {name[:16] for name in os.listdir(data / folder)} - spares
+
+    found = [
+        f"{what}: {sorted(actual - wanted)} too many, {sorted(wanted - actual)} missing"
+        for what, actual, wanted in [
+            ("monitors", monitors.keys() - spares, live),
+            ("slots", slots, live),
+            ("sockets", names_in("run"), live),
+            ("folders", names_in("pool/sandboxes"), {*states}),
+            ("rows", rows, {*states}),
+            ("snapshots' folders", names_in("pool/snapshots"), snapshots),
+        ]
+        if actual != wanted
+    ]
+    found += [
+        f"{name} is {state}, and its monitor {monitors.get(name)}"
+        for name, state in states.items()
+        if state not in ("stopped", "crashed") and monitors.get(name) != state
+    ]
+    return found + [f"{len(spares)} spare monitors"] * (len(spares) > SPARE_MONITORS)
