@@ -1,4 +1,4 @@
-/* The daemon's config file: lines of "key = value". api/settings.c says what the keys mean. */
+/* The daemon's config file: lines of "key = value". settings.def says what the keys mean. */
 #pragma once
 
 #include "lib/base/error.h"

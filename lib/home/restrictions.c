@@ -4,31 +4,29 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/fields.h"
 #include "lib/base/text.h"
+#include "lib/home/settings.h"
 #include "lib/net/cidr.h"
 
 #define SEPARATORS ", \t"
 
-enum kind {
-	SWITCH,
-	RANGES,
-	LIMIT,
-	FILE_NAME,
-	/* A restriction only on loopback, and only in place of the config file's address. */
-	LISTENER,
-};
+/* No key of the file can name the file, so it has no row of its own among the settings. */
+static const struct setting_row config_row = { .name = "config",
+					       .kind = SETTING_PATH,
+					       .flags = SETTING_LASTS };
 
-static const struct restriction {
-	const char *name;
-	enum kind kind;
-} restrictions[] = {
-	{ "offline", SWITCH },	     { "block", RANGES },     { "overcommit", LIMIT },
-	{ "template-limit", LIMIT }, { "config", FILE_NAME }, { "listen", LISTENER },
-	{ "https", LISTENER },	     { "ssh", LISTENER },     { "api-https", LISTENER },
-};
+/* The first one for NULL, and NULL after the last. */
+static const struct setting_row *restriction_after(const struct setting_row *row)
+{
+	if (row == &config_row)
+		return NULL;
+	for (row = row ? row + 1 : setting_rows; row < setting_rows + SETTINGS_COUNT; row++)
+		if (row->flags & (SETTING_LASTS | SETTING_LISTENS))
+			return row;
+	return &config_row;
+}
 
-#define for_each(each)                                        \
-	for (const struct restriction *(each) = restrictions; \
-	     (each) < restrictions + ARRAY_SIZE(restrictions); (each)++)
+#define for_each(each) \
+	for (const struct setting_row *(each) = NULL; ((each) = restriction_after(each));)
 
 bool restrictions_include(const char *name)
 {
@@ -54,10 +52,10 @@ static json_t *set_of(const char *list)
 	return set;
 }
 
-/* Sets the "block" of settings to its ranges with those of added, and without those of removed. */
-static void change_blocks(json_t *settings, const char *added, const char *removed)
+/* Sets a list of settings to its items with those of added, and without those of removed. */
+static void change_list(json_t *settings, const char *name, const char *added, const char *removed)
 {
-	autofree char *both = xasprintf("%s,%s", text_field(settings, "block"), added);
+	autofree char *both = xasprintf("%s,%s", text_field(settings, name), added);
 	autojson json_t *ranges = set_of(both), *unwanted = set_of(removed);
 	autobuffer struct buffer list = { 0 };
 	const char *range;
@@ -67,9 +65,18 @@ static void change_blocks(json_t *settings, const char *added, const char *remov
 		if (!json_object_get(unwanted, range))
 			buffer_printf(&list, "%s%s", list.len ? "," : "", range);
 	if (list.len)
-		json_object_set_new(settings, "block", json_from_text(buffer_text(&list)));
+		json_object_set_new(settings, name, json_from_text(buffer_text(&list)));
 	else
-		json_object_del(settings, "block");
+		json_object_del(settings, name);
+}
+
+/* Likewise for each list that lasts. added and removed are settings too, or NULL. */
+static void change_lists(json_t *settings, const json_t *added, const json_t *removed)
+{
+	for_each(each)
+		if (each->kind == SETTING_LIST)
+			change_list(settings, each->name, text_field(added, each->name),
+				    text_field(removed, each->name));
 }
 
 static json_t *restrictions_in_file(const struct config_file *config)
@@ -80,14 +87,15 @@ static json_t *restrictions_in_file(const struct config_file *config)
 	for (const struct config_entry *entry = config->entries;
 	     entry != config->entries + config->count; entry++) {
 		for_each(each) {
-			if (!text_equal(each->name, entry->key))
+			if (!text_equal(each->name, entry->key) || !(each->flags & SETTING_LASTS))
 				continue;
-			if (each->kind == RANGES)
-				change_blocks(found, entry->value, "");
-			else if (each->kind == LIMIT)
+			if (each->kind == SETTING_LIST)
+				change_list(found, each->name, entry->value, "");
+			else if (each->kind == SETTING_SINGLE)
 				json_object_set_new(found, each->name,
 						    json_from_text(entry->value));
-			else if (each->kind == SWITCH && config_parse_switch(entry->value) == 1)
+			else if (each->kind == SETTING_SWITCH &&
+				 config_parse_switch(entry->value) == 1)
 				json_object_set_new(found, each->name, json_true());
 		}
 	}
@@ -101,12 +109,21 @@ static void inherit_from_former_file(json_t *given, const json_t *former, const 
 
 	if (!left || text_equal(text_field(former, "path"), text_field(file, "path")))
 		return;
-	change_blocks(left, "", text_field(file, "block"));
-	change_blocks(given, text_field(left, "block"), "");
+	change_lists(left, NULL, file);
+	change_lists(given, left, NULL);
 	for_each(each)
 		if (json_object_get(left, each->name) && !json_object_get(given, each->name) &&
 		    !json_object_get(file, each->name))
 			json_object_set(given, each->name, json_object_get(left, each->name));
+}
+
+static int refuse_to_forget(const char *name, struct error *err)
+{
+	autobuffer struct buffer names = { 0 };
+
+	for_each(each)
+		buffer_printf(&names, "%s%s", names.len ? ", " : "", each->name);
+	return error_set(err, 0, "--forget %s: give one of %s", name, buffer_text(&names));
 }
 
 static int forget(json_t *given, json_t *names, struct error *err)
@@ -116,10 +133,7 @@ static int forget(json_t *given, json_t *names, struct error *err)
 
 	json_object_foreach(names, name, unused) {
 		if (!restrictions_include(name))
-			return error_set(err, 0,
-					 "--forget %s: give offline, block, overcommit, "
-					 "template-limit, config, listen, https, ssh or api-https",
-					 name);
+			return refuse_to_forget(name, err);
 		json_object_del(given, name);
 	}
 	return 0;
@@ -158,7 +172,7 @@ static int unblock(json_t *given, const json_t *settings, const json_t *file, st
 					 "which has %s",
 					 range, text_or_null(text_field(given, "block")) ?: "none");
 	}
-	change_blocks(given, "", text_field(settings, "unblock"));
+	change_list(given, "block", "", text_field(settings, "unblock"));
 	return 0;
 }
 
@@ -169,16 +183,18 @@ static bool is_on_loopback(const char *endpoint)
 
 static void share(json_t *given, json_t *settings, const struct config_file *config)
 {
-	change_blocks(given, text_field(settings, "block"), "");
-	json_object_del(settings, "block");
+	change_lists(given, settings, NULL);
 	for_each(each) {
-		json_t *asked = json_object_get(settings, each->name);
+		json_t *asked =
+			each->kind == SETTING_LIST ? NULL : json_object_get(settings, each->name);
 		json_t *value = asked ?: json_object_get(given, each->name);
 
-		if (!value)
-			continue;
-		if (each->kind != LISTENER || (config_file_find(config, each->name) &&
-					       is_on_loopback(json_string_value(value) ?: ""))) {
+		/* An address lasts only on loopback, and only in place of the config file's. */
+		if (!value) {
+			json_object_del(settings, each->name);
+		} else if (each->flags & SETTING_LASTS ||
+			   (config_file_find(config, each->name) &&
+			    is_on_loopback(json_string_value(value) ?: ""))) {
 			json_object_set(settings, each->name, value);
 			json_object_set(given, each->name, value);
 		} else if (asked && json_object_get(given, each->name)) {
@@ -222,8 +238,8 @@ char *restrictions_beyond(const json_t *record, const json_t *settings)
 	autojson json_t *left = json_deep_copy(settings);
 	autobuffer struct buffer flags = { 0 };
 
-	change_blocks(left, "", text_field(given, "block"));
-	change_blocks(left, "", text_field(file, "block"));
+	change_lists(left, NULL, given);
+	change_lists(left, NULL, file);
 	for_each(each) {
 		const json_t *value = json_object_get(left, each->name);
 		const char *text = json_string_value(value);

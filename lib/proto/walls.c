@@ -24,7 +24,8 @@ int walls_parse(const char *list, unsigned *walls, struct error *err)
 		if (i == ARRAY_SIZE(names)) {
 			autofree char *all = walls_format(WALLS_ALL);
 
-			return error_set(err, 0, "there is no wall \"%s\"; they are %s", name, all);
+			return error_set(err, 0, "there is no protection \"%s\"; they are %s", name,
+					 all);
 		}
 		*walls |= BIT(i);
 	}

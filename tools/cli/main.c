@@ -86,8 +86,9 @@ static const struct command {
 	  "Check a token or a service; the exit status is 3 if negative, 4 if the probe failed",
 	  command_inspect, FOR_INSPECT | FOR_JSON, 1, 3 },
 	{ "ls", "", "List sandboxes", command_ls, FOR_LS | FOR_JSON, 0, 0 },
-	{ "info", "[ID]", "Describe a sandbox or the daemon, with the jail's walls in force",
-	  command_info, FOR_JSON, 0, 1 },
+	{ "info", "[ID]",
+	  "Describe a sandbox or the daemon, with the protections that are in force", command_info,
+	  FOR_JSON, 0, 1 },
 	{ "logs", "ID", "Print a sandbox's console log, or its trace", command_logs, FOR_LOGS, 1,
 	  1 },
 	{ "rm", "ID...", "Delete sandboxes, with their disks", command_rm, 0, 1, ANY },
@@ -152,12 +153,13 @@ static void print_help(const struct command *command)
 		       "in a shell.\n");
 }
 
-static int parse(const struct command *command, char **argv, struct args *args, struct error *err)
+static int parse(const struct command *command, int argc, char **argv, struct args *args,
+		 struct error *err)
 {
 	bool ends_in_argv = runs_in_sandbox(command) && command->operands_max == ANY;
 	int own_operands = ends_in_argv ? command->operands_min - 1 : ANY;
 
-	if (args_parse(args, argv, command->option_groups, own_operands, err) < 0)
+	if (args_parse(args, argc, argv, command->option_groups, own_operands, err) < 0)
 		return -1;
 	if (!args->help && args->operand_count < command->operands_min)
 		return error_set(err, 0, "expected: sbx %s [OPTIONS] %s", command->name,
@@ -168,12 +170,12 @@ static int parse(const struct command *command, char **argv, struct args *args, 
 	return 0;
 }
 
-static int run(const struct command *command, char **argv)
+static int run(const struct command *command, int argc, char **argv)
 {
 	struct error err;
 	struct args args;
 
-	if (parse(command, argv, &args, &err) < 0) {
+	if (parse(command, argc, argv, &args, &err) < 0) {
 		log_line("%s; see 'sbx %s --help'", err.text, command->name);
 		return runs_in_sandbox(command) ? EXIT_OWN_FAILURE : EXIT_USAGE;
 	}
@@ -205,7 +207,7 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (text_equal(name, commands[i].name)) {
-			int status = run(&commands[i], argv + 2);
+			int status = run(&commands[i], argc - 1, argv + 1);
 
 			/* Not exit: a thread may still be sending input, with the libraries in use.
 			 */

@@ -33,14 +33,14 @@ static const char usage[] =
 	"  --describe             print what a guest and the monitor can reach, as JSON\n"
 	"  --help, --version\n"
 	"\n"
-	"The jail has the walls seccomp, uid, namespaces, cgroup, landlock and limits.\n"
-	"It refuses to run if one does not go up, unless you waive that. The cgroup takes\n"
-	"--cgroup, and the uid takes root. GET /jail lists those that are up.\n"
+	"The jail's protections are seccomp, uid, namespaces, cgroup, landlock and limits.\n"
+	"It refuses to run if one cannot be applied, unless you waive that. The cgroup\n"
+	"takes --cgroup, and the uid takes root. GET /jail lists those that are in force.\n"
 	"\n"
 	"  --uid N                run as user and group N instead of a derived one\n"
 	"  --cgroup DIR           join this cgroup (v2), whose limits you have set\n"
-	"  --require WALL,...     insist on these too, such as uid without root\n"
-	"  --waive WALL,...       leave these out\n"
+	"  --require NAME,...     insist on these too, such as uid without root\n"
+	"  --waive NAME,...       leave these out\n"
 	"  --no-seccomp           the same as --waive seccomp\n"
 	"\n"
 	"Exit status: 0 power-off or reboot, 1 error, 2 usage, 3 kernel panic, 128+N signal.\n";
@@ -126,7 +126,7 @@ static int check(const struct options *options, bool no_api, struct error *err)
 	if (!!options->api_socket + (options->api_fd >= 0) + no_api != 1)
 		return error_set(err, 0, "give one of --api-sock, --api-fd and --no-api");
 	if (options->jail.required & options->jail.waived)
-		return error_set(err, 0, "a wall cannot be both asked for and waived");
+		return error_set(err, 0, "a protection cannot be both asked for and waived");
 	if (no_api && !options->config_file)
 		return error_set(err, 0, "--no-api needs --config-file");
 	if (options->api_fd >= 0 && options->config_file)

@@ -155,8 +155,8 @@ static void raise_wall(struct jail *jail, enum wall wall,
 	} else if (jail->required & wall) {
 		autofree char *name = walls_format(wall);
 
-		buffer_printf(reasons, "%sthe jail's wall \"%s\": %s", reasons->len ? "; " : "",
-			      name, err.text);
+		buffer_printf(reasons, "%sthe jail's protection \"%s\": %s",
+			      reasons->len ? "; " : "", name, err.text);
 	}
 }
 

@@ -87,6 +87,14 @@ def test_new_exec_ls_and_rm(daemon):
     assert daemon.output("ls", "--json") == "[]"
 
 
+def test_a_refusal_names_the_command_that_helps(daemon):
+    box = daemon.output("new")
+    assert b"sbx image build desktop" in daemon.sbx("desktop", box, status=1).stderr
+    assert b"sbx image build code" in daemon.sbx("execute", "/dev/null", status=1).stderr
+    daemon.sbx("pause", box)
+    assert b"sbx resume" in daemon.sbx("exec", box, "true", status=125).stderr
+
+
 def test_url_and_token_name_another_daemon(daemon, sandbox, monkeypatch):
     url, key = json.loads(daemon.output("up", "--json"))["url"], daemon.key
     monkeypatch.setitem(daemon.environment, "SANDBOXER_HOME", "/nonexistent")
@@ -102,6 +110,6 @@ def test_url_and_token_name_another_daemon(daemon, sandbox, monkeypatch):
 def test_the_self_test_boots_restores_and_reports(daemon):
     report = json.loads(daemon.output("doctor", "--self-test", "--json"))
     checks = {check["name"]: check for check in report["checks"]}
-    assert report["ok"] and KERNEL in checks["guest kit"]["detail"]
+    assert report["ok"] and KERNEL in checks["guest files"]["detail"]
     for name in ("kvm", "io_uring", "boot", "restore", "storage"):
         assert checks[name]["status"] == "ok"

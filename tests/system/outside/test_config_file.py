@@ -63,7 +63,7 @@ def test_files_as_people_and_editors_write_them(check, text):
         ("offline = perhaps", "offline = perhaps: give yes or no"),
         ("block = 192.0.2.0/24, 10.0.0.0/33\nblock = 192.0.2.1", "block = 192.0.2.0/24, 10"),
         ("listen = localhost", "listen = localhost: "),
-        ("waive = all", 'waive = all: there is no wall "all"'),
+        ("waive = all", 'waive = all: there is no protection "all"'),
         ('domain = "a.example', "domain: the value must end with the quotation mark"),
         ("tls-cert = missing.pem", "tls-cert = missing.pem: read /"),
         ("tls-key = sandboxer.conf", "tls-cert and tls-key go together"),

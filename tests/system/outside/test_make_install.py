@@ -33,7 +33,7 @@ def prefix(tmp_path_factory):
 def test_the_programs_find_their_kit(prefix):
     environment = os.environ | {"SANDBOXER_HOME": str(prefix / "none")}
     report = subprocess.run([prefix / "bin/sbx", "doctor"], env=environment, capture_output=True)
-    assert re.search(rb"^ok +guest kit", report.stdout, re.M)
+    assert re.search(rb"^ok +guest files", report.stdout, re.M)
     unit = (prefix / "lib/systemd/system/sandboxer.service").read_text()
     assert "ExecStart=/opt/x/bin/sbxd --system" in unit
 

@@ -84,7 +84,7 @@ def test_a_record_that_cannot_be_read_lifts_nothing(node, text):
         (["--unblock", A, "--block", A], "only one of --block and --unblock"),
         (["--online"], "sandboxer.conf sets offline"),
         (["--online", "--offline"], "only one of --offline and --online"),
-        (["--forget", "all"], "--forget all: give offline, block"),
+        (["--forget", "all"], "--forget all: give one of listen,"),
         (["--block", "10.0.0.0/33"], "10.0.0.0/33"),
         (["--overcommit", "much"], "--overcommit much"),
     ],

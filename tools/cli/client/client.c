@@ -10,6 +10,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/home/home.h"
+#include "tools/cli/client/hints.h"
 
 #define ANSWER_MAX (64 * MIB)
 #define CONNECT_SECONDS 60L
@@ -75,14 +76,17 @@ void print_json(const json_t *value)
 	putchar('\n');
 }
 
-static int daemon_error(const json_t *answer, unsigned status, struct error *err)
+static int daemon_error(const char *path, const json_t *answer, unsigned status, struct error *err)
 {
 	const char *message = text_field(json_object_get(answer, "error"), "message");
+	const char *hint = hint_for(path, message);
 
-	if (*message)
-		return error_set(err, 0, "%s", message);
-	return error_set(err, 0, "the server answered with status %u; is it a Sandboxer daemon?",
-			 status);
+	if (!*message)
+		return error_set(err, 0,
+				 "the server answered with status %u; is it a Sandboxer daemon?",
+				 status);
+	error_set(err, 0, "%s", message);
+	return hint ? error_remedy(err, "%s", hint) : -1;
 }
 
 static int deliver_event(struct transfer *transfer, const char *line, size_t len)
@@ -93,7 +97,7 @@ static int deliver_event(struct transfer *transfer, const char *line, size_t len
 	if (!event)
 		return error_prefix(transfer->err, "bad answer from the daemon");
 	if (text_equal(type, "error"))
-		return daemon_error(event, 200, transfer->err);
+		return daemon_error(transfer->call->path, event, 200, transfer->err);
 	if (!text_equal(type, "progress"))
 		return transfer->call->on_event(transfer->call->context, event, transfer->err);
 	log_line("%s", text_field(event, "message"));
@@ -233,7 +237,7 @@ int client_call(const struct client *client, struct call *call, struct error *er
 	if (transfer.failed)
 		return -1;
 	if (call->status >= 300)
-		return daemon_error(call->answer, call->status, err);
+		return daemon_error(call->path, call->answer, call->status, err);
 	if (result == CURLE_OK)
 		return 0;
 	if (result == CURLE_PARTIAL_FILE && call->on_bytes)

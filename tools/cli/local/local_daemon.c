@@ -15,7 +15,6 @@
 #include "lib/home/home.h"
 #include "lib/home/node_record.h"
 #include "lib/home/restrictions.h"
-#include "lib/proto/walls.h"
 #include "tools/cli/client/client.h"
 #include "tools/cli/local/host.h"
 #include "tools/cli/local/node_settings.h"
@@ -24,7 +23,7 @@
 
 #define START_SECONDS 300
 #define STOP_SECONDS 1800 /* every sandbox's memory is saved first */
-#define ARGS_MAX (35 + NODE_SETTINGS_MAX)
+#define ARGS_MAX (24 + NODE_FLAGS_MAX)
 #define POLL_US 20000
 #define LOG_SHOWN_MAX 900
 #define LOG_KEPT_MAX (8 * MIB)
@@ -46,10 +45,8 @@ bool local_daemon_needs_emulation(const char *home)
 /* The flags that sbx up and sbxd share. Gives the end of argv, and frees nothing. */
 static char **add_shared_flags(char **argv, const struct up_options *options)
 {
-	*argv++ = xasprintf("--waive=%s", walls_format(options->waived_walls));
-	if (options->pool)
-		*argv++ = xasprintf("--pool=%s", options->pool);
-	return node_settings_add_flags(argv, options->network);
+	return node_settings_add_flags(node_settings_add_flags(argv, options->once),
+				       options->settings);
 }
 
 static int start_through_sudo(const char *home, bool emulate, const struct up_options *options,
@@ -58,11 +55,11 @@ static int start_through_sudo(const char *home, bool emulate, const struct up_op
 	autofree char *setting = xasprintf("SANDBOXER_HOME=%s", home);
 	autofree char *self = path_beside_program("sbx");
 	char *argv[ARGS_MAX] = { "sudo", "env", setting, self, "up" }, **end = argv + 5;
-	const char *port = text_after(text_field(options->network, "listen"), LOOPBACK ":");
+	const char *port = text_after(text_field(options->settings, "listen"), LOOPBACK ":");
 
 	if (port)
 		*end++ = xasprintf("--port=%s", port);
-	json_object_del(options->network, "listen");
+	json_object_del(options->settings, "listen");
 	end = add_shared_flags(end, options);
 	if (options->emulate)
 		*end = "--emulate";
@@ -94,12 +91,12 @@ static void exec_daemon(const char *home, int home_fd, bool emulate,
 		*end++ = xasprintf("--daemon=%s", home);
 		*end++ = xasprintf("--state=%s/%s", home, HOME_LAB_DISK);
 		*end++ = xasprintf("--grace=%d", STOP_SECONDS);
-		end = node_settings_add_lab_flags(end, options->network, config);
+		end = node_settings_add_lab_flags(end, options->settings, config);
 		*end++ = "--";
 	} else if (nonempty_variable("LAB_OFFLINE")) {
 		/* This lab reaches no other machine as it is, and its namespaces stand in for them.
 		 */
-		json_object_del(options->network, "offline");
+		json_object_del(options->settings, "offline");
 	}
 	*end++ = path_beside_program("sbxd");
 	*end++ = "--home";
@@ -213,16 +210,16 @@ static int start_here(const char *home, int home_fd, bool emulate, const struct 
 	autoconfig struct config_file config = { 0 };
 	struct up_options settled = *options;
 
-	if (settle(home, home_fd, record, options->network, &config, err) < 0)
+	if (settle(home, home_fd, record, options->settings, &config, err) < 0)
 		return -1;
 
 	autojson json_t *chosen = node_settings_choose_ports(
-		json_object_get(record, "chosen"), options->network, &config, emulate, err);
+		json_object_get(record, "chosen"), options->settings, &config, emulate, err);
 	autoclose int log_fd = chosen ? open_log(home_fd, err) : -1;
 
 	if (log_fd < 0)
 		return -1;
-	settled.network = chosen;
+	settled.settings = chosen;
 
 	int64_t log_start = file_size(log_fd);
 
@@ -238,7 +235,7 @@ static int start_here(const char *home, int home_fd, bool emulate, const struct 
 		return error_set(err, errno, "start the daemon");
 	for (; waitpid(pid, NULL, WNOHANG) == 0; usleep(POLL_US)) {
 		if (answers(home)) {
-			json_object_set(record, "given", options->network);
+			json_object_set(record, "given", options->settings);
 			json_object_set(record, "chosen", chosen);
 			return node_record_store(home_fd, record, err) ?: 1;
 		}
@@ -289,7 +286,7 @@ static int require_in_force(const char *home, const json_t *settings, struct err
 
 int local_daemon_start(const char *home, const struct up_options *options, struct error *err)
 {
-	if (home_belongs_to_service(home) && json_object_size(options->network))
+	if (home_belongs_to_service(home) && json_object_size(options->settings))
 		return error_set(err, 0,
 				 "the service takes no options from here; put them in "
 				 "/etc/sandboxer/" CONFIG_FILE_NAME ", and restart it");
@@ -308,16 +305,16 @@ int local_daemon_start(const char *home, const struct up_options *options, struc
 	if (!needs_sudo)
 		flock(home_fd, LOCK_EX); /* of several commands that start it at once, one does */
 	if (is_running(absolute, home_fd))
-		return options->network ? require_in_force(absolute, options->network, err) : 0;
+		return options->settings ? require_in_force(absolute, options->settings, err) : 0;
 
 	autojson json_t *record = node_record_load(absolute, err);
-	autojson json_t *network =
-		json_deep_copy(options->network ?: json_object_get(record, "given"));
+	autojson json_t *settings =
+		json_deep_copy(options->settings ?: json_object_get(record, "given"));
 	struct up_options complete = *options;
 
 	if (!record)
 		return -1;
-	complete.network = network;
+	complete.settings = settings;
 	return needs_sudo ? start_through_sudo(absolute, emulate, &complete, err)
 			  : start_here(absolute, home_fd, emulate, &complete, record, err);
 }
@@ -325,9 +322,7 @@ int local_daemon_start(const char *home, const struct up_options *options, struc
 int local_daemon_stop(const char *home, bool keeps_sandboxes_running, struct error *err)
 {
 	autoclose int home_fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	/* Only if it is asked for, since a daemon from before an upgrade may not know the field. */
-	autojson json_t *body =
-		keeps_sandboxes_running ? json_pack("{sb}", "keepRunning", true) : NULL;
+	autojson json_t *body = json_pack("{sb}", "keepRunning", keeps_sandboxes_running);
 	struct call shutdown = { "POST", "/v1/shutdown", .body = body, .timeout_seconds = 60 };
 	uint64_t deadline = clock_deadline(STOP_SECONDS * 1000);
 	pid_t holder = home_lock_holder(home_fd);

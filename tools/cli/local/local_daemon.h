@@ -8,9 +8,8 @@
 
 struct up_options {
 	bool emulate;
-	unsigned waived_walls;
-	const char *pool; /* NULL: the daemon's default */
-	json_t *network;  /* NULL: as last time */
+	json_t *settings; /* NULL: as last time */
+	json_t *once;	  /* those that the state folder does not remember; may be NULL */
 };
 
 /* Both return once it is so. They give 1 if they changed anything and 0 if it was so already. */

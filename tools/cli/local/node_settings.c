@@ -14,15 +14,21 @@
 #define LAB_SSH_FIRST 22000
 #define LAB_SSH_END 30000
 
-static const char *const names[NODE_SETTINGS_MAX] = {
-	"offline",	  "ipv6",	    "subnet",		"block",   "domain",
-	"listen",	  "https",	    "tls-cert",		"tls-key", "ssh",
-	"api-https",	  "allow-internal", "security-contact", "config",  "mcp-allow",
-	"mcp-operations", "overcommit",	    "template-limit",	"online",  "unblock",
-	"forget"
-};
-static const char *const listeners[] = { "listen", "https", "ssh", "api-https" };
-static const char *const files[] = { "tls-cert", "tls-key" };
+/* Beside the daemon's settings. */
+static const char *const own_names[] = { "config", "online", "unblock", "forget" };
+
+json_t *node_settings_take_once(json_t *settings)
+{
+	json_t *once = json_object();
+
+	for_each_setting(row) {
+		if (!(row->flags & SETTING_ONCE))
+			continue;
+		json_object_set(once, row->name, json_object_get(settings, row->name));
+		json_object_del(settings, row->name);
+	}
+	return once;
+}
 
 /* On 127.0.0.1, or 0. */
 static unsigned free_port(void)
@@ -72,10 +78,10 @@ static int check_for_lab(const json_t *settings, struct error *err)
 {
 	struct endpoint endpoint;
 
-	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
-		const char *text = text_field(settings, listeners[i]);
+	for_each_setting(row) {
+		const char *text = text_field(settings, row->name);
 
-		if (!*text && text_equal(listeners[i], "api-https"))
+		if (!(row->flags & SETTING_LISTENS) || (!*text && !row->fallback))
 			continue;
 		if (!text_after(text, LOOPBACK ":") || endpoint_parse(text, &endpoint, err) < 0 ||
 		    !endpoint.port || endpoint.last_port - endpoint.port >= LAB_SSH_PORTS_MAX)
@@ -83,7 +89,7 @@ static int check_for_lab(const json_t *settings, struct error *err)
 				err, 0,
 				"%s is %s, but an emulated host can listen only on " LOOPBACK
 				", on at most %d ports",
-				listeners[i], text, LAB_SSH_PORTS_MAX);
+				row->name, text, LAB_SSH_PORTS_MAX);
 	}
 	return 0;
 }
@@ -94,13 +100,14 @@ static void add_for_lab(json_t *settings, const struct config_file *config)
 
 	if (offline && config_parse_switch(offline->value) == 1)
 		json_object_set_new(settings, "offline", json_true());
-	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
-		const struct config_entry *entry = config_file_find(config, listeners[i]);
+	for_each_setting(row) {
+		const struct config_entry *entry = config_file_find(config, row->name);
 
 		/* Port 0 asks for a free one, as leaving it out does. */
-		if (entry && !json_object_get(settings, listeners[i]) &&
+		if (row->flags & SETTING_LISTENS && entry &&
+		    !json_object_get(settings, row->name) &&
 		    !text_equal(entry->value, LOOPBACK ":0"))
-			json_object_set_new(settings, listeners[i], json_string(entry->value));
+			json_object_set_new(settings, row->name, json_string(entry->value));
 	}
 }
 
@@ -124,16 +131,23 @@ json_t *node_settings_choose_ports(const json_t *before, const json_t *given,
 	return emulate && check_for_lab(chosen, err) < 0 ? NULL : json_incref(chosen);
 }
 
+static char **add_flag(char **argv, const json_t *settings, const char *name)
+{
+	const json_t *value = json_object_get(settings, name);
+
+	if (json_is_true(value))
+		*argv++ = xasprintf("--%s", name);
+	else if (json_is_string(value))
+		*argv++ = xasprintf("--%s=%s", name, json_string_value(value));
+	return argv;
+}
+
 char **node_settings_add_flags(char **argv, const json_t *settings)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		const json_t *value = json_object_get(settings, names[i]);
-
-		if (json_is_true(value))
-			*argv++ = xasprintf("--%s", names[i]);
-		else if (json_is_string(value))
-			*argv++ = xasprintf("--%s=%s", names[i], json_string_value(value));
-	}
+	for_each_setting(row)
+		argv = add_flag(argv, settings, row->name);
+	for (size_t i = 0; i < ARRAY_SIZE(own_names); i++)
+		argv = add_flag(argv, settings, own_names[i]);
 	return argv;
 }
 
@@ -143,11 +157,13 @@ static char **add_lab_files(char **argv, json_t *settings, const struct config_f
 		*argv++ = xasprintf("--copy=%s", config->path);
 		json_object_set_new(settings, "config", json_from_text(config->path));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		const struct config_entry *entry = config_file_find(config, files[i]);
+	for_each_setting(row) {
+		const struct config_entry *entry = config_file_find(config, row->name);
 
-		if (json_object_get(settings, files[i]))
-			*argv++ = xasprintf("--copy=%s", text_field(settings, files[i]));
+		if (row->kind != SETTING_PATH)
+			continue;
+		if (json_object_get(settings, row->name))
+			*argv++ = xasprintf("--copy=%s", text_field(settings, row->name));
 		if (entry && *entry->value == '/')
 			*argv++ = xasprintf("--copy=%s", entry->value);
 		else if (entry)
@@ -160,13 +176,13 @@ static char **add_lab_files(char **argv, json_t *settings, const struct config_f
 char **node_settings_add_lab_flags(char **argv, json_t *settings, const struct config_file *config)
 {
 	argv = add_lab_files(argv, settings, config);
-	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
-		const char *ports = text_after(text_field(settings, listeners[i]), LOOPBACK ":");
+	for_each_setting(row) {
+		const char *ports = text_after(text_field(settings, row->name), LOOPBACK ":");
 
-		if (!ports)
+		if (!(row->flags & SETTING_LISTENS) || !ports)
 			continue;
 		*argv++ = xasprintf("--forward=%s", ports);
-		json_object_set_new(settings, listeners[i], json_sprintf("0.0.0.0:%s", ports));
+		json_object_set_new(settings, row->name, json_sprintf("0.0.0.0:%s", ports));
 	}
 	if (!json_is_true(json_object_get(settings, "offline")))
 		*argv++ = "--uplink";

@@ -8,9 +8,14 @@
 #include <stdbool.h>
 
 #include "lib/home/config_file.h"
+#include "lib/home/settings.h"
 
-#define NODE_SETTINGS_MAX 21
+/* A setting has a flag, and up to two for an emulated host. 'sbx up' has a few of its own. */
+#define NODE_FLAGS_MAX (3 * SETTINGS_COUNT + 8)
 #define LOOPBACK "127.0.0.1"
+
+/* Moves those that are for one start alone into a new object. */
+json_t *node_settings_take_once(json_t *settings);
 
 /*
  * Adds the ports that neither given nor config names: those of before, if they are still free.

@@ -1,5 +1,6 @@
 #include "tools/cli/options/args.h"
 
+#include <getopt.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,11 @@
 #include "lib/proto/walls.h"
 #include "tools/cli/local/node_settings.h"
 #include "tools/cli/options/option_table.h"
+
+/* What getopt_long gives for an operand, and for the long name of the first option. */
+#define OPERAND 1
+#define FIRST_LONG_CODE 256
+#define READY_SANDBOXES_MAX 256
 
 static int set_text(json_t *object, const char *field, const char *value, struct error *err)
 {
@@ -142,12 +148,12 @@ static json_t *quotas_in(json_t *body)
 	return json_object_get(body, "quotas");
 }
 
-static int add_to_list(json_t *network, const char *field, const char *list, struct error *err)
+static int add_to_list(json_t *object, const char *field, const char *list, struct error *err)
 {
-	const char *before = json_string_value(json_object_get(network, field));
+	const char *before = json_string_value(json_object_get(object, field));
 	autofree char *all = xasprintf("%s%s%s", before ?: "", before ? "," : "", list);
 
-	return set_text(network, field, all, err);
+	return set_text(object, field, all, err);
 }
 
 /* Links stay as they are, since a renewal may point them elsewhere. */
@@ -158,6 +164,36 @@ static int set_path(json_t *object, const char *field, const char *path, struct 
 		*path == '/' ? xstrdup(path) : xasprintf("%s/%s", here ?: "", path);
 
 	return set_text(object, field, absolute, err);
+}
+
+/* sbxd checks the values, but a mistake in these two has the exit status of bad usage. */
+static int check_setting(const struct setting_row *setting, const char *value, struct error *err)
+{
+	uint64_t number;
+
+	if (setting == &setting_rows[SETTING_ID_pool] &&
+	    !text_to_number(value, READY_SANDBOXES_MAX, &number))
+		return error_set(err, 0, "give a number from 0 to %d", READY_SANDBOXES_MAX);
+	return setting == &setting_rows[SETTING_ID_waive]
+		       ? walls_parse(value, &(unsigned){ 0 }, err)
+		       : 0;
+}
+
+static int apply_setting(json_t *settings, const struct setting_row *setting, const char *value,
+			 struct error *err)
+{
+	if (check_setting(setting, value, err) < 0)
+		return -1;
+	switch (setting->kind) {
+	case SETTING_SWITCH:
+		return json_object_set_new(settings, setting->name, json_true());
+	case SETTING_LIST:
+		return add_to_list(settings, setting->name, value, err);
+	case SETTING_PATH:
+		return set_path(settings, setting->name, value, err);
+	default:
+		return set_text(settings, setting->name, value, err);
+	}
 }
 
 static int apply_to_body(json_t *body, enum option_id id, const char *value, struct error *err)
@@ -223,6 +259,8 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 {
 	uint64_t number;
 
+	if (options[id].setting)
+		return apply_setting(args->settings, options[id].setting, value, err);
 	switch (id) {
 	case NAME:
 	case IMAGE:
@@ -250,30 +288,13 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 			       ?: set_network(args->sandbox, "allowList", err);
 	case BANDWIDTH:
 		return set_count(args->sandbox, "bandwidthMbit", value, err);
-	case OFFLINE:
 	case ONLINE:
-		return json_object_set_new(args->network, options[id].name, json_true());
-	case BLOCK:
+		return json_object_set_new(args->settings, options[id].name, json_true());
 	case UNBLOCK:
 	case FORGET:
-	case ALLOW_INTERNAL:
-	case MCP_ALLOW:
-	case MCP_OPERATIONS:
-		return add_to_list(args->network, options[id].name, value, err);
-	case API_HTTPS:
-	case SECURITY_CONTACT:
-	case IPV6:
-	case SUBNET:
-	case DOMAIN:
-	case HTTPS:
-	case SSH:
-	case OVERCOMMIT:
-	case TEMPLATE_LIMIT:
-		return set_text(args->network, options[id].name, value, err);
+		return add_to_list(args->settings, options[id].name, value, err);
 	case CONFIG:
-	case TLS_CERT:
-	case TLS_KEY:
-		return set_path(args->network, options[id].name, value, err);
+		return set_path(args->settings, options[id].name, value, err);
 	case IDENTITY:
 		return set_path(args->named, options[id].name, value, err);
 	case TTL:
@@ -286,10 +307,6 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return set_count(args->sandbox, "count", value, err);
 	case LABEL:
 		return set_label(args->sandbox, value, err);
-	case POOL:
-		if (!text_to_number(value, 256, &number))
-			return error_set(err, 0, "give a number from 0 to 256");
-		return json_object_set_new(args->named, options[id].name, json_integer(number));
 	case IDEMPOTENCY_KEY:
 		if (!text_is_name(value, 255, "-_.:/+="))
 			return error_set(err, 0, "give 1 to 255 letters, digits and \"-_.:/+=\"");
@@ -308,8 +325,6 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return set_text(args->sandbox, "bootArgs", value, err);
 	case PIN:
 		return set_pinned_cpus(args->sandbox, value, err);
-	case WAIVE:
-		return walls_parse(value, &args->waived_walls, err);
 	case ENV:
 		return args_set_variable(args->env, value, err);
 	case USER:
@@ -358,7 +373,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case PORT:
 		if (!text_to_number(value, UINT16_MAX, &number))
 			return error_set(err, 0, "give a number up to 65535");
-		return number ? json_object_set_new(args->network, "listen",
+		return number ? json_object_set_new(args->settings, "listen",
 						    json_sprintf(LOOPBACK ":%u", (unsigned)number))
 			      : 0;
 	default:
@@ -370,59 +385,88 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	}
 }
 
-/* *attached is the value in "--name=VALUE" or "-eVALUE", or NULL. */
-static const struct option_spec *find(const char *word, uint64_t groups, const char **attached)
+/* One command's options, as getopt_long takes them. */
+struct syntax {
+	char letters[sizeof("-:") + 2 * (size_t)OPTION_COUNT];
+	struct option names[OPTION_COUNT + 1];
+	const struct option_spec *by_code[FIRST_LONG_CODE + OPTION_COUNT];
+};
+
+static void describe_syntax(struct syntax *syntax, uint64_t groups)
 {
-	for (const struct option_spec *option = options; option < options + OPTION_COUNT;
-	     option++) {
-		const char *rest = word[1] == '-' ? text_after(word + 2, option->name) : NULL;
+	/* Operands come in their place, and getopt_long prints nothing. */
+	char *letters = stpcpy(syntax->letters, "-:");
+	struct option *name = syntax->names;
+
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_spec *option = &options[id];
 
 		if (!option_is_taken(option, groups))
 			continue;
-		if (word[1] == option->letter) {
-			*attached = word[2] ? word + 2 : NULL;
-			return option;
-		}
-		if (rest && (!*rest || *rest == '=')) {
-			*attached = *rest ? rest + 1 : NULL;
-			return option;
-		}
+		*name++ = (struct option){ option->name,
+					   option->value ? required_argument : no_argument, NULL,
+					   FIRST_LONG_CODE + id };
+		syntax->by_code[FIRST_LONG_CODE + id] = option;
+		if (!option->letter)
+			continue;
+		syntax->by_code[(uint8_t)option->letter] = option;
+		*letters++ = option->letter;
+		letters = stpcpy(letters, option->value ? ":" : "");
 	}
-	return NULL;
 }
 
-int args_parse(struct args *args, char **argv, uint64_t groups, int own_operands, struct error *err)
+/* getopt_long takes the start of a name too, which a new option could make ambiguous. */
+static bool is_abbreviated(const char *word, const struct option_spec *option)
 {
-	bool options_ended = false;
+	return text_after(word, "--") && !text_after(word + 2, option->name);
+}
 
-	*args = (struct args){ json_object(), json_object(), json_object(),   json_object(),
-			       json_object(), json_object(), .operands = argv };
-	for (char *word; (word = *argv++);) {
-		if (options_ended || word[0] != '-' || !word[1]) {
-			args->operands[args->operand_count++] = word;
-			options_ended |= args->operand_count > own_operands;
-			continue;
-		}
-		if (text_equal(word, "--")) {
-			options_ended = true;
-			continue;
-		}
+static int take_option(struct args *args, const struct syntax *syntax, int code, const char *word,
+		       struct error *err)
+{
+	bool is_refused = code == '?' || code == ':';
+	const struct option_spec *option = syntax->by_code[is_refused ? MAX(optopt, 0) : code];
 
-		const char *value;
-		const struct option_spec *option = find(word, groups, &value);
+	if (!option || is_abbreviated(word, option))
+		return error_set(err, 0, "unknown option %s", word);
+	if (is_refused)
+		return error_set(err, 0, "--%s %s", option->name,
+				 option->value ? "needs a value" : "takes no value");
 
-		if (!option)
-			return error_set(err, 0, "unknown option %s", word);
-		if (!option->value && value)
-			return error_set(err, 0, "--%s takes no value", option->name);
-		if (option->value && !value && !(value = *argv++))
-			return error_set(err, 0, "--%s needs a value", option->name);
-		if (apply(args, option - options, value ?: "", err) < 0)
-			return error_prefix(err, "--%s %.*s", option->name,
-					    option == &options[ENV] ? (int)strcspn(value ?: "", "=")
-								    : INT_MAX,
-					    value ?: "");
+	const char *value = optarg ?: "";
+	/* A variable's value may be a secret. */
+	int shown = option == &options[ENV] ? (int)strcspn(value, "=") : INT_MAX;
+
+	if (apply(args, option - options, value, err) < 0)
+		return error_prefix(err, "--%s %.*s", option->name, shown, value);
+	return 0;
+}
+
+int args_parse(struct args *args, int argc, char **argv, uint64_t groups, int own_operands,
+	       struct error *err)
+{
+	struct syntax syntax = { 0 };
+
+	*args = (struct args){ json_object(),
+			       json_object(),
+			       json_object(),
+			       json_object(),
+			       json_object(),
+			       json_object(),
+			       .operands = xcalloc(argc, sizeof(char *)) };
+	describe_syntax(&syntax, groups);
+	while (args->operand_count <= own_operands) {
+		const char *word = argv[optind];
+		int code = getopt_long(argc, argv, syntax.letters, syntax.names, NULL);
+
+		if (code == -1)
+			break;
+		if (code == OPERAND)
+			args->operands[args->operand_count++] = optarg;
+		else if (take_option(args, &syntax, code, word, err) < 0)
+			return -1;
 	}
-	args->operands[args->operand_count] = NULL;
+	while (optind < argc)
+		args->operands[args->operand_count++] = argv[optind++];
 	return 0;
 }

@@ -48,20 +48,19 @@ struct args {
 	json_t *sandbox; /* as the API takes it */
 	json_t *command;
 	json_t *env;
-	json_t *named;	 /* options that only their own command reads, by their long names */
-	json_t *network; /* the node's settings, by the names of the daemon's options */
-	json_t *body;	 /* of a request that is not about a sandbox */
+	json_t *named;	  /* options that only their own command reads, by their long names */
+	json_t *settings; /* the daemon's, by their names */
+	json_t *body;	  /* of a request that is not about a sandbox */
 	bool json, emulate, self_test, help;
-	unsigned waived_walls;
 	char **operands;
 	int operand_count;
 };
 
 /*
  * Options may stand anywhere among the first own_operands operands. From the next one on, or after
- * "--", everything is an operand.
+ * "--", everything is an operand. argv starts at the command's name.
  */
-int args_parse(struct args *args, char **argv, uint64_t groups, int own_operands,
+int args_parse(struct args *args, int argc, char **argv, uint64_t groups, int own_operands,
 	       struct error *err);
 void args_print_options(uint64_t groups);
 /* K=V, or K alone for the value that it has here. */

@@ -1,12 +1,17 @@
 #include "tools/cli/options/option_table.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "tools/cli/options/args.h"
 
 #define FOR_NEW (FOR_SANDBOX | FOR_FORK)
+#define FLAG_WIDTH 29
+#define HELP_WIDTH 66
+
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 const struct option_spec options[OPTION_COUNT] = {
 	[NAME] = { FOR_NEW, 0, "name", "NAME", "serves as its id, and is its host name" },
@@ -113,7 +118,7 @@ const struct option_spec options[OPTION_COUNT] = {
 	[MAX_CPUS] = { FOR_ACCOUNT, 0, "max-cpus", "N", "of all that run; default: 32" },
 	[MAX_MEMORY] = { FOR_ACCOUNT, 0, "max-memory", "SIZE", "of all that run; default: 32G" },
 	[MAX_DISK] = { FOR_ACCOUNT, 0, "max-disk", "SIZE",
-		       "with memory, snapshots, images; default: half the pool" },
+		       "with memory, snapshots, images; default: half the storage" },
 	[MAX_BANDWIDTH] = { FOR_ACCOUNT, 0, "max-bandwidth", "MBIT",
 			    "of all that run, each way; default: 500" },
 	[MAX_DISK_BANDWIDTH] = { FOR_ACCOUNT, 0, "max-disk-bandwidth", "SIZE",
@@ -147,40 +152,20 @@ const struct option_spec options[OPTION_COUNT] = {
 		     "default: sandboxer.conf; see sandboxer.conf(5)" },
 	[EMULATE] = { FOR_UP, 0, "emulate", NULL,
 		      "use the emulated host: slow, but needs no root or KVM" },
-	[OFFLINE] = { FOR_UP, 0, "offline", NULL, "give sandboxes no way to other machines" },
+#define SETTING(member, parser, name, placeholder, kind, flags, fallback, example, help)           \
+	[FIRST_SETTING + SETTING_ID_##member] = { SETTING_NOT_FOR_UP & (flags) ? 0 : FOR_UP,       \
+						  0,                                               \
+						  name,                                            \
+						  (kind) == SETTING_SWITCH ? NULL : (placeholder), \
+						  help,                                            \
+						  &setting_rows[SETTING_ID_##member] },
+#include "lib/home/settings.def"
+#undef SETTING
 	[ONLINE] = { FOR_UP, 0, "online", NULL, "lift --offline, which lasts until then" },
 	[PORT] = { FOR_UP, 0, "port", "PORT", "the API's port on 127.0.0.1; default: a free one" },
-	[WAIVE] = { FOR_UP, 0, "waive", "WALL,...",
-		    "run sandboxes without these walls of the jail" },
-	[OVERCOMMIT] = { FOR_UP, 0, "overcommit", "RATIO",
-			 "of sandboxes' memory to the host's; default: 2" },
-	[TEMPLATE_LIMIT] = { FOR_UP, 0, "template-limit", "SIZE",
-			     "evict templates beyond this; default: 8G" },
-	[POOL] = { FOR_UP, 0, "pool", "COUNT", "keep this many started, of each kind in demand" },
-	[IPV6] = { FOR_UP, 0, "ipv6", "PREFIX",
-		   "give sandboxes addresses from this; /80 or larger" },
-	[SUBNET] = { FOR_UP, 0, "subnet", "CIDR",
-		     "for their IPv4 addresses; default: 10.207.0.0/19" },
-	[BLOCK] = { FOR_UP, 0, "block", "CIDR,...", "more ranges that no sandbox may reach" },
 	[UNBLOCK] = { FOR_UP, 0, "unblock", "CIDR,...", "lift a --block, which lasts until then" },
 	[FORGET] = { FOR_UP, 0, "forget", "OPTION,...",
 		     "lift others that last, like overcommit or config" },
-	[DOMAIN] = { FOR_UP, 0, "domain", "NAME", "for hosted ports; default: sbx.localhost" },
-	[HTTPS] = { FOR_UP, 0, "https", "ADDRESS:PORT", "for hosted ports; default: on 127.0.0.1" },
-	[TLS_CERT] = { FOR_UP, 0, "tls-cert", "FILE", "PEM, for *.NAME; default: from a local CA" },
-	[TLS_KEY] = { FOR_UP, 0, "tls-key", "FILE", "its private key" },
-	[SSH] = { FOR_UP, 0, "ssh", "ADDRESS:FROM-TO",
-		  "a port for each sandbox; default: on 127.0.0.1" },
-	[API_HTTPS] = { FOR_UP, 0, "api-https", "ADDRESS:PORT",
-			"serve the API with TLS too, as api.NAME" },
-	[ALLOW_INTERNAL] = { FOR_UP, 0, "allow-internal", "CIDR,...",
-			     "for webhooks, inspections and image pulls" },
-	[MCP_ALLOW] = { FOR_UP, 0, "mcp-allow", "WHAT,...",
-			"other-sandboxes, public-ports or environments" },
-	[MCP_OPERATIONS] = { FOR_UP, 0, "mcp-operations", "ID,...",
-			     "more operations that executed code may call" },
-	[SECURITY_CONTACT] = { FOR_UP, 0, "security-contact", "ADDRESS",
-			       "mail or a URL, for /.well-known/security.txt" },
 	[KEEP_RUNNING] = { FOR_DOWN, 0, "keep-running", NULL,
 			   "leave sandboxes running, as for an upgrade" },
 	[SELF_TEST] = { FOR_DOCTOR, 0, "self-test", NULL, "also boot, restore and run a command" },
@@ -191,6 +176,18 @@ const struct option_spec options[OPTION_COUNT] = {
 bool option_is_taken(const struct option_spec *option, uint64_t groups)
 {
 	return option->groups & groups || option == &options[HELP];
+}
+
+static void print_option(const char *flag, const char *help)
+{
+	for (; *help; flag = "") {
+		size_t len = strlen(help);
+		const char *space = len > HELP_WIDTH ? memrchr(help, ' ', HELP_WIDTH + 1) : NULL;
+
+		printf("  %-*s %.*s\n", FLAG_WIDTH, flag, (int)(space ? space - help : (int)len),
+		       help);
+		help = space ? space + 1 : "";
+	}
 }
 
 void args_print_options(uint64_t groups)
@@ -204,6 +201,11 @@ void args_print_options(uint64_t groups)
 						option->letter ?: ' ', option->letter ? ',' : ' ',
 						option->name, option->value ?: "");
 
-		printf("  %-29s %s\n", flag, option->help);
+		const char *fallback =
+			option->setting && option->value ? option->setting->fallback : NULL;
+		autofree char *help = fallback ? xasprintf("%s Default: %s", option->help, fallback)
+					       : xstrdup(option->help);
+
+		print_option(flag, help);
 	}
 }

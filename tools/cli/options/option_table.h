@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/home/settings.h"
+
 enum option_id {
 	NAME,
 	IMAGE,
@@ -98,28 +100,12 @@ enum option_id {
 	CREDENTIALS,
 	CONFIG,
 	EMULATE,
-	OFFLINE,
-	ONLINE,
 	PORT,
-	WAIVE,
-	OVERCOMMIT,
-	TEMPLATE_LIMIT,
-	POOL,
-	IPV6,
-	SUBNET,
-	BLOCK,
+	FIRST_SETTING,
+	LAST_SETTING = FIRST_SETTING + SETTINGS_COUNT - 1,
+	ONLINE,
 	UNBLOCK,
 	FORGET,
-	DOMAIN,
-	HTTPS,
-	TLS_CERT,
-	TLS_KEY,
-	SSH,
-	API_HTTPS,
-	ALLOW_INTERNAL,
-	MCP_ALLOW,
-	MCP_OPERATIONS,
-	SECURITY_CONTACT,
 	KEEP_RUNNING,
 	SELF_TEST,
 	JSON,
@@ -131,6 +117,7 @@ struct option_spec {
 	uint64_t groups;
 	char letter;
 	const char *name, *value, *help;
+	const struct setting_row *setting; /* NULL unless it is one of the daemon's */
 };
 
 extern const struct option_spec options[OPTION_COUNT];

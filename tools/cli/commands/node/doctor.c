@@ -122,12 +122,12 @@ static void check_kit(struct report *report)
 		autofree char *path = path_beside_program(files[i]);
 
 		if (access(path, F_OK) < 0) {
-			report_add(report, "guest kit", PROBLEM,
+			report_add(report, "guest files", PROBLEM,
 				   "%s: %m; run make, or install again", path);
 			return;
 		}
 	}
-	report_add(report, "guest kit", FINE, "Linux %s", version ?: "of unknown version");
+	report_add(report, "guest files", FINE, "Linux %s", version ?: "of unknown version");
 }
 
 static void check_daemon(struct report *report, const char *home)

@@ -5,11 +5,13 @@
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/local/local_daemon.h"
 #include "tools/cli/local/network_check.h"
+#include "tools/cli/local/node_settings.h"
 
 int command_up(struct args *args, struct error *err)
 {
-	autofree char *pool = json_dumps(json_object_get(args->named, "pool"), JSON_ENCODE_ANY);
-	struct up_options options = { args->emulate, args->waived_walls, pool, args->network };
+	bool has_options = args->emulate || json_object_size(args->settings);
+	autojson json_t *once = node_settings_take_once(args->settings);
+	struct up_options options = { args->emulate, args->settings, once };
 	autofree char *home = home_path(err);
 	int started = home ? local_daemon_start(home, &options, err) : -1;
 	struct client client;
@@ -18,10 +20,7 @@ int command_up(struct args *args, struct error *err)
 		return -1;
 	if (!started)
 		log_line("the daemon is running already%s",
-			 args->emulate || args->waived_walls || json_object_size(args->named) ||
-					 json_object_size(args->network)
-				 ? "; options apply only after 'sbx down'"
-				 : "");
+			 has_options ? "; options apply only after 'sbx down'" : "");
 
 	if (started)
 		warn_of_obstacles(&client);
