@@ -3,10 +3,10 @@ info:
   title: sbx-vmm
   version: 0.1.0
   description: |
-    The control socket of one monitor, in Firecracker's dialect; docs/monitor-api.md compares the
-    two. Our additions have `x-addition`. A body is at most 256 KiB. Unknown fields are refused,
-    null counts as absent, and answers may gain fields. `x-phase` says whether an operation works
-    only before the VM has started, or only after.
+    The control socket of one monitor, in Firecracker's dialect; docs/reference/firecracker.md
+    compares the two. Our additions have `x-addition`. A body is at most 256 KiB. Unknown fields are
+    refused, null counts as absent, and answers may gain fields. `x-phase` says whether an operation
+    works only before the VM has started, or only after.
 
     **Descriptors.** The process that runs the VM opens no paths. With `--api-sock` a front process
     opens them for it. A client can instead attach up to 48 descriptors to a request's first byte
@@ -259,7 +259,7 @@ paths:
   /snapshot/create:
     put:
       operationId: createSnapshot
-      description: The VM must be paused. See docs/snapshots.md.
+      description: The VM must be paused. See docs/reference/monitor-snapshots.md.
       x-phase: after
       x-descriptors: { snapshot: An empty file., memory: An empty file. }
       parameters: [*descriptors]
@@ -316,7 +316,7 @@ paths:
       x-addition: true
       responses:
         "200":
-          description: The walls that are up. See docs/security.md.
+          description: The walls that are up. See docs/operate/security.md.
           content:
             application/json:
               schema:
@@ -355,7 +355,7 @@ paths:
   /trace:
     put:
       operationId: putTrace
-      description: Records each exit to the monitor. See docs/research.md.
+      description: Records each exit to the monitor. See docs/internals/research.md.
       x-addition: true
       x-phase: before
       x-descriptors: { trace: A regular file that is open for writing. }

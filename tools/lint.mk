@@ -13,8 +13,8 @@ $(CHECKERS)/bin/ruff:
 	$(PYTHON) -m venv $(CHECKERS)
 	$(CHECKERS)/bin/pip install --quiet $(PYTHON_CHECKERS)
 
-.PHONY: lint-c lint-python lint-web lint-shell $(TIDY_TARGETS)
-lint: lint-c lint-python lint-web lint-shell $(TIDY_TARGETS)
+.PHONY: lint-c lint-python lint-web lint-shell lint-docs $(TIDY_TARGETS)
+lint: lint-c lint-python lint-web lint-shell lint-docs $(TIDY_TARGETS)
 
 lint-c:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -40,6 +40,9 @@ lint-web: $(SDK_TARBALL)
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
+
+lint-docs:
+	@$(PYTHON) tools/check_links.py $(wildcard *.md docs/*/*.md)
 
 format: $(CHECKERS)/bin/ruff build/node-modules.stamp
 	node_modules/.bin/prettier --log-level=warn --write $(WEB_FILES)

@@ -1,4 +1,4 @@
-// Runs executed JavaScript in the guest, as docs/mcp.md describes. The host trusts none of this.
+// Runs executed JavaScript in the guest (docs/reference/mcp.md). The host trusts none of this.
 const fs = require("fs");
 
 const FROM_HOST = 0;

@@ -1,4 +1,4 @@
-"""Runs executed Python in the guest, as docs/mcp.md describes. The host trusts none of this.
+"""Runs executed Python in the guest (docs/reference/mcp.md). The host trusts none of this.
 
 Modules are imported only where they are needed, since each costs as much as Python's start.
 """

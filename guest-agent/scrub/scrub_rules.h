@@ -1,4 +1,4 @@
-/* What a shared copy must not have. docs/secrets.md lists it. Paths are absolute in the image. */
+/* What a shared copy must not have (docs/guides/sharing.md). Paths are absolute in the image. */
 #pragma once
 
 #include <stdbool.h>

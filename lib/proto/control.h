@@ -1,6 +1,6 @@
 /*
  * The client side of a monitor's control socket: HTTP with JSON bodies. A request can carry
- * descriptors, which its Sbx-Descriptors header names in order (docs/monitor-api.md).
+ * descriptors, which its Sbx-Descriptors header names in order (docs/reference/monitor.md).
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * Frames between the host and sbx-agent; docs/agent.md is the reference.
+ * Frames between the host and sbx-agent; docs/internals/guest-agent.md is the reference.
  *
  *   frame: u8 version, u8 type, u16 zero, u32 payload length, fields
  *   field: u16 tag, u32 length, bytes

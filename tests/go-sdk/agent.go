@@ -12,7 +12,7 @@ import (
 	"github.com/firecracker-microvm/firecracker-go-sdk/vsock"
 )
 
-// The types of docs/agent.md.
+// The types of docs/internals/guest-agent.md.
 const (
 	frameStart  = 2
 	frameExec   = 3

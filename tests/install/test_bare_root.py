@@ -1,4 +1,4 @@
-"""sbx in Debian roots that have only what the package, or docs/install.md, brings."""
+"""sbx in Debian roots that have only what the package, or docs/start/install.md, brings."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""A client for sbx-agent's wire format (docs/agent.md), for the tests and the benchmarks."""
+"""A client for sbx-agent's wire format (docs/internals/guest-agent.md)."""
 
 import os
 import socket

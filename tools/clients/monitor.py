@@ -1,4 +1,4 @@
-"""Starts sbx-vmm and talks to its sockets (docs/monitor-api.md), for tests and benchmarks."""
+"""Starts sbx-vmm and talks to its sockets (docs/reference/monitor.md), for tests and benchmarks."""
 
 import http.client
 import json

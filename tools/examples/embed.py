@@ -1,6 +1,7 @@
 """embed.py BUILD_FOLDER SCRIPT: runs a shell script in a microVM, with no daemon.
 
-The monitor gets descriptors only (docs/monitor-api.md), and the agent speaks docs/agent.md.
+The monitor gets descriptors only (docs/reference/monitor.md), and the agent speaks
+docs/internals/guest-agent.md.
 """
 
 import json

@@ -11,4 +11,5 @@
 #define NO_USERFAULTFD "there is no userfaultfd backend; \"File\" reads pages on demand too"
 #define NO_JAILER \
 	"Firecracker's jailer cannot launch sbx-vmm, which jails itself; start it directly"
-#define NO_FOREIGN_SNAPSHOTS "the snapshot format is not Firecracker's; see docs/snapshots.md"
+#define NO_FOREIGN_SNAPSHOTS \
+	"the snapshot format is not Firecracker's; see docs/reference/monitor-snapshots.md"

@@ -35,7 +35,7 @@ static void open_kvm(struct vm_host *host)
 			     err->code == EACCES
 				     ? "run as root, or as a member of the group that owns it"
 				     : "load kvm_intel or kvm_amd on x86-64, or see "
-				       "docs/no-virtualization.md");
+				       "docs/start/no-virtualization.md");
 }
 
 static int acquire(struct monitor *monitor, struct error *err)

@@ -317,7 +317,7 @@ static int refuse(const struct control_request *request, struct error *err)
 		if (text_after(request->path, left_out[i].prefix))
 			return error_set(err, 0, "%s %.200s is not supported: %s", request->method,
 					 request->path, left_out[i].reason);
-	return error_set(err, 0, "there is no route %s %.200s; see docs/monitor-api.md",
+	return error_set(err, 0, "there is no route %s %.200s; see docs/reference/monitor.md",
 			 request->method, request->path);
 }
 

@@ -1,4 +1,4 @@
-/* The control socket's routes, in the VM process. docs/monitor-api.md describes them. */
+/* The control socket's routes, in the VM process. docs/reference/monitor.md describes them. */
 #pragma once
 
 #include "vmm/control/server.h"

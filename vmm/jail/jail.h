@@ -1,5 +1,5 @@
 /*
- * The VM process's jail; docs/security.md says what each wall is for. It goes up in two stages:
+ * The VM process's jail; docs/operate/security.md says what each wall is for. It has two stages:
  * jail_enter before any request is read, and the rest before the guest's first instruction.
  *
  * A required wall that does not go up is a failure. jail_default_walls says which those are.

@@ -1,4 +1,4 @@
-/* Saving a paused VM, and making a new one from that. docs/snapshots.md has the formats. */
+/* Saving a paused VM, and making a new one from that (docs/reference/monitor-snapshots.md). */
 #pragma once
 
 #include "vmm/vm/vm.h"

@@ -54,7 +54,8 @@ static int create_kvm_vm(struct vm *vm, struct error *err)
 		vm->fd = kvm_call(vm->host->kvm_fd, KVM_CREATE_VM, arch_vm_type(vm->host->kvm_fd),
 				  err);
 	if (vm->fd < 0)
-		return error_remedy(err, "KVM is unusable here; see docs/no-virtualization.md");
+		return error_remedy(err,
+				    "KVM is unusable here; see docs/start/no-virtualization.md");
 
 	/* Before the interrupt controller: after it, each slot waits out a grace period. */
 	for (unsigned i = 0; i < RAM_REGIONS && vm->board.ram.regions[i].size; i++) {

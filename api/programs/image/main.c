@@ -1,4 +1,5 @@
-/* sbx-image: makes root disks from images. It works on inherited descriptors (docs/images.md). */
+/* sbx-image: makes root disks from images, on inherited descriptors (docs/internals/sbx-image.md).
+ */
 #include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* Our nftables table. docs/networking.md says what it lets through. */
+/* Our nftables table. docs/guides/networking.md says what it lets through. */
 #pragma once
 
 #include "api/programs/net/node.h"

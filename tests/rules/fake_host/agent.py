@@ -1,4 +1,4 @@
-"""One connection to a guest's agent (docs/agent.md), with the monitor's greeting before it."""
+"""A connection to an agent (docs/internals/guest-agent.md), after the monitor's greeting."""
 
 import struct
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""A monitor's control API (docs/monitor-api.md), beside a process that only waits to exit."""
+"""A monitor's control API (docs/reference/monitor.md), beside a process that only waits to exit."""
 
 import contextlib
 import json

@@ -20,7 +20,7 @@ from harness.openapi import CheckedMonitor
 DISKS = ("root", "data", "direct", "readonly")  # vda to vdd
 BOOT_ARGS = "console=ttyS0 quiet panic=-1"
 if os.environ.get("SANDBOXER_LAB") == "emulated":
-    BOOT_ARGS += " maxcpus=1 noreplace-smp SBX_LATE_CPUS=1"  # see docs/no-virtualization.md
+    BOOT_ARGS += " maxcpus=1 noreplace-smp SBX_LATE_CPUS=1"  # see docs/internals/lab.md
 
 
 @dataclass

@@ -159,7 +159,7 @@ def test_an_unreadable_disk_is_named(new_monitor, folder):
     ],
 )
 def test_unusable_kvm_is_explained(tiny, hide, message):
-    with pytest.raises(MonitorError, match=f"{message}.*docs/no-virtualization.md"):
+    with pytest.raises(MonitorError, match=f"{message}.*docs/start/no-virtualization.md"):
         tiny("off", wrapper=["unshare", "--mount", "sh", "-c", f'{hide} && exec "$@"', "sh"])
 
 

@@ -1,4 +1,4 @@
-"""The table in docs/networking.md, with packets from root in a guest, on IPv4 and IPv6."""
+"""The table in docs/guides/networking.md, with packets from root in a guest, on IPv4 and IPv6."""
 
 import base64
 import contextlib

@@ -1,4 +1,4 @@
-"""The procedures of docs/operations.md: an upgrade with sandboxes running, backup and restore."""
+"""docs/operate/upgrades.md: an upgrade with sandboxes running, backup and restore."""
 
 import os
 import shutil

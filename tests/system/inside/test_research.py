@@ -1,4 +1,4 @@
-"""The instruments of docs/research.md."""
+"""The instruments of docs/internals/research.md."""
 
 import json
 import os
@@ -50,7 +50,7 @@ def test_exits_are_counted_and_traced_up_to_a_limit(new_monitor, folder):
 @pytest.mark.full
 def test_the_walkthrough(daemon):
     (script,) = re.findall(
-        r"```sh\n(.*?)```", (BUILD.parent / "docs/research.md").read_text(), re.S
+        r"```sh\n(.*?)```", (BUILD.parent / "docs/internals/research.md").read_text(), re.S
     )
     environment = daemon.environment | {"PATH": f"{BUILD}/bin:{os.environ['PATH']}"}
     output = subprocess.check_output(

@@ -1,4 +1,4 @@
-/* .env files, as docs/secrets.md describes them. */
+/* .env files, as docs/guides/secrets.md describes them. */
 #pragma once
 
 #include <jansson.h>

@@ -214,5 +214,5 @@ void arch_vcpu_describe(const struct vcpu *vcpu, struct buffer *text)
 	if (!cpuid_host_has_virtualization())
 		buffer_printf(text,
 			      "; this CPU has no virtualization, so its /dev/kvm may be unable "
-			      "to run Linux: see docs/no-virtualization.md");
+			      "to run Linux: see docs/start/no-virtualization.md");
 }

@@ -1,4 +1,4 @@
-/* What the command line chooses, and the limits that it cannot. docs/images.md lists them all. */
+/* What the command line chooses, and the fixed limits. See docs/reference/image-formats.md. */
 #pragma once
 
 #include <stdbool.h>
