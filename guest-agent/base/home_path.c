@@ -20,18 +20,33 @@ char *home_path_variable(const struct wire_frame *defaults)
 	return last.data ? xstrndup(last.data + skipped, last.len - skipped) : NULL;
 }
 
-char *home_path_expand(const char *path, const char *own_home, struct error *err)
+static bool starts_with_home(const char *path)
 {
 	if (*path != '~')
+		return false;
+
+	autofree char *user = xstrndup(path + 1, strcspn(path + 1, "/"));
+
+	/* The "~$draft.docx" of an editor is a file. */
+	return !*user || (text_is_name(user, LOGIN_NAME_MAX, "-_.") && !isdigit((uint8_t)*user));
+}
+
+bool home_path_is_bare(const char *path)
+{
+	const char *rest = strchrnul(path, '/');
+
+	return starts_with_home(path) && !rest[strspn(rest, "/")];
+}
+
+char *home_path_expand(const char *path, const char *own_home, struct error *err)
+{
+	if (!starts_with_home(path))
 		return xstrdup(path);
 
 	const char *rest = strchrnul(path, '/');
 	autofree char *user = xstrndup(path + 1, rest - path - 1);
 	struct account account = { .home = own_home };
 
-	/* Such as the "~$draft.docx" of an editor. */
-	if (*user && (!text_is_name(user, LOGIN_NAME_MAX, "-_.") || isdigit((uint8_t)*user)))
-		return xstrdup(path);
 	if (*user && account_find(user, &account, err) < 0) {
 		error_remedy(err, "write ./~%s for a file of that name", user);
 		return NULL;

@@ -6,6 +6,8 @@
 
 /* A copy of the sandbox's $HOME, or NULL if each user has their own. */
 char *home_path_variable(const struct wire_frame *defaults);
+/* Whether it names a home and nothing in it, as "~" and "~user/" do. */
+bool home_path_is_bare(const char *path);
 
 /* The rest is only for PID 1's children, as accounts are. */
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "guest-agent/base/home_path.h"
 #include "lib/archive/tree_pack.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -98,11 +99,26 @@ int file_entries_stat(struct worker *worker, struct error *err)
 	return 0;
 }
 
+/* Whoever asks this is more likely to mean a folder named "~", which tools make by mistake. */
+static int refuse_bare_home(const struct worker *worker, const char *done, struct error *err)
+{
+	autofree char *given = wire_get_text(&worker->request, WIRE_TAG_PATH);
+
+	if (!given || !home_path_is_bare(given))
+		return 0;
+	return error_set(err, 0,
+			 "\"%.100s\" is a whole home, and is not %s; write ./%.100s for a folder "
+			 "of that name, or the absolute path %.300s for the home",
+			 given, done, given, worker->path);
+}
+
 int file_entries_move(struct worker *worker, struct error *err)
 {
 	const char *from = worker->path, *to = worker->new_path;
 	bool overwrites = wire_get_number(&worker->request, WIRE_TAG_OVERWRITE);
 
+	if (refuse_bare_home(worker, "moved", err) < 0)
+		return -1;
 	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, overwrites ? 0 : RENAME_NOREPLACE) == 0)
 		return 0;
 	error_set(err, errno, "move %.300s to %.300s", from, to);
@@ -134,6 +150,8 @@ int file_entries_remove(struct worker *worker, struct error *err)
 	if (text_equal(leaf, "/") || text_equal(leaf, ".") || text_equal(leaf, ".."))
 		return error_set(err, 0,
 				 "\"/\", \".\" and \"..\" are not removed; name what is to go");
+	if (refuse_bare_home(worker, "removed", err) < 0)
+		return -1;
 	removal_error = err;
 	if (wire_get_number(&worker->request, WIRE_TAG_RECURSIVE))
 		result = nftw(path, remove_visited, WALK_DESCRIPTORS,

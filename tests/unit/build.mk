@@ -5,6 +5,7 @@ UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
 	tools/cli/io/dotenv.c api/model/addresses.c api/store/seal.c \
 	api/webhook/retry.c api/net/dns_message.c api/net/dns_answer.c api/secrets/telltales.c \
 	$(addprefix guest-agent/scrub/,secret_search.c key_formats.c package_files.c) \
+	$(addprefix guest-agent/base/,account.c home_path.c worker.c) guest-agent/files/file_entries.c \
 	guest-agent/commands/history_names.c $(wildcard vmm/memory/*.c) \
 	$(addprefix vmm/,base/record.c arch/x86_64/loader.c arch/x86_64/cpuid.c)
 UNIT_PROGRAM += $(wildcard tools/cli/options/*.c) tools/cli/client/hints.c

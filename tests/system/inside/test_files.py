@@ -243,6 +243,8 @@ def test_a_tilde_means_a_home(box, shared_daemon, folder):
         box.write(literal, b"")
     assert {"~ghost", "~$draft.docx"} == {name for name in box.names("~") if "~" in name}
 
+    assert "./~" in box.error(400, "DELETE", "/files", path="~user/", recursive=True)["message"]
+
     shared_daemon.sbx("cp", f"{box.id}:~", folder)
     assert os.listdir(folder) == ["home"]
     shared_daemon.sbx("cp", folder / "home/tilde", f"{box.id}:~user")
