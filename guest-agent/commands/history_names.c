@@ -6,10 +6,25 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 
-/* A program fails if its temporary file goes before it is renamed. */
-#define TEMPORARY "*.@(tmp|new|lock)"
-#define DIRECTLY_IN_HOME ".*@(history*|hist|histfile)"
-#define IN_PROGRAMS_FOLDER "?(*[_.-])history?(.txt|.jl|.jsonl|.@(db|sqlite?(3))?(-wal|-journal))"
+#define BACKUP "?(~|.bak|.old|[-_.]+([0-9-]))"
+#define DATABASE ".@(db|sqlite?(3))?(-wal|-journal)"
+
+/*
+ * A name with both a prefix and an extension, such as trade_history.db, is data unless it is
+ * listed. That spares temporary files too: a program fails if one goes before it is renamed.
+ */
+static const char *const directly_in_home[] = {
+	".*@(history|hist|histfile)" BACKUP,
+	".@(bash|zsh|psql|scala)_history[-_]+([!.])",
+	".aider.chat.history.md",
+};
+static const char *const in_programs_folder[] = {
+	"?(.|*[_-])history",
+	"history.@(txt|jl|jsonl)",
+	"@(history|zsh-history|xonsh-history)" DATABASE,
+	"@(deno|ConsoleHost|Visual Studio Code Host)_history.txt",
+	"repl_history.jl",
+};
 
 const char *const history_usual_names[] = { ".bash_history",	  ".ash_history",
 					    ".sh_history",	  ".zsh_history",
@@ -28,10 +43,15 @@ static const char *const programs_folders[] = {
 	".local/share/powershell/PSReadLine",
 };
 
-static bool matches(const char *pattern, const char *path)
+static bool matches_any(const char *path, const char *const *patterns, size_t count)
 {
-	return fnmatch(pattern, path, FNM_PATHNAME | FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+	while (count--)
+		if (fnmatch(patterns[count], path, FNM_PATHNAME | FNM_EXTMATCH) == 0)
+			return true;
+	return false;
 }
+
+#define MATCHES(path, patterns) matches_any(path, patterns, ARRAY_SIZE(patterns))
 
 bool history_is_usual(const char *name)
 {
@@ -43,15 +63,12 @@ bool history_is_usual(const char *name)
 
 bool history_may_be(const char *name)
 {
-	return strcasestr(name, "hist") || history_is_usual(name);
+	return strstr(name, "hist") || history_is_usual(name);
 }
 
 bool history_may_be_below(const char *folder)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(programs_folders); i++)
-		if (matches(programs_folders[i], folder))
-			return true;
-	return false;
+	return MATCHES(folder, programs_folders);
 }
 
 bool history_is_in_home(const char *path)
@@ -61,10 +78,9 @@ bool history_is_in_home(const char *path)
 	if (!history_may_be(name))
 		return false;
 	if (name == path)
-		return history_is_usual(name) ||
-		       (matches(DIRECTLY_IN_HOME, name) && !matches(TEMPORARY, name));
+		return history_is_usual(name) || MATCHES(name, directly_in_home);
 
 	autofree char *folder = xstrndup(path, name - path - 1);
 
-	return history_may_be_below(folder) && matches(IN_PROGRAMS_FOLDER, name);
+	return history_may_be_below(folder) && MATCHES(name, in_programs_folder);
 }
