@@ -8,11 +8,13 @@
 
 #define BLANKS " \t"
 #define ANCESTORS "frame-ancestors"
-#define RESTRICTIONS                                                                               \
-	"base-uri,block-all-mixed-content,child-src,connect-src,default-src,font-src,form-action," \
-	"frame-src,img-src,manifest-src,media-src,object-src,require-trusted-types-for,sandbox,"   \
-	"script-src,script-src-attr,script-src-elem,style-src,style-src-attr,style-src-elem,"      \
-	"trusted-types,upgrade-insecure-requests,worker-src"
+#define SCRIPT_SOURCES "default-src,script-src,script-src-elem"
+#define SOURCE_LISTS                                                                     \
+	SCRIPT_SOURCES                                                                   \
+	",base-uri,child-src,connect-src,font-src,form-action,frame-ancestors,"          \
+	"frame-src,img-src,manifest-src,media-src,object-src,script-src-attr,style-src," \
+	"style-src-attr,style-src-elem,worker-src"
+#define SWITCHES "block-all-mixed-content,sandbox,upgrade-insecure-requests"
 #define DISCREET_REFERRERS                                                       \
 	"no-referrer,same-origin,origin,strict-origin,origin-when-cross-origin," \
 	"strict-origin-when-cross-origin"
@@ -46,7 +48,25 @@ static bool matches_any_host(const char *source)
 {
 	const char *separator = strstr(source, "://"), *host = separator ? separator + 3 : source;
 
-	return list_has("http:,https:", source, strcmp) || (*host == '*' && strchr(":/", host[1]));
+	return list_has("http:,https:,ws:,wss:", source, strcmp) ||
+	       (*host == '*' && strchr(":/", host[1]));
+}
+
+/* values is what strtok_r has left of the directive. */
+static bool restricts(const char *name, char *values)
+{
+	bool has_any_host = false, ignores_hosts = false, names_script = false;
+
+	for (const char *value; (value = strtok_r(NULL, BLANKS, &values));) {
+		has_any_host |= matches_any_host(value);
+		ignores_hosts |= text_equal(value, "'strict-dynamic'");
+		names_script |= text_equal(value, "'script'");
+	}
+	if (text_equal(name, "require-trusted-types-for"))
+		return names_script;
+	if (list_has(SOURCE_LISTS ",trusted-types", name, strcmp))
+		return !has_any_host || (ignores_hosts && list_has(SCRIPT_SOURCES, name, strcmp));
+	return list_has(SWITCHES, name, strcmp);
 }
 
 struct effect {
@@ -56,19 +76,20 @@ struct effect {
 /* Of a directive that comes twice in a policy, the first counts. */
 static void add_policy(struct effect *effect, char *policy)
 {
-	bool has_ancestors = false;
+	autojson json_t *seen = json_object();
 
 	for (char *directive, *rest; (directive = strsep(&policy, ";"));) {
-		const char *name = strtok_r(directive, BLANKS, &rest) ?: "", *source;
+		const char *name = strtok_r(directive, BLANKS, &rest);
 
-		effect->restricts |= list_has(RESTRICTIONS, name, strcmp);
-		if (has_ancestors || !text_equal(name, ANCESTORS))
+		if (!name || json_object_get(seen, name))
 			continue;
-		do
-			source = strtok_r(NULL, BLANKS, &rest);
-		while (source && !matches_any_host(source));
-		effect->names_ancestors = has_ancestors = true;
-		effect->restricts_ancestors |= !source;
+		json_object_set_new(seen, name, json_true());
+
+		bool is_strict = restricts(name, rest), is_ancestors = text_equal(name, ANCESTORS);
+
+		effect->restricts |= is_strict;
+		effect->names_ancestors |= is_ancestors;
+		effect->restricts_ancestors |= is_ancestors && is_strict;
 	}
 }
 
@@ -85,9 +106,7 @@ static struct effect effect_of(const char *policies)
 
 bool protects_content(const char *policies)
 {
-	struct effect effect = effect_of(policies);
-
-	return effect.restricts || effect.restricts_ancestors;
+	return effect_of(policies).restricts;
 }
 
 bool protects_from_sniffing(const char *options)
