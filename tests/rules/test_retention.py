@@ -42,6 +42,16 @@ def test_closing_says_that_zero_retention_deletes(daemon):
     assert b"deletes its 0 sandboxes" in tenant.sbx("account", "close", status=1).stderr
 
 
+def test_a_stop_in_a_script_says_that_it_deleted(daemon):
+    assert b"deleted" not in daemon.sbx("stop", daemon.create()).stderr
+    daemon.call("PATCH", ROUTE, {"zeroDataRetention": True, "confirm": True})
+    plain, agreed, limited = (daemon.create() for _ in range(3))
+    key = daemon.new_key(sandboxes=[limited])
+    for user, box, flags in ((daemon, plain, []), (daemon, agreed, ["--yes"]), (key, limited, [])):
+        result = user.sbx("stop", *flags, box)
+        assert f"{box} was deleted" in result.stderr.decode() and not result.stdout
+
+
 def test_with_zero_retention_a_paused_sandbox_outlives_the_daemon(daemon):
     box = marked(daemon, "kept")
     daemon.post(box.id, "pause")

@@ -73,6 +73,37 @@ json_t *change_sandbox(const struct client *client, const char *id, const char *
 	return sandbox;
 }
 
+/* NULL for a key that is not told, such as one that is limited to some sandboxes. */
+static json_t *ask_retention(const struct client *client)
+{
+	struct error ignored;
+
+	return client_ask(client, "GET", "/v1/data-retention", NULL, &ignored);
+}
+
+static bool is_gone(const struct client *client, const char *id)
+{
+	struct error ignored;
+	autofree char *path = client_sandbox_path(id, "", &ignored);
+	struct call call = { "GET", .path = path };
+
+	if (path)
+		client_call(client, &call, &ignored);
+	json_decref(call.answer);
+	return call.status == 404;
+}
+
+static void report_if_stop_deleted(const struct client *client, const char *id)
+{
+	autojson json_t *retention = ask_retention(client);
+
+	if (retention ? json_is_true(json_object_get(retention, "zeroDataRetention"))
+		      : is_gone(client, id))
+		log_line("sandbox %s was deleted with its disk, since the account has zero data "
+			 "retention",
+			 id);
+}
+
 /* Like rm, it goes on after one that fails. */
 static int change_each(struct args *args, const char *route, json_t *body, struct error *err)
 {
@@ -87,6 +118,8 @@ static int change_each(struct args *args, const char *route, json_t *body, struc
 		    0) {
 			log_line("%s", err->text);
 			status = 1;
+		} else if (text_equal(route, "/stop")) {
+			report_if_stop_deleted(&client, *id);
 		}
 	}
 	if (args->json)
@@ -116,16 +149,13 @@ static int confirm_if_stop_deletes(const struct args *args, struct error *err)
 		"sandboxes with their disks.\nIt cannot be undone; 'sbx pause' keeps them.",
 		args->operand_count);
 	struct client client;
-	struct error ignored;
 
 	if (!can_ask(args))
 		return 0;
 	if (client_connect(&client, err) < 0)
 		return -1;
 
-	/* A key that is limited to some sandboxes is not told. */
-	autojson json_t *retention =
-		client_ask(&client, "GET", "/v1/data-retention", NULL, &ignored);
+	autojson json_t *retention = ask_retention(&client);
 
 	return json_is_true(json_object_get(retention, "zeroDataRetention"))
 		       ? confirm(args, warning, "yes", err)
