@@ -1,6 +1,6 @@
 """Each test has a daemon of its own, and fails on any report of a sanitizer or the fake host."""
 
-import shutil
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -35,18 +35,27 @@ def folder(state):
 
 
 @pytest.fixture(scope="session")
-def program(pytestconfig):
-    return BUILD / "tests" / ("sbxd-tsan" if pytestconfig.getoption("--tsan") else "sbxd-sanitized")
+def new_daemon(state, pytestconfig):
+    program = "sbxd-tsan" if pytestconfig.getoption("--tsan") else "sbxd-sanitized"
+
+    @contextlib.contextmanager
+    def make():
+        with tempfile.TemporaryDirectory(dir=state) as home:
+            daemon = NativeDaemon(Path(home), BUILD / "tests" / program)
+            try:
+                yield daemon
+            finally:
+                faults = daemon.close()
+                print(daemon.log()[-3000:])
+                assert not faults, "\n".join(faults)
+
+    return make
 
 
 @pytest.fixture
-def unstarted(state, program):
-    daemon = NativeDaemon(Path(tempfile.mkdtemp(dir=state)), program)
-    yield daemon
-    faults = daemon.close()
-    print(daemon.log()[-3000:])
-    shutil.rmtree(daemon.home)
-    assert not faults, "\n".join(faults)
+def unstarted(new_daemon):
+    with new_daemon() as daemon:
+        yield daemon
 
 
 @pytest.fixture

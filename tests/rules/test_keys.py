@@ -1,10 +1,12 @@
 """Keys and their scopes, and the token that a sandbox has for itself."""
 
+import contextlib
 import http.client
 import http.server
 import json
 
 import pytest
+from harness.common import MIB
 from harness.daemon import OPENAPI
 from harness.routes import ROUTES
 from harness.visitor import Visitor
@@ -150,3 +152,17 @@ def test_a_port_that_a_guest_has_hosted_ends_when_its_policy_narrows(daemon):
     box.call("PATCH", "/network", {"allow": ["a.test"]})
     assert [each["port"] for each in box.call("GET", "/ports")["ports"]] == [81]
     assert Visitor(hosted, daemon.home / "ca.pem").get()[0] == 404
+
+
+def test_a_key_that_is_revoked_while_its_body_arrives_does_nothing(daemon):
+    holder, body = daemon.new_key(), json.dumps({"name": "late"}).encode().ljust(MIB)
+    headers = {"Authorization": f"Bearer {holder.key}", "Content-Length": str(len(body))}
+    with contextlib.closing(daemon.connection()) as connection:
+        connection.request("POST", "/v1/sandboxes", headers=headers | {"Expect": "100-continue"})
+        with connection.sock.makefile("rb") as answers:
+            assert b" 100 " in answers.readline() and answers.readline() == b"\r\n"
+            connection.send(body[:-1])
+            daemon.call("DELETE", f"/v1/keys/{holder.key_id}")
+            connection.send(body[-1:])
+            assert b" 401 " in answers.readline()
+    assert not daemon.sandboxes()

@@ -1,8 +1,10 @@
 """What is kept and what is deleted, and accounts that are closed."""
 
+import errno
 import socket
 
 import pytest
+from clients.monitor import TIMEOUT
 from harness.common import eventually
 from harness.markers import files_with, new_marker
 from harness.sandbox import Sandbox
@@ -124,3 +126,15 @@ def test_a_closed_account_is_erased_after_30_days_and_keys_expire(daemon):
     key.error(401, "GET", "/v1/status")
     daemon.error(404, "POST", "/v1/account/reopen", {"recoveryCode": code})
     daemon.error(409, "POST", f"{route}/reopen")
+
+
+@pytest.mark.full
+def test_with_zero_retention_a_shortage_at_a_restart_deletes_nothing(daemon):
+    daemon.call("PATCH", ROUTE, {"zeroDataRetention": True, "confirm": True})
+    box = marked(daemon, "kept")
+    daemon.down()
+    with daemon.steps.failing("helper START", errno.ENOMEM, machine=box.id, times=1) as refused:
+        daemon.up()
+        assert refused.wait(TIMEOUT)
+        eventually(lambda: box.id in daemon.host.guests(), "it is tried again")
+    assert box.sh("cat /mark /run/mark") == "kept\nkept"

@@ -131,7 +131,7 @@ class Agent:
 
     def execute(self, fields):
         if not self.memory["hostname"]:
-            self.host.faults.append(f"{self.monitor.machine} got a command before a START")
+            raise Refusal(text="no command runs before the start message")
         argv = [each.decode() for each in fields["arg"]]
         output, code = shell.run(self.monitor.guest, argv, variables(fields["env"]))
         command = {"argv": argv, "output": output, "exit_code": code, "signal": 0}

@@ -7,6 +7,7 @@ import re
 import socket
 import struct
 import subprocess
+from functools import partial
 
 from fake_host.agent import Agent
 from fake_host.guest import Guest
@@ -88,20 +89,26 @@ class Monitor:
                 with self.host.changed:
                     self.sockets.remove(connection)
 
-    def listen(self, fd, serve):
-        def serve_one(connection):
-            with self.owning(connection):
-                serve(connection)
-
+    def listen(self, fd, on_connection):
         def accept(listener):
             listener.setblocking(True)
-            with self.owning(listener), contextlib.suppress(OSError):
-                while True:
-                    self.host.spawn(serve_one, listener.accept()[0])
+            with self.owning(listener):
+                while self.is_alive:
+                    with contextlib.suppress(OSError):
+                        on_connection(listener.accept()[0])
 
         self.host.spawn(accept, socket.socket(fileno=fd))
 
+    def serve_agent(self, connection):
+        with self.owning(connection):
+            Agent(self, connection).serve()
+
     def serve(self, connection):
+        """One at a time, so that a dead daemon's last request comes before the next one's first."""
+        with self.owning(connection):
+            self.answer(connection)
+
+    def answer(self, connection):
         request, body, fds = read_request(connection)
         try:
             self.host.steps.take(f"monitor {request}", self.machine)
@@ -165,7 +172,7 @@ class Monitor:
         if "net:eth0" in fds:
             self.tap = os.pread(fds["net:eth0"], 8, 0)
         if "vsock" in fds:
-            self.listen(fds.pop("vsock"), lambda connection: Agent(self, connection).serve())
+            self.listen(fds.pop("vsock"), partial(self.host.spawn, self.serve_agent))
         while fds:
             name, fd = fds.popitem()
             if name in self.fds:

@@ -34,7 +34,8 @@ class Slot:
 
 
 def range_text(family, bits, address):
-    return str(ipaddress.ip_network((address[:4] if family == socket.AF_INET else address, bits)))
+    network = ipaddress.ip_network((address[:4] if family == socket.AF_INET else address, bits))
+    return str(network if network.num_addresses > 1 else network.network_address)
 
 
 class Net:

@@ -17,7 +17,7 @@ UNPRIVILEGED += ["setarch", "-R"]
 class Supervisor:
     def __init__(self, host, program, home, ports):
         self.host, self.program, self.home, self.ports = host, program, home, ports
-        self.process = self.thread = self.killed = None
+        self.process, self.thread, self.killed = None, None, []
         self.reports = home.parent / f"{home.name}-sanitizer"
         for folder in (*FOLDERS, *(f"pool/{name}" for name in POOL_FOLDERS)):
             (host.data / folder).mkdir(parents=True, exist_ok=True)
@@ -40,7 +40,7 @@ class Supervisor:
 
     def keep_running(self, command, environment, listeners):
         try:
-            while self.run_once(command, environment, listeners) is self.killed:
+            while self.run_once(command, environment, listeners) in self.killed:
                 pass
         finally:
             for each in listeners:
@@ -65,7 +65,7 @@ class Supervisor:
 
     def crash(self):
         """kill -9. Requests wait for the next daemon."""
-        process = self.killed = self.process
+        self.killed.append(process := self.process)
         process.kill()
         process.wait()
 
