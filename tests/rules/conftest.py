@@ -22,6 +22,7 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session", autouse=True)
 def state():
     enter_own_network()
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/run"], check=True)  # for ip netns
     with tempfile.TemporaryDirectory() as name:
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1t", "tmpfs", name], check=True)
         yield Path(name)

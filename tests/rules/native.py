@@ -11,13 +11,14 @@ from fake_host.supervisor import Supervisor
 from harness.daemon import Daemon
 from harness.sandbox import Sandbox
 
-PORTS = itertools.count(8000)  # the network is this process's own
+PORTS = itertools.count(10000)  # the network is this process's own
 
 
 class NativeDaemon(Daemon):
     def __init__(self, home, program):
         super().__init__(home)
         self.host = Host(home / "data")
+        self.is_offline = True
         self.steps = self.host.steps
         ports = next(PORTS), next(PORTS)
         self.supervisor = Supervisor(self.host, program, home, ports)
@@ -29,7 +30,9 @@ class NativeDaemon(Daemon):
 
     def try_up(self, *flags):
         """Whether it has started."""
-        self.supervisor.start([*self.flags, *flags], self.environment)
+        self.supervisor.start(
+            ["--offline"] * self.is_offline + [*self.flags, *flags], self.environment
+        )
         try:
             self.call("GET", "/v1/health", key="")
         except ConnectionError:

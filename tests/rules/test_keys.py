@@ -4,6 +4,8 @@ import contextlib
 import http.client
 import http.server
 import json
+import os
+import signal
 
 import pytest
 from harness.common import MIB
@@ -154,15 +156,40 @@ def test_a_port_that_a_guest_has_hosted_ends_when_its_policy_narrows(daemon):
     assert Visitor(hosted, daemon.home / "ca.pem").get()[0] == 404
 
 
-def test_a_key_that_is_revoked_while_its_body_arrives_does_nothing(daemon):
-    holder, body = daemon.new_key(), json.dumps({"name": "late"}).encode().ljust(MIB)
-    headers = {"Authorization": f"Bearer {holder.key}", "Content-Length": str(len(body))}
-    with contextlib.closing(daemon.connection()) as connection:
+@contextlib.contextmanager
+def all_but_the_last_byte(holder, size):
+    """Of a request to create a sandbox, whose head the daemon has accepted. Gives the socket."""
+    headers = {"Authorization": f"Bearer {holder.key}", "Content-Length": str(size)}
+    with contextlib.closing(holder.connection()) as connection:
         connection.request("POST", "/v1/sandboxes", headers=headers | {"Expect": "100-continue"})
-        with connection.sock.makefile("rb") as answers:
-            assert b" 100 " in answers.readline() and answers.readline() == b"\r\n"
-            connection.send(body[:-1])
-            daemon.call("DELETE", f"/v1/keys/{holder.key_id}")
-            connection.send(body[-1:])
-            assert b" 401 " in answers.readline()
+        assert connection.sock.recv(99).startswith(b"HTTP/1.1 100 ")
+        connection.send(b"{".ljust(size - 1))
+        yield connection.sock
+
+
+def test_a_key_that_is_revoked_while_a_large_body_arrives_does_nothing(daemon):
+    holder = daemon.new_key()
+    with all_but_the_last_byte(holder, MIB) as link:
+        daemon.call("DELETE", f"/v1/keys/{holder.key_id}")
+        with contextlib.suppress(ConnectionError):  # it may have been cut already
+            link.sendall(b"}")
+            assert link.recv(12)[9:] in (b"", b"401")
+    assert not daemon.sandboxes()
+
+
+def test_a_key_that_is_revoked_just_before_its_body_ends_gets_401(daemon):
+    holder, process = daemon.new_key(), daemon.supervisor.process
+    with (
+        contextlib.closing(daemon.connection()) as owners,
+        all_but_the_last_byte(holder, 2) as link,
+    ):
+        daemon.call("GET", "/v1/health")  # by which time it has taken both connections
+        # So that it finds both at once, and has no time to cut the connection in between.
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        headers = {"Authorization": f"Bearer {daemon.key}"}
+        owners.request("DELETE", f"/v1/keys/{holder.key_id}", headers=headers)
+        link.sendall(b"}")
+        process.send_signal(signal.SIGCONT)
+        assert (owners.getresponse().status, link.recv(12)[9:]) == (200, b"401")
     assert not daemon.sandboxes()

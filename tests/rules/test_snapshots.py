@@ -22,3 +22,13 @@ def test_automatic_snapshots_are_bounded_and_go_with_their_sandbox(daemon):
     assert "booted from its disk" in daemon.get(copy)["stateReason"]
     daemon.delete(sandbox)
     assert not daemon.snapshots()
+
+
+def test_a_fork_of_a_stopped_sandbox_with_damaged_state_boots_from_the_disk(daemon, sandbox):
+    daemon.sh(sandbox, "echo written >/kept")
+    daemon.post(sandbox, "stop")
+    state = daemon.home / "data/pool/sandboxes" / sandbox / "state"
+    state.write_bytes(state.read_bytes()[:-1])
+    (copy,) = daemon.fork(sandbox)
+    assert "booted from its disk" in daemon.get(copy)["stateReason"]
+    assert daemon.sh(copy, "cat /kept") == "written"

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from clients.agent import DATA_MAX, TAGS, Type, encode, number
 
-from fake_host import shell
+from fake_host import relays, shell
 from fake_host.steps import Refusal
 
 NOT_FOUND = 2
@@ -70,6 +70,12 @@ class Agent:
         self.host.steps.take(f"agent {kind.name}", self.monitor.machine)
         while kind in (Type.WRITE_FILE, Type.SCRUB) and not (more := self.receive()[1])["end"]:
             fields["data"] += more["data"]
+        if kind == Type.CONNECT:
+            relays.tunnel(self, number(*fields["port"]))
+            return
+        if argv := self.host.stand_in_for([each.decode() for each in fields["arg"]]):
+            relays.command(self, argv, b"".join(fields["data"]))
+            return
         is_command = kind in (Type.EXEC, Type.EXEC_TERMINAL)
         with self.host.changed:
             self.wait_until(lambda: not (is_command and self.memory["is_frozen"]))

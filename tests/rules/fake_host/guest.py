@@ -20,12 +20,13 @@ def read_record(fd):
 
 
 class Guest:
-    def __init__(self, disk):
+    def __init__(self, disk, cpus):
         self.disk, self.mapped = disk, []
         on_disk = read_record(disk)
         self.memory = {
             "files": on_disk.get("files", {}),
             "disk_stamp": on_disk.get("stamp"),
+            "cpus": cpus,
             "env": {},
             "hostname": None,  # until a START
             "is_frozen": False,

@@ -16,6 +16,7 @@ class Host:
         self.steps = Steps()
         self.faults = []  # what a daemon must never do, in words
         self.on_guest_runs = lambda machine, policy: None
+        self.stand_in_for = lambda argv: None  # or the arguments of a real program
         self.monitors = {}  # by id, until they are reaped
         self.helper, self.net = Helper(self), Net(self)
 

@@ -30,7 +30,7 @@ def read_request(connection):
 class Monitor:
     def __init__(self, host, machine, listener, console):
         self.host, self.machine = host, machine
-        self.state, self.guest, self.tap = "new", None, None
+        self.state, self.guest, self.tap, self.cpus = "new", None, None, 1
         self.fds, self.sockets = {"console": console}, set()
         self.limits, self.counters = {}, {"devices": []}
         self.process = subprocess.Popen(
@@ -139,7 +139,7 @@ class Monitor:
                 self.set_state("paused" if body["state"] == "Paused" else "running")
             case "PUT", "/actions":
                 self.require("new")
-                self.guest = Guest(self.fds["drive:root"])
+                self.guest = Guest(self.fds["drive:root"], self.cpus)
                 self.set_state("running")
             case "PUT", "/snapshot/load":
                 self.load(fds, body["resume_vm"])
@@ -152,13 +152,14 @@ class Monitor:
             case method, _:
                 self.require(*(["new"] if method == "PUT" else ["running", "paused"]))
                 self.limits |= {name: body[name] for name in body if name.endswith("rate_limiter")}
+                self.cpus = body.get("vcpu_count", self.cpus)
                 self.keep(fds)
         return None
 
     def load(self, fds, resume):
         self.require("new")
         self.keep(fds)
-        self.guest = guest = Guest(self.fds["drive:root"])
+        self.guest = guest = Guest(self.fds["drive:root"], self.cpus)
         try:
             self.limits = guest.restore(self.fds)
         except (ValueError, KeyError) as error:

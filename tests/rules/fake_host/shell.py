@@ -38,6 +38,10 @@ def run_one(guest, argv):
         case ["cat", *paths]:
             texts = [guest.files.get(path) for path in paths]
             return "".join(filter(None, texts)), int(None in texts)
+        case ["seq", last]:
+            return "".join(f"{each + 1}\n" for each in range(int(last))), 0
+        case ["nproc"]:
+            return f"{guest.memory['cpus']}\n", 0
         case ["hostname"]:
             return guest.memory["hostname"] + "\n", 0
         case ["env"]:

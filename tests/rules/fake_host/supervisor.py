@@ -31,7 +31,7 @@ class Supervisor:
         addresses = [f"127.0.0.1:{port}" for port in self.ports]
         for each in listeners:
             each.setblocking(False)
-        command = [*UNPRIVILEGED, self.program, "--home", self.home, "--offline"]
+        command = [*UNPRIVILEGED, self.program, "--home", self.home]
         command += ["--listen", addresses[0], "--https", addresses[1], *flags]
         options = f"log_path={self.reports}"
         environment = environment | {f"{name}SAN_OPTIONS": options for name in ("A", "UB", "T")}

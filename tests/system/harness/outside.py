@@ -68,6 +68,18 @@ def serving(kind, address, port, handle):
         server.server_close()
 
 
+@contextlib.contextmanager
+def resolver_at(address, folder):
+    settings = folder / "resolv.conf"
+    settings.write_text(f"nameserver {address}\n")
+    settings.chmod(0o644)
+    subprocess.run(["mount", "--bind", settings, "/etc/resolv.conf"], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "/etc/resolv.conf"], check=True)
+
+
 class Outside(Namespace):
     def __init__(self):
         super().__init__()

@@ -32,9 +32,6 @@ MAIL_RECORDS = {
 ZONE = f"""
 no-resolv
 no-hosts
-user=root
-group=root
-pid-file=
 bind-interfaces
 listen-address={SITE}
 local=/test/
@@ -53,6 +50,7 @@ txt-record=twice.test,"v=spf1 ~all"
 
 SITES = """
 daemon off;
+user root;
 master_process off;
 pid {folder}/nginx.pid;
 events {{}}
@@ -130,7 +128,7 @@ class Services(contextlib.ExitStack):
         (folder / "sites").write_text(SITES.format(folder=folder))
 
     def __enter__(self):
-        self.start(53, "/usr/sbin/dnsmasq", "-k", "-8", "-", "-C", self.folder / "zone")
+        self.start(53, "/usr/sbin/dnsmasq", "--no-daemon", "-C", self.folder / "zone")
         self.start(8443, "/usr/sbin/nginx", "-e", "stderr", "-c", self.folder / "sites")
         return self
 

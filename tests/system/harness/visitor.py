@@ -33,3 +33,33 @@ class Visitor:
     def head_lines(self, first, *lines):
         own = [f"Host: {self.url.netloc}", f"X-Sandboxer-Token: {self.token}"]
         return "\r\n".join([first, *own, *lines, "", ""]).encode()
+
+
+def host(box, port, **options):
+    return Visitor(box.call("PUT", f"/ports/{port}", options), box.daemon.home / "ca.pem")
+
+
+def read_head(stream):
+    head = b""
+    while (line := stream.readline()).strip():
+        head += line
+    return head.decode()
+
+
+class Exchange:
+    """Both ends of one request whose head has arrived."""
+
+    def __init__(self, visitor, listener, head):
+        self.client = visitor.connect()
+        self.client.sendall(head)
+        self.server = listener.accept()[0]
+        self.server.settimeout(self.client.gettimeout())
+        self.at_client, self.at_server = self.client.makefile("rb"), self.server.makefile("rb")
+        self.head = read_head(self.at_server)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for end in (self.at_client, self.at_server, self.client, self.server):
+            end.close()

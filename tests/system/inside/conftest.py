@@ -1,7 +1,6 @@
 import functools
 import itertools
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,14 @@ from clients.monitor import BUILD
 from harness.daemon import Daemon
 from harness.guest import Guest
 from harness.openapi import CheckedMonitor
-from harness.outside import OPERATOR_BLOCKED, PUBLIC, ROUTED_PREFIX, Outside, greet_and_echo
+from harness.outside import (
+    OPERATOR_BLOCKED,
+    PUBLIC,
+    ROUTED_PREFIX,
+    Outside,
+    greet_and_echo,
+    resolver_at,
+)
 
 
 @pytest.fixture(scope="session")
@@ -126,15 +132,12 @@ def sandbox(daemon):
 @pytest.fixture(scope="module")
 def outside(state):
     """It greets on TCP ports 7, 25 and 587, notes what comes to UDP port 9, and is the resolver."""
-    world, settings = Outside(), state / "resolv.conf"
+    world = Outside()
     for port in (7, 25, 587):
         world.serve("tcp", port, greet_and_echo)
     world.serve("udp", 9, world.record_datagram)
-    settings.write_text(f"nameserver {PUBLIC[0]}\n")
-    settings.chmod(0o644)
-    subprocess.run(["mount", "--bind", settings, "/etc/resolv.conf"], check=True)
-    yield world
-    subprocess.run(["umount", "/etc/resolv.conf"], check=True)
+    with resolver_at(PUBLIC[0], state):
+        yield world
     world.close()
 
 

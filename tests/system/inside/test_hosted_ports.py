@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +9,7 @@ import pytest
 from harness.common import MIB
 from harness.outside import PUBLIC
 from harness.sandbox import Prober
-from harness.visitor import Visitor
-
-OK = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"
+from harness.visitor import Exchange, host, read_head
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +18,6 @@ def box(node):
         sandbox.listen(8000, f"nc {PUBLIC[0]} 8000")
         sandbox.sh("mkdir /www; echo hello >/www/index.html; httpd -p 127.0.0.1:8080 -h /www")
         yield sandbox
-
-
-def host(box, port, **options):
-    return Visitor(box.call("PUT", f"/ports/{port}", options), box.daemon.home / "ca.pem")
 
 
 @pytest.fixture
@@ -43,32 +36,6 @@ def listener(outside):
         yield listening
 
 
-def read_head(stream):
-    head = b""
-    while (line := stream.readline()).strip():
-        head += line
-    return head.decode()
-
-
-class Exchange:
-    """Both ends of one request whose head has arrived."""
-
-    def __init__(self, visitor, listener, head):
-        self.client = visitor.connect()
-        self.client.sendall(head)
-        self.server = listener.accept()[0]
-        self.server.settimeout(self.client.gettimeout())
-        self.at_client, self.at_server = self.client.makefile("rb"), self.server.makefile("rb")
-        self.head = read_head(self.at_server)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        for end in (self.at_client, self.at_server, self.client, self.server):
-            end.close()
-
-
 def test_a_port_needs_its_own_token_unless_it_is_public(box, site, relayed):
     assert site.get() == (200, b"hello\n")
     assert site.get(headers={"Authorization": f"Bearer {site.token}"})[0] == 200
@@ -81,33 +48,8 @@ def test_a_port_needs_its_own_token_unless_it_is_public(box, site, relayed):
     assert site.get(headers={}) == (200, b"hello\n")
 
 
-def test_a_token_in_the_url_is_swapped_for_a_host_only_cookie(site):
-    with site.open(f"/index.html?a=1&sbx_token={site.token}", headers={}) as response:
-        assert response.status == 303
-        assert response.getheader("Location") == f"{site.url.geturl()}index.html?a=1"
-        cookie, *attributes = response.getheader("Set-Cookie").split("; ")
-    assert {"Secure", "HttpOnly"} <= set(attributes) and "Domain" not in str(attributes)
-    assert site.get(headers={"Cookie": cookie})[0] == 200
-    assert site.get(headers={"Cookie": cookie, "Origin": "https://b.sbx.localhost"})[0] == 403
-
-
-def test_no_token_reaches_the_guest_or_a_log(box, relayed, listener):
-    token = relayed.token
-    head = relayed.head_lines(
-        f"GET /a?sbx_token={token}&b=1 HTTP/1.1",
-        f"Cookie: mine=1; __Host-sbx_token={token}",
-        f"Referer: {relayed.url.geturl()}?sbx_token={token}",
-        f"Authorization: Bearer {box.daemon.key}",
-        "X-Forwarded-For: 198.51.100.99",
-    )
-    with Exchange(relayed, listener, head) as exchange:
-        assert exchange.head.startswith("GET /a?b=1 HTTP/1.1") and "mine=1" in exchange.head
-        assert "sbx_" not in exchange.head and "198.51.100.99" not in exchange.head
-        cookies = "Set-Cookie: a=1; Domain=sbx.localhost\r\nSet-Cookie: __Host-sbx_token=x\r\n"
-        exchange.server.sendall(OK.replace(b"Connection", cookies.encode() + b"Connection"))
-        answer = read_head(exchange.at_client)
-    assert "Set-Cookie: a=1\r\n" in answer and "sbx_token" not in answer
-    assert token not in (box.daemon.home / "daemon.log").read_text()
+def test_its_owner_can_inspect_it(node, site):
+    assert node.call("POST", "/v1/inspect/headers", {"url": site.url.geturl()})["status"] == 200
 
 
 def test_websockets_and_events_stream(relayed, listener):
@@ -144,48 +86,12 @@ def test_large_bodies_stream_both_ways(relayed, listener, repeats):
         )
 
 
-def test_ambiguous_and_oversized_requests_never_reach_the_guest(relayed, listener):
-    chunked = "Transfer-Encoding: chunked"
-    for lines in (
-        ["Content-Length: 4", chunked],
-        ["Content-Length: 4", "Content-Length: 5"],
-        ["Transfer-Encoding: gzip, chunked"],
-        ["Transfer-Encoding : chunked"],
-        [chunked, chunked],
-        ["Host: other.sbx.localhost"],
-        ["A: b\nContent-Length: 4"],
-        ["A: b", " folded"],
-        ["Connection: " + "," * 8000],
-        ["A: " + "b" * 100_000],
-    ):
-        with relayed.connect() as client:
-            client.sendall(relayed.head_lines("POST / HTTP/1.1", *lines))
-            assert client.recv(12)[9:] in (b"400", b"431"), lines[0][:40]
-    with Exchange(relayed, listener, relayed.head_lines("GET /first HTTP/1.1")) as exchange:
-        assert exchange.head.startswith("GET /first ")
-
-
 def test_a_server_that_is_missing_or_speaks_no_http_gives_502(box, relayed, listener):
     status, text = host(box, 8001).get()
     assert status == 502 and b"8001" in text
     with Exchange(relayed, listener, relayed.head_lines("GET / HTTP/1.1")) as exchange:
         exchange.server.sendall(b"SSH-2.0-Other\r\n")
         assert " 502 " in read_head(exchange.at_client)
-
-
-def test_idle_connections_hurt_nobody(box, site, repeats):
-    address = ("127.0.0.1", site.url.port)
-    idle = [socket.create_connection(address) for _ in range(repeats(100, 1000))]
-    assert site.get()[0] == 200 and box.sh("echo fine") == "fine"
-    for connection in idle:
-        connection.close()
-
-
-@pytest.mark.full
-def test_a_slow_head_is_cut_off(site):
-    with site.connect() as client:
-        client.sendall(b"GET / HTTP/1.1\r\n")
-        assert client.recv(12)[9:] in (b"", b"408")
 
 
 def test_a_request_wakes_a_stopped_sandbox_only_with_the_token(box, site):

@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import struct
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -54,26 +53,6 @@ def test_a_sandbox_is_a_private_mapping_and_a_reflink_of_its_template(daemon, sa
 
     uids = [int(process_status(pid)["Uid"].split()[0]) for pid in (*daemon_pids(daemon), monitor)]
     assert uids[0] == 0 and len(set(uids)) == 3
-
-
-@pytest.mark.full
-def test_concurrent_first_runs_of_a_shape_share_one_boot(daemon):
-    def run(_):
-        return daemon.sbx("run", "--cpus", "2", "--memory", "256", "nproc")
-
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(run, range(4)))
-    assert all(result.stdout == b"2\n" for result in results)
-    assert any(b"booting a template" in result.stderr for result in results)
-    assert (daemon.home / "daemon.log").read_text().count("2x256 made") == 1
-
-
-@pytest.mark.full
-def test_a_damaged_template_is_made_anew(daemon):
-    daemon.sbx("run", "true")
-    (state,) = daemon.home.glob("data/pool/templates/*-1x512/state")
-    state.write_bytes(state.read_bytes()[:-1])
-    assert b"booting a template" in daemon.sbx("run", "true").stderr
 
 
 def test_sandboxes_go_on_after_down_and_up(daemon, sandbox):

@@ -82,16 +82,6 @@ def test_a_stop_that_cannot_sync_fails_or_keeps_the_memory(daemon):
     assert "are lost" in box.call("POST", "/stop", {"keepMemory": False})["stateReason"]
 
 
-def test_a_fork_of_a_stopped_sandbox_with_damaged_state_boots_from_the_disk(daemon, sandbox):
-    daemon.sh(sandbox, "echo written >/kept")
-    daemon.post(sandbox, "stop")
-    state = daemon.home / "data/pool/sandboxes" / sandbox / "state"
-    state.write_bytes(state.read_bytes()[:-1])
-    (copy,) = daemon.fork(sandbox)
-    assert "booted from its disk" in daemon.get(copy)["stateReason"]
-    assert daemon.sh(copy, "cat /kept") == "written"
-
-
 @pytest.mark.full
 def test_the_1025th_command_is_refused_and_not_taken_for_a_crash(daemon):
     box = Sandbox(daemon)

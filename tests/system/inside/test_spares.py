@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from harness.common import MIB, eventually
 from harness.leftovers import (
-    daemon_pids,
     end_spare_monitors,
     has_all_spares,
     is_at_rest,
@@ -107,12 +106,3 @@ def test_the_pool_serves_only_its_own_kind_and_each_sandbox_once(pooling):
     ready = ready_ids(pooling)
     assert pooling.create(network="none") not in ready
     assert pooling.output("run", "hostname") in ready
-
-
-@pytest.mark.full
-def test_a_killed_daemon_leaves_no_pool_behind(pooling):
-    sandbox = pooling.create()
-    ready_ids(pooling)
-    os.kill(daemon_pids(pooling)[1], signal.SIGKILL)
-    eventually(lambda: monitor_pids() == monitor_pids(sandbox), "only the user's is left")
-    assert pooling.sh(sandbox, "hostname") == sandbox

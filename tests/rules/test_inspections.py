@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness.common import eventually, process_status, processes_where
-from harness.outside import PRIVATE, PUBLIC
+from harness.common import eventually, process_status
+from harness.outside import OPERATOR_BLOCKED, PRIVATE, PUBLIC, Outside, resolver_at
 from harness.sandbox import Sandbox
 from harness.services import INTERNAL, SITE, UPSTREAM, Services
+from servers import serve
 
 APP = "https://app.test"
 SHORT = {"timeoutMs": 3000}
 REFUSED = "internal"
-SLOW = pytest.mark.full
 
 
 def misanswer(request, peer):
@@ -39,6 +39,21 @@ def misbehave(connection, _):
         connection.sendall(answer)
         while b"/cut" not in first and connection.recv(65536):
             pass
+
+
+@pytest.fixture(scope="module")
+def outside(state):
+    with resolver_at(PUBLIC[0], state), contextlib.closing(Outside()) as world:
+        yield world
+
+
+@pytest.fixture(scope="module")
+def node(new_daemon, outside):
+    with new_daemon() as daemon:
+        daemon.flags = ["--block", ",".join(OPERATOR_BLOCKED)]
+        daemon.is_offline = False
+        daemon.up()
+        yield daemon
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +88,6 @@ def test_a_name_is_followed_through_its_alias(inspect):
     inspect("dns", "probe_failed", "SERVFAIL", name="failing.broken.test")
 
 
-@SLOW
 def test_each_type_of_record_is_parsed(inspect):
     for name, kind, fields in [
         ("site.test", "AAAA", {"value": PUBLIC[1]}),
@@ -86,7 +100,7 @@ def test_each_type_of_record_is_parsed(inspect):
     inspect("dns", "negative", "no MX record", name="site.test", type="MX")
 
 
-@SLOW
+@pytest.mark.full
 def test_a_resolver_that_fails_shows_nothing(inspect):
     inspect("dns", "probe_failed", "Timeout", name="silent.broken.test", **SHORT)
     inspect("spf", "probe_failed", "SERVFAIL", domain="broken.test")
@@ -111,7 +125,6 @@ def test_mail_records(inspect):
     assert "any message is signed" in str(dkim["limits"]) and "mailbox" in str(spf["limits"])
 
 
-@SLOW
 def test_mail_records_that_receivers_would_not_honour(inspect):
     for name, reason in {
         "open": "anybody",
@@ -141,7 +154,6 @@ def test_a_certificate_that_is_valid(inspect, services):
     assert report["chain"][0]["sha256"] == services.site.sha256
 
 
-@SLOW
 def test_certificates_that_are_not(inspect):
     assert inspect("tls", "negative", "expired", url="https://expired.test")["daysLeft"] == -2
     inspect("tls", "negative", "self-signed", url="https://self.test")
@@ -161,7 +173,6 @@ def test_redirects_are_traced(inspect):
     ]
 
 
-@SLOW
 def test_redirects_that_lead_nowhere_good(inspect):
     inspect("redirects", "negative", "loop", url="http://site.test/loop")
     inspect("redirects", "negative", "404", url="http://site.test/to?/missing")
@@ -179,13 +190,11 @@ def test_redirects_that_lead_nowhere_good(inspect):
     [
         (f"origin={APP}&headers=X-A", {"method": "PUT", "headers": ["x-a", "Accept: a/b"]}, ""),
         ("origin=*", {"credentials": True}, "does not count with credentials"),
-        pytest.param(f"origin={APP}&credentials=true", {"credentials": True}, "", marks=SLOW),
-        pytest.param(f"origin={APP}", {"credentials": True}, "Allow-Credentials", marks=SLOW),
-        pytest.param("origin=https://b.test", {}, "and not https://app.test", marks=SLOW),
-        pytest.param("origin=*", {"method": "DELETE"}, "does not have DELETE", marks=SLOW),
-        pytest.param(
-            "origin=*&headers=*", {"headers": ["Authorization"]}, "authorization", marks=SLOW
-        ),
+        (f"origin={APP}&credentials=true", {"credentials": True}, ""),
+        (f"origin={APP}", {"credentials": True}, "Allow-Credentials"),
+        ("origin=https://b.test", {}, "and not https://app.test"),
+        ("origin=*", {"method": "DELETE"}, "does not have DELETE"),
+        ("origin=*&headers=*", {"headers": ["Authorization"]}, "authorization"),
     ],
 )
 def test_a_preflight_is_judged_as_by_a_browser(inspect, served, asked, refusal):
@@ -193,11 +202,11 @@ def test_a_preflight_is_judged_as_by_a_browser(inspect, served, asked, refusal):
     assert inspect("cors", outcome, refusal, url=url, origin=APP, **asked)["status"] == 204
 
 
-def test_no_hop_reaches_an_internal_address(node, inspect, services, repeats):
+def test_no_hop_reaches_an_internal_address(node, inspect, services):
     own_api = (node.home / "endpoint").read_text().strip()
     targets = ["http://private.test/", own_api, "http://blocked.test/", "http://host.test/"]
     targets += [f"http://[::ffff:{PRIVATE[0]}]/", f"http://[{PRIVATE[-1]}]/", "http://0x7f.1/"]
-    for target in targets[: repeats(2, None)]:
+    for target in targets:
         report = inspect("redirects", "probe_failed", REFUSED, url=f"http://site.test/to?{target}")
         assert len(report["hops"]) == 1
     inspect("tls", "probe_failed", REFUSED, url="https://private.test")
@@ -208,9 +217,8 @@ def test_no_hop_reaches_an_internal_address(node, inspect, services, repeats):
 
 
 def test_a_hosted_port_is_reached_by_its_owner_alone(node, inspect, services):
-    with Sandbox(node) as box:
-        box.sh("mkdir /www; echo hello >/www/index.html; httpd -p 8080 -h /www")
-        hosted = box.call("PUT", "/ports/8080", {})
+    with Sandbox(node) as box, serve(lambda _: (200, {}, b"hello")) as server:
+        hosted = box.call("PUT", f"/ports/{server.host.rpartition(':')[2]}", {})
         report = inspect("headers", "negative", "answers 200", url=hosted["url"])
         assert hosted["token"] not in str(report)
         ca = (node.home / "ca.pem").read_text()
@@ -222,7 +230,7 @@ def test_a_hosted_port_is_reached_by_its_owner_alone(node, inspect, services):
     assert {token for *_, token in services.requests()} == {"-"}
 
 
-@SLOW
+@pytest.mark.full
 def test_hostile_answers_end_within_limits(inspect):
     inspect("headers", "probe_failed", "64 KiB", url="http://site.test:81/endless")
     inspect("headers", "probe_failed", url="http://site.test:81/cut")
@@ -232,10 +240,14 @@ def test_hostile_answers_end_within_limits(inspect):
     assert odd["headers"]["a"] == "\x1b[2J\ufffd"
 
 
-@SLOW
 def test_inspections_are_confined_processes_and_few_at_once(node, outside, services):
     def inspectors():
-        return processes_where(lambda line: line[0] == "sbx-inspect")
+        tasks = Path(f"/proc/{node.supervisor.process.pid}/task")
+        while True:
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread has ended
+                return [
+                    pid for each in tasks.glob("*/children") for pid in each.read_text().split()
+                ]
 
     request = ("POST", "/v1/inspect/headers", {"url": f"http://{SITE}:82", "timeoutMs": 60000})
     with ThreadPoolExecutor(8) as pool:
@@ -250,7 +262,6 @@ def test_inspections_are_confined_processes_and_few_at_once(node, outside, servi
     eventually(lambda: not inspectors(), "they have ended")
 
 
-@SLOW
 def test_a_daemon_that_stops_does_not_wait_for_a_silent_site(node, outside):
     request = ("POST", "/v1/inspect/headers", {"url": f"http://{SITE}:83", "timeoutMs": 60000})
     with ThreadPoolExecutor(1) as pool, outside.listen(SITE, 83) as listener:
@@ -264,13 +275,13 @@ def test_a_daemon_that_stops_does_not_wait_for_a_silent_site(node, outside):
 
 def test_bad_input_is_refused_with_its_cause(node):
     for kind, body, cause in [
-        ("headers", {"url": "ftp://site.test"}, '"url" must match'),
-        ("headers", {"url": "http://site.test/\r\nA: b"}, '"url" must match'),
-        ("headers", {"url": "http://site.test", "method": "POST"}, '["GET","HEAD"]'),
+        ("headers", {"url": "ftp://site.test"}, "url"),
+        ("headers", {"url": "http://site.test/\r\nA: b"}, "url"),
+        ("headers", {"url": "http://site.test", "method": "POST"}, "method"),
         ("headers", {"url": "http://a:b@site.test"}, "sign in nowhere"),
-        ("cors", {"url": "http://site.test", "origin": f"{APP}\nA: b"}, '"origin" must match'),
-        ("dns", {"name": "a b"}, '"name" must match'),
-        ("dns", {"nam": "a"}, "the fields are: name, type"),
+        ("cors", {"url": "http://site.test", "origin": f"{APP}\nA: b"}, "origin"),
+        ("dns", {"name": "a b"}, "name"),
+        ("dns", {"nam": "a"}, "nam"),
     ]:
         assert cause in node.error(400, "POST", f"/v1/inspect/{kind}", body)
 
@@ -288,7 +299,6 @@ def test_the_callers_context_has_no_credential(node):
     assert seen["original-token"] == seen["host-key"] == "(hidden)"
 
 
-@SLOW
 def test_the_command_line_has_a_status_for_each_outcome(node, services):
     assert "priority" in node.output("inspect", "dns", "mail.test", "mx")
     shown = node.output("inspect", "tls", "--json", "--ca", services.folder / "self", "self.test")

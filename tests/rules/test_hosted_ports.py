@@ -1,0 +1,99 @@
+"""The HTTPS proxy. The test is the server on a guest's port 8000, and so sees every byte."""
+
+import socket
+
+import pytest
+from clients.monitor import TIMEOUT
+from harness.sandbox import Sandbox
+from harness.visitor import Exchange, host, read_head
+from servers import serve
+
+OK = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"
+
+
+@pytest.fixture
+def box(daemon):
+    return Sandbox(daemon)
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 8000)) as listening:
+        listening.settimeout(TIMEOUT)
+        yield listening
+
+
+@pytest.fixture
+def site(box):
+    with serve(lambda _: (200, {}, b"hello\n")) as server:
+        yield host(box, server.host.rpartition(":")[2])
+
+
+@pytest.fixture
+def relayed(box):
+    return host(box, 8000)
+
+
+def test_a_token_in_the_url_is_swapped_for_a_host_only_cookie(site):
+    with site.open(f"/index.html?a=1&sbx_token={site.token}", headers={}) as response:
+        assert response.status == 303
+        assert response.getheader("Location") == f"{site.url.geturl()}index.html?a=1"
+        cookie, *attributes = response.getheader("Set-Cookie").split("; ")
+    assert {"Secure", "HttpOnly"} <= set(attributes) and "Domain" not in str(attributes)
+    assert site.get(headers={"Cookie": cookie})[0] == 200
+    assert site.get(headers={"Cookie": cookie, "Origin": "https://b.sbx.localhost"})[0] == 403
+
+
+def test_no_token_reaches_the_guest_or_a_log(box, relayed, listener):
+    token = relayed.token
+    head = relayed.head_lines(
+        f"GET /a?sbx_token={token}&b=1 HTTP/1.1",
+        f"Cookie: mine=1; __Host-sbx_token={token}",
+        f"Referer: {relayed.url.geturl()}?sbx_token={token}",
+        f"Authorization: Bearer {box.daemon.key}",
+        "X-Forwarded-For: 198.51.100.99",
+    )
+    with Exchange(relayed, listener, head) as exchange:
+        assert exchange.head.startswith("GET /a?b=1 HTTP/1.1") and "mine=1" in exchange.head
+        assert "sbx_" not in exchange.head and "198.51.100.99" not in exchange.head
+        cookies = "Set-Cookie: a=1; Domain=sbx.localhost\r\nSet-Cookie: __Host-sbx_token=x\r\n"
+        exchange.server.sendall(OK.replace(b"Connection", cookies.encode() + b"Connection"))
+        answer = read_head(exchange.at_client)
+    assert "Set-Cookie: a=1\r\n" in answer and "sbx_token" not in answer
+    assert token not in (box.daemon.home / "daemon.log").read_text()
+
+
+def test_ambiguous_and_oversized_requests_never_reach_the_guest(relayed, listener):
+    chunked = "Transfer-Encoding: chunked"
+    for lines in (
+        ["Content-Length: 4", chunked],
+        ["Content-Length: 4", "Content-Length: 5"],
+        ["Transfer-Encoding: gzip, chunked"],
+        ["Transfer-Encoding : chunked"],
+        [chunked, chunked],
+        ["Host: other.sbx.localhost"],
+        ["A: b\nContent-Length: 4"],
+        ["A: b", " folded"],
+        ["Connection: " + "," * 8000],
+        ["A: " + "b" * 100_000],
+    ):
+        with relayed.connect() as client:
+            client.sendall(relayed.head_lines("POST / HTTP/1.1", *lines))
+            assert client.recv(12)[9:] in (b"400", b"431"), lines[0][:40]
+    with Exchange(relayed, listener, relayed.head_lines("GET /first HTTP/1.1")) as exchange:
+        assert exchange.head.startswith("GET /first ")
+
+
+def test_idle_connections_hurt_nobody(box, site, repeats):
+    address = ("127.0.0.1", site.url.port)
+    idle = [socket.create_connection(address) for _ in range(repeats(100, 1000))]
+    assert site.get()[0] == 200 and box.sh("echo fine") == "fine"
+    for connection in idle:
+        connection.close()
+
+
+@pytest.mark.full
+def test_a_slow_head_is_cut_off(site):
+    with site.connect() as client:
+        client.sendall(b"GET / HTTP/1.1\r\n")
+        assert client.recv(12)[9:] in (b"", b"408")

@@ -1,0 +1,34 @@
+"""Templates, and what is made ahead of a request."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.common import eventually
+
+
+def test_concurrent_first_runs_of_a_shape_share_one_boot(daemon):
+    def run(_):
+        return daemon.sbx("run", "--cpus", "2", "--memory", "256", "nproc")
+
+    with ThreadPoolExecutor(4) as pool, daemon.steps.stalled("agent PING"):
+        runs = pool.map(run, range(4))
+        eventually(lambda: len(daemon.sandboxes()) == 4, "all wait")
+    results = list(runs)
+    assert all(result.stdout == b"2\n" for result in results)
+    assert any(b"template" in result.stderr for result in results)
+    assert (daemon.home / "daemon.log").read_text().count("2x256 made") == 1
+
+
+def test_a_damaged_template_is_made_anew(daemon):
+    daemon.sbx("run", "true")
+    (state,) = daemon.home.glob("data/pool/templates/*-1x512/state")
+    state.write_bytes(state.read_bytes()[:-1])
+    assert b"template" in daemon.sbx("run", "true").stderr
+
+
+def test_a_killed_daemon_leaves_no_pool_behind(unstarted):
+    (daemon := unstarted).up("--pool", "2")
+    sandbox = daemon.create()
+    eventually(lambda: daemon.call("GET", "/v1/status")["ready"]["sandboxes"] == 2, "it is full")
+    daemon.crash()
+    eventually(lambda: list(daemon.host.guests()) == [sandbox], "only the user's is left")
+    assert daemon.sh(sandbox, "hostname") == sandbox
