@@ -202,8 +202,8 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
 		reply_error(session, WIRE_BUSY,
 			    "256 file requests are in progress already; wait for one to end");
-	} else if ((pid = tasks_start(session->fd, &session->received, &session->sending,
-				      &defaults)) < 0) {
+	} else if ((pid = tasks_start(session->fd, &session->received, &session->sending, &defaults,
+				      agent->workload.cgroup_fd)) < 0) {
 		room_explain(&agent->workload.room, errno, &err);
 		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
 	} else {

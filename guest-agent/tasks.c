@@ -77,7 +77,7 @@ static int perform(struct worker *worker, const struct wire_frame *defaults, str
 }
 
 pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *unsent,
-		  const struct wire_frame *defaults)
+		  const struct wire_frame *defaults, int workload_cgroup_fd)
 {
 	pid_t pid = fork();
 
@@ -88,7 +88,7 @@ pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *un
 	struct error err;
 
 	/* A command's input would not end while a copy of its pipe was open here. */
-	close_all_but(&fd, 1);
+	close_all_but((int[]){ fd, workload_cgroup_fd }, 2);
 	fcntl(fd, F_SETFL, 0);
 	spawn_drop_agent_settings();
 	/* When memory runs out, it is the last to be killed. */
@@ -98,6 +98,8 @@ pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *un
 	size_t used = wire_parse(received->data, received->len, &worker.request, &err);
 
 	buffer_append(&worker.received, received->data + used, received->len - used);
+	if (worker.request.type == WIRE_WRITE_FILE || worker.request.type == WIRE_UNPACK_TREE)
+		upload_memory_open(&worker.memory, workload_cgroup_fd);
 	if (perform(&worker, defaults, &err) < 0) {
 		worker_send_error(&worker, &err);
 		_exit(1);

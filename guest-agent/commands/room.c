@@ -100,6 +100,26 @@ void room_return_disk(uint64_t borrowed)
 		write_number(AT_FDCWD, RESERVED_BLOCKS, borrowed);
 }
 
+uint64_t room_memory_left(int cgroup_fd)
+{
+	static const char *const caches[] = { "\nactive_file ", "\ninactive_file ",
+					      "\nslab_reclaimable " };
+	uint64_t available = read_number(cgroup_fd, "memory.max");
+	autobuffer struct buffer counts = { 0 };
+
+	if (!available || read_file_at(cgroup_fd, "memory.stat", &counts, 64 * KIB) < 0)
+		return UINT64_MAX;
+	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
+		const char *line = strstr(buffer_text(&counts), caches[i]);
+
+		available += line ? metrics_column(line + 1, 1) : 0;
+	}
+
+	uint64_t used = read_number(cgroup_fd, "memory.current");
+
+	return available - MIN(used, available);
+}
+
 uint64_t room_memory_kills(const struct room *room)
 {
 	char events[256] = "";

@@ -55,9 +55,12 @@ static int receive_into(struct worker *worker, int fd, const char *path, struct 
 	struct wire_field bytes;
 	int more;
 
-	while ((more = worker_receive_bytes(worker, &bytes, err)) > 0)
+	while ((more = worker_receive_bytes(worker, &bytes, err)) > 0) {
+		if (upload_memory_admit(&worker->memory, fd, bytes.len, err) < 0)
+			return error_prefix(err, "write %.300s", path);
 		if (write_full(fd, bytes.data, bytes.len) < 0)
 			return error_set(err, errno, "write %.300s", path);
+	}
 	return more;
 }
 
@@ -71,6 +74,12 @@ static bool is_irreplaceable(const char *path, const struct statx *old)
 
 static int write_in_place(struct worker *worker, const char *path, struct error *err)
 {
+	autoclose int place = open(path, O_PATH | O_CLOEXEC);
+
+	/* Before the old content is gone. */
+	if (upload_memory_admit(&worker->memory, place, 0, err) < 0)
+		return error_prefix(err, "write %.300s", path);
+
 	autoclose int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
 
 	if (fd < 0)
@@ -140,11 +149,18 @@ int file_content_pack(struct worker *worker, struct error *err)
 	return tree_pack(path, &options, err);
 }
 
+static int admit_to_memory(void *memory, int fd, size_t len, struct error *err)
+{
+	return upload_memory_admit(memory, fd, len, err);
+}
+
 static int receive_tree(struct worker *worker, struct tree_unpacker *unpacker, struct error *err)
 {
 	struct wire_field bytes;
 	int more;
 
+	unpacker->admit = admit_to_memory;
+	unpacker->context = &worker->memory;
 	while ((more = worker_receive_bytes(worker, &bytes, err)) > 0)
 		if (tar_read(&unpacker->reader, bytes.data, bytes.len, err) < 0)
 			return -1;

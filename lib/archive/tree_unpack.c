@@ -191,6 +191,8 @@ static int on_data(struct tar_reader *reader, const char *data, size_t len, stru
 {
 	struct tree_unpacker *unpacker = container_of(reader, struct tree_unpacker, reader);
 
+	if (unpacker->admit && unpacker->admit(unpacker->context, unpacker->file.fd, len, err) < 0)
+		return error_prefix(err, "write %.300s", unpacker->file_name);
 	if (write_full(unpacker->file.fd, data, len) < 0)
 		return cannot_write(unpacker, unpacker->file_name, err);
 	return 0;

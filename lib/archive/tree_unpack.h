@@ -13,6 +13,9 @@
 
 struct tree_unpacker {
 	struct tar_reader reader; /* feed it with tar_read */
+	/* May be set once it is open. It is asked before each write to a file. */
+	int (*admit)(void *context, int fd, size_t len, struct error *err);
+	void *context;
 	const char *top;
 	int top_fd;
 	bool made_top;

@@ -2,6 +2,7 @@
 
 import pytest
 from clients.monitor import BUILD
+from harness.archive import archive, entry
 from harness.common import eventually
 from harness.sandbox import Sandbox
 
@@ -66,6 +67,32 @@ def test_with_memory_that_no_kill_frees_the_agent_works(small):
     assert result["exitCode"] == 137 and "ran out of memory" in result["stderr"]
     assert small.processes()
     assert_the_agent_works(small)
+    assert_a_stop_keeps(small, "/kept")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("route", ["content", "archive"])
+def test_uploads_to_memory_count_as_the_workloads(small, route):
+    def upload(path, mib):
+        if route == "content":
+            return "PUT", "/files/content", bytes(mib << 20), {"path": path}
+        tar = archive(entry(path[1:], data=bytes(mib << 20)))
+        return "PUT", "/files/archive", tar, {"path": "/"}
+
+    *request, query = upload("/dev/shm/a", 16)
+    small.call(*request, 204, user="user", **query)
+    charged = small.sh("grep -w shmem /sys/fs/cgroup/commands/memory.stat").split()[1]
+    assert int(charged) >= 15 << 20
+
+    fill = "cat /dev/zero >/run/a; exec cat /dev/zero >/dev/a"
+    assert small.call("POST", "/exec", {"argv": ["sh", "-c", fill]})["exitCode"] == 137
+    *request, query = upload("/dev/shm/b", 4)
+    assert "memory" in small.error(409, *request, **query)["message"]
+    assert "b" not in small.names("/dev/shm")
+    small.write("/kept", b"written")
+    assert_the_agent_works(small)
+    small.call("DELETE", "/files", status=204, path="/run/a")
+    small.call(*request, 204, **query)
     assert_a_stop_keeps(small, "/kept")
 
 
