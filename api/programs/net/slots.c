@@ -242,6 +242,15 @@ static void forget_allowed(struct slot *slot)
 	slot->allowed = NULL;
 }
 
+static void add_resolved(struct buffer *commands, const struct slots *slots, struct slot *slot,
+			 const struct net_request *request)
+{
+	const struct cidr *addresses = request->ranges + request->allowed_count;
+
+	recent_add(&slot->resolved, addresses, request->resolved_count);
+	tap_sets_add_resolved(commands, slots->node, slot->tap, addresses, request->resolved_count);
+}
+
 static int write_list(struct slots *slots, struct slot *slot, const struct net_request *request,
 		      struct error *err)
 {
@@ -253,8 +262,7 @@ static int write_list(struct slots *slots, struct slot *slot, const struct net_r
 	memcpy(slot->allowed, request->ranges, slot->allowed_count * sizeof(struct cidr));
 	tap_sets_allow(&commands, slots->node, slot->tap, slot->allowed, slot->allowed_count,
 		       slot->fingerprint == request->fingerprint);
-	tap_sets_add_resolved(&commands, slots->node, slot->tap,
-			      request->ranges + request->allowed_count, request->resolved_count);
+	add_resolved(&commands, slots, slot, request);
 	return nft_run(commands.data, err) ? 0 : -1;
 }
 
@@ -267,6 +275,8 @@ struct slot *slots_attach(struct slots *slots, const char *id, const struct net_
 	if (!slot)
 		return NULL;
 	forget_allowed(slot);
+	if (slot->fingerprint != request->fingerprint)
+		recent_free(&slot->resolved);
 	if (request->mode != NET_ALLOW_LIST || write_list(slots, slot, request, err) == 0) {
 		if (link_route_ipv6(slots->node, slot->index, id, true) == 0 &&
 		    set_mode(slots, slot, request->mode, request->fingerprint) == 0)
@@ -284,14 +294,14 @@ int slots_add_resolved(struct slots *slots, struct slot *slot, const struct net_
 
 	if (!slot->allowed || slot->fingerprint != request->fingerprint)
 		return error_set(err, ESTALE, "add to an allow-list that has changed");
-	tap_sets_add_resolved(&commands, slots->node, slot->tap,
-			      request->ranges + request->allowed_count, request->resolved_count);
+	add_resolved(&commands, slots, slot, request);
 	return nft_run(buffer_text(&commands), err) ? 0 : -1;
 }
 
 void slots_release(struct slots *slots, struct slot *slot)
 {
 	forget_allowed(slot);
+	recent_free(&slot->resolved);
 	link_route_ipv6(slots->node, slot->index, slot->id, false);
 	if (slots->node->facts.ipv6.family && slots->released_count < MONITORS_MAX)
 		slots->released[slots->released_count++] =
@@ -303,6 +313,7 @@ void slots_release(struct slots *slots, struct slot *slot)
 
 void slots_restore_lists(struct slots *slots)
 {
+	struct cidr resolved[NET_RESOLVED_MAX];
 	struct error err;
 
 	for_each_slot(slot, slots) {
@@ -312,6 +323,8 @@ void slots_restore_lists(struct slots *slots)
 			continue;
 		tap_sets_allow(&commands, slots->node, slot->tap, slot->allowed,
 			       slot->allowed_count, true);
+		tap_sets_add_resolved(&commands, slots->node, slot->tap, resolved,
+				      recent_list(&slot->resolved, resolved));
 		if (!nft_run(commands.data, &err))
 			log_line("sandbox %s: %s", slot->id, err.text);
 	}

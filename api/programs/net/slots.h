@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/programs/net/node.h"
+#include "api/programs/net/recent.h"
 
 enum slot_state {
 	SLOT_ABSENT,
@@ -24,6 +25,7 @@ struct slot {
 	struct cidr
 		*allowed; /* for a table that has to be made anew. NULL unless that is its mode */
 	unsigned allowed_count;
+	struct recent resolved;
 };
 
 struct slots {

@@ -14,7 +14,8 @@ from harness.network import Namespace
 from harness.outside import ROUTED_PREFIX, ip
 
 PORT = 9
-ATTACH = 2
+ATTACH, ADD_RESOLVED = 2, 3
+INTERNET, ALLOW_LIST = 0, 2
 TUNSETIFF, TAP_FLAGS = 0x400454CA, 0x5002
 LINK_MAC = "02:53:42:58:00:01"
 
@@ -47,7 +48,11 @@ class NetHelper:
 
     def attach(self, name):
         """With the internet. Gives the addresses, and the TAP unless the guest has it already."""
-        self.link.send(struct.pack("<2Q2I16s2I", 0, 1, ATTACH, 0, name.encode(), 0, 0))
+        return self.ask(ATTACH, name, INTERNET, 1)
+
+    def ask(self, operation, name, mode, fingerprint, resolved=()):
+        fields = (0, fingerprint, operation, mode, name.encode(), 0, len(resolved))
+        self.link.send(struct.pack("<2Q2I16s2I", *fields) + b"".join(map(_pack_range, resolved)))
         reply, fds, _, _ = socket.recv_fds(self.link, 4096, 1)
         _, error, slot = struct.unpack_from("<QiI", reply)
         assert not error, reply.rstrip(b"\0")

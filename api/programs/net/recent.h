@@ -1,0 +1,15 @@
+/* The addresses that a sandbox's allowed names last resolved to, for a table that is made anew. */
+#pragma once
+
+#include "api/model/net_protocol.h"
+
+struct recent {
+	struct recent_address *all; /* the oldest first */
+	unsigned count;
+};
+
+/* Beyond NET_RESOLVED_MAX, the oldest go. */
+void recent_add(struct recent *recent, const struct cidr *addresses, unsigned count);
+/* Those whose time has not run out. Gives how many. */
+unsigned recent_list(const struct recent *recent, struct cidr addresses[NET_RESOLVED_MAX]);
+void recent_free(struct recent *recent);
