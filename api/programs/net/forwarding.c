@@ -6,9 +6,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "api/programs/net/links.h"
+#include "api/programs/net/table.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 
@@ -17,7 +20,10 @@
 #define IPV4_FORWARDING NET "ipv4/ip_forward"
 #define IPV6_FORWARDING NET "ipv6/conf/all/forwarding"
 
-/* Lines of "PATH VALUE". There is one for each network namespace, and it is locked while open. */
+/*
+ * Lines of "PATH VALUE", after a "bridge NAME" for each that was there before any change. There is
+ * one for each network namespace, and it is locked while open.
+ */
 struct journal {
 	int fd;
 	struct buffer text;
@@ -110,12 +116,23 @@ static int answer_for_neighbours(struct journal *journal, int index, struct erro
 	return change(journal, proxy, "1", err) ?: change(journal, NET "ipv6/conf/all/proxy_ndp", "1", err) ?: change(journal, delay, "0", err);
 }
 
+static int note_bridges(struct journal *journal, const struct node *node, struct error *err)
+{
+	autobuffer struct buffer lines = { 0 };
+
+	if (link_list_bridges(node, &lines) < 0 ||
+	    write_full(journal->fd, lines.data, lines.len) < 0)
+		return error_set(err, errno, "note the host's bridges");
+	return 0;
+}
+
 /* The switch for all interfaces overwrites the settings that are noted before it. */
 int forwarding_turn_on(const struct node *node, struct error *err)
 {
 	autojournal struct journal journal;
 
-	if (journal_open(&journal, err) < 0)
+	if (journal_open(&journal, err) < 0 ||
+	    (!journal.text.len && note_bridges(&journal, node, err) < 0))
 		return -1;
 	if (has_value(IPV4_FORWARDING, "0")) {
 		change_each(&journal, NET "ipv4/conf/*/forwarding", "1", "1");
@@ -146,12 +163,46 @@ static bool has_instance(void)
 	return found;
 }
 
-void forwarding_restore(void)
+static bool has_new_bridge(const struct journal *journal, const struct node *node)
+{
+	autobuffer struct buffer lines = { 0 };
+
+	link_list_bridges(node, &lines);
+	for (const char *line = buffer_text(&lines), *end; (end = strchr(line, '\n'));
+	     line = end + 1)
+		if (!memmem(buffer_text(&journal->text), journal->text.len, line, end + 1 - line))
+			return true;
+	return false;
+}
+
+/*
+ * Docker, libvirt and Podman each make a bridge. One that found forwarding on relies on it, and
+ * Docker then adds no rule against routing for neighbours, so ours must stay.
+ */
+static bool leave_on_for_others(const struct journal *journal, const struct node *node)
+{
+	bool ipv4 = strstr(buffer_text(&journal->text), IPV4_FORWARDING);
+	bool ipv6 = strstr(buffer_text(&journal->text), IPV6_FORWARDING);
+	struct error err;
+
+	if (!(ipv4 || ipv6) || !has_new_bridge(journal, node))
+		return false;
+	if (table_install_guard(ipv4, ipv6, &err) < 0) {
+		log_line("forwarding cannot stay on for the host's new bridge: %s", err.text);
+		return false;
+	}
+	log_line("forwarding stays on for the host's new bridge; the nftables table " GUARD_TABLE
+		 " limits it to bridges");
+	return true;
+}
+
+void forwarding_restore(const struct node *node)
 {
 	autojournal struct journal journal;
 	struct error ignored;
 
-	if (journal_open(&journal, &ignored) < 0 || has_instance() || ftruncate(journal.fd, 0) < 0)
+	if (journal_open(&journal, &ignored) < 0 || has_instance() ||
+	    leave_on_for_others(&journal, node) || ftruncate(journal.fd, 0) < 0)
 		return;
 	for (char *value; journal.text.len && (value = strrchr(journal.text.data, ' '));) {
 		*value++ = '\0';
@@ -159,7 +210,9 @@ void forwarding_restore(void)
 		char *line_end = strrchr(journal.text.data, '\n');
 		char *path = line_end ? line_end + 1 : journal.text.data;
 
-		write_text_at(AT_FDCWD, path, value);
+		if (text_after(path, NET))
+			write_text_at(AT_FDCWD, path, value);
 		*path = '\0';
 	}
+	table_remove_guard();
 }

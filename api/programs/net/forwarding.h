@@ -9,5 +9,5 @@
 /* Sets node's guards, which must be in the table before forwarding is turned on. */
 int forwarding_plan(struct node *node, struct error *err);
 int forwarding_turn_on(const struct node *node, struct error *err);
-/* Does nothing while another instance is there. */
-void forwarding_restore(void);
+/* Does nothing while another instance is there, and leaves it on for containers that came since. */
+void forwarding_restore(const struct node *node);

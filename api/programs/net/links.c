@@ -146,6 +146,25 @@ int link_list_taps(const struct node *node, tap_visitor *visit, void *context)
 	return netlink_exchange(node->route_fd, &request, on_link, &listing) ?: listing.count;
 }
 
+static void on_possible_bridge(void *lines, const struct nlmsghdr *message)
+{
+	struct netlink_span attributes = netlink_attributes(message, sizeof(struct ifinfomsg));
+	struct netlink_span kind =
+		netlink_find(netlink_find(attributes, IFLA_LINKINFO), IFLA_INFO_KIND);
+
+	if (text_equal(netlink_text(kind), "bridge"))
+		buffer_printf(lines, "bridge %s\n",
+			      netlink_text(netlink_find(attributes, IFLA_IFNAME)));
+}
+
+int link_list_bridges(const struct node *node, struct buffer *lines)
+{
+	autobuffer struct buffer request = { 0 };
+
+	netlink_end(&request, begin_link(&request, RTM_GETLINK, NLM_F_DUMP, 0));
+	return netlink_exchange(node->route_fd, &request, on_possible_bridge, lines);
+}
+
 struct search {
 	const struct cidr *range;
 	int index;

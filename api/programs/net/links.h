@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/programs/net/node.h"
+#include "lib/base/buffer.h"
 
 /* It lasts until its last descriptor is closed. One that exists already is EBUSY. */
 int link_create_tap(const char *name);
@@ -18,6 +19,8 @@ typedef void tap_visitor(void *context, unsigned slot, int index, const char *al
 
 /* Gives how many TAPs the instance has. visit may be NULL. */
 int link_list_taps(const struct node *node, tap_visitor *visit, void *context);
+/* Appends a line "bridge NAME" for each of the host's bridges. */
+int link_list_bridges(const struct node *node, struct buffer *lines);
 /* The interface that has the range for its own link, or 0. */
 int link_holding(const struct node *node, const struct cidr *range);
 

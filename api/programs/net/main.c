@@ -176,7 +176,7 @@ static void leave(void)
 		return;
 	gate_remove(&node);
 	node_close(&node);
-	forwarding_restore();
+	forwarding_restore(&node);
 	table_remove(&node);
 }
 

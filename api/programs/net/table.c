@@ -172,16 +172,16 @@ static void define_names(struct buffer *out, const struct node *node)
 
 /* A host that was no router does not become one for its neighbours. Containers' bridges still work.
  */
-static void guard_forwarding(struct buffer *out, const struct node *node, const char *family)
+static void guard_forwarding(struct buffer *out, const char *table, const char *family)
 {
 	buffer_printf(out,
 		      "add rule inet %s forward meta nfproto %s meta iifkind \"bridge\" accept\n",
-		      node->table, family);
+		      table, family);
 	buffer_printf(out,
 		      "add rule inet %s forward meta nfproto %s iifname != \"" ANY_TAP
 		      "\" oifname != \"" ANY_TAP
 		      "\" ct state new,invalid ct status & dnat == 0 drop\n",
-		      node->table, family);
+		      table, family);
 }
 
 int table_install(const struct node *node, struct error *err)
@@ -204,9 +204,9 @@ int table_install(const struct node *node, struct error *err)
 			      "\" goto turn_away\n",
 			      node->table, cidr_text(&node->facts.ipv6));
 	if (node->guards_ipv4)
-		guard_forwarding(&out, node, "ipv4");
+		guard_forwarding(&out, node->table, "ipv4");
 	if (node->guards_ipv6)
-		guard_forwarding(&out, node, "ipv6");
+		guard_forwarding(&out, node->table, "ipv6");
 	if (nft_run(out.data, err))
 		return 0;
 	return error_remedy(err,
@@ -219,6 +219,28 @@ void table_remove(const struct node *node)
 	struct error ignored;
 
 	nft_run(command, &ignored);
+}
+
+int table_install_guard(bool guards_ipv4, bool guards_ipv6, struct error *err)
+{
+	autobuffer struct buffer out = { 0 };
+
+	buffer_printf(&out, "add table inet " GUARD_TABLE "\n"
+			    "add chain inet " GUARD_TABLE
+			    " forward { type filter hook forward priority filter; }\n"
+			    "flush table inet " GUARD_TABLE "\n");
+	if (guards_ipv4)
+		guard_forwarding(&out, GUARD_TABLE, "ipv4");
+	if (guards_ipv6)
+		guard_forwarding(&out, GUARD_TABLE, "ipv6");
+	return nft_run(out.data, err) ? 0 : -1;
+}
+
+void table_remove_guard(void)
+{
+	struct error ignored;
+
+	nft_run("delete table inet " GUARD_TABLE, &ignored);
 }
 
 int table_watch(void)

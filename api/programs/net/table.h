@@ -9,6 +9,11 @@ int table_install(const struct node *node, struct error *err);
 int table_update_closed(const struct node *node, struct error *err);
 void table_remove(const struct node *node);
 
+/* A table that outlasts ours, with only the rules that keep the host from being a router. */
+#define GUARD_TABLE "sandboxer_guard"
+int table_install_guard(bool guards_ipv4, bool guards_ipv6, struct error *err);
+void table_remove_guard(void);
+
 /* Gives a socket that is readable when any table has changed, or -1 with errno. */
 int table_watch(void);
 /* Reads that. True if ours may have been deleted, as by "nft flush ruleset". */

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness.common import eventually
-from harness.net_helper import Mailbox, NetHelper, PretendGuest
+from harness.net_helper import ADD_RESOLVED, ALLOW_LIST, ATTACH, Mailbox, NetHelper, PretendGuest
 from harness.network import Namespace
 from harness.outside import HOST, LINK, NEIGHBOUR, OTHER_PUBLIC, PRIVATE, PUBLIC, Outside, ip
 
@@ -82,6 +82,42 @@ def test_without_the_table_no_packet_passes(scene):
     scene.guests.close()
     scene.helper.stop()
     assert output("ip rule; ip -6 rule") == scene.rules_before
+
+
+def test_resolved_addresses_of_the_current_policy_outlast_a_flush(scene):
+    scene.helper.ask(ATTACH, scene.guest.id, ALLOW_LIST, 2, OTHER_PUBLIC)
+    scene.helper.ask(ATTACH, scene.guest.id, ALLOW_LIST, 3, PUBLIC[:1])
+    scene.helper.ask(ADD_RESOLVED, scene.guest.id, ALLOW_LIST, 3, PUBLIC[1:])
+    scene.helper.ask(ATTACH, scene.guest.id, ALLOW_LIST, 3)
+    output("nft flush ruleset")
+    eventually(lambda: ".resolved6" in output("nft list ruleset"), "the list is back")
+    assert not scene.reached(OTHER_PUBLIC)
+
+
+def test_forwarding_stays_on_and_guarded_for_a_bridge_that_came_later(scene):
+    def forwarding():
+        return output("cd /proc/sys/net; cat ipv4/ip_forward ipv6/conf/all/forwarding").split()
+
+    def run_while(change):
+        assert not scene.helper.start()
+        ip(change)
+        scene.helper.stop()
+
+    scene.guests.close()
+    scene.helper.stop()
+    output("echo 0 >/proc/sys/net/ipv4/ip_forward")
+    ip("link add earlier type bridge")
+    run_while("link add other type veth")
+    assert forwarding() == ["0", "0"]
+
+    run_while("link add containers type bridge")
+    run_while("link delete earlier")
+    assert forwarding() == ["1", "1"]
+    assert output("nft list tables") == "table inet sandboxer_guard\n"
+    assert output("nft list ruleset").count(" drop\n") == 2
+
+    run_while("link delete containers")
+    assert forwarding() == ["0", "0"] and not output("nft list ruleset")
 
 
 def test_a_guest_is_online_while_sbx_net_is_gone_and_afterwards(scene):
