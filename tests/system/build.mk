@@ -45,15 +45,18 @@ test-system: user-programs $(if $(FULL),$(patsubst %,build/tests/%.tar,debian de
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) tests/system/outside tests/system/users
 
-# One after another: a lab needs the machine to itself.
+# These need no lab, which keeps about one CPU busy, so they run beside it and yield to it.
+NATIVE_SUITES := test-unit test-fuzz test-image test-inspect test-rules \
+	$(if $(FULL),test-tsan test-rules-tsan coverage)
+
+.PHONY: test-native
+test-native: user-programs
+	@nice $(MAKE) -j1 $(NATIVE_SUITES) >build/$@.log 2>&1; status=$$?; cat build/$@.log; exit $$status
+
 test:
 	@tools/install-deps test
-	@$(MAKE) test-unit test-fuzz test-image test-inspect
-	@$(MAKE) test-rules
-	@$(MAKE) test-system
+	@$(MAKE) test-native test-system
 
 test-all:
 	@$(MAKE) test FULL=1
-	@$(MAKE) test-tsan coverage
-	@$(MAKE) test-rules-tsan
 	@$(MAKE) test-arm64

@@ -1,5 +1,6 @@
 """Holds what the tests send and get against the OpenAPI files."""
 
+import functools
 import re
 
 import jsonschema
@@ -10,18 +11,39 @@ JSON = "application/json"
 
 
 class Description(dict):
+    def __init__(self, document):
+        super().__init__(document)
+        self.validators = {}
+
     @classmethod
     def read(cls, path):
         return cls(yaml.load((BUILD.parent / path).read_text(), yaml.CSafeLoader))
 
+    @functools.cached_property
+    def router(self):
+        """One group for each path."""
+        return re.compile("|".join(f"({re.sub('{.*?}', '[^/]+', path)})" for path in self["paths"]))
+
     def find(self, method, path):
-        for pattern, item in self["paths"].items():
-            if re.fullmatch(re.sub(r"{\w+}", "[^/]+", pattern), path.split("?")[0]):
-                return item.get(method.lower())
-        return None
+        match = self.router.fullmatch(path.split("?")[0])
+        return match and list(self["paths"].values())[match.lastindex - 1].get(method.lower())
+
+    def inlined(self, part):
+        """Following each reference anew for each answer is slow in the lab."""
+        if isinstance(part, list):
+            return [self.inlined(each) for each in part]
+        if not isinstance(part, dict):
+            return part
+        own = {key: self.inlined(value) for key, value in part.items() if key != "$ref"}
+        if "$ref" not in part:
+            return own
+        named = self.inlined(functools.reduce(dict.get, part["$ref"].split("/")[1:], self))
+        return own | {"allOf": [named, *own.get("allOf", [])]} if own else named
 
     def validate(self, value, schema):
-        jsonschema.Draft202012Validator(schema | {"components": self["components"]}).validate(value)
+        if (key := repr(schema)) not in self.validators:
+            self.validators[key] = jsonschema.Draft202012Validator(self.inlined(schema))
+        self.validators[key].validate(value)
 
     def check_answers(self, method, path, status, content_type, values):
         operation = self.find(method, path)

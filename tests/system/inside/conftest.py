@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import itertools
 import os
@@ -77,6 +78,26 @@ def base(base_for, transport):
 @pytest.fixture
 def guest(new_guest, base):
     return new_guest().restore(base)
+
+
+@pytest.fixture(scope="module")
+def lasting_guest_for(state, base_for):
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def restore(transport):
+            guest = Guest(state / f"lasting-{transport}", transport)
+            return stack.enter_context(contextlib.closing(guest)).restore(base_for(transport))
+
+        yield restore
+
+
+@pytest.fixture
+def shared_guest(lasting_guest_for, transport):
+    """For tests that leave it as they found it: a new guest is slow until it has its pages."""
+    guest = lasting_guest_for(transport)
+    guest.start()
+    return guest
 
 
 @pytest.fixture

@@ -10,6 +10,11 @@ from clients.agent import AgentError, Type, encode, number
 from harness.common import MIB, eventually
 
 
+@pytest.fixture
+def guest(shared_guest):
+    return shared_guest
+
+
 def test_the_start_message_can_be_applied_again(guest):
     identity = "hostname; cat /etc/hostname /etc/machine-id; echo $A.$B; date +%s"
     guest.start(hostname="one", env=["A=1", "B=2"])
@@ -76,9 +81,11 @@ def test_orphans_are_reaped_and_no_status_is_lost(guest, repeats):
 
 
 def test_a_background_child_neither_delays_the_result_nor_dies(guest):
-    result = guest.run("(while echo noise; do echo >>/alive; sleep 0.1; done) >&2 & seq 20000")
+    child = "while [ ! -e /enough ] && echo noise; do echo >>/alive; sleep 0.1; done"
+    result = guest.run(f"({child}) >&2 & seq 20000")
     assert result.exit_code == 0 and result.stdout.split()[-1] == b"20000"
     eventually(lambda: int(guest.sh("cat /alive | wc -l")) > 10, "the child has gone on")
+    guest.sh("touch /enough")
 
 
 def test_both_streams_carry_large_binary_output_and_input_ends(guest):
@@ -146,12 +153,13 @@ def test_bad_frames_end_only_their_own_session(guest):
     assert guest.sh("echo fine") == "fine"
 
 
-def test_frozen_commands_stand_still_in_a_copy_until_its_start_message(guest, new_guest, folder):
+def test_frozen_commands_stand_still_in_a_copy_until_its_start_message(base, new_guest, folder):
     def written(machine):
         with machine.session() as session:
             session.send(Type.LIST_COMMANDS, id=chatter)
             return session.receive()[1]["stdout_offset"]
 
+    guest = new_guest().restore(base)
     chatter = guest.background("while :; do echo; usleep 1000; done", until_output=True)
     with guest.session() as session:
         session.call(Type.FREEZE)

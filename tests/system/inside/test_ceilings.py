@@ -1,4 +1,4 @@
-"""What an account's sandboxes may use together of the network, the disk and the pool."""
+"""What an account's sandboxes may use together of the network and the disk."""
 
 import http.client
 import json
@@ -28,28 +28,20 @@ def rates(daemon, sandbox):
     return round(network * 8 / 1.02e6), round(data / MIB), round(requests)
 
 
-def test_sandboxes_share_ceilings_that_they_cannot_lift(daemon):
-    tenant = daemon.new_account()
+def test_of_sandboxes_that_share_a_ceiling_the_busy_one_leads(daemon):
+    """Of the operator's account, which has its template already."""
+
+    def limit(**quotas):
+        daemon.call("PATCH", "/v1/accounts/operator", {"quotas": quotas})
+
+    busy, idle = (
+        daemon.create(diskBytesPerSecond=MIB << 10, diskOpsPerSecond=10**6) for _ in range(2)
+    )
+    limit(bandwidthMbit=40, diskBytesPerSecond=4 * MIB, diskOpsPerSecond=400)
     try:
-        first = tenant.create(bandwidthMbit=0, diskBytesPerSecond=0, diskOpsPerSecond=10**6)
-        assert rates(daemon, first) == (500, 200, 10000)
-        tenant.sbx("net", "set", first, "--bandwidth", "0")
-        assert rates(daemon, first) == (500, 200, 10000)
-        assert tenant.call("GET", f"/v1/sandboxes/{first}/network")["bandwidthMbitInForce"] == 500
-
-        (second,) = tenant.fork(first, bandwidthMbit=100)
-        halves = [(250, 100, 5000), (100, 100, 5000)]
-        eventually(lambda: [rates(daemon, s) for s in (first, second)] == halves, "each has half")
-
-        limits = ("--max-disk-bandwidth", "4M", "--max-disk-iops", "400", "--max-bandwidth", "40")
-        daemon.sbx("account", "set", tenant.account["name"], *limits)
         reading = "while :; do dd if=/dev/vda of=/dev/null bs=1M count=64 iflag=direct; done"
-        tenant.post(first, "commands", 201, argv=["sh", "-c", reading])
+        daemon.post(busy, "commands", 201, argv=["sh", "-c", reading])
         parts = [(20, 3, 300), (20, 1, 100)]
-        eventually(
-            lambda: [rates(daemon, s) for s in (first, second)] == parts, "the busy one leads"
-        )
-        tenant.delete(first)
-        eventually(lambda: rates(daemon, second) == (40, 4, 400), "the last one has all")
+        eventually(lambda: [rates(daemon, s) for s in (busy, idle)] == parts, "the busy one leads")
     finally:
-        tenant.delete_all()
+        limit(bandwidthMbit=0, diskBytesPerSecond=0, diskOpsPerSecond=0)

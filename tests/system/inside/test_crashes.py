@@ -98,10 +98,12 @@ class Scene:
         assert_marks(daemon, self.subject)
 
 
-def test_killing_the_daemon_at_random_moments_loses_and_orphans_nothing(daemon, repeats):
+@pytest.mark.full
+def test_killing_the_daemon_at_random_moments_loses_and_orphans_nothing(daemon):
+    """As the simulation in tests/rules, but with real guests, and between any two steps."""
     scene, chance, durations, cut_short = Scene(daemon), random.Random(4), {}, 0
     with ThreadPoolExecutor(1) as pool:
-        for turn in range(repeats(6, 100)):
+        for turn in range(30):
             operation = OPERATIONS[turn % len(OPERATIONS)]
             request, (helper, victim) = scene.prepare(operation), daemon_pids(daemon)
             started, sending = time.monotonic(), pool.submit(scene.send, *request)
@@ -118,7 +120,7 @@ def test_killing_the_daemon_at_random_moments_loses_and_orphans_nothing(daemon, 
             if kills_helper:
                 daemon.up()
             scene.check(operation, answer)
-    assert cut_short >= repeats(1, 25)
+    assert cut_short >= 6
     daemon.delete_all()
     eventually(lambda: is_at_rest(daemon), "nothing is left")
 

@@ -45,7 +45,8 @@ def test_a_project_is_built_served_forked_stopped_and_resumed(daemon, folder, re
 def test_each_copy_is_a_machine_of_its_own(daemon, sandbox, folder):
     keys = "ssh_host_ed25519_key ssh_host_rsa_key ssh_host_rsa_key.pub"
     daemon.sh(sandbox, f"mkdir /etc/ssh; cd /etc/ssh; for key in {keys}; do echo old >$key; done")
-    watch = """while :; do read a </etc/hostname; read b </etc/ssh/ssh_host_ed25519_key
+    watch = """until [ -e /run/enough ]; do
+        read a </etc/hostname; read b </etc/ssh/ssh_host_ed25519_key
         [ "$a $b" = "$last" ] || echo "$a $b" >>/run/seen; last="$a $b"; usleep 1000; done"""
     daemon.sh(sandbox, f"({watch}) >&- 2>&- & until [ -s /run/seen ]; do usleep 1000; done")
     daemon.post(sandbox, "pause")
@@ -53,6 +54,8 @@ def test_each_copy_is_a_machine_of_its_own(daemon, sandbox, folder):
     forks = daemon.fork(sandbox, count=2, env={"ROLE": "copy"})
     assert daemon.get(sandbox)["state"] == "paused"
     daemon.post(sandbox, "resume")
+    for each in (sandbox, *forks):
+        daemon.sh(each, ": >/run/enough")
 
     found = [daemon.sh(each, IDENTITY).splitlines() for each in (sandbox, *forks)]
     assert all(len(set(values)) == 3 for values in zip(*found, strict=True))

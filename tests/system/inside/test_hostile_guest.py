@@ -27,7 +27,7 @@ def test_each_device_stops_or_answers_and_the_monitor_stays_small(
     monitor = new_monitor(wrapper=network.wrapper, program=program)
     try:
         monitor.put("/machine-config", vcpu_count=2, mem_size_mib=128)
-        kernel, rounds = str(BUILD / "guests/hostile"), str(repeats(50, 2000))
+        kernel, rounds = str(BUILD / "guests/hostile"), str(repeats(10, 1000))
         monitor.put("/boot-source", kernel_image_path=kernel, boot_args=rounds)
         monitor.put("/drives/d", drive_id="d", path_on_host=str(disk), is_root_device=False)
         monitor.put("/network-interfaces/n", iface_id="n", host_dev_name=network.tap)

@@ -110,6 +110,7 @@ def test_every_attempt_fails_in_every_role(scene, repeats):
     assert scene.daemon.sh(scene.sibling, "echo unharmed") == "unharmed"
 
 
+@pytest.mark.full
 def test_every_attempt_succeeds_with_the_jail_off(scene, order):
     scene = scene(*WALLS)
     order.makes_own_ring = True

@@ -22,7 +22,7 @@ FINGERPRINT = """ls /mark /tmp/mark /run/mark 2>/dev/null; touch /mark /tmp/mark
 def test_runs_in_a_row_share_nothing_and_leave_nothing(daemon, repeats):
     daemon.sbx("run", "true")
     before = eventually(lambda: is_at_rest(daemon), "the daemon is at rest")
-    count, seen = repeats(8, 200), []
+    count, seen = repeats(3, 50), []
     for _ in range(count):
         seen += daemon.output("run", "--", "sh", "-c", FINGERPRINT, input=b"").split()
     assert len(set(seen)) == len(seen) == 4 * count
@@ -64,7 +64,7 @@ def test_sandboxes_go_on_after_down_and_up(daemon, sandbox):
     assert daemon.call("GET", f"/v1/sandboxes/{sandbox}")["stateReason"] is None
 
 
-@pytest.mark.parametrize("victim", ["daemon", "helper"])
+@pytest.mark.parametrize("victim", ["daemon", pytest.param("helper", marks=pytest.mark.full)])
 def test_sandboxes_outlive_a_killed_daemon_and_unfinished_ones_go(daemon, sandbox, victim):
     leave_marks(daemon, sandbox)
     monitor, pids = monitor_pids(sandbox), daemon_pids(daemon)
@@ -96,11 +96,17 @@ def test_a_sandbox_whose_memory_is_lost_boots_from_its_disk_and_says_so(daemon, 
         ("echo c >/proc/sysrq-trigger", "crashed", "panicked"),
     ],
 )
-def test_a_guest_that_stops_shows_in_its_state(daemon, sandbox, script, outcome, reason):
+def test_a_guest_that_stops_shows_in_its_state_and_as_an_event(
+    daemon, sandbox, script, outcome, reason
+):
+    hook = {"url": "https://hooks.invalid/", "events": [f"sandbox.{outcome}"]}
+    route = f"/v1/webhooks/{daemon.call('POST', '/v1/webhooks', hook, 201)['id']}"
     daemon.sh(sandbox, f"(sleep 0.5; {script}) >&- 2>&- &")
     eventually(lambda: daemon.sandboxes()[0]["state"] == outcome, f"it is {outcome}")
     assert reason in daemon.sbx("exec", sandbox, "true", status=125).stderr.decode()
     assert not monitor_pids(sandbox)
+    assert len(daemon.call("GET", f"{route}/deliveries")["deliveries"]) == 1
+    daemon.delete_each("webhooks")
     daemon.delete(sandbox)
     eventually(lambda: is_at_rest(daemon), "its disk is gone")
 

@@ -28,7 +28,10 @@ def test_it_runs_in_private_namespaces_and_leaves_nothing():
     assert not os.path.exists(state) and not sleepers()
 
 
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [(signal.SIGINT, 130), pytest.param(signal.SIGKILL, -9, marks=pytest.mark.full)],
+)
 def test_a_signal_ends_everything_in_it(sent, status):
     with subprocess.Popen([LAB, "sh", "-c", "setsid sleep 31337 & exec sleep 31337"]) as lab:
         eventually(lambda: len(sleepers()) == 2, "the command is running")

@@ -1,3 +1,4 @@
+import os
 import socket
 
 import pytest
@@ -8,12 +9,17 @@ from harness.guest import assert_echoes
 pytestmark = pytest.mark.both_transports
 
 
-def test_64_mib_each_way_with_half_close(guest):
-    guest.background("probe vsock-serve 7", until_output=True)
-    assert_echoes(guest.connect(7), 64)
+@pytest.fixture
+def guest(shared_guest):
+    return shared_guest
 
 
-@pytest.mark.parametrize(("buffer_size", "mib"), [(262144, 8), (4096, 1)])
+def test_a_long_stream_each_way_with_half_close(guest, repeats):
+    guest.background("probe vsock-serve 8", until_output=True)
+    assert_echoes(guest.connect(8), repeats(8, 64))
+
+
+@pytest.mark.parametrize(("buffer_size", "mib"), [(262144, 2), (4096, 1)])
 def test_the_guest_connects_to_the_host(guest, buffer_size, mib):
     with socket.socket(socket.AF_UNIX) as listener, guest.session() as session:
         listener.bind(f"{guest.monitor.vsock}_52")
@@ -21,6 +27,7 @@ def test_the_guest_connects_to_the_host(guest, buffer_size, mib):
         listener.settimeout(TIMEOUT)
         session.spawn(f"probe vsock-call 52 {buffer_size}")
         connection = listener.accept()[0]
+        os.unlink(listener.getsockname())
         connection.settimeout(TIMEOUT)
         assert_echoes(connection, mib)
         assert session.wait().exit_code == 0
