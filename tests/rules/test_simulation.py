@@ -115,8 +115,18 @@ def steps_of_script(new_daemon):
     return [(name, number + 1) for name, count in counts for number in range(count)]
 
 
-@pytest.mark.parametrize("kind", ["failure", "crash after"])
-def test_a_fault_at_each_step_of_a_script(new_daemon, steps_of_script, kind, repeats):
+@pytest.mark.parametrize(
+    ("kind", "stride"),
+    [
+        ("failure", 1),
+        ("crash after", 1),
+        *(
+            pytest.param(k, 5, marks=pytest.mark.full)
+            for k in ("shortage", "death", "crash before")
+        ),
+    ],
+)
+def test_a_fault_at_each_step_of_a_script(new_daemon, steps_of_script, kind, stride, repeats):
     def try_at(step):
         with new_daemon() as daemon:
             daemon.up()
@@ -127,4 +137,4 @@ def test_a_fault_at_each_step_of_a_script(new_daemon, steps_of_script, kind, rep
 
     steps = [step for step in steps_of_script if can_happen(kind, step[0])]
     with ThreadPoolExecutor(3) as threads:
-        list(threads.map(try_at, steps[:: repeats(20, 1)]))
+        list(threads.map(try_at, steps[:: repeats(20, stride)]))

@@ -48,5 +48,5 @@ class Box:
     def may_be_in(self, faults):
         met = faults.by_machine[self.id]
         states = self.state.since(now())
-        states |= {"stopped"} if met & {"shortage", "failure", "death"} else set()
+        states |= {"paused", "stopped"} if met & {"shortage", "failure", "death"} else set()
         return states | ({"crashed"} if met & {"failure", "death"} else set())
