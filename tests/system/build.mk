@@ -3,7 +3,7 @@
 PYTEST := $(PYTHON) -m pytest $(PYTEST_FLAGS)
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --root-user-action=ignore --no-warn-conflicts --target
 
-.PHONY: test-system test-programs test-schema user-programs
+.PHONY: test-system test-clients test-programs test-schema user-programs
 test-programs: all $(TEST_GUESTS) build/tests/python
 
 # Debian has neither of these, so they come from PyPI, into the cache.
@@ -41,12 +41,20 @@ build/tests/%.tar: tools/build-image tools/recipes/%.sh
 	$(call step,GEN) image=$$(tools/cache-dir)/$*-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
 		{ [ -e "$$image" ] || $< $* "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
 
+OUTER_TESTS := $(sort $(wildcard tests/system/outside/test_*.py tests/system/users/test_*.py))
+# Those of them that start no lab.
+CLIENT_TESTS := $(filter %_rules.py,$(OUTER_TESTS)) $(patsubst %,tests/system/outside/test_%.py, \
+	config_file hostile_copy jwt make_install restrictions)
+
 test-system: user-programs $(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code))
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
-	$(PYTEST) $(if $(FULL),--full) tests/system/outside tests/system/users
+	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))
+
+test-clients: user-programs
+	$(PYTEST) $(if $(FULL),--full) $(CLIENT_TESTS)
 
 # These need no lab, which keeps about one CPU busy, so they run beside it and yield to it.
-NATIVE_SUITES := test-unit test-fuzz test-image test-inspect test-rules \
+NATIVE_SUITES := test-unit test-fuzz test-image test-inspect test-rules test-clients \
 	$(if $(FULL),test-tsan test-rules-tsan coverage)
 
 .PHONY: test-native
