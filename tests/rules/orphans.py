@@ -4,11 +4,9 @@ import contextlib
 import os
 import sqlite3
 
-SPARE_MONITORS = 2
-
 
 def orphans(daemon):
-    """In words. It is for a daemon with one account and no ready sandboxes."""
+    """In words. It is for a daemon with one account."""
     host, data = daemon.host, daemon.host.data
     states = {each["id"]: each["state"] for each in daemon.sandboxes()}
     snapshots = {each["id"] for each in daemon.snapshots()}
@@ -16,8 +14,9 @@ def orphans(daemon):
         rows = {row[0] for row in db.execute("SELECT id FROM sandboxes")}
     with host.changed:
         monitors = {name: each.state for name, each in host.monitors.items()}
-        spares = {name for name, each in host.monitors.items() if not each.guest} - {*states}
+        bare = {name for name, each in host.monitors.items() if not each.guest} - {*states}
         slots = {*host.net.slots}
+    spares = monitors.keys() - states.keys()  # those that are made ahead of a request
     live = {name for name, state in states.items() if state in ("running", "paused")}
 
     def names_in(folder):
@@ -27,7 +26,7 @@ def orphans(daemon):
         f"{what}: {sorted(actual - wanted)} too many, {sorted(wanted - actual)} missing"
         for what, actual, wanted in [
             ("monitors", monitors.keys() - spares, live),
-            ("slots", slots, live),
+            ("slots", slots, live | spares - bare),
             ("sockets", names_in("run"), live),
             ("folders", names_in("pool/sandboxes"), {*states}),
             ("rows", rows, {*states}),
@@ -40,4 +39,7 @@ def orphans(daemon):
         for name, state in states.items()
         if state not in ("stopped", "crashed") and monitors.get(name) != state
     ]
-    return found + [f"{len(spares)} spare monitors"] * (len(spares) > SPARE_MONITORS)
+    ready = daemon.call("GET", "/v1/status")["ready"]
+    if ready != {"monitors": len(bare), "sandboxes": len(spares - bare)}:
+        found.append(f"of the monitors {sorted(spares)}, the daemon knows of {ready}")
+    return found

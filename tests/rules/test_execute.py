@@ -180,3 +180,10 @@ def test_the_operator_can_widen_what_tools_and_code_may_do(daemon, calls):
     ran, unmade, hosted = calls(*attempts)
     assert ran["value"]["stdout"] == "hi\n" and hosted["value"]["public"]
     assert "mcp-allow environments" in unmade["error"]["message"]
+
+
+def test_the_codes_escape_sequences_do_not_reach_the_terminal(daemon, with_image):
+    code = r"""printf 'log\033[2J\n'; say 'error "\u001b]0;x"'"""
+    said = daemon.sbx("execute", input=code.encode(), status=1).stderr
+    assert said == b"log\\x1b[2J\nsbx: exception: \\x1b]0;x\n"
+    assert daemon.output("execute", input=rb"""say 'value "\u009b"'""") == r'"\u009B"'

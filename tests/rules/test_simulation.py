@@ -61,7 +61,8 @@ def seeds():
 
 
 @pytest.mark.parametrize("seed", seeds())
-def test_random_operations_with_random_faults(daemon, seed):
+def test_random_operations_with_random_faults(unstarted, seed):
+    (daemon := unstarted).up("--pool", str(seed % 2))
     chance = random.Random(seed)
     kinds = chance.sample(KINDS, chance.randint(1, len(KINDS)))
     world = World(daemon, lambda *_: chance.choice(kinds) if chance.random() < 0.02 else None)

@@ -1,7 +1,10 @@
 """Limits on what one client does, and interruptions that are called by their name."""
 
 import contextlib
+import ctypes
 import json
+import time
+from pathlib import Path
 
 import pytest
 from harness.common import MIB, eventually
@@ -56,3 +59,37 @@ def test_a_client_that_gives_up_can_take_its_request_back(daemon):
         eventually(
             lambda: [each["id"] for each in daemon.sandboxes()] == [kept], "only that is left"
         )
+
+
+@contextlib.contextmanager
+def mostly_off_the_loop(daemon):
+    """By the CPU that each thread is charged with, so the machine's speed does not matter."""
+    pid, clock = daemon.supervisor.process.pid, ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+
+    def used():
+        of_loop = Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]
+        return int(of_loop), time.clock_gettime_ns(clock.value)
+
+    before = used()
+    yield
+    on_loop, in_all = (end - start for start, end in zip(before, used(), strict=True))
+    assert on_loop * 2 < in_all
+
+
+def test_a_large_result_is_written_off_the_loop(daemon, sandbox):
+    daemon.monitor(sandbox).guest.files["/run/zeroes"] = "\0" * 4 * MIB
+    body = {"argv": ["cat", "/run/zeroes"]}
+    with (
+        mostly_off_the_loop(daemon),
+        daemon.open("POST", f"/v1/sandboxes/{sandbox}/exec", body) as it,
+    ):
+        text = it.read()
+    assert text.count(b"\\u0000") == 4 * MIB
+
+
+def test_a_large_body_is_read_and_refused_off_the_loop(daemon):
+    body = "{" + '"labels":{' + ",".join(f'"{n}":""' for n in range(130_000)) + "}}"
+    for route in ("/v1/sandboxes", "/mcp"):
+        with mostly_off_the_loop(daemon), daemon.open("POST", route, body.encode()) as response:
+            assert response.status == 400 and b"65536" in response.read()

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness.common import eventually
 
 
@@ -32,3 +33,17 @@ def test_a_killed_daemon_leaves_no_pool_behind(unstarted):
     daemon.crash()
     eventually(lambda: list(daemon.host.guests()) == [sandbox], "only the user's is left")
     assert daemon.sh(sandbox, "hostname") == sandbox
+
+
+@pytest.mark.parametrize("is_fork", [False, True])
+def test_a_spare_that_dies_with_a_request_unanswered_is_replaced(daemon, sandbox, is_fork):
+    eventually(lambda: daemon.call("GET", "/v1/status")["ready"]["monitors"] == 2, "both are there")
+    spares = daemon.host.living().keys() - {sandbox}
+
+    def die(step):
+        daemon.monitor(step.machine).end()
+
+    with daemon.steps.hooked("monitor PUT /snapshot/load", die, times=1) as asked:
+        made = daemon.fork(sandbox)[0] if is_fork else daemon.create()
+    assert asked.is_set() and made in spares and daemon.sh(made, "echo up") == "up"
+    assert "is unusable" not in daemon.log()

@@ -59,7 +59,7 @@ NATIVE_SUITES := test-unit test-fuzz test-image test-inspect test-rules test-cli
 
 .PHONY: test-native
 test-native: user-programs
-	@nice $(MAKE) -j1 $(NATIVE_SUITES) >build/$@.log 2>&1; status=$$?; cat build/$@.log; exit $$status
+	@nice $(MAKE) $(NATIVE_SUITES) >build/$@.log 2>&1; status=$$?; cat build/$@.log; exit $$status
 
 test:
 	@tools/install-deps test

@@ -124,7 +124,7 @@ class Agent:
 
     def start(self, fields):
         files = self.monitor.guest.files
-        for path in self.memory.get("secret_files", []):
+        for path in self.memory["secret_files"]:
             del files[path]
         secrets = dict(each.decode("latin1").split("\0", 1) for each in fields["secret_file"])
         files |= secrets

@@ -28,6 +28,7 @@ class Guest:
             "disk_stamp": on_disk.get("stamp"),
             "cpus": cpus,
             "env": {},
+            "secret_files": [],
             "hostname": None,  # until a START
             "is_frozen": False,
             "commands": {},
@@ -38,8 +39,11 @@ class Guest:
         return self.memory["files"]
 
     def sync(self):
+        secrets = self.memory["secret_files"]
         lasting = {
-            path: text for path, text in self.files.items() if not path.startswith(IN_MEMORY)
+            path: text
+            for path, text in self.files.items()
+            if not path.startswith(IN_MEMORY) and path not in secrets
         }
         if lasting != read_record(self.disk).get("files", {}):
             self.memory["disk_stamp"] = os.urandom(8).hex()

@@ -87,8 +87,10 @@ def no_marker_is_lost(world):
 
 def no_guest_ran_without_its_policy(world):
     boxes = {box.id: box for box in world.boxes}
-    # Of a template's builder, or of a sandbox that was never acknowledged.
-    others = {Policy("none")}.union(*(each.policies for each in world.unsure_boxes))
+    # Of a template's builder, or of a sandbox that was made ahead or never acknowledged.
+    others = {Policy("none"), *world.policies_asked_for}.union(
+        *(each.policies for each in world.unsure_boxes)
+    )
     for machine, policy, moment in world.runs:
         possible = boxes[machine].policy.during(moment, moment) if machine in boxes else others
         if policy not in possible:

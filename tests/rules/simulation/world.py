@@ -29,6 +29,7 @@ class World:
         self.unsure_boxes, self.unsure_snapshots = [], []
         self.readings, self.runs, self.refused, self.unanswered = [], [], [], []
         self.new_number = itertools.count(1).__next__
+        self.policies_asked_for = set()  # by creations
         self.hosts = iter(range(256))
         daemon.host.on_guest_runs = lambda *run: self.runs.append((*run, now()))
 
@@ -74,6 +75,7 @@ class World:
 
     def create(self, policy):
         origin = Origin(self.new_name(), {None}, {policy})
+        self.policies_asked_for.add(policy)
         body = {"name": origin.name} | network_fields(policy)
         return self.note_birth(origin, self.send("POST", "/v1/sandboxes", body))
 

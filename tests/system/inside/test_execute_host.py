@@ -35,6 +35,7 @@ def execute(daemon, with_image):
     return run
 
 
+@pytest.mark.full
 def test_the_vm_has_no_network_device_and_no_secret_and_is_gone_afterwards(daemon, execute):
     daemon.call("POST", "/v1/environments", {"name": "e", "variables": {"A": "hidden"}}, 201)
     daemon.call("PATCH", "/v1/account", {"defaultEnvironment": "e"})
@@ -52,12 +53,8 @@ def test_the_vm_has_no_network_device_and_no_secret_and_is_gone_afterwards(daemo
     eventually(lambda: is_at_rest(daemon), "nothing is left")
 
 
-def test_a_guests_escape_sequences_do_not_reach_the_terminal(daemon, with_image, sandbox):
+def test_a_guests_escape_sequences_do_not_reach_the_terminal(daemon, sandbox):
     daemon.sh(sandbox, r"printf 'a\033[2Jb\n' >/dev/console")
     assert "a\\x1b[2Jb" in eventually(
         lambda: "2Jb" in (it := daemon.output("logs", sandbox)) and it, "it is logged"
     )
-    code = r"""printf 'log\033[2J\n'; say 'error "\u001b]0;x"'"""
-    said = daemon.sbx("execute", input=code.encode(), status=1).stderr
-    assert said == b"log\\x1b[2J\nsbx: exception: \\x1b]0;x\n"
-    assert daemon.output("execute", input=rb"""say 'value "\u009b"'""") == r'"\u009B"'

@@ -129,6 +129,7 @@ def test_a_guest_is_online_while_sbx_net_is_gone_and_afterwards(scene):
     eventually(lambda: len(scene.guest.addresses_reached("hello")) == 2, "the host reaches it")
 
 
+@pytest.mark.full
 def test_a_tap_with_no_route_and_no_gate_gets_both(scene):
     """So the first release leaves one."""
     scene.helper.stop()
@@ -171,6 +172,7 @@ def test_attached_prefixes_are_closed_as_they_come_and_go(scene):
     wait_until_reached(OTHER_PUBLIC)
 
 
+@pytest.mark.full
 def test_what_is_routed_into_a_tunnel_or_by_default_is_not_attached(scene):
     ip(f"""tuntap add vpn mode tun
         link set vpn up

@@ -45,33 +45,6 @@ def test_a_sandbox_gets_what_its_environment_passes_and_no_more(daemon, app):
         "https://a%40b:password%2D"
     )
 
-    variables = {"SECRET": "hidden", "PLAIN": {"value": "shown", "secret": False}}
-    body = {
-        "name": "guests",
-        "thirdParty": True,
-        "variables": variables,
-        "files": {"/etc/app/key": "YQ=="},
-    }
-    daemon.call("POST", "/v1/environments", body, 201)
-    (guest,) = daemon.fork(daemon.create(environment="guests"))
-    assert daemon.sh(guest, f"{SHOW}; echo ${{SANDBOXER_TOKEN-none}}") == "unset shown gone\nnone"
-
-    for original, change, words in [
-        (full, {"noEnv": True}, "scrubbed"),
-        (full, {"environment": "guests"}, "scrubbed"),
-        (bare, {"environment": "app"}, "inherits"),
-        (bare, {"noEnv": False}, "inherits"),
-        (guest, {"environment": "app"}, "inherits"),
-    ]:
-        assert words in daemon.error(409, "POST", f"/v1/sandboxes/{original}/fork", change)
-    limited = daemon.new_key(environments=["guests"])
-    limited.error(404, "GET", f"/v1/sandboxes/{full}")
-    limited.error(403, "POST", "/v1/sandboxes")
-    limited.error(404, "GET", f"/v1/sandboxes/{bare}")
-    limited.error(403, "POST", "/v1/sandboxes", {"noEnv": True})
-    assert {each["environment"] for each in limited.sandboxes()} == {"guests"}
-    assert "sandboxes have" in daemon.error(409, "DELETE", ROUTE)
-
 
 def test_no_secret_is_in_an_answer_a_log_an_argument_or_the_database(daemon, app):
     given = new_marker("given")

@@ -1,8 +1,6 @@
 """What is made ahead of a request: jailed monitors, and the pool of started sandboxes."""
 
 import os
-import signal
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -33,28 +31,6 @@ def test_a_sandbox_gets_a_monitor_that_was_jailed_ahead_unless_that_has_died(dae
     assert daemon.create() not in dead
     daemon.delete_all()
     eventually(lambda: is_at_rest(daemon), "they are cleared away and replaced")
-
-
-def has_connection_waiting(sandbox):
-    """One that is not yet accepted is listed under the listener's path."""
-    return Path("/proc/net/unix").read_text().count(f"/{sandbox}.api") > 1
-
-
-@pytest.mark.parametrize("is_fork", [False, pytest.param(True, marks=pytest.mark.full)])
-def test_a_spare_that_dies_with_a_request_unanswered_is_replaced(daemon, sandbox, is_fork):
-    eventually(lambda: has_all_spares(daemon), "the spares are there")
-    log = daemon.home / "daemon.log"
-    spares, discarded = spare_monitors(), log.read_text().count("is unusable")
-    for pid in spares.values():
-        os.kill(pid, signal.SIGSTOP)
-    with ThreadPoolExecutor() as threads:
-        made = threads.submit(lambda: daemon.fork(sandbox)[0] if is_fork else daemon.create())
-        try:
-            eventually(lambda: any(map(has_connection_waiting, spares)), "a spare is asked")
-        finally:
-            end_spare_monitors()
-    assert made.result() in spares and daemon.sh(made.result(), "echo up") == "up"
-    assert log.read_text().count("is unusable") == discarded
 
 
 @pytest.mark.full
