@@ -1,6 +1,8 @@
 """The command line, the descriptors and the confinement."""
 
+import errno
 import fcntl
+import json
 import os
 import re
 import resource
@@ -54,7 +56,22 @@ def test_a_result_that_cannot_be_written_is_an_error(tool):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
-    assert "write the result" in tool.unpack(SOURCE, preexec_fn=limit_files).error
+    outcome = tool.unpack(SOURCE, preexec_fn=limit_files)
+    assert "write the result" in outcome.error and "errno" not in outcome.lines[-1]
+
+
+@pytest.mark.parametrize("room", ["4k", "64k", "1m", "3m"])
+def test_a_full_disk_is_told_by_its_number(tmp_path, room):
+    """libext2fs meets the smaller ones, and our own writes the larger."""
+    (tmp_path / "source").write_bytes(tar([file("f", b"data" * (1 << 20))]))
+    (tmp_path / "small").mkdir()
+    mount = f'mount -t tmpfs -o size={room} tmpfs small && exec "$@"'
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    unpack = command(["unpack"], "3<source 4<>small/result")
+    run = subprocess.run(
+        [*private, *unpack], cwd=tmp_path, env=os.environ | ENVIRONMENT, stdout=subprocess.PIPE
+    )
+    assert json.loads(run.stdout.splitlines()[-1])["errno"] == errno.ENOSPC, run.stdout
 
 
 def test_confined_by_the_time_it_reads(tmp_path):
