@@ -46,7 +46,16 @@ OUTER_TESTS := $(sort $(wildcard tests/system/outside/test_*.py tests/system/use
 CLIENT_TESTS := $(filter %_rules.py,$(OUTER_TESTS)) $(patsubst %,tests/system/outside/test_%.py, \
 	config_file hostile_copy jwt make_install restrictions)
 
-test-system: user-programs $(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code))
+# The oldest build whose state folder must still open. Without it, that test is skipped.
+OLDEST_RELEASE := d224c02
+
+.PHONY: build/tests/oldest-release
+build/tests/oldest-release: build/kernel/version
+	$(call step,GEN) rm -f $@ && folder=$$(tests/system/build-release $(OLDEST_RELEASE)) && \
+		{ [ -z "$$folder" ] || ln -s "$$folder" $@; }
+
+test-system: user-programs \
+		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code) build/tests/oldest-release)
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))
 
