@@ -1,3 +1,4 @@
+import errno
 import os
 import random
 import struct
@@ -107,8 +108,9 @@ def test_a_snapshot_that_fails_leaves_the_vm_usable_and_no_file(guest, folder):
         with pytest.raises(MonitorError, match="pause it first"):
             guest.monitor.put("/snapshot/create", **body)
         guest.monitor.pause()
-        with pytest.raises(MonitorError, match="No space left"):
-            guest.monitor.put("/snapshot/create", **body)
+        status, fault = request(guest.monitor.api, "PUT", "/snapshot/create", body)
+        assert (status, fault["errno"]) == (400, errno.ENOSPC)
+        assert "No space left" in fault["fault_message"]
         assert not list(small.iterdir())
     finally:
         subprocess.run(["umount", "--lazy", small], check=True)
