@@ -10,7 +10,10 @@ build/bench/bare-vm: $(call objects,tests/bench/bare_vm.c)
 build/bench/drive-blk: $(call objects,tests/bench/drive_blk.c $(DEVICE_SOURCES)) build/libsbx.a
 	$(link) $(VMM_LIBS)
 
+# It takes minutes to build, and only the group "execute" uses it.
+BENCH_IMAGE := $(if $(filter --only,$(BENCH_FLAGS)),$(filter execute,$(BENCH_FLAGS)),execute)
+
 .PHONY: bench
-bench: all build/guests/tiny build/guests/probe build/tests/code.tar \
+bench: all build/guests/tiny build/guests/probe $(if $(BENCH_IMAGE),build/tests/code.tar) \
 		$(addprefix build/bench/,traffic bare-vm drive-blk)
 	@PYTHONPATH=tools $(PYTHON) -m benchmarks $(BENCH_FLAGS)

@@ -29,6 +29,7 @@ from . import (
     results,
     sbxd,
     trace_cost,
+    waits,
 )
 from .peers import Monitors
 from .results import Row
@@ -37,7 +38,7 @@ RESULTS = BUILD / "bench.json"
 HERE = ("monitor", "bare-disk")
 IN_LAB = (
     *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
-    *("api", "execute"),
+    *("api", "waits", "execute"),
 )
 
 
@@ -68,6 +69,7 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "crowd": lambda daemon: crowd.measure(daemon, monitors.firecracker, where),
         "bandwidth": lambda daemon: bandwidth.measure(daemon, where),
         "proxy": lambda daemon: proxy.measure(daemon, folder, where, few),
+        "waits": lambda daemon: waits.measure(daemon, where, few),
         "execute": lambda daemon: execute.measure(daemon, where, max(rounds // 2, 1)),
     }
     for group in groups:
