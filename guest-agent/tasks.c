@@ -9,6 +9,7 @@
 #include "guest-agent/commands/spawn.h"
 #include "guest-agent/files/file_content.h"
 #include "guest-agent/files/file_entries.h"
+#include "guest-agent/files/upload_memory.h"
 #include "guest-agent/net/ssh.h"
 #include "guest-agent/scrub/scrub.h"
 #include "lib/base/cleanup.h"
@@ -84,7 +85,8 @@ pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *un
 	if (pid != 0)
 		return pid;
 
-	struct worker worker = { .fd = fd, .out = *unsent };
+	struct upload_memory memory = { 0 };
+	struct worker worker = { .fd = fd, .memory = &memory, .out = *unsent };
 	struct error err;
 
 	/* A command's input would not end while a copy of its pipe was open here. */
@@ -99,7 +101,7 @@ pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *un
 
 	buffer_append(&worker.received, received->data + used, received->len - used);
 	if (worker.request.type == WIRE_WRITE_FILE || worker.request.type == WIRE_UNPACK_TREE)
-		upload_memory_open(&worker.memory, workload_cgroup_fd);
+		upload_memory_open(&memory, workload_cgroup_fd);
 	if (perform(&worker, defaults, &err) < 0) {
 		worker_send_error(&worker, &err);
 		_exit(1);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "guest-agent/files/file_entries.h"
+#include "guest-agent/files/upload_memory.h"
 #include "lib/archive/tree_pack.h"
 #include "lib/archive/tree_unpack.h"
 #include "lib/base/alloc.h"
@@ -56,7 +57,7 @@ static int receive_into(struct worker *worker, int fd, const char *path, struct 
 	int more;
 
 	while ((more = worker_receive_bytes(worker, &bytes, err)) > 0) {
-		if (upload_memory_admit(&worker->memory, fd, bytes.len, err) < 0)
+		if (upload_memory_admit(worker->memory, fd, bytes.len, err) < 0)
 			return error_prefix(err, "write %.300s", path);
 		if (write_full(fd, bytes.data, bytes.len) < 0)
 			return error_set(err, errno, "write %.300s", path);
@@ -77,7 +78,7 @@ static int write_in_place(struct worker *worker, const char *path, struct error 
 	autoclose int place = open(path, O_PATH | O_CLOEXEC);
 
 	/* Before the old content is gone. */
-	if (upload_memory_admit(&worker->memory, place, 0, err) < 0)
+	if (upload_memory_admit(worker->memory, place, 0, err) < 0)
 		return error_prefix(err, "write %.300s", path);
 
 	autoclose int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
@@ -160,7 +161,7 @@ static int receive_tree(struct worker *worker, struct tree_unpacker *unpacker, s
 	int more;
 
 	unpacker->admit = admit_to_memory;
-	unpacker->context = &worker->memory;
+	unpacker->context = worker->memory;
 	while ((more = worker_receive_bytes(worker, &bytes, err)) > 0)
 		if (tar_read(&unpacker->reader, bytes.data, bytes.len, err) < 0)
 			return -1;
