@@ -1,5 +1,8 @@
-API_SOURCES := $(wildcard api/*.c api/*/*.c api/programs/helper/*.c)
+API_LAYERS := base http model store node core gateway front sbxd
+API_SOURCES := $(wildcard $(API_LAYERS:%=api/%/*.c) $(API_LAYERS:%=api/%/*/*.c) api/programs/helper/*.c)
 SOURCES += $(API_SOURCES)
+API_SOURCES += build/gen/operations.c
+in_every_tree = $(foreach tree,obj sanitized tsan fuzz fuzz-coverage,$(1:%.c=build/$(tree)/%.o))
 API_LIBS := -levent_core -levent_extra -levent_openssl -lsqlite3 -lssl -lcrypto -lcares -lwslay -ljansson
 
 build/bin/sbxd: $(call objects,$(API_SOURCES)) build/libsbx.a
@@ -9,7 +12,7 @@ TARGETS += build/bin/sbxd
 
 include api/dashboard/build.mk api/sdk/build.mk
 include api/programs/courier/build.mk
-include api/operation/build.mk api/programs/inspect/build.mk
+include api/core/build.mk api/programs/inspect/build.mk
 include api/programs/image/build.mk
 include api/programs/net/build.mk
 include tools/packaging/build.mk

@@ -12,10 +12,12 @@ info:
     `exit`, `created`, `imported` or `error` was cut off. A file or an archive that fails half way
     ends without its last HTTP chunk.
 
-    A key that lacks a route's scope, or a request beyond a quota, gets 403; docs/accounts.md lists the
-    scopes. Too many requests get 429, with `Retry-After`. What is another account's gets 404.
+    A key needs all of an operation's `x-scopes`, which docs/guides/keys.md explains. Without them, or
+    beyond a quota, it gets 403. Too many requests get 429, with `Retry-After`. What is another
+    account's gets 404.
 
-    A sandbox keeps the agent that it was created with. What that is too old for is refused with 409.
+    The daemon checks each request against this file. `x-maxBytes` is a length in bytes, and `x-not` a
+    pattern that must not match. docs/internals/daemon.md explains the other keys that start with `x-`.
 servers:
   - url: http://127.0.0.1:{port}
     description: The local daemon's URL is in the file `endpoint` in its state folder.
@@ -29,6 +31,8 @@ paths:
     get:
       operationId: getStatus
       summary: Describe the daemon
+      x-scopes: [read]
+      x-traits: [forCode]
       responses:
         "200":
           description: Its version and how it runs.
@@ -41,6 +45,8 @@ paths:
     post:
       operationId: shutDown
       summary: Save every sandbox and stop the daemon
+      x-scopes: [operator]
+      x-traits: [wholeAccount, whileStopping]
       requestBody:
         content:
           application/json:
@@ -60,6 +66,8 @@ paths:
     post:
       operationId: run
       summary: Run a command in a new sandbox
+      x-scopes: [create, exec]
+      x-traits: [allSandboxes]
       description: The sandbox is deleted when the command exits or the client disconnects.
       requestBody:
         required: true
@@ -84,6 +92,8 @@ paths:
     post:
       operationId: executeCode
       summary: Run the body of an async function in a fresh microVM with no network device
+      x-scopes: [create, exec]
+      x-traits: [wholeAccount, neverForCode]
       description: |
         It needs the image `code`, or answers 409. The code's only way out is
         `await api.call(operationId, input)`, for operations on the node's allow-list.
@@ -111,8 +121,10 @@ paths:
     post:
       operationId: createSandbox
       summary: Create a sandbox
+      x-scopes: [create]
+      x-traits: [allSandboxes]
       description: |
-        It answers once the sandbox can run commands. The first of each shape waits for a template
+        It answers once the sandbox can run commands. The first of each image and size waits for a template
         to boot. If a client with no idempotency key disconnects before the answer, the sandbox is
         deleted. A host that has promised all of its memory, or whose disk is full, answers 503.
       parameters:
@@ -136,13 +148,19 @@ paths:
     get:
       operationId: listSandboxes
       summary: List sandboxes, oldest first
+      x-scopes: [read]
+      x-traits: [forCode]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - name: label
           in: query
           description: Only those with this label, given as `NAME` or `NAME=VALUE`. If it is repeated, all must match.
-          schema: { type: string }
+          x-repeatable: 64
+          schema:
+            type: string
+            pattern: "^[A-Za-z0-9._/-]{1,128}(=|$)"
+            x-rule: be NAME or NAME=VALUE, with the name of a label
       responses:
         "200":
           description: One page.
@@ -158,6 +176,8 @@ paths:
     delete:
       operationId: deleteSandboxesOfRequest
       summary: Delete what a create or a fork has made, or is still making
+      x-scopes: [create]
+      x-traits: [allSandboxes]
       description: |
         It is for a client that has given up on a request, and so never learnt the ids. It needs the
         scope `create`, and `lifecycle` too unless the key starts with `sbx-auto-`.
@@ -173,6 +193,8 @@ paths:
     get:
       operationId: getSandbox
       summary: Describe a sandbox
+      x-scopes: [read]
+      x-traits: [fromInside, forCode]
       responses:
         "200": &sandbox
           description: The sandbox.
@@ -183,6 +205,7 @@ paths:
     delete:
       operationId: deleteSandbox
       summary: Delete a sandbox, with its disk and its automatic snapshots
+      x-scopes: [lifecycle]
       responses:
         "204": { description: It is gone and its name is free. Its space comes back shortly. }
         default: { $ref: "#/components/responses/Error" }
@@ -193,6 +216,8 @@ paths:
     post:
       operationId: forkSandbox
       summary: Copy a sandbox, with its processes and memory
+      x-scopes: [create]
+      x-traits: [allSandboxes]
       description: |
         All of the copies are made, or none. They run, whatever the state of the original, and
         inherit what the request does not give.
@@ -225,6 +250,8 @@ paths:
     post:
       operationId: pauseSandbox
       summary: Halt a sandbox, which keeps its memory
+      x-scopes: [lifecycle]
+      x-traits: [fromInside]
       description: |
         Repeating it is harmless. A sandbox that is not running or paused answers 409.
       responses:
@@ -237,6 +264,8 @@ paths:
     post:
       operationId: stopSandbox
       summary: Save a sandbox to disk and free its memory
+      x-scopes: [lifecycle]
+      x-traits: [fromInside]
       description: |
         Streams break, and commands can be followed again after a resume. If it cannot be saved, it
         goes on as it was. Repeating it is harmless.
@@ -261,6 +290,7 @@ paths:
     post:
       operationId: resumeSandbox
       summary: Go on with a sandbox that is paused, stopped or crashed
+      x-scopes: [lifecycle]
       description: |
         Without usable memory it boots from its disk, and `stateReason` says why. A lifetime that has
         ended starts anew. Repeating it is harmless.
@@ -274,6 +304,7 @@ paths:
     post:
       operationId: extendSandbox
       summary: Add to a sandbox's lifetime
+      x-scopes: [lifecycle]
       description: |
         It counts from the end of the lifetime, or from now if that is past. With none, it answers 409.
       requestBody:
@@ -285,7 +316,7 @@ paths:
               additionalProperties: false
               required: [byMs]
               properties:
-                byMs: { type: integer, minimum: 1 }
+                byMs: { type: integer, minimum: 1, maximum: 315360000000 }
       responses:
         "200": *sandbox
         default: { $ref: "#/components/responses/Error" }
@@ -296,6 +327,7 @@ paths:
     post:
       operationId: rollBackSandbox
       summary: Take a sandbox back to one of its snapshots
+      x-scopes: [lifecycle]
       description: |
         Its disk and memory are replaced. One that was running runs on from there, and any other is
         left stopped.
@@ -319,6 +351,7 @@ paths:
     post:
       operationId: saveSnapshot
       summary: Keep a sandbox's disk and memory under a name
+      x-scopes: [snapshots]
       description: |
         The snapshot outlives the sandbox. A name that is taken answers 409.
       requestBody:
@@ -345,6 +378,8 @@ paths:
     get:
       operationId: getLog
       summary: Read up to 256 KiB of a sandbox's console log or trace
+      x-scopes: [read]
+      x-traits: [monitors, forCode]
       description: Both start afresh with each monitor, and stay once the guest has stopped.
       parameters:
         - { name: log, in: query, schema: { enum: [console, trace], default: console } }
@@ -369,6 +404,7 @@ paths:
     post:
       operationId: exec
       summary: Run a command
+      x-scopes: [exec]
       description: The command goes on if the client disconnects.
       requestBody:
         required: true
@@ -387,6 +423,7 @@ paths:
     post:
       operationId: startCommand
       summary: Start a command and leave it running
+      x-scopes: [exec]
       description: A program that cannot be run shows in the command's exit code and output.
       requestBody:
         required: true
@@ -405,6 +442,8 @@ paths:
     get:
       operationId: listCommands
       summary: List running and recently finished commands, oldest first
+      x-scopes: [exec]
+      x-traits: [monitors, forCode]
       responses:
         "200":
           description: All that the sandbox still knows.
@@ -425,6 +464,8 @@ paths:
     get:
       operationId: getCommand
       summary: Describe a command, without waiting for it
+      x-scopes: [exec]
+      x-traits: [monitors, forCode]
       responses:
         "200":
           description: The command.
@@ -440,6 +481,8 @@ paths:
     get:
       operationId: getCommandOutput
       summary: Follow a command from an offset until it exits
+      x-scopes: [exec]
+      x-traits: [audited]
       description: |
         The last 1 MiB of each stream is kept. Where older output is asked for, a `gap` event says
         how much is missing, or the result is `truncated`.
@@ -458,6 +501,8 @@ paths:
     post:
       operationId: writeCommandInput
       summary: Write to a command that was started with openStdin
+      x-scopes: [exec]
+      x-traits: [unaudited]
       description: |
         The body streams and has no limit. It is 409 once the input is closed. Closing a terminal's
         input types Ctrl-D, so send keys with `close=false`.
@@ -480,6 +525,7 @@ paths:
     post:
       operationId: signalCommand
       summary: Signal a command's process group, or with 9 kill all its descendants
+      x-scopes: [exec]
       requestBody:
         required: true
         content:
@@ -501,6 +547,8 @@ paths:
     post:
       operationId: resizeTerminal
       summary: Change the size of a command's terminal
+      x-scopes: [exec]
+      x-traits: [unaudited]
       description: It is 409 if the command has no terminal, or has exited.
       requestBody:
         required: true
@@ -521,6 +569,8 @@ paths:
     get:
       operationId: listFiles
       summary: List a directory, in the order of the names' bytes
+      x-scopes: [files]
+      x-traits: [forCode]
       parameters:
         - name: limit
           in: query
@@ -529,7 +579,7 @@ paths:
         - name: cursor
           in: query
           description: The previous page's `nextCursor`.
-          schema: { type: string }
+          schema: { type: string, pattern: "^([0-9a-f]{2}){0,255}$", x-rule: be the "nextCursor" of an earlier page }
       responses:
         "200":
           description: One page. Links in it are not followed.
@@ -545,6 +595,7 @@ paths:
     delete:
       operationId: removeFile
       summary: Remove a file, a link or a directory
+      x-scopes: [files]
       parameters:
         - name: recursive
           in: query
@@ -562,6 +613,8 @@ paths:
     get:
       operationId: statFile
       summary: Describe a file, a link or a directory
+      x-scopes: [files]
+      x-traits: [forCode]
       parameters:
         - name: follow
           in: query
@@ -581,6 +634,7 @@ paths:
     post:
       operationId: moveFile
       summary: Rename a file, a link or a directory, atomically and within one filesystem
+      x-scopes: [files]
       requestBody:
         required: true
         content:
@@ -604,6 +658,7 @@ paths:
     post:
       operationId: makeDirectory
       summary: Make a directory, and any that are missing above it
+      x-scopes: [files]
       requestBody:
         required: true
         content:
@@ -628,6 +683,8 @@ paths:
     get:
       operationId: readFile
       summary: Read a regular file
+      x-scopes: [files]
+      x-traits: [audited, forCode]
       parameters:
         - { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
         - name: length
@@ -643,6 +700,7 @@ paths:
     put:
       operationId: writeFile
       summary: Create or replace a regular file, atomically
+      x-scopes: [files]
       description: |
         The body streams and has no limit. Missing directories are made, a link is followed, and a
         file that is replaced keeps its owner. What cannot be replaced, such as `/etc/hosts` or a
@@ -667,6 +725,8 @@ paths:
     get:
       operationId: getArchive
       summary: Read a directory's content as a tar archive
+      x-scopes: [files]
+      x-traits: [audited]
       description: |
         Names are relative, sorted and unique, and none lies behind a link. Sockets, FIFOs, devices,
         owners and set-ID bits are left out. If it breaks off between files, the last header is a
@@ -687,6 +747,7 @@ paths:
     put:
       operationId: putArchive
       summary: Unpack a tar archive into a directory, which is made if it is missing
+      x-scopes: [files]
       description: |
         The body is uncompressed ustar, GNU or pax, and has no limit. Each file appears atomically,
         but a failure leaves those before it. No link below `path` is followed. FIFOs, devices,
@@ -705,6 +766,8 @@ paths:
     get:
       operationId: getMetrics
       summary: Read a sandbox's use of CPU, memory, disk and network
+      x-scopes: [read]
+      x-traits: [fromInside, monitors, forCode]
       responses:
         "200":
           description: What the guest reports.
@@ -719,6 +782,8 @@ paths:
     get:
       operationId: listProcesses
       summary: List a sandbox's processes, without the kernel's threads
+      x-scopes: [exec]
+      x-traits: [monitors, forCode]
       responses:
         "200":
           description: Up to 4,096, as the guest reports them.
@@ -738,6 +803,8 @@ paths:
     get:
       operationId: getSandboxNetwork
       summary: A sandbox's policy, its addresses, and what was blocked since it last started
+      x-scopes: [read]
+      x-traits: [fromInside, forCode]
       responses:
         "200":
           description: Its network.
@@ -757,11 +824,13 @@ paths:
                   ipv6Address: { type: [string, "null"] }
                   blockedPackets: { type: integer }
                   forgedPackets: { type: integer }
-                  blockedQueries: { type: integer }
+                  blockedQueries: { type: integer, description: "DNS queries that were refused, or had addresses withheld." }
         default: { $ref: "#/components/responses/Error" }
     patch:
       operationId: setSandboxNetwork
       summary: Change a sandbox's policy or bandwidth
+      x-scopes: [network]
+      x-traits: [fromInside]
       description: It is in force with the answer, for open connections too. `allow` replaces the list.
       requestBody:
         required: true
@@ -784,6 +853,7 @@ paths:
     get:
       operationId: listHostedPorts
       summary: A sandbox's hosted ports, of which there are at most 64
+      x-scopes: [network]
       responses:
         "200":
           description: In ascending order.
@@ -803,6 +873,8 @@ paths:
     put:
       operationId: hostPort
       summary: Give a port an HTTPS URL
+      x-scopes: [network]
+      x-traits: [fromInside]
       description: Repeating it keeps the URL and the token.
       requestBody:
         content:
@@ -823,6 +895,7 @@ paths:
     delete:
       operationId: unhostPort
       summary: Revoke a port's URL and token, and cut its connections
+      x-scopes: [network]
       responses:
         "204": { description: It is revoked. }
         default: { $ref: "#/components/responses/Error" }
@@ -833,6 +906,7 @@ paths:
     post:
       operationId: installSshKey
       summary: Add a key to a user's authorized_keys
+      x-scopes: [exec]
       requestBody:
         required: true
         content:
@@ -842,7 +916,7 @@ paths:
               additionalProperties: false
               required: [publicKey]
               properties:
-                publicKey: { type: string, description: The line in a .pub file. }
+                publicKey: { type: string, x-maxBytes: 16384, description: The line in a .pub file. }
                 user: { $ref: "#/components/schemas/User" }
       responses:
         "204": { description: It is there. }
@@ -854,6 +928,7 @@ paths:
     post:
       operationId: createDesktopLink
       summary: Make a secret URL that shows a sandbox's desktop in a browser
+      x-scopes: [exec]
       description: |
         Whoever has it can use the desktop. It ends with the key that made it. This and the other
         desktop operations start the desktop if need be, and answer 409 if the image has none.
@@ -879,6 +954,7 @@ paths:
     get:
       operationId: listDesktopLinks
       summary: List a sandbox's desktop links that have not expired, oldest first
+      x-scopes: [exec]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -902,6 +978,7 @@ paths:
     delete:
       operationId: revokeDesktopLink
       summary: Revoke a desktop link
+      x-scopes: [exec]
       responses:
         "204": { description: Those who watch by it are disconnected. }
         default: { $ref: "#/components/responses/Error" }
@@ -912,6 +989,8 @@ paths:
     get:
       operationId: takeScreenshot
       summary: Take a picture of a sandbox's desktop
+      x-scopes: [exec]
+      x-traits: [audited]
       responses:
         "200":
           description: Up to 32 MiB. The guest makes it, so decode it as you would any stranger's file.
@@ -925,6 +1004,7 @@ paths:
     post:
       operationId: useMouse
       summary: Move the desktop's pointer, and click or scroll there
+      x-scopes: [exec]
       requestBody:
         required: true
         content:
@@ -952,6 +1032,7 @@ paths:
     post:
       operationId: useKeyboard
       summary: Type text on the desktop, or press keys
+      x-scopes: [exec]
       requestBody:
         required: true
         content:
@@ -960,12 +1041,12 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                text: { type: string, description: Up to 4 KiB. Give this or `keys`. }
+                text: { type: string, x-maxBytes: 4096, description: Up to 4 KiB. Give this or `keys`. }
                 keys:
                   description: Pressed one after another, by X's names, such as `Return` or `ctrl+c`.
                   type: array
                   maxItems: 64
-                  items: { type: string, pattern: "^[A-Za-z0-9+_]{1,64}$" }
+                  items: { type: string, pattern: "^[A-Za-z0-9+_]{1,64}$", x-rule: be a key's name like Return or ctrl+c }
       responses:
         "204": { description: It is done. }
         default: { $ref: "#/components/responses/Error" }
@@ -974,6 +1055,7 @@ paths:
     get:
       operationId: getNetwork
       summary: The node's network settings, and the firewall chains that are in its way
+      x-scopes: [operator]
       responses:
         "200":
           description: The settings.
@@ -1005,10 +1087,12 @@ paths:
     get:
       operationId: listSnapshots
       summary: List snapshots, oldest first
+      x-scopes: [read]
+      x-traits: [forCode]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
-        - { name: sandboxId, in: query, schema: { type: string } }
+        - { name: sandboxId, in: query, schema: { type: string, pattern: "^[0-9a-f]{16}$", x-rule: be a sandbox's id } }
       responses:
         "200":
           description: One page.
@@ -1032,6 +1116,8 @@ paths:
     get:
       operationId: getSnapshot
       summary: Describe a snapshot
+      x-scopes: [read]
+      x-traits: [forCode]
       responses:
         "200":
           description: The snapshot.
@@ -1042,6 +1128,7 @@ paths:
     delete:
       operationId: deleteSnapshot
       summary: Delete a snapshot
+      x-scopes: [snapshots]
       responses:
         "204": { description: It is gone. Sandboxes that were made from it are unharmed. }
         default: { $ref: "#/components/responses/Error" }
@@ -1050,6 +1137,8 @@ paths:
     get:
       operationId: listImages
       summary: List imported images, oldest first
+      x-scopes: [read]
+      x-traits: [allSandboxes, forCode]
       description: The built-in image `base` is not among them.
       parameters:
         - $ref: "#/components/parameters/limit"
@@ -1069,6 +1158,8 @@ paths:
     post:
       operationId: pullImage
       summary: Pull an image from a registry
+      x-scopes: [images]
+      x-traits: [wholeAccount]
       description: It replaces an image of the same name, and is broken off if the client leaves.
       requestBody:
         required: true
@@ -1079,10 +1170,10 @@ paths:
               additionalProperties: false
               required: [reference]
               properties:
-                reference: { type: string, description: "[HOST[:PORT]/]REPOSITORY[:TAG][@DIGEST]" }
-                name: { type: string, description: By default the reference. }
-                username: { type: string }
-                password: { type: string, description: It is not stored. }
+                reference: { type: string, x-maxBytes: 1024, description: "[HOST[:PORT]/]REPOSITORY[:TAG][@DIGEST]" }
+                name: { $ref: "#/components/schemas/ImageName", description: By default the reference. }
+                username: { type: string, x-maxBytes: 1024 }
+                password: { type: string, x-maxBytes: 8192, description: It is not stored. }
                 plainHttp: { type: boolean, default: false }
       responses: &imported
         "200":
@@ -1103,10 +1194,12 @@ paths:
         in: path
         required: true
         description: Its name, with each `/` written as `%2F`.
-        schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._/:@-]{0,254}$" }
+        schema: { $ref: "#/components/schemas/ImageName" }
     get:
       operationId: getImage
       summary: Describe an image
+      x-scopes: [read]
+      x-traits: [allSandboxes, forCode]
       responses:
         "200":
           description: The image.
@@ -1117,6 +1210,8 @@ paths:
     put:
       operationId: importImage
       summary: Import or replace an image
+      x-scopes: [images]
+      x-traits: [wholeAccount]
       description: |
         The body is a tar of an OCI layout, a `docker save` archive, a root tarball or a raw ext4
         file, of up to 64 GiB. It may be compressed with gzip, zstd or xz.
@@ -1128,6 +1223,8 @@ paths:
     delete:
       operationId: deleteImage
       summary: Delete an image, with its templates
+      x-scopes: [images]
+      x-traits: [wholeAccount]
       responses:
         "204": { description: It is gone. Sandboxes that were made from it are unharmed. }
         default: { $ref: "#/components/responses/Error" }
@@ -1136,6 +1233,7 @@ paths:
     get:
       operationId: listKernels
       summary: List the operator's own guest kernels
+      x-scopes: [read]
       responses:
         "200":
           description: All of them.
@@ -1155,10 +1253,12 @@ paths:
       - name: kernel
         in: path
         required: true
-        schema: { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$" }
+        schema: { $ref: "#/components/schemas/Name" }
     put:
       operationId: putKernel
       summary: Store or replace a kernel
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
       description: An ELF file or a bzImage, of up to 1 GiB. It is checked when a sandbox boots it.
       requestBody:
         required: true
@@ -1170,6 +1270,8 @@ paths:
     delete:
       operationId: deleteKernel
       summary: Remove a kernel
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
       responses:
         "204": { description: It is gone. Sandboxes that use it keep a copy. }
         default: { $ref: "#/components/responses/Error" }
@@ -1208,6 +1310,8 @@ paths:
     get:
       operationId: getNodeMetrics
       summary: Get the node's metrics
+      x-scopes: [metrics]
+      x-traits: [wholeAccount]
       responses:
         "200":
           description: In Prometheus' text format.
@@ -1222,6 +1326,7 @@ paths:
     post:
       operationId: shareSnapshot
       summary: Let other accounts start from a named snapshot
+      x-scopes: [snapshots, files]
       description: |
         It answers once a copy of the disk has been scrubbed of credentials. An earlier code ends. If a
         file holds one of the account's secrets or a private key, the answer is 409, and its `paths` name
@@ -1233,8 +1338,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                leaveOut: { type: array, items: { type: string }, description: Paths that the copy goes without. }
-                keep: { type: array, items: { type: string }, description: Files to share whatever they hold. }
+                leaveOut: { $ref: "#/components/schemas/SharedPaths", description: Paths that the copy goes without. }
+                keep: { $ref: "#/components/schemas/SharedPaths", description: Files to share whatever they hold. }
       responses:
         "201":
           description: The code, for `from`. It is shown only here.
@@ -1249,6 +1354,7 @@ paths:
     delete:
       operationId: unshareSnapshot
       summary: Revoke a snapshot's share code
+      x-scopes: [snapshots]
       responses:
         "204": { description: Sandboxes that were made from it stay. }
         default: { $ref: "#/components/responses/Error" }
@@ -1257,6 +1363,8 @@ paths:
     post:
       operationId: createEnvironment
       summary: Create an environment
+      x-scopes: [environments]
+      x-traits: [wholeAccount]
       requestBody:
         required: true
         content:
@@ -1278,6 +1386,8 @@ paths:
     get:
       operationId: listEnvironments
       summary: List environments, oldest first
+      x-scopes: [read]
+      x-traits: [allSandboxes]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1300,6 +1410,8 @@ paths:
     get:
       operationId: getEnvironment
       summary: Describe an environment, without its values
+      x-scopes: [read]
+      x-traits: [allSandboxes]
       responses:
         "200":
           description: The environment.
@@ -1310,6 +1422,8 @@ paths:
     patch:
       operationId: changeEnvironment
       summary: Make an environment's next version
+      x-scopes: [environments]
+      x-traits: [allSandboxes]
       requestBody:
         required: true
         content:
@@ -1327,6 +1441,8 @@ paths:
     delete:
       operationId: deleteEnvironment
       summary: Delete an environment
+      x-scopes: [environments]
+      x-traits: [allSandboxes]
       responses:
         "204": { description: It is gone. While a sandbox has it the answer is 409. }
         default: { $ref: "#/components/responses/Error" }
@@ -1337,6 +1453,8 @@ paths:
     post:
       operationId: upgradeEnvironment
       summary: Bring an environment's sandboxes to its latest version
+      x-scopes: [environments]
+      x-traits: [allSandboxes]
       description: |
         Saved memory that held a removed secret is discarded. A sandbox that was running on such memory
         boots again from its disk.
@@ -1372,6 +1490,9 @@ paths:
     post:
       operationId: decodeJwt
       summary: Decode a JWT's header, claims and times, without checking its signature
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive for a well-formed token, also one that has expired.
       requestBody:
         required: true
@@ -1395,6 +1516,9 @@ paths:
     post:
       operationId: verifyJwt
       summary: Check whether a key verifies a JWT's signature
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: HS, RS, PS, ES and EdDSA are known. `none` and a key of the wrong kind are negative.
       requestBody:
         required: true
@@ -1424,6 +1548,9 @@ paths:
     post:
       operationId: inspectDns
       summary: Look up a name's DNS records
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive if there is a record of that type. Internal addresses are withheld.
       requestBody:
         required: true
@@ -1449,6 +1576,9 @@ paths:
     post:
       operationId: inspectSpf
       summary: Check a mail domain's SPF record, with those that it includes
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive if all are well-formed, need at most 10 look-ups, and do not let everybody send.
       requestBody:
         required: true
@@ -1473,6 +1603,9 @@ paths:
     post:
       operationId: inspectDmarc
       summary: Find and parse the DMARC record that applies to a mail domain
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive for one well-formed record, its own or its organizational domain's, whatever its policy.
       requestBody:
         required: true
@@ -1497,6 +1630,9 @@ paths:
     post:
       operationId: inspectDkim
       summary: Parse a mail domain's DKIM record, with its key's type and size
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive for a key that receivers can use.
       requestBody:
         required: true
@@ -1522,6 +1658,9 @@ paths:
     post:
       operationId: inspectHeaders
       summary: Fetch a site's HTTP status and security headers
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive for a status below 400 with none `missing`. No redirect is followed.
       requestBody:
         required: true
@@ -1548,6 +1687,9 @@ paths:
     post:
       operationId: inspectTls
       summary: Check a site's TLS version, cipher and certificate chain, with its names and expiry
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive for TLS 1.2 or later with a certificate that is valid for the host.
       requestBody:
         required: true
@@ -1573,6 +1715,9 @@ paths:
     post:
       operationId: traceRedirects
       summary: Follow a URL's HTTP redirects, hop by hop
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive if they end below the status 400, with no step from https to http.
       requestBody:
         required: true
@@ -1599,6 +1744,9 @@ paths:
     post:
       operationId: inspectCors
       summary: Judge a cross-origin request by CORS as a browser would, with a preflight if it needs one
+      x-scopes: [inspect]
+      x-traits: [forCode]
+      x-function: inspect
       description: It is positive if the preflight allows the request, or if it needs none and the page may read its answer.
       requestBody:
         required: true
@@ -1636,6 +1784,8 @@ paths:
     get:
       operationId: inspectCaller
       summary: Give the IP address and the headers that this request came with
+      x-scopes: [inspect]
+      x-traits: [forCode]
       description: For executed code, those of the request that started it.
       responses:
         "200":
@@ -1649,6 +1799,8 @@ paths:
     post:
       operationId: createKey
       summary: Make an API key
+      x-scopes: [keys]
+      x-traits: [neverForCode]
       description: |
         It can be no wider than the key that asks, whose limits it has by default.
       requestBody:
@@ -1668,7 +1820,7 @@ paths:
                   items: { $ref: "#/components/schemas/Scope" }
                 sandboxes: { type: array, maxItems: 32, items: { type: string }, description: Ids or names. }
                 environments: { type: array, maxItems: 32, items: { type: string }, description: Ids or names. }
-                expiresInMs: { type: integer, minimum: 0, description: By default 90 days. 0 is never. }
+                expiresInMs: { type: integer, minimum: 0, maximum: 315360000000, description: By default 90 days. 0 is never. }
       responses:
         "201":
           description: The key.
@@ -1683,6 +1835,8 @@ paths:
     get:
       operationId: listKeys
       summary: List keys, oldest first
+      x-scopes: [keys]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1705,6 +1859,7 @@ paths:
     delete:
       operationId: revokeKey
       summary: Revoke a key, with all the access that it has given out
+      x-scopes: [keys]
       responses:
         "200":
           description: What has ended with it. Its requests in progress are cut too.
@@ -1719,6 +1874,7 @@ paths:
     get:
       operationId: listKeyAccess
       summary: List what would end with a key
+      x-scopes: [keys]
       responses:
         "200":
           description: What it has made, and what the keys that it has made have.
@@ -1733,6 +1889,8 @@ paths:
     post:
       operationId: replaceKey
       summary: Give a key a new secret, and keep all that it has made
+      x-scopes: [keys]
+      x-traits: [neverForCode]
       description: |
         This is for a planned change. Revoke a key that somebody else may have used.
       requestBody:
@@ -1742,9 +1900,10 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                overlapMs: { type: integer, minimum: 0, default: 0, description: The old secret works for this long. }
+                overlapMs:
+                  { type: integer, minimum: 0, maximum: 315360000000, default: 0, description: The old secret works for this long. }
                 expiresInMs:
-                  { type: integer, minimum: 0, description: By default as long as the key was given before. 0 is never. }
+                  { type: integer, minimum: 0, maximum: 315360000000, description: By default as long as the key was given before. 0 is never. }
       responses:
         "200":
           description: The key.
@@ -1761,6 +1920,8 @@ paths:
     post:
       operationId: createSignIn
       summary: Make a link that signs one browser in to the dashboard
+      x-scopes: [read]
+      x-traits: [neverForCode]
       description: |
         The link works once, within 10 minutes. That browser then acts as the key that asked, until the
         sign-in or the key expires or is revoked.
@@ -1786,6 +1947,7 @@ paths:
     get:
       operationId: listSignIns
       summary: List this key's sign-ins that have not expired, oldest first
+      x-scopes: [read]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1808,6 +1970,7 @@ paths:
     delete:
       operationId: revokeSignIn
       summary: Revoke one of this key's sign-ins
+      x-scopes: [read]
       responses:
         "204": { description: Its requests in progress and its terminals end too. }
         default: { $ref: "#/components/responses/Error" }
@@ -1816,6 +1979,8 @@ paths:
     post:
       operationId: createWebhook
       summary: Have events sent to a URL
+      x-scopes: [webhooks]
+      x-traits: [wholeAccount]
       requestBody:
         required: true
         content:
@@ -1825,7 +1990,12 @@ paths:
               required: [url]
               additionalProperties: false
               properties:
-                url: { type: string, maxLength: 2048, description: "http or https, and no internal address." }
+                url:
+                  type: string
+                  maxLength: 2048
+                  pattern: "^https?://[!-~]+$"
+                  x-rule: be like https://example.com/hook, in ASCII
+                  description: http or https, and no internal address.
                 events: { type: array, minItems: 1, items: { $ref: "#/components/schemas/EventType" }, description: By default all. }
       responses:
         "201":
@@ -1841,6 +2011,8 @@ paths:
     get:
       operationId: listWebhooks
       summary: List webhooks, oldest first
+      x-scopes: [webhooks]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1863,6 +2035,8 @@ paths:
     delete:
       operationId: deleteWebhook
       summary: Delete a webhook
+      x-scopes: [webhooks]
+      x-traits: [wholeAccount]
       responses:
         "204": { description: Its log and its pending events go with it. }
         default: { $ref: "#/components/responses/Error" }
@@ -1873,6 +2047,8 @@ paths:
     post:
       operationId: enableWebhook
       summary: Deliver to a webhook again, after it was given up on
+      x-scopes: [webhooks]
+      x-traits: [wholeAccount]
       responses:
         "200":
           description: The webhook.
@@ -1887,6 +2063,8 @@ paths:
     post:
       operationId: rotateWebhookSecret
       summary: Give a webhook a new secret
+      x-scopes: [webhooks]
+      x-traits: [wholeAccount]
       requestBody:
         content:
           application/json:
@@ -1894,7 +2072,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                overlapMs: { type: integer, minimum: 0, default: 86400000, description: "The old one signs too for this long, whatever rotations follow." }
+                overlapMs:
+                  { type: integer, minimum: 0, maximum: 315360000000, default: 86400000, description: "The old one signs too for this long, whatever rotations follow." }
       responses:
         "200":
           description: The webhook.
@@ -1913,6 +2092,8 @@ paths:
     get:
       operationId: listDeliveries
       summary: List a webhook's deliveries, oldest first
+      x-scopes: [webhooks]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1933,6 +2114,8 @@ paths:
     get:
       operationId: listAuditRecords
       summary: Read the audit log, oldest first
+      x-scopes: [audit]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1956,6 +2139,8 @@ paths:
     get:
       operationId: getUsage
       summary: Add up what sandboxes were given
+      x-scopes: [audit]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/account"
         - $ref: "#/components/parameters/from"
@@ -1978,6 +2163,8 @@ paths:
     get:
       operationId: listUsageRecords
       summary: List usage records, oldest first
+      x-scopes: [audit]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -2001,6 +2188,8 @@ paths:
     get:
       operationId: getDataRetention
       summary: Describe the account's data retention
+      x-scopes: [read]
+      x-traits: [wholeAccount]
       responses:
         "200":
           description: Its settings.
@@ -2011,6 +2200,8 @@ paths:
     patch:
       operationId: setDataRetention
       summary: Change the account's data retention
+      x-scopes: [account]
+      x-traits: [wholeAccount]
       requestBody:
         required: true
         content:
@@ -2037,6 +2228,9 @@ paths:
     get:
       operationId: getOwnAccount
       summary: Describe the key's account
+      x-scopes: [read]
+      x-traits: [wholeAccount]
+      x-function: getAccount
       responses:
         "200":
           description: The account.
@@ -2047,6 +2241,8 @@ paths:
     patch:
       operationId: changeOwnAccount
       summary: Change the key's account
+      x-scopes: [account]
+      x-traits: [wholeAccount]
       requestBody:
         required: true
         content:
@@ -2068,6 +2264,9 @@ paths:
     post:
       operationId: closeOwnAccount
       summary: Close the key's account
+      x-scopes: [account]
+      x-traits: [wholeAccount, neverForCode]
+      x-function: closeAccount
       description: |
         Its sandboxes are stopped. Its keys, share codes, hosted ports and SSH forwards end at once.
         After 30 days it is erased. The last operator answers 409.
@@ -2098,6 +2297,7 @@ paths:
     post:
       operationId: reopenByCode
       summary: Reopen a closed account with its recovery code
+      x-traits: [neverForCode]
       security: []
       requestBody:
         required: true
@@ -2121,6 +2321,9 @@ paths:
     post:
       operationId: eraseOwnAccount
       summary: Erase the key's account
+      x-scopes: [account]
+      x-traits: [wholeAccount]
+      x-function: eraseAccount
       description: |
         Its sandboxes, snapshots, images, environments, webhooks and name are deleted, for good. Its usage
         and audit records stay.
@@ -2142,6 +2345,8 @@ paths:
     post:
       operationId: createAccount
       summary: Create an account
+      x-scopes: [operator]
+      x-traits: [wholeAccount, neverForCode]
       requestBody:
         required: true
         content:
@@ -2164,6 +2369,8 @@ paths:
     get:
       operationId: listAccounts
       summary: List accounts, oldest first
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -2186,6 +2393,8 @@ paths:
     get:
       operationId: getAccount
       summary: Describe an account
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
       responses:
         "200":
           description: The account.
@@ -2196,6 +2405,8 @@ paths:
     patch:
       operationId: changeAccount
       summary: Change an account's quotas
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
       requestBody:
         required: true
         content:
@@ -2219,6 +2430,8 @@ paths:
     post:
       operationId: replaceFirstKey
       summary: Revoke an account's key named first, with all that it has given out, and make a new one
+      x-scopes: [operator]
+      x-traits: [wholeAccount, neverForCode]
       responses:
         "200":
           description: The account, with that key.
@@ -2233,6 +2446,8 @@ paths:
     post:
       operationId: closeAccount
       summary: Close an account
+      x-scopes: [operator]
+      x-traits: [wholeAccount, neverForCode]
       requestBody:
         required: true
         content:
@@ -2262,6 +2477,8 @@ paths:
     post:
       operationId: reopenAccount
       summary: Reopen a closed account
+      x-scopes: [operator]
+      x-traits: [wholeAccount, neverForCode]
       responses:
         "200":
           description: It is open, with a new key.
@@ -2276,6 +2493,8 @@ paths:
     post:
       operationId: eraseAccount
       summary: Erase an account
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
       requestBody:
         required: true
         content:
@@ -2300,7 +2519,11 @@ components:
   parameters:
     sandbox:
       { name: sandbox, in: path, required: true, description: An id or a name., schema: { type: string } }
-    command: { name: command, in: path, required: true, schema: { type: string } }
+    command:
+      name: command
+      in: path
+      required: true
+      schema: { type: string, pattern: "^[A-Za-z0-9_-]{1,64}$", x-rule: be the id of a command }
     path:
       name: path
       in: query
@@ -2309,7 +2532,10 @@ components:
       schema: { type: string, minLength: 1 }
     limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
     cursor:
-      { name: cursor, in: query, description: The previous page's `nextCursor`., schema: { type: string } }
+      name: cursor
+      in: query
+      description: The previous page's `nextCursor`.
+      schema: { type: string, pattern: "^[0-9]{1,18}$", x-rule: be the "nextCursor" of an earlier page }
     idempotencyKey:
       name: Idempotency-Key
       in: header
@@ -2318,7 +2544,10 @@ components:
         those again. While the first is in progress that answers 409, and another request 400. A key that
         starts with `sbx-auto-` serves only a client's own retries: what it is making is deleted if the
         client leaves before the answer.
-      schema: { type: string, pattern: "^[A-Za-z0-9._:/+=-]{1,255}$" }
+      schema:
+        type: string
+        pattern: "^[A-Za-z0-9._:/+=-]{1,255}$"
+        x-rule: have up to 255 letters, digits and any of ._:/+=-
     account: { name: account, in: query, description: "Another one, for an operator.", schema: { type: string } }
     from: { name: from, in: query, description: "A date, or a time as in RFC 3339.", schema: { type: string } }
     to: { name: to, in: query, description: "Likewise, and not included.", schema: { type: string } }
@@ -2371,26 +2600,40 @@ components:
         walls: { $ref: "#/components/schemas/Walls" }
 
     Walls:
-      description: The walls of the jail that are in force, for new sandboxes or for one.
+      description: The protections of the jail that are in force, for new sandboxes or for one.
       type: array
       items: { enum: [seccomp, uid, namespaces, cgroup, landlock, limits] }
 
     Env:
       type: object
       description: At most 128 KiB in one variable, and 256 KiB in all.
-      propertyNames: { pattern: "^[^=]+$" }
+      propertyNames: { pattern: "^[^=]+$", x-rule: have a name that is not empty and has no '=' }
       additionalProperties: { type: string }
 
     Name:
       type: string
       pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
       description: It serves as an id, and so must not be 16 hexadecimal digits.
+      x-not: "^[0-9a-f]{16}$"
+      x-rule: have up to 63 letters, digits, '.', '_' and '-', start with a letter or a digit, and not look like an id
+
+    ImageName:
+      type: string
+      pattern: "^[A-Za-z0-9][A-Za-z0-9._/:@-]{0,254}$"
+      x-rule: have up to 255 letters, digits and any of ._/:@-, and start with a letter or a digit
+
+    SharedPaths:
+      type: array
+      maxItems: 10000
+      items: { type: string, x-maxBytes: 4095, pattern: "^/", x-rule: be a path that starts with / }
 
     Labels:
       type: object
       maxProperties: 64
-      propertyNames: { pattern: "^[A-Za-z0-9._/-]{1,128}$" }
-      additionalProperties: { type: string, maxLength: 1024 }
+      propertyNames:
+        pattern: "^[A-Za-z0-9._/-]{1,128}$"
+        x-rule: have a name of up to 128 letters, digits, '.', '_', '/' and '-'
+      additionalProperties: { type: string, x-maxBytes: 1024 }
 
     NetworkMode:
       description: Public addresses, nothing, or what `allow` lists. Internal addresses stay blocked in all.
@@ -2431,20 +2674,20 @@ components:
         name: { $ref: "#/components/schemas/Name", description: Also its host name. For one sandbox only. }
         env: { $ref: "#/components/schemas/Env" }
         labels: { $ref: "#/components/schemas/Labels" }
-        ttlMs: { type: integer, minimum: 0, description: It is stopped after this long. Up to 10 years. }
-        diskBytesPerSecond: { type: integer, minimum: 0 }
-        diskOpsPerSecond: { type: integer, minimum: 0 }
+        ttlMs: { type: integer, minimum: 0, maximum: 315360000000, description: It is stopped after this long. Up to 10 years. }
+        diskBytesPerSecond: { type: integer, minimum: 0, maximum: 1099511627776 }
+        diskOpsPerSecond: { type: integer, minimum: 0, maximum: 1099511627776 }
         network: { $ref: "#/components/schemas/NetworkMode" }
         allow: { $ref: "#/components/schemas/AllowList" }
         bandwidthMbit: { $ref: "#/components/schemas/Bandwidth" }
         autoSnapshotMs:
-          { type: integer, minimum: 0, description: Keep a snapshot of its disk this often; 1000 or more. }
+          { type: integer, minimum: 0, maximum: 315360000000, description: Keep a snapshot of its disk this often; 1000 or more. }
         autoSnapshotsKept: { type: integer, minimum: 1, maximum: 100, default: 3 }
         pinCpus:
           description: A host CPU for each vCPU in turn, starting over if there are fewer.
           type: array
           maxItems: 32
-          items: { type: integer, minimum: 0 }
+          items: { type: integer, minimum: 0, maximum: 1023 }
         trace:
           { type: boolean, default: false, description: Log up to 64 MiB of exits and requests. }
         environment:
@@ -2461,12 +2704,13 @@ components:
         from:
           type: string
           description: The id, name or share code of a snapshot to copy. It excludes the fields below.
-        image: { type: string, default: base }
+        image: { type: string, x-maxBytes: 255, default: base }
         cpus: { type: integer, minimum: 1, maximum: 32, default: 1 }
         memoryMib:
-          { type: integer, minimum: 128, default: 512, description: At most the host's memory. }
+          { type: integer, minimum: 128, maximum: 1048576, default: 512, description: At most the host's memory. }
         diskMib:
           type: integer
+          minimum: 1
           maximum: 2097152
           description: At least the image's size. By default 4096, or 2 GiB more than a large image.
         init: { type: boolean, default: false, description: Run the image's /sbin/init as PID 1. }
@@ -2474,9 +2718,9 @@ components:
           type: boolean
           default: false
           description: Boot a kernel of its own instead of restoring a template.
-        kernel: { type: string, description: The name of a stored kernel. It implies `cold`. }
+        kernel: { $ref: "#/components/schemas/Name", description: The name of a stored kernel. It implies `cold`. }
         bootArgs:
-          { type: string, maxLength: 1023, description: Added to our own. It implies `cold`. }
+          { type: string, x-maxBytes: 1023, description: Added to our own. It implies `cold`. }
 
     Sandbox:
       type: object
@@ -2567,6 +2811,7 @@ components:
       default: utf8
 
     Bytes:
+      x-rule: 'be a string with no NUL, or {"base64": ...} for bytes'
       oneOf:
         - type: string
         - description: An argument or a path that is not UTF-8.
@@ -2576,9 +2821,11 @@ components:
           properties:
             base64: { type: string }
 
-    User: { type: string, description: "USER or USER:GROUP, as names or numbers. By default the image's." }
+    User:
+      { type: string, x-maxBytes: 255, description: "USER or USER:GROUP, as names or numbers. By default the image's." }
 
-    Mode: { type: string, pattern: "^[0-7]{3,4}$", description: Permission bits in octal. }
+    Mode:
+      { type: string, pattern: "^[0-7]{3,4}$", x-rule: be octal digits like 0644, description: Permission bits in octal. }
 
     FileEntry:
       type: object
@@ -2680,10 +2927,10 @@ components:
           maxItems: 16384
           items: { $ref: "#/components/schemas/Bytes" }
         env: { $ref: "#/components/schemas/Env" }
-        cwd: { type: string, description: The default is the user's home. }
+        cwd: { type: string, x-maxBytes: 4095, description: The default is the user's home. }
         user: { $ref: "#/components/schemas/User" }
         timeoutMs: { type: integer, minimum: 1, maximum: 2592000000 }
-        input: { type: string, description: Standard input; at most 1 MiB as written here. }
+        input: { type: string, x-maxBytes: 1048576, description: Standard input; at most 1 MiB as written here. }
         maxOutputBytes:
           description: Of each stream in a JSON result. More output loses its middle.
           type: integer
@@ -3073,33 +3320,46 @@ components:
       properties:
         variables:
           type: object
-          propertyNames: { pattern: "^[A-Za-z_.-][A-Za-z0-9_.-]{0,254}$" }
+          maxProperties: 2048
+          propertyNames:
+            pattern: "^[A-Za-z_.-][A-Za-z0-9_.-]{0,254}$"
+            x-not: "^SANDBOXER_"
+            x-rule: have a name of letters, digits, '_', '.' and '-' that starts with no digit, and not with SANDBOXER_
           additionalProperties:
+            x-rule: 'be a string of up to 120 KiB, or {"value": that, "secret": a boolean}'
             oneOf:
-              - { type: [string, "null"], description: A string is secret. }
+              - { type: [string, "null"], x-maxBytes: 122880, description: A string is secret. }
               - type: object
                 required: [value]
                 additionalProperties: false
                 properties:
-                  value: { type: string }
+                  value: { type: string, x-maxBytes: 122880 }
                   secret: { type: boolean, default: true }
         files:
           description: By their paths, which start with `/` or `~/`.
           type: object
+          maxProperties: 2048
+          propertyNames: { x-maxBytes: 1024 }
           additionalProperties: { type: [string, "null"], contentEncoding: base64 }
         repositories:
           description: Logins for git over HTTPS, by host.
           type: object
+          maxProperties: 2048
+          propertyNames:
+            pattern: "^[A-Za-z0-9._:-]{1,253}$"
+            x-rule: have a host name, like git.example.com or git.example.com:8443
           additionalProperties:
             type: [object, "null"]
             required: [username, password]
             additionalProperties: false
             properties:
-              username: { type: string }
-              password: { type: string }
+              username: { type: string, x-maxBytes: 8192 }
+              password: { type: string, x-maxBytes: 8192 }
         sshKeys:
           description: Private keys, by their names in `~/.ssh`.
           type: object
+          maxProperties: 2048
+          propertyNames: { pattern: "^[A-Za-z0-9_-][A-Za-z0-9._-]{0,62}$", x-rule: have a file name like id_ed25519 }
           additionalProperties: { type: [string, "null"] }
 
     Environment:

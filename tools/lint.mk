@@ -27,7 +27,7 @@ lint-python: $(CHECKERS)/bin/ruff $(SDK_WHEEL)
 	@$(CHECKERS)/bin/ruff check --quiet .
 	@$(CHECKERS)/bin/ruff format --quiet --diff .
 	@$(CHECKERS)/bin/mypy --no-error-summary tools/lab $(shell find tools -name '*.py') \
-		api/operation/describe.py api/execute/runner.py
+		api/core/describe.py api/core/execute/runner.py
 	@MYPYPATH=api/sdk/python $(CHECKERS)/bin/mypy --no-error-summary api/sdk/python api/sdk/examples/*.py
 
 # Building the SDK generates the types that the dashboard uses too.
@@ -35,7 +35,7 @@ lint-web: $(SDK_TARBALL)
 	@node_modules/.bin/prettier --log-level=warn --check $(WEB_FILES)
 	@node_modules/.bin/eslint --max-warnings=0 api tests
 	@node_modules/.bin/tsc -p api/dashboard
-	@node_modules/.bin/tsc -p api/execute
+	@node_modules/.bin/tsc -p api/core/execute
 	@node_modules/.bin/tsc -p api/sdk/typescript/generate
 
 lint-shell:

@@ -8,4 +8,4 @@ build/dashboard/app.js: $(DASHBOARD_FILES) $(wildcard package-lock.json)
 		--loader:.html=copy --loader:.svg=copy --log-level=warning && touch $@
 
 # It embeds them.
-$(foreach tree,obj sanitized tsan fuzz fuzz-coverage,build/$(tree)/api/routes/pages.o): build/dashboard/app.js
+$(call in_every_tree,api/front/pages/pages.c): build/dashboard/app.js

@@ -1,7 +1,11 @@
 #include "api/http/acceptor.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/base/loop.h"
 #include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 /* So that a flood of connections leaves the loop time for those that it has. */
@@ -41,14 +45,13 @@ static void on_retry(evutil_socket_t fd, short what, void *context)
 	event_add(((struct acceptor *)context)->readable, NULL);
 }
 
-struct acceptor *acceptor_new(struct event_base *base, int listen_fd, acceptor_callback *callback,
-			      void *context)
+struct acceptor *acceptor_new(int listen_fd, acceptor_callback *callback, void *context)
 {
 	struct acceptor *acceptor = xcalloc(1, sizeof(*acceptor));
 
-	*acceptor = (struct acceptor){ event_new(base, listen_fd, EV_READ | EV_PERSIST, on_readable,
-						 acceptor),
-				       evtimer_new(base, on_retry, acceptor), callback, context };
+	*acceptor = (struct acceptor){ event_new(loop_base(), listen_fd, EV_READ | EV_PERSIST,
+						 on_readable, acceptor),
+				       timer_new(on_retry, acceptor), callback, context };
 	event_add(acceptor->readable, NULL);
 	return acceptor;
 }

@@ -1,7 +1,6 @@
 /* Accepts connections on the loop, and pauses when there are no descriptors left. */
 #pragma once
 
-#include <event2/event.h>
 #include <sys/socket.h>
 
 struct acceptor;
@@ -10,6 +9,5 @@ struct acceptor;
 typedef void acceptor_callback(void *context, int fd, const struct sockaddr *peer);
 
 /* Takes listen_fd over. */
-struct acceptor *acceptor_new(struct event_base *base, int listen_fd, acceptor_callback *callback,
-			      void *context);
+struct acceptor *acceptor_new(int listen_fd, acceptor_callback *callback, void *context);
 void acceptor_free(struct acceptor *acceptor);

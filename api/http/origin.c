@@ -6,10 +6,10 @@
 
 char *origin_of_server(const struct exchange *exchange)
 {
-	const struct exchange *client = exchange_of_client(exchange);
-	const char *host = http_header(&client->request, "Host") ?: "";
-	const char *forwarded = http_header(&client->request, "X-Forwarded-Proto") ?: "";
-	bool is_secure = exchange_is_tls(client) || text_equal(forwarded, "https");
+
+	const char *host = http_header(&exchange->request, "Host") ?: "";
+	const char *forwarded = http_header(&exchange->request, "X-Forwarded-Proto") ?: "";
+	bool is_secure = exchange_is_tls(exchange) || text_equal(forwarded, "https");
 
 	if (!text_is_name(host, 260, ".-_:[]"))
 		return NULL;

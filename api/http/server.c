@@ -1,16 +1,17 @@
 #include "api/http/server.h"
 
+#include <arpa/inet.h>
 #include <event2/buffer.h>
-#include <event2/event.h>
 #include <netdb.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "api/base/bulk_read.h"
+#include "api/base/loop.h"
 #include "api/http/acceptor.h"
-#include "api/http/answer.h"
-#include "api/http/bulk_read.h"
 #include "api/http/tls_socket.h"
 #include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 
 #define INPUT_HIGH (64 * KIB)
 #define LINGER_SECONDS 10
@@ -84,16 +85,8 @@ static void abandon_handler(struct connection *connection)
 		ops->on_abandoned(&connection->exchange);
 }
 
-static void report_outcome(struct connection *connection, unsigned status)
-{
-	if (connection->server->on_outcome)
-		connection->server->on_outcome(&connection->exchange, status);
-}
-
 static void destroy(struct connection *connection)
 {
-	if (connection->exchange.ops && !connection->has_begun)
-		report_outcome(connection, 0);
 	abandon_handler(connection);
 	LIST_REMOVE(connection, link);
 	http_parser_free(&connection->exchange.request);
@@ -146,7 +139,8 @@ static void refuse(struct connection *connection)
 	if (connection->has_begun)
 		exchange_break(&connection->exchange);
 	else
-		answer_error(&connection->exchange, request->error_status, "%s", request->error);
+		connection->server->refuse(&connection->exchange, request->error_status,
+					   request->error);
 }
 
 static bool may_parse(const struct connection *connection)
@@ -223,8 +217,8 @@ static struct bufferevent *open_socket(struct http_server *server, int fd)
 		destroy(TAILQ_FIRST(&server->idle));
 	}
 	if (server->get_tls)
-		return socket_new_tls(server->base, fd, server->get_tls(server->context));
-	return bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE);
+		return socket_new_tls(fd, server->get_tls(server->context));
+	return bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
 }
 
 static void on_accepted(void *context, int fd, const struct sockaddr *peer)
@@ -241,7 +235,7 @@ static void on_accepted(void *context, int fd, const struct sockaddr *peer)
 	LIST_INSERT_HEAD(&server->connections, connection, link);
 	connection->server = server;
 	connection->socket = socket;
-	connection->timer = evtimer_new(server->base, on_timeout, connection);
+	connection->timer = timer_new(on_timeout, connection);
 	if (peer->sa_family != AF_UNIX)
 		getnameinfo(peer, sizeof(struct sockaddr_storage), connection->peer,
 			    sizeof(connection->peer), NULL, 0, NI_NUMERICHOST);
@@ -256,12 +250,11 @@ static void on_accepted(void *context, int fd, const struct sockaddr *peer)
 	set_timer(connection, server->request_seconds);
 }
 
-void http_server_start(struct http_server *server, struct event_base *base, int listen_fd)
+void http_server_start(struct http_server *server, int listen_fd)
 {
-	server->base = base;
 	TAILQ_INIT(&server->idle);
 	if (listen_fd >= 0)
-		acceptor_new(base, listen_fd, on_accepted, server);
+		acceptor_new(listen_fd, on_accepted, server);
 }
 
 void http_server_adopt(struct http_server *server, int fd)
@@ -269,16 +262,18 @@ void http_server_adopt(struct http_server *server, int fd)
 	on_accepted(server, fd, &(struct sockaddr){ .sa_family = AF_UNIX });
 }
 
-void http_server_cut(struct http_server *server,
-		     bool (*is_doomed)(void *context, const struct exchange *exchange),
-		     void *context)
+void http_server_cut(struct http_server *server)
 {
 	for (struct connection *next, *connection = LIST_FIRST(&server->connections); connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
-		if (!is_doomed || is_doomed(context, &connection->exchange))
-			destroy(connection);
+		destroy(connection);
 	}
+}
+
+void exchange_cut(struct exchange *exchange)
+{
+	destroy(connection_of(exchange));
 }
 
 void exchange_allow_slow_body(struct exchange *exchange)
@@ -305,7 +300,8 @@ static bool will_close(const struct connection *connection)
 static void write_head(struct connection *connection, unsigned status, const char *headers)
 {
 	connection->has_begun = true;
-	report_outcome(connection, status);
+	if (connection->server->answers_by_class)
+		connection->server->answers_by_class[status / 100]++;
 	evbuffer_add_printf(output_of(connection), "HTTP/1.1 %u %s\r\n%s%s", status,
 			    http_reason(status), headers ?: "",
 			    will_close(connection) ? "Connection: close\r\n" : "");
@@ -330,22 +326,23 @@ static void free_storage(const void *data, size_t len, void *storage)
 	free(storage);
 }
 
-void exchange_answer_taking(struct exchange *exchange, unsigned status, const char *headers,
-			    struct buffer *body)
+void exchange_answer_json(struct exchange *exchange, unsigned status, const char *headers,
+			  struct buffer *json)
 {
 	struct connection *connection = connection_of(exchange);
 
 	write_head(connection, status, headers);
-	evbuffer_add_printf(output_of(connection), "Content-Length: %zu\r\n\r\n", body->len);
-	evbuffer_add_reference(output_of(connection), body->data, body->len, free_storage,
-			       body->storage);
-	*body = (struct buffer){ 0 };
+	evbuffer_add_printf(output_of(connection),
+			    "Content-Type: application/json\r\n" HTTP_NOT_CACHED
+			    "Content-Length: %zu\r\n\r\n",
+			    json->len);
+	if (exchange->request.llhttp.method == HTTP_HEAD)
+		free(json->storage);
+	else
+		evbuffer_add_reference(output_of(connection), json->data, json->len, free_storage,
+				       json->storage);
+	*json = (struct buffer){ 0 };
 	exchange_finish(exchange);
-}
-
-void exchange_correct_outcome(struct exchange *exchange, unsigned status)
-{
-	report_outcome(connection_of(exchange), status);
 }
 
 void exchange_begin(struct exchange *exchange, unsigned status, const char *headers)
@@ -403,8 +400,7 @@ void exchange_finish(struct exchange *exchange)
 	connection->allows_slow_body = false;
 	exchange->ops = NULL;
 	exchange->context = NULL;
-	exchange->answers_bytes = false;
-	exchange->tag = (struct exchange_tag){ 0 };
+
 	http_parser_next(&exchange->request, 0);
 	/* The next time limit starts once this answer is out, however slowly it is read. */
 	evtimer_del(connection->timer);
@@ -421,14 +417,9 @@ void exchange_break(struct exchange *exchange)
 	exchange_finish(exchange);
 }
 
-const struct exchange *exchange_of_client(const struct exchange *exchange)
-{
-	return exchange->outer ? exchange_of_client(exchange->outer) : exchange;
-}
-
 const char *exchange_peer(const struct exchange *exchange)
 {
-	return connection_of(exchange_of_client(exchange))->peer;
+	return connection_of(exchange)->peer;
 }
 
 bool exchange_is_tls(const struct exchange *exchange)

@@ -3,11 +3,13 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
+#include <stddef.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct bufferevent *socket_new_tls(struct event_base *base, int fd, SSL_CTX *context)
+#include "api/base/loop.h"
+
+struct bufferevent *socket_new_tls(int fd, SSL_CTX *context)
 {
 	SSL *session = context ? SSL_new(context) : NULL;
 
@@ -15,7 +17,7 @@ struct bufferevent *socket_new_tls(struct event_base *base, int fd, SSL_CTX *con
 		close(fd);
 		return NULL;
 	}
-	return bufferevent_openssl_socket_new(base, fd, session, BUFFEREVENT_SSL_ACCEPTING,
+	return bufferevent_openssl_socket_new(loop_base(), fd, session, BUFFEREVENT_SSL_ACCEPTING,
 					      BEV_OPT_CLOSE_ON_FREE);
 }
 

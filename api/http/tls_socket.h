@@ -2,11 +2,11 @@
 #pragma once
 
 #include <event2/bufferevent.h>
-#include <openssl/types.h>
+#include <openssl/ssl.h>
 #include <stdbool.h>
 
 /* The server's side of a connection. Takes fd over, also when it gives NULL. */
-struct bufferevent *socket_new_tls(struct event_base *base, int fd, SSL_CTX *context);
+struct bufferevent *socket_new_tls(int fd, SSL_CTX *context);
 bool socket_is_tls(struct bufferevent *socket);
 /* Once its output is empty. */
 void socket_end_output(struct bufferevent *socket);

@@ -5,7 +5,7 @@
 #include <openssl/sha.h>
 #include <wslay/wslay.h>
 
-#include "api/proxy/heads.h"
+#include "api/http/headers.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"

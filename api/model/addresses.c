@@ -1,10 +1,10 @@
 #include "api/model/addresses.h"
 
-#include "lib/net/internal_ranges.h"
-
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdlib.h>
+
+#include "lib/net/internal_ranges.h"
 
 #define FIRST_SLOT 2 /* after the subnet's own address and the gateway */
 

@@ -30,7 +30,7 @@ enum helper_operation {
 	HELPER_READ_CERTIFICATE,
 	/* Sizes its cgroup anew. Gives a pidfd. */
 	HELPER_RESIZE,
-	/* With no id. Trims the pool. Gives a pipe, on which an errno value comes at the end. */
+	/* With no id. Trims the storage. Gives a pipe, on which an errno value comes at the end. */
 	HELPER_TRIM,
 };
 

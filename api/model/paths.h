@@ -12,16 +12,16 @@
 #define PATH_SEAL_KEY "secrets.key"
 #define PATH_NET_INSTANCE "network"
 #define PATH_TLS "tls" /* the local CA, and what it has signed */
-#define PATH_POOL "pool"
-#define PATH_POOL_FILE "pool.xfs" /* mounted on the pool if that cannot reflink */
+#define PATH_STORAGE "pool"
+#define PATH_STORAGE_FILE "pool.xfs" /* mounted on the storage if that cannot reflink */
 
 /* The daemon's. The first four have a folder for each. */
-#define PATH_SANDBOXES PATH_POOL "/sandboxes"
-#define PATH_SNAPSHOTS PATH_POOL "/snapshots"
-#define PATH_TEMPLATES PATH_POOL "/templates"
-#define PATH_IMAGES PATH_POOL "/images"
-#define PATH_KERNELS PATH_POOL "/kernels"
-#define PATH_KIT PATH_POOL "/kit"
+#define PATH_SANDBOXES PATH_STORAGE "/sandboxes"
+#define PATH_SNAPSHOTS PATH_STORAGE "/snapshots"
+#define PATH_TEMPLATES PATH_STORAGE "/templates"
+#define PATH_IMAGES PATH_STORAGE "/images"
+#define PATH_KERNELS PATH_STORAGE "/kernels"
+#define PATH_KIT PATH_STORAGE "/kit"
 
 /* In such a folder; see saved.h. The state file comes last and shows that all is there. */
 #define FILE_DISK "disk"

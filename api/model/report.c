@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/fields.h"
 #include "lib/base/text.h"
 
 #define ONE_RESOLVER \

@@ -1,7 +1,9 @@
 /* What every inspection's result has, in the daemon and in sbx-inspect. */
 #pragma once
 
-#include "lib/base/fields.h"
+#include <jansson.h>
+
+#include "lib/base/macros.h"
 
 enum outcome {
 	POSITIVE,

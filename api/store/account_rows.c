@@ -1,5 +1,6 @@
 #include "api/store/account_rows.h"
 
+#include "api/store/db.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fields.h"
@@ -9,62 +10,43 @@
 #define SELECT                                                                            \
 	"SELECT id, public_id, name, state, created_ns, closed_ns, is_operator, quotas, " \
 	"zero_retention, snapshots_off, monitoring_off, default_environment FROM accounts WHERE "
+#define CHANGE (DURABLE | OF_ACCESS)
 
-const char *const quota_names[QUOTA_KINDS] = { "sandboxes",	     "cpus",
-					       "memoryMib",	     "diskMib",
-					       "requestsPerMinute",  "bandwidthMbit",
-					       "diskBytesPerSecond", "diskOpsPerSecond" };
-
-static const char *const state_names[] = { "open", "closed", "erased" };
-
-const char *account_state_name(enum account_state state)
+static int insert(struct store *store, struct account_row *row, struct error *err)
 {
-	return state_names[state];
+	if (db_change(store, CHANGE, err,
+		      "INSERT INTO accounts (public_id, name, created_ns) VALUES (?, ?, ?)", "tti",
+		      row->id, row->name, row->created_ns) < 0)
+		return -1;
+	row->serial = sqlite3_last_insert_rowid(store->db);
+	return account_rows_update(store, row, err);
 }
 
-json_t *account_quotas_to_json(const uint64_t quotas[QUOTA_KINDS])
-{
-	json_t *object = json_object();
-
-	for (unsigned i = 0; i < QUOTA_KINDS; i++)
-		json_object_set_new(object, quota_names[i],
-				    quotas[i] ? json_integer(quotas[i]) : json_null());
-	return object;
-}
-
-int account_rows_insert(sqlite3 *db, struct account_row *row, struct error *err)
+int account_rows_insert(struct store *store, struct account_row *row, struct error *err)
 {
 	random_hex(row->id, MACHINE_ID_DIGITS);
 	row->created_ns = clock_wall_ns();
-	if (db_commit(
-		    db_query(db, err,
-			     "INSERT INTO accounts (public_id, name, created_ns) VALUES (?, ?, ?)",
-			     "tti", row->id, row->name, row->created_ns),
-		    true, err) < 0)
-		return -1;
-	row->serial = sqlite3_last_insert_rowid(db);
-	return account_rows_update(db, row, err);
+	return store_atomically(store, err, insert(store, row, err));
 }
 
-int account_rows_update(sqlite3 *db, const struct account_row *row, struct error *err)
+int account_rows_update(struct store *store, const struct account_row *row, struct error *err)
 {
 	autojson json_t *quotas = account_quotas_to_json(row->quotas);
 	autofree char *text = json_dumps(quotas, JSON_COMPACT);
 
-	return db_commit(db_query(db, err,
-				  "UPDATE accounts SET is_operator = ?, quotas = ?, zero_retention "
-				  "= ?, snapshots_off = ?, monitoring_off = ?, default_environment "
-				  "= ? WHERE id = ?",
-				  "itiiiti", (int64_t)row->is_operator, text,
-				  (int64_t)row->zero_retention, (int64_t)row->snapshots_off,
-				  (int64_t)row->monitoring_off,
-				  text_or_null(row->default_environment), row->serial),
-			 true, err);
+	return db_change(
+		store, CHANGE | FREEING, err,
+		"UPDATE accounts SET is_operator = ?, quotas = ?, zero_retention = ?, "
+		"snapshots_off = ?, monitoring_off = ?, default_environment = ? WHERE id = ?",
+		"itiiiti", (int64_t)row->is_operator, text, (int64_t)row->zero_retention,
+		(int64_t)row->snapshots_off, (int64_t)row->monitoring_off,
+		text_or_null(row->default_environment), row->serial);
 }
 
-void account_rows_read(sqlite3_stmt *statement, struct account_row *row)
+static void read_row(sqlite3_stmt *statement, void *into)
 {
 	autojson json_t *quotas = json_loads(db_text(statement, 7), 0, NULL);
+	struct account_row *row = into;
 
 	*row = (struct account_row){
 		.serial = sqlite3_column_int64(statement, 0),
@@ -79,37 +61,156 @@ void account_rows_read(sqlite3_stmt *statement, struct account_row *row)
 	db_copy_text(row->id, statement, 1);
 	db_copy_text(row->name, statement, 2);
 	db_copy_text(row->default_environment, statement, 11);
-	for (size_t i = 0; i < ARRAY_SIZE(state_names); i++)
-		if (text_equal(state_names[i], db_text(statement, 3)))
+	for (unsigned i = 0; i <= ACCOUNT_ERASED; i++)
+		if (text_equal(account_state_name(i), db_text(statement, 3)))
 			row->state = i;
 	for (unsigned i = 0; i < QUOTA_KINDS; i++)
-		row->quotas[i] = json_integer_value(json_object_get(quotas, quota_names[i]));
+		row->quotas[i] = number_field(quotas, quota_names[i]);
 }
 
-/* Frees the statement. */
-static int read_first(sqlite3_stmt *statement, struct account_row *row, struct error *err)
+int account_rows_get(struct store *store, int64_t serial, struct account_row *row,
+		     struct error *err)
 {
-	int found = db_step(statement, err);
-
-	if (found > 0)
-		account_rows_read(statement, row);
-	sqlite3_finalize(statement);
-	return found;
+	return db_first(db_query(store, err, SELECT "id = ?", "i", serial), read_row, row, err);
 }
 
-int account_rows_get(sqlite3 *db, int64_t serial, struct account_row *row, struct error *err)
-{
-	return read_first(db_query(db, err, SELECT "id = ?", "i", serial), row, err);
-}
-
-int account_rows_find(sqlite3 *db, const char *id_or_name, struct account_row *row,
+int account_rows_find(struct store *store, const char *id_or_name, struct account_row *row,
 		      struct error *err)
 {
-	return read_first(db_query(db, err, SELECT "?1 IN (public_id, name)", "t", id_or_name), row,
-			  err);
+	return db_first(db_query(store, err, SELECT "?1 IN (public_id, name)", "t", id_or_name),
+			read_row, row, err);
 }
 
-sqlite3_stmt *account_rows_after(sqlite3 *db, int64_t cursor, struct error *err)
+int account_rows_by_code(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+			 struct account_row *row, struct error *err)
 {
-	return db_query(db, err, SELECT "id > ? ORDER BY id", "i", cursor);
+	return db_first(db_query(store, err, SELECT "recovery_hash = ?", "h", hash), read_row, row,
+			err);
+}
+
+static json_t *item(sqlite3_stmt *statement, struct page *page)
+{
+	struct account_row row;
+
+	read_row(statement, &row);
+	return page->to_json(page->context, &row);
+}
+
+int account_rows_list(struct store *store, struct page *page, struct error *err)
+{
+	return db_list(db_query(store, err, SELECT "id > ? ORDER BY id", "i", page->cursor), item,
+		       page, err);
+}
+
+int64_t account_rows_first_operator(struct store *store, int64_t but, struct error *err)
+{
+	return db_count(
+		store, err,
+		"SELECT min(id) FROM accounts WHERE is_operator AND state = 'open' AND id != ?",
+		"i", but);
+}
+
+static int remove_ways_in(struct store *store, int64_t serial, struct error *err)
+{
+	static const char *const steps[] = {
+		"UPDATE access SET is_withdrawn = 1, pass_id = NULL "
+		"WHERE kind = 3 AND key_id IN (SELECT id FROM keys WHERE account = ?2)",
+		"REPLACE INTO revoked_keys SELECT hash, id, account, name "
+		"FROM keys WHERE account = ?2",
+		"DELETE FROM keys WHERE account = ?2",
+		"DELETE FROM hosted_ports "
+		"WHERE sandbox_id IN (SELECT id FROM sandboxes WHERE account = ?2)",
+		"UPDATE shares SET hash = randomblob(32), snapshot_id = id WHERE account = ?2",
+		NULL,
+	};
+
+	return db_change_in_steps(store, CHANGE | FREEING, steps, NULL, serial, err);
+}
+
+int account_rows_close(struct store *store, int64_t serial, uint64_t now_ns,
+		       const uint8_t code_hash[SECRET_HASH_SIZE], struct error *err)
+{
+	static const char sql[] = "UPDATE accounts SET state = 'closed', closed_ns = ?, "
+				  "recovery_hash = ? WHERE id = ?";
+
+	return store_atomically(
+		store, err,
+		remove_ways_in(store, serial, err)
+			?: db_change(store, CHANGE, err, sql, "ihi", now_ns, code_hash, serial));
+}
+
+int account_rows_erase(struct store *store, int64_t serial, struct error *err)
+{
+	static const char *const steps[] = {
+		"UPDATE accounts SET state = 'erased', name = 'erased ' || id, is_operator = 0, "
+		"recovery_hash = NULL, default_environment = NULL WHERE id = ?2",
+		"DELETE FROM environments WHERE account = ?2",
+		"DELETE FROM upgrades WHERE account = ?2",
+		"DELETE FROM webhooks WHERE account = ?2",
+		"DELETE FROM revoked_keys WHERE account = ?2",
+		"UPDATE audit SET peer = NULL, key_name = NULL, subject_name = NULL "
+		"WHERE account = ?2",
+		NULL,
+	};
+
+	return store_atomically(
+		store, err,
+		remove_ways_in(store, serial, err)
+			?: db_change_in_steps(store, CHANGE, steps, NULL, serial, err));
+}
+
+int account_rows_reopen(struct store *store, int64_t serial, struct error *err)
+{
+	static const char *const steps[] = {
+		"UPDATE accounts SET state = 'open', closed_ns = 0, recovery_hash = NULL "
+		"WHERE id = ?2",
+		"DELETE FROM access "
+		"WHERE kind = 7 AND subject = (SELECT public_id FROM accounts WHERE id = ?2)",
+		NULL,
+	};
+
+	return db_change_in_steps(store, CHANGE, steps, NULL, serial, err);
+}
+
+/*
+ * A disk counts at its full size, once more for each automatic snapshot that it may come to have.
+ * So does memory, which a stop or a named snapshot writes to the storage.
+ */
+int account_rows_read_use(struct store *store, int64_t serial, uint64_t used[QUOTA_KINDS],
+			  struct error *err)
+{
+	static const char sql[] =
+		"SELECT count(*), total(iif(is_up, spec ->> '$.cpus', 0)), "
+		"total(iif(is_up, spec ->> '$.memoryMib', 0)), "
+		"total((spec ->> '$.memoryMib') + (spec ->> '$.diskMib') * "
+		" (1 + iif(spec ->> '$.autoSnapshotMs', spec ->> '$.autoSnapshotsKept', 0))) + "
+		"(SELECT total((spec ->> '$.diskMib') + has_memory * (spec ->> '$.memoryMib')) "
+		" FROM snapshots WHERE account = ?1 AND name IS NOT NULL) + "
+		"(SELECT total(spec ->> '$.diskMib') FROM shares WHERE account = ?1) + "
+		"(SELECT total(details ->> '$.diskBytes') / 1048576 "
+		" FROM images WHERE account = ?1) "
+		"FROM (SELECT spec, state IN ('creating', 'running', 'paused') AS is_up "
+		" FROM sandboxes WHERE account = ?1 AND state != 'deleting')";
+	autofinalize sqlite3_stmt *query = db_query(store, err, sql, "i", serial);
+
+	if (db_step(query, err) < 0)
+		return -1;
+	for (int i = 0; i <= QUOTA_DISK_MIB; i++)
+		used[i] = sqlite3_column_int64(query, i);
+	return 0;
+}
+
+json_t *account_rows_count_kept(struct store *store, int64_t serial, struct error *err)
+{
+	static const char sql[] =
+		"SELECT * FROM (SELECT "
+		" count(*) FILTER (WHERE state IN ('stopped', 'crashed')) AS archivedSandboxes,"
+		" count(*) FILTER (WHERE state NOT IN ('stopped', 'crashed')) AS liveSandboxes,"
+		" count(*) FILTER (WHERE spec ->> '$.monitoring' IS NOT 0) AS monitoredSandboxes"
+		" FROM sandboxes WHERE account = ?1 AND state != 'deleting'), "
+		"(SELECT count(name) AS namedSnapshots, count(*) - count(name) AS "
+		"automaticSnapshots"
+		" FROM snapshots WHERE account = ?1 AND NOT is_discarded)";
+
+	return db_record(db_query(store, err, sql, "i", serial), err);
 }

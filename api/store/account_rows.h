@@ -1,57 +1,30 @@
-/* What is stored of each account. One that is erased keeps its row, without its name. */
 #pragma once
 
-#include "api/model/helper_protocol.h"
-#include "api/store/db.h"
+#include "api/model/objects/rows.h"
+#include "api/store/store.h"
 
-#define ACCOUNT_NAME_MAX 63
-
-enum account_state {
-	ACCOUNT_OPEN,
-	ACCOUNT_CLOSED,
-	ACCOUNT_ERASED,
-};
-
-enum quota {
-	QUOTA_SANDBOXES,
-	QUOTA_CPUS,
-	QUOTA_MEMORY_MIB,
-	QUOTA_DISK_MIB,
-	QUOTA_REQUESTS_PER_MINUTE,
-	QUOTA_BANDWIDTH_MBIT,
-	QUOTA_DISK_BYTES_PER_SECOND,
-	QUOTA_DISK_OPS_PER_SECOND,
-	QUOTA_KINDS,
-};
-
-/* As the API and the database name them. */
-extern const char *const quota_names[QUOTA_KINDS];
-
-struct account_row {
-	int64_t serial; /* what other rows know it by */
-	char id[MACHINE_ID_SIZE];
-	char name[ACCOUNT_NAME_MAX + 1];
-	enum account_state state;
-	uint64_t created_ns, closed_ns;
-
-	bool is_operator;
-	uint64_t quotas[QUOTA_KINDS]; /* 0: none */
-	bool zero_retention, snapshots_off, monitoring_off;
-	char default_environment[MACHINE_ID_SIZE];
-};
-
-const char *account_state_name(enum account_state state);
-json_t *account_quotas_to_json(const uint64_t quotas[QUOTA_KINDS]);
-
-/* Gives it its ids. A name that is taken is EEXIST. */
-int account_rows_insert(sqlite3 *db, struct account_row *row, struct error *err);
+/* Gives it its ids. */
+int account_rows_insert(struct store *store, struct account_row *row, struct error *err);
 /* Stores the second group of fields. */
-int account_rows_update(sqlite3 *db, const struct account_row *row, struct error *err);
-
-/* As db_step. */
-int account_rows_get(sqlite3 *db, int64_t serial, struct account_row *row, struct error *err);
-int account_rows_find(sqlite3 *db, const char *id_or_name, struct account_row *row,
+int account_rows_update(struct store *store, const struct account_row *row, struct error *err);
+int account_rows_get(struct store *store, int64_t serial, struct account_row *row,
+		     struct error *err);
+int account_rows_find(struct store *store, const char *id_or_name, struct account_row *row,
 		      struct error *err);
-/* Its first column is the cursor. */
-sqlite3_stmt *account_rows_after(sqlite3 *db, int64_t cursor, struct error *err);
-void account_rows_read(sqlite3_stmt *statement, struct account_row *row);
+int account_rows_by_code(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+			 struct account_row *row, struct error *err);
+int account_rows_list(struct store *store, struct page *page, struct error *err);
+/* The number of the first open one but that, 0 if there is none, or -1. */
+int64_t account_rows_first_operator(struct store *store, int64_t but, struct error *err);
+
+/* These remove its keys, hosted ports and share codes. The janitor sees to the rest. */
+int account_rows_close(struct store *store, int64_t serial, uint64_t now_ns,
+		       const uint8_t code_hash[SECRET_HASH_SIZE], struct error *err);
+int account_rows_erase(struct store *store, int64_t serial, struct error *err);
+int account_rows_reopen(struct store *store, int64_t serial, struct error *err);
+
+/* Fills the first four. */
+int account_rows_read_use(struct store *store, int64_t serial, uint64_t used[QUOTA_KINDS],
+			  struct error *err);
+/* A record of the sandboxes and snapshots that its settings for retention are about. */
+json_t *account_rows_count_kept(struct store *store, int64_t serial, struct error *err);

@@ -1,32 +1,55 @@
 #include "api/store/db.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include "api/model/fault.h"
 #include "api/model/paths.h"
-#include "api/store/pool.h"
-#include "api/store/schema.h"
-#include "api/store/seal.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
+#include "api/model/seal.h"
+#include "api/model/secret.h"
+#include "api/store/db_log.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
 
-#define RESERVE_SIZE (8 * MIB)
-#define RESERVE_PIECE (128 * KIB)
-#define RESERVE_FOR_DELETIONS (6 * MIB)
-#define BUSY_MS 5000
+/* Of the rows behind one page, whose size is their owner's choice. */
+#define PAGE_BYTES_MAX MIB
 
 static int failure(sqlite3 *db, struct error *err)
 {
 	error_set(err, 0, "database: %s", sqlite3_errmsg(db));
 	if (sqlite3_extended_errcode(db) == SQLITE_CONSTRAINT_UNIQUE)
-		err->code = EEXIST;
+		err->code = FAULT_NAME_TAKEN;
 	if (sqlite3_errcode(db) == SQLITE_FULL || sqlite3_system_errno(db) == ENOSPC)
 		err->code = err->code ?: ENOSPC;
 	return -1;
+}
+
+/* The daemon may not be allowed through the folders above its own, so paths stay relative. */
+static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *result)
+{
+	return snprintf(result, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+int db_connect(sqlite3 **db, struct error *err)
+{
+	static sqlite3_vfs relative;
+
+	if (!relative.zName) {
+		relative = *sqlite3_vfs_find("unix");
+		relative.zName = "relative";
+		relative.xFullPathname = keep_path;
+		sqlite3_vfs_register(&relative, false);
+	}
+	if (sqlite3_open_v2(PATH_DB, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+			    relative.zName) != SQLITE_OK)
+		return failure(*db, err);
+	sqlite3_busy_timeout(*db, 60000);
+	return db_execute(
+		*db,
+		"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
+		"PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",
+		err);
 }
 
 int db_execute(sqlite3 *db, const char *sql, struct error *err)
@@ -34,28 +57,26 @@ int db_execute(sqlite3 *db, const char *sql, struct error *err)
 	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : failure(db, err);
 }
 
-sqlite3_stmt *db_query(sqlite3 *db, struct error *err, const char *sql, const char *types, ...)
+sqlite3_stmt *db_query(struct store *store, struct error *err, const char *sql, const char *types,
+		       ...)
 {
 	sqlite3_stmt *statement;
 	va_list args;
 
-	if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK) {
-		failure(db, err);
+	if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK) {
+		failure(store->db, err);
 		return NULL;
 	}
 	va_start(args, types);
 	for (int index = 1; *types; index++, types++) {
-		if (*types == 'i') {
+		if (*types == 'i')
 			sqlite3_bind_int64(statement, index, va_arg(args, int64_t));
-		} else if (*types == 't') {
+		else if (*types == 't')
 			sqlite3_bind_text(statement, index, va_arg(args, const char *), -1,
 					  SQLITE_TRANSIENT);
-		} else {
-			const void *bytes = va_arg(args, const void *);
-
-			sqlite3_bind_blob(statement, index, bytes, va_arg(args, size_t),
-					  SQLITE_TRANSIENT);
-		}
+		else
+			sqlite3_bind_blob(statement, index, va_arg(args, const void *),
+					  SECRET_HASH_SIZE, SQLITE_TRANSIENT);
 	}
 	va_end(args);
 	return statement;
@@ -65,7 +86,6 @@ int db_step(sqlite3_stmt *statement, struct error *err)
 {
 	if (!statement)
 		return -1;
-
 	int result = sqlite3_step(statement);
 
 	if (result == SQLITE_ROW || result == SQLITE_DONE)
@@ -73,12 +93,36 @@ int db_step(sqlite3_stmt *statement, struct error *err)
 	return failure(sqlite3_db_handle(statement), err);
 }
 
-int db_has_id(sqlite3 *db, const char *table, const char *id, struct error *err)
+int db_commit(struct store *store, unsigned change, sqlite3_stmt *statement, struct error *err)
 {
-	autofree char *sql = xasprintf("SELECT 1 FROM %s WHERE id = ?", table);
-	autofinalize sqlite3_stmt *query = db_query(db, err, sql, "t", id);
+	int result;
 
-	return db_step(query, err);
+	store->is_freeing = change & FREEING || (store->depth && store->is_freeing);
+	store->access_changes += !!(change & OF_ACCESS);
+	do
+		result = db_step(statement, err);
+	while (result < 0 && statement && store_make_room(store, err));
+	sqlite3_finalize(statement);
+	if (result >= 0 && change & DURABLE)
+		db_log_owe_sync(store->log);
+	if (!store->depth)
+		db_log_note_commit(store->log);
+	return MIN(result, 0);
+}
+
+static int take_steps(struct store *store, unsigned change, const char *const *steps,
+		      const char *text, int64_t number, struct error *err)
+{
+	for (; *steps; steps++)
+		if (db_change(store, change, err, *steps, "ti", text, number) < 0)
+			return -1;
+	return 0;
+}
+
+int db_change_in_steps(struct store *store, unsigned change, const char *const *steps,
+		       const char *text, int64_t number, struct error *err)
+{
+	return store_atomically(store, err, take_steps(store, change, steps, text, number, err));
 }
 
 int64_t db_number(sqlite3_stmt *statement, struct error *err)
@@ -90,209 +134,110 @@ int64_t db_number(sqlite3_stmt *statement, struct error *err)
 	return number;
 }
 
-json_t *db_texts(sqlite3_stmt *statement, struct error *err)
+int db_id(sqlite3_stmt *statement, char id[MACHINE_ID_SIZE], struct error *err)
 {
-	json_t *texts = json_array();
+	int found = db_step(statement, err);
+
+	snprintf(id, MACHINE_ID_SIZE, "%s", found > 0 ? db_text(statement, 0) : "");
+	sqlite3_finalize(statement);
+	return found;
+}
+
+int db_first(sqlite3_stmt *statement, db_reader *read, void *row, struct error *err)
+{
+	int found = db_step(statement, err);
+
+	if (found > 0)
+		read(statement, row);
+	sqlite3_finalize(statement);
+	return found;
+}
+
+static json_t *read_field(sqlite3_stmt *statement, int column, const char *name)
+{
+	autobuffer struct buffer unsealed = { 0 };
+	int type = sqlite3_column_type(statement, column);
+
+	if (text_after(name, "time:"))
+		return json_from_time(sqlite3_column_int64(statement, column));
+	if (text_after(name, "flag:"))
+		return json_boolean(sqlite3_column_int(statement, column));
+	if (text_after(name, "json:"))
+		return json_loads(db_text(statement, column), 0, NULL) ?: json_null();
+	if (text_after(name, "sealed:")) {
+		unseal_bytes(db_text(statement, column), &unsealed);
+		return json_from_text(buffer_text(&unsealed));
+	}
+	if (type == SQLITE_INTEGER)
+		return json_integer(sqlite3_column_int64(statement, column));
+	if (type == SQLITE_FLOAT)
+		return json_real(sqlite3_column_double(statement, column));
+	return json_from_text((const char *)sqlite3_column_text(statement, column));
+}
+
+static json_t *read_record(sqlite3_stmt *statement, struct page *page)
+{
+	json_t *record = json_object();
+
+	for (int i = 0; i < sqlite3_column_count(statement); i++) {
+		const char *name = sqlite3_column_name(statement, i), *colon = strchr(name, ':');
+
+		if (!text_equal(name, "serial"))
+			json_object_set_new(record, colon ? colon + 1 : name,
+					    read_field(statement, i, name));
+	}
+	return record;
+}
+
+static json_t *read_text(sqlite3_stmt *statement, struct page *page)
+{
+	return json_from_text(db_text(statement, 0));
+}
+
+static json_t *read_all(sqlite3_stmt *statement, json_t *(*item)(sqlite3_stmt *, struct page *),
+			struct error *err)
+{
+	autojson json_t *items = json_array();
 	int found;
 
 	while ((found = db_step(statement, err)) > 0)
-		json_array_append_new(texts, json_string(db_text(statement, 0)));
+		json_array_append_new(items, item(statement, NULL));
 	sqlite3_finalize(statement);
-	if (found == 0)
-		return texts;
-	json_decref(texts);
-	return NULL;
+	return found < 0 ? NULL : json_incref(items);
 }
 
-void db_reserve_space(void)
+json_t *db_texts(sqlite3_stmt *statement, struct error *err)
 {
-	autoclose int fd = open(PATH_DB_RESERVE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-
-	if (fd >= 0 && lseek(fd, 0, SEEK_END) < (off_t)RESERVE_SIZE)
-		fallocate(fd, 0, 0, RESERVE_SIZE);
+	return read_all(statement, read_text, err);
 }
 
-/* A piece at a time, because a guest that waits for space takes whatever is left over. */
-static bool draw_on_reserve(off_t kept)
+json_t *db_records(sqlite3_stmt *statement, struct error *err)
 {
-	struct stat reserve;
-
-	return stat(PATH_DB_RESERVE, &reserve) == 0 && reserve.st_size > kept &&
-	       truncate(PATH_DB_RESERVE, MAX(reserve.st_size - (off_t)RESERVE_PIECE, kept)) == 0;
+	return read_all(statement, read_record, err);
 }
 
-static void set_durable(sqlite3 *db, bool durable)
+json_t *db_record(sqlite3_stmt *statement, struct error *err)
 {
-	struct error ignored;
+	autojson json_t *records = db_records(statement, err);
 
-	db_execute(db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL",
-		   &ignored);
+	return records ? json_incref(json_array_get(records, 0)) ?: json_null() : NULL;
 }
 
-static int commit(sqlite3_stmt *statement, bool durable, off_t reserve_kept, struct error *err)
+int db_list(sqlite3_stmt *statement, json_t *(*item)(sqlite3_stmt *statement, struct page *page),
+	    struct page *page, struct error *err)
 {
-	if (!statement)
-		return -1;
+	size_t bytes = 0;
+	int found;
 
-	sqlite3 *db = sqlite3_db_handle(statement);
-	bool stands_alone = sqlite3_get_autocommit(db);
-
-	if (durable && stands_alone)
-		set_durable(db, true);
-
-	int result = db_step(statement, err);
-
-	while (result < 0 && err->code == ENOSPC && stands_alone && draw_on_reserve(reserve_kept))
-		result = db_step(statement, err);
-	sqlite3_finalize(statement);
-	if (durable && stands_alone)
-		set_durable(db, false);
-	return result;
-}
-
-int db_commit(sqlite3_stmt *statement, bool durable, struct error *err)
-{
-	return commit(statement, durable, RESERVE_FOR_DELETIONS, err);
-}
-
-int db_commit_deletion(sqlite3_stmt *statement, bool durable, struct error *err)
-{
-	return commit(statement, durable, 0, err);
-}
-
-int db_atomically(sqlite3 *db, bool durable, int (*change)(void *context, struct error *err),
-		  void *context, struct error *err)
-{
-	struct error ignored;
-
-	if (durable)
-		set_durable(db, true);
-
-	int result = db_execute(db, "BEGIN", err) ?: change(context, err) ?: db_execute(db, "COMMIT", err);
-
-	if (result < 0)
-		db_execute(db, "ROLLBACK", &ignored);
-	if (durable)
-		set_durable(db, false);
-	return result;
-}
-
-int db_atomically_deleting(sqlite3 *db, int (*change)(void *context, struct error *err),
-			   void *context, struct error *err)
-{
-	int result;
-
-	do
-		result = db_atomically(db, true, change, context, err);
-	while (result < 0 && err->code == ENOSPC && draw_on_reserve(0));
-	return result;
-}
-
-static int schema_version(sqlite3 *db, struct error *err)
-{
-	autofinalize sqlite3_stmt *query = db_query(db, err, "PRAGMA user_version", "");
-
-	return db_step(query, err) < 0 ? -1 : sqlite3_column_int(query, 0);
-}
-
-static int migrate(sqlite3 *db, struct error *err)
-{
-	int version = schema_version(db, err), newest = 0;
-
-	while (schema_migrations[newest])
-		newest++;
-	if (version < 0)
-		return -1;
-	if (version > newest)
-		return error_set(err, 0,
-				 "the database has version %d, and this sbxd knows only up to %d; "
-				 "run the newer sbxd that wrote it",
-				 version, newest);
-	for (; version < newest; version++) {
-		autofree char *sql = xasprintf("BEGIN; %s PRAGMA user_version = %d; COMMIT",
-					       schema_migrations[version], version + 1);
-
-		if (db_execute(db, sql, err) < 0)
-			return error_prefix(err, "upgrade to version %d", version + 1);
+	/* One more than asked for shows whether there is another page. */
+	while ((found = db_step(statement, err)) > 0 &&
+	       json_array_size(page->items) < page->limit && bytes < PAGE_BYTES_MAX) {
+		json_array_append_new(page->items, (item ?: read_record)(statement, page));
+		page->cursor = sqlite3_column_int64(statement, 0);
+		for (int i = 0; i < sqlite3_column_count(statement); i++)
+			bytes += sqlite3_column_bytes(statement, i);
 	}
-	return 0;
-}
-
-/* The daemon may not be allowed through the folders above its own, so paths stay relative. */
-static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *result)
-{
-	return snprintf(result, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
-}
-
-static void sql_now(sqlite3_context *call, int count, sqlite3_value **arguments)
-{
-	sqlite3_result_int64(call, clock_wall_ns());
-}
-
-static void sql_pool_size(sqlite3_context *call, int count, sqlite3_value **arguments)
-{
-	sqlite3_result_int64(call, pool_size_mib());
-}
-
-static void sql_seal(sqlite3_context *call, int count, sqlite3_value **arguments)
-{
-	const void *bytes = sqlite3_value_blob(*arguments) ?: "";
-
-	sqlite3_result_text(call, seal_bytes(bytes, sqlite3_value_bytes(*arguments)), -1, free);
-}
-
-static int check_seal(sqlite3 *db, struct error *err)
-{
-	autofinalize sqlite3_stmt *query =
-		db_query(db, err, "SELECT value FROM node WHERE name = 'seal_check'", "");
-	autobuffer struct buffer empty = { 0 };
-
-	if (db_step(query, err) < 0)
-		return -1;
-	if (unseal_bytes(db_text(query, 0), &empty))
-		return 0;
-	return error_set(err, 0,
-			 PATH_SEAL_KEY " in the data folder is not the one that the database was "
-				       "written with; restore that one");
-}
-
-int db_open(sqlite3 **db, struct error *err)
-{
-	static sqlite3_vfs relative;
-
-	relative = *sqlite3_vfs_find("unix");
-	relative.zName = "relative";
-	relative.xFullPathname = keep_path;
-	sqlite3_vfs_register(&relative, false);
-	if (sqlite3_open_v2(PATH_DB, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
-			    relative.zName) != SQLITE_OK)
-		return failure(*db, err);
-	sqlite3_busy_timeout(*db, BUSY_MS);
-	if (db_execute(
-		    *db,
-		    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-		    "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = "
-		    "ON",
-		    err) < 0)
-		return -1;
-	sqlite3_create_function(*db, "now_ns", 0, SQLITE_UTF8, NULL, sql_now, NULL, NULL);
-	sqlite3_create_function(*db, "pool_mib", 0, SQLITE_UTF8, NULL, sql_pool_size, NULL, NULL);
-	sqlite3_create_function(*db, "seal", 1, SQLITE_UTF8, NULL, sql_seal, NULL, NULL);
-	db_reserve_space();
-	return migrate(*db, err) ?: check_seal(*db, err);
-}
-
-int db_empty_log(sqlite3 *db)
-{
-	sqlite3_busy_timeout(db, 0);
-
-	int result = sqlite3_wal_checkpoint_v2(db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-
-	sqlite3_busy_timeout(db, BUSY_MS);
-	return result == SQLITE_OK ? 0 : -1;
-}
-
-void db_close(sqlite3 *db)
-{
-	sqlite3_close(db);
+	sqlite3_finalize(statement);
+	page->has_more = found > 0;
+	return MIN(found, 0);
 }

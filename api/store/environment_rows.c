@@ -1,34 +1,44 @@
 #include "api/store/environment_rows.h"
 
-#include "api/store/seal.h"
+#include "api/model/seal.h"
+#include "api/store/db.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
 
 #define COLUMNS "id, account, name, version, third_party, content, created_ns, updated_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM environments WHERE account = ?1 AND "
 
-void environment_row_free(struct environment_row *row)
+int environment_rows_put(struct store *store, const struct environment_row *row, struct error *err)
 {
-	json_decref(row->content);
-	row->content = NULL;
-}
-
-int environment_rows_put(sqlite3 *db, const struct environment_row *row, struct error *err)
-{
+	static const char sql[] =
+		"INSERT INTO environments (" COLUMNS ") "
+		"VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
+		"ON CONFLICT (id) DO UPDATE SET version = ?4, content = ?6, updated_ns = ?8";
 	autofree char *content = seal_json(row->content);
 
-	return db_commit(db_query(db, err,
-				  "INSERT INTO environments (" COLUMNS
-				  ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
-				  "ON CONFLICT (id) DO UPDATE SET version = ?4, content = ?6, "
-				  "updated_ns = ?8",
-				  "titiitii", row->id, row->account, row->name, row->version,
-				  (int64_t)row->is_for_third_parties, content, row->created_ns,
-				  row->updated_ns),
-			 true, err);
+	return db_change(store, DURABLE, err, sql, "titiitii", row->id, row->account, row->name,
+			 row->version, (int64_t)row->is_for_third_parties, content, row->created_ns,
+			 row->updated_ns);
 }
 
-void environment_rows_read(sqlite3_stmt *statement, struct environment_row *row)
+int environment_rows_delete(struct store *store, const struct environment_row *row,
+			    struct error *err)
 {
+	static const char *const steps[] = {
+		"DELETE FROM environments WHERE id = ?1",
+		"UPDATE accounts SET default_environment = NULL WHERE default_environment = ?1",
+		"REPLACE INTO upgrades VALUES (?1, ?2, 0x7fffffffffffffff)",
+		NULL,
+	};
+
+	return db_change_in_steps(store, DURABLE | FREEING | OF_ACCESS, steps, row->id,
+				  row->account, err);
+}
+
+static void read_row(sqlite3_stmt *statement, void *into)
+{
+	struct environment_row *row = into;
+
 	*row = (struct environment_row){ .account = sqlite3_column_int64(statement, 2),
 					 .version = sqlite3_column_int64(statement, 4),
 					 .is_for_third_parties = sqlite3_column_int(statement, 5),
@@ -39,23 +49,93 @@ void environment_rows_read(sqlite3_stmt *statement, struct environment_row *row)
 	db_copy_text(row->name, statement, 3);
 }
 
-int environment_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
+int environment_rows_find(struct store *store, int64_t account, const char *id_or_name,
 			  struct environment_row *row, struct error *err)
 {
-	autofinalize sqlite3_stmt *query =
-		db_query(db, err, SELECT "?2 IN (id, name)", "it", account, id_or_name);
-	int found = db_step(query, err);
+	int found =
+		db_first(db_query(store, err, SELECT "?2 IN (id, name)", "it", account, id_or_name),
+			 read_row, row, err);
 
-	if (found <= 0)
-		return found;
-	environment_rows_read(query, row);
-	return row->content ? 1 : error_set(err, 0, "the environment %s is damaged", row->name);
+	return found > 0 && !row->content
+		       ? error_set(err, 0, "the environment %s is damaged", row->name)
+		       : found;
 }
 
-sqlite3_stmt *environment_rows_after(sqlite3 *db, int64_t account, int64_t cursor, const char *ids,
-				     struct error *err)
+static json_t *item(sqlite3_stmt *statement, struct page *page)
 {
-	return db_query(db, err,
-			SELECT "serial > ?2 AND (?3 IS NULL OR instr(?3, id)) ORDER BY serial",
-			"iit", account, cursor, ids);
+	autoenvironment struct environment_row row = { 0 };
+
+	read_row(statement, &row);
+	return page->to_json(page->context, &row);
+}
+
+int environment_rows_list(struct store *store, int64_t account, const char *ids, struct page *page,
+			  struct error *err)
+{
+	static const char sql[] =
+		SELECT "serial > ?2 AND (?3 IS NULL OR instr(?3, id)) ORDER BY serial";
+
+	return db_list(db_query(store, err, sql, "iit", account, page->cursor, ids), item, page,
+		       err);
+}
+
+int64_t environment_rows_count(struct store *store, int64_t account, struct error *err)
+{
+	return db_count(store, err, "SELECT count(*) FROM environments WHERE account = ?", "i",
+			account);
+}
+
+json_t *environment_rows_name(struct store *store, const char *id)
+{
+	struct error ignored;
+	autojson json_t *names = db_texts(
+		db_query(store, &ignored, "SELECT name FROM environments WHERE id = ?", "t", id),
+		&ignored);
+
+	return json_incref(json_array_get(names, 0)) ?: json_null();
+}
+
+json_t *environment_rows_sealed(struct store *store, int64_t account, const char *ids,
+				struct error *err)
+{
+	static const char sql[] =
+		"SELECT id, iif(?2 IS NULL OR instr(?2, id), name, '') AS name, content AS sealed "
+		"FROM environments WHERE account = ?1 "
+		"UNION ALL SELECT '', '', secret FROM webhooks WHERE account = ?1";
+
+	return db_records(db_query(store, err, sql, "it", account, ids), err);
+}
+
+int upgrade_rows_put(struct store *store, const struct environment_row *row, struct error *err)
+{
+	return db_change(store, DURABLE, err, "REPLACE INTO upgrades VALUES (?, ?, ?)", "tii",
+			 row->id, row->account, row->version);
+}
+
+int64_t upgrade_rows_version(struct store *store, const char *environment_id, struct error *err)
+{
+	return db_count(store, err, "SELECT version FROM upgrades WHERE environment_id = ?", "t",
+			environment_id);
+}
+
+/* A sandbox that is being deleted may still be saving a snapshot of the old version. */
+int upgrade_rows_tidy(struct store *store, struct error *err)
+{
+	static const char sql[] = "DELETE FROM upgrades WHERE environment_id NOT IN ("
+				  "SELECT environment_id FROM " SQL_OUTDATED_SANDBOXES " UNION "
+				  "SELECT environment_id FROM " SQL_OUTDATED_SNAPSHOTS ")";
+
+	return db_change(store, QUICK, err, sql, "");
+}
+
+int64_t upgrade_rows_count_outdated(struct store *store, const char *environment_id,
+				    struct error *err)
+{
+	static const char sql[] =
+		"SELECT count(*) FROM ("
+		"SELECT environment_id FROM " SQL_OUTDATED_SANDBOXES " AND state != 'deleting' "
+		"UNION ALL SELECT environment_id FROM " SQL_OUTDATED_SNAPSHOTS
+		") WHERE environment_id = ?";
+
+	return db_count(store, err, sql, "t", environment_id);
 }

@@ -1,29 +1,33 @@
-/* What is stored of each environment. Only its latest version is, and that is sealed. */
 #pragma once
 
-#include "api/sandbox/spec.h"
-#include "api/store/db.h"
+#include "api/model/objects/rows.h"
+#include "api/store/store.h"
 
-struct environment_row {
-	char id[MACHINE_ID_SIZE];
-	int64_t account;
-	char name[ENVIRONMENT_NAME_MAX + 1];
-	uint64_t version;
-	bool is_for_third_parties;
-	json_t *content; /* see api/secrets/content.h; the row holds a reference */
-	uint64_t created_ns, updated_ns;
-};
-
-void environment_row_free(struct environment_row *row);
-
-#define autoenvironment __attribute__((cleanup(environment_row_free)))
-
-/* Inserts it, or stores its version and content. A name that is taken is EEXIST. */
-int environment_rows_put(sqlite3 *db, const struct environment_row *row, struct error *err);
-/* As db_step. */
-int environment_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
+/* Inserts it, or stores its version and content. */
+int environment_rows_put(struct store *store, const struct environment_row *row, struct error *err);
+/* Its snapshots are then to go without it. */
+int environment_rows_delete(struct store *store, const struct environment_row *row,
+			    struct error *err);
+int environment_rows_find(struct store *store, int64_t account, const char *id_or_name,
 			  struct environment_row *row, struct error *err);
-/* Its first column is the cursor. ids is NULL, or a list of those to give. */
-sqlite3_stmt *environment_rows_after(sqlite3 *db, int64_t account, int64_t cursor, const char *ids,
-				     struct error *err);
-void environment_rows_read(sqlite3_stmt *statement, struct environment_row *row);
+/* ids is NULL, or a list of those to give. */
+int environment_rows_list(struct store *store, int64_t account, const char *ids, struct page *page,
+			  struct error *err);
+int64_t environment_rows_count(struct store *store, int64_t account, struct error *err);
+/* A string, or null. */
+json_t *environment_rows_name(struct store *store, const char *id);
+/*
+ * Records with an id, a name and what is "sealed", for each environment, and with no id for each
+ * webhook's secret. Those that are not among the ids have no name.
+ */
+json_t *environment_rows_sealed(struct store *store, int64_t account, const char *ids,
+				struct error *err);
+
+/* An upgrade is the wish that an environment's sandboxes and snapshots have its present version. */
+int upgrade_rows_put(struct store *store, const struct environment_row *row, struct error *err);
+/* The version that is wished for, or 0. */
+int64_t upgrade_rows_version(struct store *store, const char *environment_id, struct error *err);
+/* Drops those that have been carried out. */
+int upgrade_rows_tidy(struct store *store, struct error *err);
+int64_t upgrade_rows_count_outdated(struct store *store, const char *environment_id,
+				    struct error *err);

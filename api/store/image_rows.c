@@ -1,40 +1,29 @@
 #include "api/store/image_rows.h"
 
+#include "api/store/db.h"
 #include "lib/base/cleanup.h"
 
 #define COLUMNS "id, account, name, details, created_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM images WHERE account = ? AND "
 
-void image_row_free(struct image_row *row)
-{
-	json_decref(row->details);
-	row->details = NULL;
-}
-
-uint64_t image_row_disk_mib(const struct image_row *row)
-{
-	return ALIGN_UP(json_integer_value(json_object_get(row->details, "diskBytes")), MIB) / MIB;
-}
-
-int image_rows_put(sqlite3 *db, const struct image_row *row, struct error *err)
+int image_rows_put(struct store *store, const struct image_row *row, struct error *err)
 {
 	autofree char *details = json_dumps(row->details, JSON_COMPACT);
 
-	return db_commit(
-		db_query(db, err,
-			 "INSERT OR REPLACE INTO images (" COLUMNS ") VALUES (?, ?, ?, ?, ?)",
-			 "titti", row->id, row->account, row->name, details, row->created_ns),
-		true, err);
+	return db_change(store, DURABLE, err,
+			 "REPLACE INTO images (" COLUMNS ") VALUES (?, ?, ?, ?, ?)", "titti",
+			 row->id, row->account, row->name, details, row->created_ns);
 }
 
-int image_rows_delete(sqlite3 *db, const char *id, struct error *err)
+int image_rows_delete(struct store *store, const char *id, struct error *err)
 {
-	return db_commit_deletion(db_query(db, err, "DELETE FROM images WHERE id = ?", "t", id),
-				  true, err);
+	return db_change(store, DURABLE | FREEING, err, "DELETE FROM images WHERE id = ?", "t", id);
 }
 
-void image_rows_read(sqlite3_stmt *statement, struct image_row *row)
+static void read_row(sqlite3_stmt *statement, void *into)
 {
+	struct image_row *row = into;
+
 	*row = (struct image_row){
 		.account = sqlite3_column_int64(statement, 2),
 		.details = json_loads(db_text(statement, 4), 0, NULL) ?: json_object(),
@@ -44,19 +33,29 @@ void image_rows_read(sqlite3_stmt *statement, struct image_row *row)
 	db_copy_text(row->name, statement, 3);
 }
 
-int image_rows_find(sqlite3 *db, int64_t account, const char *name, struct image_row *row,
+int image_rows_find(struct store *store, int64_t account, const char *name, struct image_row *row,
 		    struct error *err)
 {
-	autofinalize sqlite3_stmt *query =
-		db_query(db, err, SELECT "name = ?", "it", account, name);
-	int found = db_step(query, err);
-
-	if (found > 0)
-		image_rows_read(query, row);
-	return found;
+	return db_first(db_query(store, err, SELECT "name = ?", "it", account, name), read_row, row,
+			err);
 }
 
-sqlite3_stmt *image_rows_after(sqlite3 *db, int64_t account, int64_t cursor, struct error *err)
+static json_t *item(sqlite3_stmt *statement, struct page *page)
 {
-	return db_query(db, err, SELECT "serial > ? ORDER BY serial", "ii", account, cursor);
+	autoimage struct image_row row = { 0 };
+
+	read_row(statement, &row);
+	return page->to_json(page->context, &row);
+}
+
+int image_rows_list(struct store *store, int64_t account, struct page *page, struct error *err)
+{
+	return db_list(db_query(store, err, SELECT "serial > ? ORDER BY serial", "ii", account,
+				page->cursor),
+		       item, page, err);
+}
+
+int64_t image_rows_have(struct store *store, const char *id, struct error *err)
+{
+	return db_count(store, err, "SELECT 1 FROM images WHERE id = ?", "t", id);
 }

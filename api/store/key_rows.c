@@ -1,5 +1,6 @@
 #include "api/store/key_rows.h"
 
+#include "api/store/db.h"
 #include "lib/base/clock.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
@@ -7,56 +8,50 @@
 #define COLUMNS \
 	"id, account, name, scopes, sandboxes, environments, created_by, created_ns, expires_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM keys WHERE "
+#define CHANGE (DURABLE | OF_ACCESS)
 
-int key_rows_insert(sqlite3 *db, struct key_row *row, const uint8_t hash[SECRET_HASH_SIZE],
+int key_rows_insert(struct store *store, struct key_row *row, const uint8_t hash[SECRET_HASH_SIZE],
 		    struct error *err)
 {
 	random_hex(row->id, MACHINE_ID_DIGITS);
 	row->created_ns = clock_wall_ns();
-	return db_commit(db_query(db, err,
-				  "INSERT INTO keys (" COLUMNS
-				  ", hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-				  "tititttiib", row->id, row->account, row->name,
-				  (int64_t)row->scopes, text_or_null(row->sandboxes),
-				  text_or_null(row->environments), text_or_null(row->created_by),
-				  row->created_ns, row->expires_ns, hash, (size_t)SECRET_HASH_SIZE),
-			 true, err);
+	return db_change(store, CHANGE, err,
+			 "INSERT INTO keys (" COLUMNS
+			 ", hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			 "tititttiih", row->id, row->account, row->name, (int64_t)row->scopes,
+			 text_or_null(row->sandboxes), text_or_null(row->environments),
+			 text_or_null(row->created_by), row->created_ns, row->expires_ns, hash);
 }
 
-int key_rows_replace(sqlite3 *db, const struct key_row *row, const uint8_t hash[SECRET_HASH_SIZE],
-		     uint64_t old_ends_ns, struct error *err)
+int key_rows_replace(struct store *store, const struct key_row *row,
+		     const uint8_t hash[SECRET_HASH_SIZE], uint64_t old_ends_ns, struct error *err)
 {
-	if (db_commit(db_query(db, err,
-			       "REPLACE INTO revoked_keys SELECT hash, id, account, name FROM keys "
-			       "WHERE id = ?",
-			       "t", row->id),
-		      true, err) < 0)
-		return -1;
-
-	int64_t old_secret = sqlite3_last_insert_rowid(db);
+	static const char retire[] =
+		"REPLACE INTO revoked_keys SELECT hash, id, account, name FROM keys WHERE id = ?";
+	static const char renew[] =
+		"UPDATE keys SET hash = ?, created_ns = ?, expires_ns = ? WHERE id = ?";
+	static const char overlap[] =
+		"INSERT INTO keys (" COLUMNS ", hash) SELECT ?1, k.account, "
+		"substr(k.name, 1, 50) || '.old-' || substr(?1, 1, 8), scopes, sandboxes, "
+		"environments, k.id, created_ns, ?2, r.hash "
+		"FROM keys k JOIN revoked_keys r ON r.id = k.id WHERE r.rowid = ?3 AND ?2";
 	char old_id[MACHINE_ID_SIZE];
 
-	random_hex(old_id, MACHINE_ID_DIGITS);
-	if (db_commit(
-		    db_query(
-			    db, err,
-			    "UPDATE keys SET hash = ?, created_ns = ?, expires_ns = ? WHERE id = ?",
-			    "biit", hash, (size_t)SECRET_HASH_SIZE, row->created_ns,
-			    row->expires_ns, row->id),
-		    true, err) < 0)
+	if (db_change(store, CHANGE, err, retire, "t", row->id) < 0)
 		return -1;
-	return db_commit(
-		db_query(db, err,
-			 "INSERT INTO keys (" COLUMNS ", hash) SELECT ?1, k.account, "
-			 "substr(k.name, 1, 50) || '.old-' || substr(?1, 1, 8), scopes, "
-			 "sandboxes, environments, k.id, created_ns, ?2, r.hash FROM keys k "
-			 "JOIN revoked_keys r ON r.id = k.id WHERE r.rowid = ?3 AND ?2",
-			 "tii", old_id, old_ends_ns, old_secret),
-		true, err);
+	int64_t old_secret = sqlite3_last_insert_rowid(store->db);
+
+	random_hex(old_id, MACHINE_ID_DIGITS);
+	return db_change(store, CHANGE, err, renew, "hiit", hash, row->created_ns, row->expires_ns,
+			 row->id)
+		       ?: db_change(store, CHANGE, err, overlap, "tii", old_id, old_ends_ns,
+				    old_secret);
 }
 
-void key_rows_read(sqlite3_stmt *statement, struct key_row *row)
+static void read_row(sqlite3_stmt *statement, void *into)
 {
+	struct key_row *row = into;
+
 	*row = (struct key_row){ .account = sqlite3_column_int64(statement, 2),
 				 .scopes = sqlite3_column_int(statement, 4),
 				 .created_ns = sqlite3_column_int64(statement, 8),
@@ -68,39 +63,69 @@ void key_rows_read(sqlite3_stmt *statement, struct key_row *row)
 	db_copy_text(row->created_by, statement, 7);
 }
 
-/* Frees the statement. */
-static int read_first(sqlite3_stmt *statement, struct key_row *row, struct error *err)
-{
-	int found = db_step(statement, err);
-
-	if (found > 0)
-		key_rows_read(statement, row);
-	sqlite3_finalize(statement);
-	return found;
-}
-
-int key_rows_by_hash(sqlite3 *db, const uint8_t hash[SECRET_HASH_SIZE], struct key_row *row,
+int key_rows_by_hash(struct store *store, const uint8_t hash[SECRET_HASH_SIZE], struct key_row *row,
 		     struct error *err)
 {
-	return read_first(db_query(db, err, SELECT "hash = ?", "b", hash, (size_t)SECRET_HASH_SIZE),
-			  row, err);
+	return db_first(db_query(store, err, SELECT "hash = ?", "h", hash), read_row, row, err);
 }
 
-int key_rows_get(sqlite3 *db, const char *id, struct key_row *row, struct error *err)
+int key_rows_get(struct store *store, const char *id, struct key_row *row, struct error *err)
 {
-	return read_first(db_query(db, err, SELECT "id = ?", "t", id), row, err);
+	return db_first(db_query(store, err, SELECT "id = ?", "t", id), read_row, row, err);
 }
 
-int key_rows_find(sqlite3 *db, int64_t account, const char *id_or_name, struct key_row *row,
+int key_rows_find(struct store *store, int64_t account, const char *id_or_name, struct key_row *row,
 		  struct error *err)
 {
-	return read_first(db_query(db, err, SELECT "account = ?1 AND ?2 IN (id, name)", "it",
-				   account, id_or_name),
-			  row, err);
+	return db_first(db_query(store, err, SELECT "account = ?1 AND ?2 IN (id, name)", "it",
+				 account, id_or_name),
+			read_row, row, err);
 }
 
-sqlite3_stmt *key_rows_after(sqlite3 *db, int64_t account, int64_t cursor, struct error *err)
+static json_t *item(sqlite3_stmt *statement, struct page *page)
 {
-	return db_query(db, err, SELECT "account = ? AND serial > ? ORDER BY serial", "ii", account,
-			cursor);
+	struct key_row row;
+
+	read_row(statement, &row);
+	return page->to_json(page->context, &row);
+}
+
+int key_rows_list(struct store *store, int64_t account, struct page *page, struct error *err)
+{
+	return db_list(db_query(store, err, SELECT "account = ? AND serial > ? ORDER BY serial",
+				"ii", account, page->cursor),
+		       item, page, err);
+}
+
+int64_t key_rows_count(struct store *store, int64_t account, struct error *err)
+{
+	return db_count(store, err, "SELECT count(*) FROM keys WHERE account = ?", "i", account);
+}
+
+int64_t key_rows_was_revoked(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+			     struct error *err)
+{
+	return db_count(store, err, "SELECT 1 FROM revoked_keys WHERE hash = ?", "h", hash);
+}
+
+int64_t key_rows_is_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+			   struct error *err)
+{
+	return db_count(store, err, "SELECT value = ? FROM node WHERE name = 'owner_key'", "h",
+			hash);
+}
+
+int key_rows_note_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+			 struct error *err)
+{
+	return db_change(store, DURABLE, err, "REPLACE INTO node VALUES ('owner_key', ?)", "h",
+			 hash);
+}
+
+json_t *key_rows_other_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+			      struct error *err)
+{
+	return db_texts(db_query(store, err, "SELECT id FROM keys WHERE name = ? AND hash != ?",
+				 "th", OWNER_KEY_NAME, hash),
+			err);
 }

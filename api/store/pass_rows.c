@@ -1,45 +1,49 @@
 #include "api/store/pass_rows.h"
 
+#include "api/store/db.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
 
 #define COLUMNS "id, kind, key_id, sandbox_id, peer, created_ns, expires_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM passes WHERE "
+#define CURRENT " AND expires_ns > ? AND serial > ? ORDER BY serial"
 
-int pass_rows_insert(sqlite3 *db, struct pass_row *row, const uint8_t hash[SECRET_HASH_SIZE],
-		     struct error *err)
+int pass_rows_insert(struct store *store, struct pass_row *row,
+		     const uint8_t hash[SECRET_HASH_SIZE], struct error *err)
 {
 	random_hex(row->id, MACHINE_ID_DIGITS);
-	if (db_commit(db_query(db, err, "DELETE FROM passes WHERE expires_ns <= ?", "i",
-			       row->created_ns),
-		      false, err) < 0)
+	if (db_change(store, QUICK, err, "DELETE FROM passes WHERE expires_ns <= ?", "i",
+		      row->created_ns) < 0)
 		return -1;
-	return db_commit(db_query(db, err,
-				  "INSERT INTO passes (" COLUMNS
-				  ", hash) VALUES (?, ?, ?, ?, NULL, ?, ?, ?)",
-				  "tittiib", row->id, (int64_t)row->kind, row->key_id,
-				  text_or_null(row->sandbox_id), row->created_ns, row->expires_ns,
-				  hash, (size_t)SECRET_HASH_SIZE),
-			 true, err);
+	return db_change(store, DURABLE, err,
+			 "INSERT INTO passes (" COLUMNS
+			 ", hash) VALUES (?, ?, ?, ?, NULL, ?, ?, ?)",
+			 "tittiih", row->id, (int64_t)row->kind, row->key_id,
+			 text_or_null(row->sandbox_id), row->created_ns, row->expires_ns, hash);
 }
 
-int pass_rows_update(sqlite3 *db, const struct pass_row *row, const uint8_t hash[SECRET_HASH_SIZE],
-		     struct error *err)
+int pass_rows_update(struct store *store, const struct pass_row *row,
+		     const uint8_t hash[SECRET_HASH_SIZE], struct error *err)
 {
-	return db_commit(db_query(db, err,
-				  "UPDATE passes SET kind = ?, peer = ?, hash = ? WHERE id = ?",
-				  "itbt", (int64_t)row->kind, text_or_null(row->peer), hash,
-				  (size_t)SECRET_HASH_SIZE, row->id),
-			 true, err);
+	return db_change(store, DURABLE, err,
+			 "UPDATE passes SET kind = ?, peer = ?, hash = ? WHERE id = ?", "itht",
+			 (int64_t)row->kind, text_or_null(row->peer), hash, row->id);
 }
 
-int pass_rows_delete(sqlite3 *db, const char *id, struct error *err)
+int pass_rows_delete(struct store *store, const char *id, struct error *err)
 {
-	return db_commit(db_query(db, err, "DELETE FROM passes WHERE id = ?", "t", id), true, err);
+	static const char *const steps[] = {
+		"UPDATE access SET is_withdrawn = 1 WHERE pass_id = ?1",
+		"DELETE FROM passes WHERE id = ?1", NULL
+	};
+
+	return db_change_in_steps(store, DURABLE | FREEING | OF_ACCESS, steps, id, 0, err);
 }
 
-void pass_rows_read(sqlite3_stmt *statement, struct pass_row *row)
+static void read_row(sqlite3_stmt *statement, void *into)
 {
+	struct pass_row *row = into;
+
 	*row = (struct pass_row){ .kind = sqlite3_column_int(statement, 2),
 				  .created_ns = sqlite3_column_int64(statement, 6),
 				  .expires_ns = sqlite3_column_int64(statement, 7) };
@@ -49,35 +53,40 @@ void pass_rows_read(sqlite3_stmt *statement, struct pass_row *row)
 	db_copy_text(row->peer, statement, 5);
 }
 
-/* Frees the statement. */
-static int read_first(sqlite3_stmt *statement, struct pass_row *row, struct error *err)
+int pass_rows_by_hash(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+		      struct pass_row *row, struct error *err)
 {
-	int found = db_step(statement, err);
-
-	if (found > 0)
-		pass_rows_read(statement, row);
-	sqlite3_finalize(statement);
-	return found;
+	return db_first(db_query(store, err, SELECT "hash = ?", "h", hash), read_row, row, err);
 }
 
-int pass_rows_by_hash(sqlite3 *db, const uint8_t hash[SECRET_HASH_SIZE], struct pass_row *row,
-		      struct error *err)
+int pass_rows_get(struct store *store, const char *id, struct pass_row *row, struct error *err)
 {
-	return read_first(db_query(db, err, SELECT "hash = ?", "b", hash, (size_t)SECRET_HASH_SIZE),
-			  row, err);
+	return db_first(db_query(store, err, SELECT "id = ?", "t", id), read_row, row, err);
 }
 
-int pass_rows_get(sqlite3 *db, const char *id, struct pass_row *row, struct error *err)
+static json_t *item(sqlite3_stmt *statement, struct page *page)
 {
-	return read_first(db_query(db, err, SELECT "id = ?", "t", id), row, err);
+	struct pass_row row;
+
+	read_row(statement, &row);
+	return page->to_json(page->context, &row);
 }
 
-sqlite3_stmt *pass_rows_after(sqlite3 *db, const struct pass_row *like, uint64_t now_ns,
-			      int64_t cursor, struct error *err)
+int pass_rows_list(struct store *store, const struct pass_row *like, uint64_t now_ns,
+		   struct page *page, struct error *err)
 {
-#define CURRENT " AND expires_ns > ? AND serial > ? ORDER BY serial"
-	return db_query(db, err,
-			*like->sandbox_id ? SELECT "sandbox_id = ?" CURRENT
-					  : SELECT "sandbox_id IS NULL AND key_id = ?" CURRENT,
-			"tii", text_or_null(like->sandbox_id) ?: like->key_id, now_ns, cursor);
+	const char *sql = *like->sandbox_id ? SELECT "sandbox_id = ?" CURRENT
+					    : SELECT "sandbox_id IS NULL AND key_id = ?" CURRENT;
+
+	return db_list(db_query(store, err, sql, "tii",
+				text_or_null(like->sandbox_id) ?: like->key_id, now_ns,
+				page->cursor),
+		       item, page, err);
+}
+
+int64_t pass_rows_count(struct store *store, const char *key_id, uint64_t now_ns, struct error *err)
+{
+	return db_count(store, err,
+			"SELECT count(*) FROM passes WHERE key_id = ? AND expires_ns > ?", "ti",
+			key_id, now_ns);
 }

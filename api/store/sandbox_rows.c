@@ -1,6 +1,7 @@
 #include "api/store/sandbox_rows.h"
 
-#include "api/store/seal.h"
+#include "api/model/seal.h"
+#include "api/store/db.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
@@ -10,136 +11,79 @@
 	"request_hash, created_ns, walls, state, state_reason, expires_ns, ssh_port, ssh_seed, " \
 	"secrets"
 #define SELECT "SELECT serial, " COLUMNS " FROM sandboxes "
-#define SELECT_VISIBLE SELECT "WHERE account = ?1 AND state != 'deleting' AND "
+#define VISIBLE "WHERE account = ?1 AND state != 'deleting' AND "
 
-static const char *const state_names[] = {
-	[SANDBOX_CREATING] = "creating", [SANDBOX_RUNNING] = "running",
-	[SANDBOX_PAUSED] = "paused",	 [SANDBOX_STOPPED] = "stopped",
-	[SANDBOX_CRASHED] = "crashed",	 [SANDBOX_DELETING] = "deleting",
-};
-
-const char *sandbox_state_name(enum sandbox_state state)
+static int insert(struct store *store, const struct sandbox_row *row, const char *spec,
+		  const char *secrets, struct error *err)
 {
-	return state_names[state];
-}
-
-void sandbox_row_draw_identity(struct sandbox_row *row)
-{
-	random_hex(row->machine_id, sizeof(row->machine_id) - 1);
-	random_bytes(row->ssh_seed, sizeof(row->ssh_seed));
-}
-
-void sandbox_row_free(struct sandbox_row *row)
-{
-	spec_free(&row->spec);
-}
-
-static int insert(sqlite3 *db, const struct sandbox_row *row, const char *spec, const char *secrets,
-		  struct error *err)
-{
+	static const char sql[] =
+		"INSERT INTO sandboxes (" COLUMNS ") VALUES "
+		"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'creating', NULL, ?, ?, CAST(? AS BLOB), ?)";
 	autofree char *seed = seal_bytes(row->ssh_seed, sizeof(row->ssh_seed));
 
-	return db_commit(
-		db_query(db, err,
-			 "INSERT INTO sandboxes (" COLUMNS ") "
-			 "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)",
-			 "titttittttiitiibt", row->id, row->account, text_or_null(row->name), spec,
-			 row->machine_id, (int64_t)row->ephemeral, text_or_null(row->parent_id),
-			 text_or_null(row->snapshot_id), text_or_null(row->request_key),
-			 text_or_null(row->request_hash), row->created_ns, (int64_t)row->walls,
-			 state_names[row->state], row->expires_ns, (int64_t)row->ssh_port, seed,
-			 strlen(seed), secrets),
-		false, err);
+	return db_change(store, QUICK, err, sql, "titttittttiiiitt", row->id, row->account,
+			 text_or_null(row->name), spec, row->machine_id, (int64_t)row->ephemeral,
+			 text_or_null(row->parent_id), text_or_null(row->snapshot_id),
+			 text_or_null(row->request_key), text_or_null(row->request_hash),
+			 row->created_ns, (int64_t)row->walls, row->expires_ns,
+			 (int64_t)row->ssh_port, seed, secrets);
 }
 
-int sandbox_rows_insert(sqlite3 *db, const struct sandbox_row *rows, unsigned count,
+int sandbox_rows_insert(struct store *store, const struct sandbox_row *rows, unsigned count,
 			struct error *err)
 {
 	autofree char *spec = spec_serialize(&rows->spec);
 	autofree char *secrets = spec_serialize_secrets(&rows->spec);
 
 	for (unsigned i = 0; i < count; i++)
-		if (insert(db, &rows[i], spec, secrets, err) < 0)
+		if (insert(store, &rows[i], spec, secrets, err) < 0)
 			return -1;
 	return 0;
 }
 
-int sandbox_rows_update(sqlite3 *db, const struct sandbox_row *row, struct error *err)
+int sandbox_rows_update(struct store *store, const struct sandbox_row *row, struct error *err)
 {
-	sqlite3_stmt *update = db_query(
-		db, err,
-		"UPDATE sandboxes SET state = ?2, state_reason = ?3, walls = ?4, "
-		"expires_ns = ?5, ssh_port = ?6, name = iif(?2 = 'deleting', NULL, name), "
-		"since_ns = iif(state = ?2, since_ns, now_ns()) WHERE id = ?1",
-		"tttiii", row->id, state_names[row->state], text_or_null(row->state_reason),
-		(int64_t)row->walls, row->expires_ns, (int64_t)row->ssh_port);
-
-	return row->state == SANDBOX_DELETING ? db_commit_deletion(update, !row->ephemeral, err)
-					      : db_commit(update, !row->ephemeral, err);
+	return db_change(
+		store, row->ephemeral ? QUICK : DURABLE, err,
+		"UPDATE sandboxes SET walls = ?, expires_ns = ?, ssh_port = ? WHERE id = ?", "iiit",
+		(int64_t)row->walls, row->expires_ns, (int64_t)row->ssh_port, row->id);
 }
 
-int sandbox_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec *spec,
+int sandbox_rows_set_state(struct store *store, const struct sandbox_row *row, uint64_t since_ns,
+			   struct error *err)
+{
+	static const char sql[] =
+		"UPDATE sandboxes SET state = ?2, state_reason = ?3, walls = ?4, expires_ns = ?5, "
+		"ssh_port = ?6, name = iif(?2 = 'deleting', NULL, name), "
+		"since_ns = iif(state = ?2, since_ns, ?7) WHERE id = ?1";
+	unsigned change =
+		(row->ephemeral ? QUICK : DURABLE) | (row->state == SANDBOX_DELETING ? FREEING : 0);
+
+	return db_change(store, change, err, sql, "tttiiii", row->id,
+			 sandbox_state_name(row->state), text_or_null(row->state_reason),
+			 (int64_t)row->walls, row->expires_ns, (int64_t)row->ssh_port, since_ns);
+}
+
+int sandbox_rows_set_spec(struct store *store, const char *id, const struct sandbox_spec *spec,
 			  struct error *err)
 {
 	autofree char *text = spec_serialize(spec), *secrets = spec_serialize_secrets(spec);
 
-	return db_commit(db_query(db, err,
-				  "UPDATE sandboxes SET spec = ?, secrets = ? WHERE id = ?", "ttt",
-				  text, secrets, id),
-			 true, err);
+	return db_change(store, DURABLE, err,
+			 "UPDATE sandboxes SET spec = ?, secrets = ? WHERE id = ?", "ttt", text,
+			 secrets, id);
 }
 
-int sandbox_rows_delete(sqlite3 *db, const char *id, struct error *err)
+int sandbox_rows_delete(struct store *store, const char *id, struct error *err)
 {
-	return db_commit_deletion(db_query(db, err, "DELETE FROM sandboxes WHERE id = ?", "t", id),
-				  false, err);
+	return db_change(store, FREEING, err, "DELETE FROM sandboxes WHERE id = ?", "t", id);
 }
 
-sqlite3_stmt *sandbox_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
-				struct error *err)
+static void read_row(sqlite3_stmt *statement, void *into)
 {
-	const char *sql =
-		is_machine_id(id_or_name) ? SELECT_VISIBLE "id = ?2" : SELECT_VISIBLE "name = ?2";
+	autobuffer struct buffer seed = { 0 };
+	struct sandbox_row *row = into;
 
-	return db_query(db, err, sql, "it", account, id_or_name);
-}
-
-sqlite3_stmt *sandbox_rows_by_request(sqlite3 *db, int64_t account, const char *key,
-				      struct error *err)
-{
-	return db_query(db, err, SELECT_VISIBLE "request_key = ?2 ORDER BY serial", "it", account,
-			key);
-}
-
-sqlite3_stmt *sandbox_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
-				 const struct sandbox_filter *filter, struct error *err)
-{
-	return db_query(
-		db, err,
-		SELECT_VISIBLE
-		"serial > ?2 AND NOT EXISTS (SELECT 1 FROM json_each(?3) w WHERE NOT EXISTS ("
-		"  SELECT 1 FROM json_each(spec, '$.labels') l WHERE l.key = w.value ->> 0"
-		"  AND l.value = coalesce(w.value ->> 1, l.value))) AND " SQL_IS_IN_REACH(
-			"id", "?4", "?5", "?6") " ORDER BY serial",
-		"iitttt", account, cursor, filter->labels, filter->reach.sandboxes,
-		filter->reach.environments, filter->reach.tool_key);
-}
-
-int sandbox_rows_get(sqlite3 *db, const char *id, struct sandbox_row *row, struct error *err)
-{
-	autofinalize sqlite3_stmt *query =
-		db_query(db, err, SELECT "WHERE id = ? AND state != 'deleting'", "t", id);
-
-	return sandbox_rows_next(query, row, err);
-}
-
-sqlite3_stmt *sandbox_rows_all(sqlite3 *db, struct error *err)
-{
-	return db_query(db, err, SELECT "ORDER BY serial", "");
-}
-
-void sandbox_rows_read(sqlite3_stmt *statement, struct sandbox_row *row)
-{
 	*row = (struct sandbox_row){
 		.account = sqlite3_column_int64(statement, 2),
 		.ephemeral = sqlite3_column_int(statement, 6),
@@ -149,9 +93,6 @@ void sandbox_rows_read(sqlite3_stmt *statement, struct sandbox_row *row)
 		.expires_ns = sqlite3_column_int64(statement, 15),
 		.ssh_port = sqlite3_column_int(statement, 16),
 	};
-
-	autobuffer struct buffer seed = { 0 };
-
 	if (unseal_bytes(db_text(statement, 17), &seed) && seed.len == sizeof(row->ssh_seed))
 		memcpy(row->ssh_seed, seed.data, seed.len);
 	else
@@ -159,24 +100,86 @@ void sandbox_rows_read(sqlite3_stmt *statement, struct sandbox_row *row)
 			     sizeof(row->ssh_seed)); /* never one that can be guessed */
 	db_copy_text(row->id, statement, 1);
 	db_copy_text(row->name, statement, 3);
-	spec_parse(&row->spec, db_text(statement, 4));
-	spec_parse_secrets(&row->spec, db_text(statement, 18));
+	spec_parse(&row->spec, db_text(statement, 4), db_text(statement, 18));
 	db_copy_text(row->machine_id, statement, 5);
 	db_copy_text(row->parent_id, statement, 7);
 	db_copy_text(row->snapshot_id, statement, 8);
 	db_copy_text(row->request_key, statement, 9);
 	db_copy_text(row->request_hash, statement, 10);
 	db_copy_text(row->state_reason, statement, 14);
-	for (size_t i = 0; i < ARRAY_SIZE(state_names); i++)
-		if (text_equal(state_names[i], db_text(statement, 13)))
+	for (unsigned i = 0; i < SANDBOX_STATES; i++)
+		if (text_equal(sandbox_state_name(i), db_text(statement, 13)))
 			row->state = i;
 }
 
-int sandbox_rows_next(sqlite3_stmt *statement, struct sandbox_row *row, struct error *err)
+int sandbox_rows_get_any(struct store *store, const char *id, struct sandbox_row *row,
+			 struct error *err)
 {
-	int found = db_step(statement, err);
+	return db_first(db_query(store, err, SELECT "WHERE id = ?", "t", id), read_row, row, err);
+}
 
-	if (found > 0)
-		sandbox_rows_read(statement, row);
-	return found;
+int sandbox_rows_get(struct store *store, const char *id, struct sandbox_row *row,
+		     struct error *err)
+{
+	return db_first(
+		db_query(store, err, SELECT "WHERE id = ? AND state != 'deleting'", "t", id),
+		read_row, row, err);
+}
+
+int sandbox_rows_find(struct store *store, int64_t account, const char *id_or_name,
+		      struct sandbox_row *row, struct error *err)
+{
+	const char *sql =
+		is_machine_id(id_or_name) ? SELECT VISIBLE "id = ?2" : SELECT VISIBLE "name = ?2";
+
+	return db_first(db_query(store, err, sql, "it", account, id_or_name), read_row, row, err);
+}
+
+static json_t *item(sqlite3_stmt *statement, struct page *page)
+{
+	autorow struct sandbox_row row = { 0 };
+
+	read_row(statement, &row);
+	return page->to_json(page->context, &row);
+}
+
+int sandbox_rows_list(struct store *store, int64_t account, const char *labels, struct reach reach,
+		      struct page *page, struct error *err)
+{
+	static const char sql[] = SELECT VISIBLE
+		"serial > ?2 AND NOT EXISTS (SELECT 1 FROM json_each(?3) w WHERE NOT EXISTS ("
+		" SELECT 1 FROM json_each(spec, '$.labels') l WHERE l.key = w.value ->> 0"
+		" AND l.value = coalesce(w.value ->> 1, l.value))) "
+		"AND " SQL_IS_IN_REACH("id") " ORDER BY serial";
+
+	return db_list(db_query(store, err, sql, "iitttt", account, page->cursor, labels,
+				reach.sandboxes, reach.environments, reach.tool_key),
+		       item, page, err);
+}
+
+json_t *sandbox_rows_ids(struct store *store, int64_t account, struct error *err)
+{
+	return db_texts(db_query(store, err,
+				 "SELECT id FROM sandboxes WHERE ? IN (0, account) ORDER BY serial",
+				 "i", account),
+			err);
+}
+
+json_t *sandbox_rows_of_request(struct store *store, int64_t account, const char *key,
+				struct error *err)
+{
+	static const char sql[] =
+		"SELECT id FROM sandboxes " VISIBLE "request_key = ?2 ORDER BY serial";
+
+	return db_texts(db_query(store, err, sql, "it", account, key), err);
+}
+
+json_t *sandbox_rows_with_environment(struct store *store, int64_t account, const char *id,
+				      struct error *err)
+{
+	static const char sql[] =
+		"SELECT id, name, state_reason AS stateReason FROM sandboxes " VISIBLE
+			SQL_ENVIRONMENT_ID " = ?2";
+
+	return db_records(db_query(store, err, sql, "it", account, id), err);
 }

@@ -1,38 +1,44 @@
-/* What is stored of each snapshot. A row is added only once its folder is complete. */
 #pragma once
 
-#include "api/store/sandbox_rows.h"
+#include "api/model/objects/caller.h"
+#include "api/store/store.h"
 
-struct snapshot_row {
-	char id[MACHINE_ID_SIZE];
-	int64_t account;
-	char name[SANDBOX_NAME_MAX + 1]; /* empty for an automatic one */
-	char sandbox_id[MACHINE_ID_SIZE];
-	struct sandbox_spec spec;
-	bool has_memory;
-	uint64_t created_ns;
-};
-
-void snapshot_row_free(struct snapshot_row *row);
-
-#define autosnapshot __attribute__((cleanup(snapshot_row_free)))
-
-/* A name that is taken is EEXIST. */
-int snapshot_rows_insert(sqlite3 *db, const struct snapshot_row *row, struct error *err);
-int snapshot_rows_set_spec(sqlite3 *db, const char *id, const struct sandbox_spec *spec,
-			   struct error *err);
-int snapshot_rows_delete(sqlite3 *db, const char *id, struct error *err);
-/* As db_step. */
-int snapshot_rows_find(sqlite3 *db, int64_t account, const char *id_or_name,
-		       struct snapshot_row *row, struct error *err);
-/* Whichever account it belongs to. Likewise. */
-int snapshot_rows_get(sqlite3 *db, const char *id, struct snapshot_row *row, struct error *err);
+int snapshot_rows_insert(struct store *store, const struct snapshot_row *row, struct error *err);
+/* Stores its spec, and whether it has memory. */
+int snapshot_rows_update(struct store *store, const struct snapshot_row *row, struct error *err);
+int snapshot_rows_delete(struct store *store, const char *id, struct error *err);
 /* Has the janitor delete all that the account has now. */
-int snapshot_rows_discard_all(sqlite3 *db, int64_t account, struct error *err);
-/* One of a sandbox's automatic snapshots that is not among its newest few. As db_step. */
-int snapshot_rows_find_surplus(sqlite3 *db, const char *sandbox_id, uint64_t kept,
-			       struct snapshot_row *row, struct error *err);
-/* Its first column is the cursor. sandbox_id may be NULL. */
-sqlite3_stmt *snapshot_rows_after(sqlite3 *db, int64_t account, int64_t cursor,
-				  const char *sandbox_id, struct reach reach, struct error *err);
-void snapshot_rows_read(sqlite3_stmt *statement, struct snapshot_row *row);
+int snapshot_rows_discard_all(struct store *store, int64_t account, struct error *err);
+
+int snapshot_rows_find(struct store *store, int64_t account, const char *id_or_name,
+		       struct snapshot_row *row, struct error *err);
+/* Whichever account it belongs to. */
+int snapshot_rows_get(struct store *store, const char *id, struct snapshot_row *row,
+		      struct error *err);
+/* sandbox_id may be NULL. */
+int snapshot_rows_list(struct store *store, int64_t account, const char *sandbox_id,
+		       struct reach reach, struct page *page, struct error *err);
+/* The ids of a sandbox's automatic ones that are not among its newest few. */
+json_t *snapshot_rows_surplus(struct store *store, const char *sandbox_id, uint64_t kept,
+			      struct error *err);
+json_t *snapshot_rows_with_memory(struct store *store, struct error *err);
+/* Records with the id and name of those that have an environment. */
+json_t *snapshot_rows_with_environment(struct store *store, int64_t account, const char *id,
+				       struct error *err);
+/* Whether a snapshot or a share has the folder. */
+int64_t snapshot_rows_have_folder(struct store *store, const char *id, struct error *err);
+
+/*
+ * A share is a scrubbed copy of a named snapshot's disk, in a folder among the snapshots, that
+ * anybody with its code can start from. It takes the place of the snapshot's last one. This gives
+ * 0 if the snapshot or its account has gone.
+ */
+int share_rows_put(struct store *store, const char *id, const char *snapshot_id,
+		   const uint8_t hash[SECRET_HASH_SIZE], const struct sandbox_spec *spec,
+		   struct error *err);
+/* Sets the row's spec, and its snapshot_id to the share's id. */
+int share_rows_by_code(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+		       struct sandbox_row *row, struct error *err);
+int share_rows_of_snapshot(struct store *store, const char *snapshot_id, char id[MACHINE_ID_SIZE],
+			   struct error *err);
+int share_rows_delete(struct store *store, const char *id, struct error *err);

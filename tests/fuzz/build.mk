@@ -11,7 +11,7 @@ FUZZ_MONITOR := $(FUZZ_SHARED) $(wildcard tests/fuzz/monitor/*.c tests/unit/rig/
 	$(DEVICE_SOURCES) $(FIRMWARE_SOURCES) $(filter-out vmm/front/% vmm/jail/% %/policy.c \
 	vmm/describe.c vmm/main.c vmm/control/monitor.c vmm/config/options.c,$(VMM_SOURCES))
 FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
-	$(filter-out api/main.c,$(API_SOURCES)) \
+	$(filter-out api/sbxd/main.c,$(API_SOURCES)) \
 	$(patsubst %,api/programs/inspect/%.c,dns/dns_records mail/spf mail/tag_lists \
 	token/keys token/token)
 

@@ -1,6 +1,6 @@
 # The whole daemon on a fake host, with no lab and no root.
 SOURCES += tests/rules/main.c
-RULES_PROGRAM := tests/rules/main.c $(filter-out api/main.c,$(API_SOURCES)) $(LIB_SOURCES)
+RULES_PROGRAM := tests/rules/main.c $(filter-out api/sbxd/main.c,$(API_SOURCES)) $(LIB_SOURCES)
 RULES_LIBS = $(LLHTTP_OBJECTS) $(API_LIBS) $(LLHTTP_LIBS)
 -include $(RULES_PROGRAM:%.c=build/tsan/%.d)
 

@@ -7,9 +7,10 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "api/auth/owner_key.h"
-#include "api/options.h"
 #include "api/programs/helper/local_ca.h"
+#include "api/sbxd/daemon.h"
+#include "api/sbxd/node_keys.h"
+#include "api/sbxd/options.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"
@@ -28,7 +29,7 @@ static int apply_options(const struct options *options, struct daemon_setup *set
 	if (__lsan_disable)
 		__lsan_disable();
 
-	int result = options_apply(options, options->home, setup, err);
+	int result = options_apply(options, options->home, &setup->settings, err);
 
 	if (__lsan_enable)
 		__lsan_enable();
@@ -60,19 +61,21 @@ static int run(const struct options *options, struct daemon_setup *setup, struct
 		return error_set(err, 0, "this is for the tests in tests/rules, which start it");
 	if (apply_options(options, setup, err) < 0 ||
 	    (home_fd = home_open(options->home, err)) < 0 || home_lock(home_fd, err) < 0 ||
-	    (setup->image_tool_fd = open_tool("../bin/sbx-image", err)) < 0 ||
-	    (setup->courier_fd = open_tool("../bin/sbx-courier", err)) < 0 ||
-	    (setup->inspector_fd = open_tool("../bin/sbx-inspect", err)) < 0 ||
-	    (setup->api_https.address.family &&
-	     (setup->api_https_fd = endpoint_listen(&setup->api_https, err)) < 0) ||
+	    (setup->host.image_program_fd = open_tool("../bin/sbx-image", err)) < 0 ||
+	    (setup->host.courier_fd = open_tool("../bin/sbx-courier", err)) < 0 ||
+	    (setup->host.inspector_fd = open_tool("../bin/sbx-inspect", err)) < 0 ||
+	    (setup->settings.api_https.address.family &&
+	     (setup->api_https_fd = endpoint_listen(&setup->settings.api_https, err)) < 0) ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||
-	    seal_provide_key(setup->seal_key, err) < 0 ||
-	    (setup->has_local_ca &&
-	     local_ca_provide(setup->domain, home_fd, &setup->tls_files, err) < 0))
+	    seal_key_provide(setup->seal_key, err) < 0)
 		return -1;
-	setup->kit = fake_kit();
-	setup->walls = WALLS_ALL & ~setup->waived_walls;
-	setup->clock_ahead_ns = atoll(getenv("SANDBOXER_CLOCK_AHEAD") ?: "0") * NS_PER_S;
+	setup->tls_files = (struct tls_files){ setup->settings.tls_cert, setup->settings.tls_key };
+	if (!setup->settings.tls_cert &&
+	    local_ca_provide(setup->settings.domain, home_fd, &setup->tls_files, err) < 0)
+		return -1;
+	setup->host.kit = fake_kit();
+	setup->host.walls = WALLS_ALL & ~setup->settings.waive;
+	setup->host.clock_ahead_ns = atoll(getenv("SANDBOXER_CLOCK_AHEAD") ?: "0") * NS_PER_S;
 	return daemon_run(setup, helper_fd, net_fd, err);
 }
 

@@ -48,7 +48,7 @@ def test_too_many_requests_are_told_when_to_come_back(daemon):
 
 def test_health_is_public_and_metrics_are_the_operators(daemon, sandbox):
     assert daemon.call("GET", "/v1/health", key="") == {"status": "ok"}
-    assert "--security-contact" in daemon.error(404, "GET", "/.well-known/security.txt", key="")
+    assert "security-contact" in daemon.error(404, "GET", "/.well-known/security.txt", key="")
     lines = daemon.new_key(scopes=["metrics"]).output("metrics").splitlines()
     assert all(re.fullmatch(r'# (HELP|TYPE) \w+ .+|\w+({\w+="\w+"})? \d+', line) for line in lines)
     assert {'sandboxer_sandboxes{state="running"} 1', "sandboxer_vcpus 1"} <= set(lines)

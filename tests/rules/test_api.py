@@ -3,20 +3,6 @@
 import re
 
 from harness.common import MIB
-from harness.daemon import OPENAPI
-from harness.routes import ROUTES
-
-METHODS = ("get", "post", "put", "patch", "delete")
-DOCUMENTED = {
-    (method.upper(), re.sub(r"{\w+}", "{}", path))
-    for path, item in OPENAPI["paths"].items()
-    for method in item
-    if method in METHODS
-}
-
-
-def test_the_openapi_file_lists_exactly_the_routes():
-    assert {(route.method, route.pattern) for route in ROUTES} == DOCUMENTED
 
 
 def test_the_owners_key_is_private_and_needed(daemon):

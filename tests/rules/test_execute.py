@@ -172,14 +172,14 @@ def test_the_operator_can_widen_what_tools_and_code_may_do(daemon, calls):
     daemon.restart(*FLAGS, "environments")
     unreached, made, unhosted = calls(*attempts)
     assert unreached["error"]["code"] == "not_found" and made["value"]["expiresAt"]
-    assert "mcp-allow public-ports" in unhosted["error"]["message"]
+    assert "mcp-allow = public-ports" in unhosted["error"]["message"]
     assert call_tool(daemon, "run_command", sandbox="made", command="echo $A")["stdout"] == "b\n"
     daemon.restart(*FLAGS, "other-sandboxes,public-ports")
     for each in (other, "made"):
         daemon.post(each, "resume")
     ran, unmade, hosted = calls(*attempts)
     assert ran["value"]["stdout"] == "hi\n" and hosted["value"]["public"]
-    assert "mcp-allow environments" in unmade["error"]["message"]
+    assert "mcp-allow = environments" in unmade["error"]["message"]
 
 
 def test_the_codes_escape_sequences_do_not_reach_the_terminal(daemon, with_image):

@@ -87,9 +87,3 @@ def test_long_lists_huge_numbers_and_escapes_are_cut_down(impostor):
     error = impostor(refusal).error(502, "GET", "/metrics")
     assert error["message"].startswith(r"\x1b[2J") and len(error["message"]) < 1000
     assert "errno" not in error
-
-
-def test_an_agent_that_is_too_old_gives_a_remedy(impostor):
-    box = impostor(encode(Type.ERROR, reason=1, message="this agent does not know that request"))
-    error = box.error(409, "POST", "/exec", {"argv": ["sh"], "terminal": {}})
-    assert "create a new sandbox" in error["message"]

@@ -26,7 +26,7 @@ def test_a_damaged_or_oversized_archive_leaves_nothing(daemon):
     assert connection.getresponse().status == 413
     connection.close()
     assert "built in" in daemon.error(409, "PUT", "/v1/images/base", archive)
-    assert "name" in daemon.error(400, "PUT", "/v1/images/..%2Fx", archive)
+    assert '"image"' in daemon.error(400, "PUT", "/v1/images/..%2Fx", archive)
     assert not daemon.call("GET", "/v1/images")["images"]
     assert not os.listdir(daemon.home / "data/pool/images")
 

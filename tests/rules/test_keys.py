@@ -44,10 +44,7 @@ def ask(daemon, route, name, **options):
 
 
 def test_the_table_gives_every_route_a_scope_or_makes_it_public():
-    assert len(ROUTES) == sum(
-        len(item.keys() - {"parameters"}) for item in OPENAPI["paths"].values()
-    )
-    assert {route.pattern for route in ROUTES if "PUBLIC" in route.flags} == PUBLIC
+    assert {route.pattern for route in ROUTES if "public" in route.traits} == PUBLIC
     assert all(route.scopes and route.scopes <= SCOPES for route in GUARDED)
 
 
@@ -93,7 +90,7 @@ def test_every_route_refuses_every_wrong_key(daemon, owned):
     for collection in ("sandboxes", "snapshots", "environments", "webhooks"):
         assert not foreign.call("GET", f"/v1/{collection}")[collection]
 
-    closed = [route for route in ROUTES if "FROM_INSIDE" not in route.flags]
+    closed = [route for route in ROUTES if "fromInside" not in route.traits]
     requests = [(route.method, route.pattern.format("self", "1")) for route in closed]
     assert box.statuses(requests) == [403] * len(closed)
     assert daemon.get(box.id)["state"] == "running"

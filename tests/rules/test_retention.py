@@ -51,7 +51,7 @@ def test_a_stop_in_a_script_says_that_it_deleted(daemon):
     key = daemon.new_key(sandboxes=[limited])
     for user, box, flags in ((daemon, plain, []), (daemon, agreed, ["--yes"]), (key, limited, [])):
         result = user.sbx("stop", *flags, box)
-        assert f"{box} was deleted" in result.stderr.decode() and not result.stdout
+        assert "it was deleted" in result.stderr.decode() and not result.stdout
 
 
 def test_with_zero_retention_a_paused_sandbox_outlives_the_daemon(daemon):

@@ -16,12 +16,12 @@ def test_concurrent_first_runs_of_a_shape_share_one_boot(daemon):
     results = list(runs)
     assert all(result.stdout == b"2\n" for result in results)
     assert any(b"template" in result.stderr for result in results)
-    assert (daemon.home / "daemon.log").read_text().count("2x256 made") == 1
+    assert (daemon.home / "daemon.log").read_text().count("2-256-4096 made") == 1
 
 
 def test_a_damaged_template_is_made_anew(daemon):
     daemon.sbx("run", "true")
-    (state,) = daemon.home.glob("data/pool/templates/*-1x512/state")
+    (state,) = daemon.home.glob("data/pool/templates/*-1-512-*/state")
     state.write_bytes(state.read_bytes()[:-1])
     assert b"template" in daemon.sbx("run", "true").stderr
 

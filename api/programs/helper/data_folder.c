@@ -17,10 +17,10 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
-#define NEW_POOL_FILE "pool.xfs.new"
+#define NEW_STORAGE_FILE "pool.xfs.new"
 #define FOLDER_DEPTH_MAX 8
-#define POOL_SIZE_MIN GIB
-#define POOL_SIZE_MAX (8192 * GIB)
+#define STORAGE_SIZE_MIN GIB
+#define STORAGE_SIZE_MAX (8192 * GIB)
 
 static int make_root_folder(const char *path, mode_t mode, struct error *err)
 {
@@ -86,63 +86,69 @@ static int run_program(char *const argv[], struct error *err)
 	return status ? error_set(err, 0, "%s failed", argv[0]) : 0;
 }
 
-static bool pool_reflinks(void)
+static bool storage_reflinks(void)
 {
-	autoclose int from = open(PATH_POOL, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	autoclose int to = open(PATH_POOL, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	autoclose int from = open(PATH_STORAGE, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	autoclose int to = open(PATH_STORAGE, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
 	return write(from, "", 1) == 1 && ioctl(to, FICLONE, from) == 0;
 }
 
-static bool pool_is_mounted(void)
+static bool storage_is_mounted(void)
 {
-	struct stat data, pool;
+	struct stat data, storage;
 
-	return stat(".", &data) == 0 && stat(PATH_POOL, &pool) == 0 && data.st_dev != pool.st_dev;
+	return stat(".", &data) == 0 && stat(PATH_STORAGE, &storage) == 0 &&
+	       data.st_dev != storage.st_dev;
 }
 
-static int mount_pool(struct error *err)
+static int mount_storage(struct error *err)
 {
-	char *argv[] = { "mount",	 "-t",	    "xfs", "-o", "loop,nosuid,nodev,noexec,discard",
-			 PATH_POOL_FILE, PATH_POOL, NULL };
+	char *argv[] = {
+		"mount",	   "-t",	 "xfs", "-o", "loop,nosuid,nodev,noexec,discard",
+		PATH_STORAGE_FILE, PATH_STORAGE, NULL
+	};
 
-	return pool_is_mounted() ? 0 : run_program(argv, err);
+	return storage_is_mounted() ? 0 : run_program(argv, err);
 }
 
-/* Sparse, and smaller than the free space, so that the pool fills up before the disk under it. */
-static int create_pool_file(struct error *err)
+/* Sparse, and smaller than the free space, so that the storage fills up before the disk under it.
+ */
+static int create_storage_file(struct error *err)
 {
-	char *argv[] = { "mkfs.xfs", "-q", "-m", "reflink=1", NEW_POOL_FILE, NULL };
+	char *argv[] = { "mkfs.xfs", "-q", "-m", "reflink=1", NEW_STORAGE_FILE, NULL };
 	autoclose int fd =
-		open(NEW_POOL_FILE, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+		open(NEW_STORAGE_FILE, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	struct statvfs disk;
 
 	if (fd < 0 || fstatvfs(fd, &disk) < 0)
-		return error_set(err, errno, "create %s", PATH_POOL_FILE);
+		return error_set(err, errno, "create %s", PATH_STORAGE_FILE);
 
 	uint64_t size = ALIGN_DOWN((uint64_t)disk.f_bavail * disk.f_frsize / 10 * 9, MIB);
 
-	if (size < POOL_SIZE_MIN)
+	if (size < STORAGE_SIZE_MIN)
 		return error_set(err, 0, "less than 1 GiB is free");
-	if (ftruncate(fd, MIN(size, POOL_SIZE_MAX)) < 0)
-		return error_set(err, errno, "size %s", PATH_POOL_FILE);
+	if (ftruncate(fd, MIN(size, STORAGE_SIZE_MAX)) < 0)
+		return error_set(err, errno, "size %s", PATH_STORAGE_FILE);
 	if (run_program(argv, err) < 0)
 		return -1;
-	return rename(NEW_POOL_FILE, PATH_POOL_FILE) < 0 ? error_set(err, errno, "name the pool")
-							 : 0;
+	return rename(NEW_STORAGE_FILE, PATH_STORAGE_FILE) < 0
+		       ? error_set(err, errno, "name the storage")
+		       : 0;
 }
 
-static int provide_pool(struct error *err)
+static int provide_storage(struct error *err)
 {
-	if (data_folder_has_pool_file())
-		return mount_pool(err) < 0 ? error_prefix(err, "mount %s", PATH_POOL_FILE) : 0;
-	/* A pool that is in use stays where it is. */
-	if (access(PATH_SANDBOXES, F_OK) == 0 || pool_reflinks())
+	if (data_folder_has_storage_file())
+		return mount_storage(err) < 0 ? error_prefix(err, "mount %s", PATH_STORAGE_FILE)
+					      : 0;
+	/* Storage that is in use stays where it is. */
+	if (access(PATH_SANDBOXES, F_OK) == 0 || storage_reflinks())
 		return 0;
-	if (create_pool_file(err) < 0 || mount_pool(err) < 0) {
-		log_line("no XFS pool, so disks will be copied, which is slow: %s", err->text);
-		unlink(NEW_POOL_FILE);
-		unlink(PATH_POOL_FILE);
+	if (create_storage_file(err) < 0 || mount_storage(err) < 0) {
+		log_line("no XFS storage, so disks will be copied, which is slow: %s", err->text);
+		unlink(NEW_STORAGE_FILE);
+		unlink(PATH_STORAGE_FILE);
 	}
 	return 0;
 }
@@ -150,8 +156,8 @@ static int provide_pool(struct error *err)
 int data_folder_enter(const char *path, const struct unix_user *user, bool *reflinks,
 		      struct error *err)
 {
-	static const char *const in_pool[] = { PATH_SANDBOXES, PATH_SNAPSHOTS, PATH_TEMPLATES,
-					       PATH_IMAGES,    PATH_KERNELS,   PATH_KIT };
+	static const char *const in_storage[] = { PATH_SANDBOXES, PATH_SNAPSHOTS, PATH_TEMPLATES,
+						  PATH_IMAGES,	  PATH_KERNELS,	  PATH_KIT };
 	struct stat st;
 
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || chdir(path) < 0 || stat(".", &st) < 0)
@@ -163,19 +169,19 @@ int data_folder_enter(const char *path, const struct unix_user *user, bool *refl
 	    make_root_folder(PATH_MONITORS, 0755, err) < 0 ||
 	    make_daemon_folder(PATH_DB_FOLDER, user, err) < 0 ||
 	    make_daemon_folder(PATH_SOCKETS, user, err) < 0 ||
-	    make_root_folder(PATH_POOL, 0711, err) < 0 || provide_pool(err) < 0 ||
-	    make_root_folder(PATH_POOL, 0711, err) < 0)
+	    make_root_folder(PATH_STORAGE, 0711, err) < 0 || provide_storage(err) < 0 ||
+	    make_root_folder(PATH_STORAGE, 0711, err) < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(in_pool); i++)
-		if (make_daemon_folder(in_pool[i], user, err) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(in_storage); i++)
+		if (make_daemon_folder(in_storage[i], user, err) < 0)
 			return -1;
-	*reflinks = pool_reflinks();
+	*reflinks = storage_reflinks();
 	return 0;
 }
 
-bool data_folder_has_pool_file(void)
+bool data_folder_has_storage_file(void)
 {
-	return access(PATH_POOL_FILE, F_OK) == 0;
+	return access(PATH_STORAGE_FILE, F_OK) == 0;
 }
 
 /* The sync has XFS free the blocks of files that were removed. */
@@ -183,13 +189,13 @@ static void trim_and_exit(int report_fd)
 {
 	close_all_but(&report_fd, 1);
 
-	int pool = open(PATH_POOL, O_RDONLY | O_CLOEXEC);
-	int code = syncfs(pool) < 0 || ioctl(pool, FITRIM,
-					     &(struct fstrim_range){ .len = UINT64_MAX }) < 0
+	int storage = open(PATH_STORAGE, O_RDONLY | O_CLOEXEC);
+	int code = syncfs(storage) < 0 || ioctl(storage, FITRIM,
+						&(struct fstrim_range){ .len = UINT64_MAX }) < 0
 			   ? errno
 			   : 0;
 
-	close(pool); /* so that it can be unmounted */
+	close(storage); /* so that it can be unmounted */
 	write_full(report_fd, &code, sizeof(code));
 	_exit(0);
 }
@@ -217,6 +223,6 @@ int data_folder_trim(void)
 /* By number, because <sys/mount.h> and <linux/fs.h> cannot both be included. */
 void data_folder_leave(void)
 {
-	if (data_folder_has_pool_file())
-		syscall(SYS_umount2, PATH_POOL, 0);
+	if (data_folder_has_storage_file())
+		syscall(SYS_umount2, PATH_STORAGE, 0);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "api/proxy/certificate.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 
@@ -21,7 +20,7 @@ static int append_file(struct buffer *pem, const char *path, struct error *err)
 	return 0;
 }
 
-static int read_both(const struct tls_files *files, struct buffer *pem, struct error *err)
+int tls_files_append(const struct tls_files *files, struct buffer *pem, struct error *err)
 {
 	if (append_file(pem, files->certificate, err) < 0)
 		return -1;
@@ -33,7 +32,7 @@ int tls_files_read(const struct tls_files *files, struct error *err)
 {
 	autobuffer struct buffer pem = { 0 };
 
-	if (read_both(files, &pem, err) < 0)
+	if (tls_files_append(files, &pem, err) < 0)
 		return -1;
 
 	autoclose int fd = memfd_create("tls", MFD_CLOEXEC);
@@ -41,13 +40,4 @@ int tls_files_read(const struct tls_files *files, struct error *err)
 	if (fd < 0 || pwrite_full(fd, pem.data, pem.len, 0) < 0)
 		return error_set(err, errno, "copy the certificate");
 	return take_fd(&fd);
-}
-
-int tls_files_check(const struct tls_files *files, struct error *err)
-{
-	autobuffer struct buffer pem = { 0 };
-	SSL_CTX *context = read_both(files, &pem, err) < 0 ? NULL : certificate_load(&pem, err);
-
-	SSL_CTX_free(context);
-	return context ? 0 : -1;
 }

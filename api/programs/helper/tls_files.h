@@ -1,6 +1,7 @@
 /* The proxy's certificate and key, which only root may be able to read. */
 #pragma once
 
+#include "lib/base/buffer.h"
 #include "lib/base/error.h"
 
 struct tls_files {
@@ -9,5 +10,4 @@ struct tls_files {
 
 /* Gives a file in memory with both, as they are now. */
 int tls_files_read(const struct tls_files *files, struct error *err);
-/* Whether they can be read, and are a pair. */
-int tls_files_check(const struct tls_files *files, struct error *err);
+int tls_files_append(const struct tls_files *files, struct buffer *pem, struct error *err);

@@ -1,7 +1,7 @@
 /* An agent that answers anything. The first step's action chooses what the daemon has asked it. */
 #include <sys/socket.h>
 
-#include "api/sandbox/agent_call.h"
+#include "api/node/guest/agent_call.h"
 #include "lib/base/alloc.h"
 #include "tests/fuzz/daemon/bench.h"
 

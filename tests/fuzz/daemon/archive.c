@@ -1,7 +1,7 @@
 /* A guest's tar archive. What the filter lets through must pass it again, unchanged. */
 #include <stdio.h>
 
-#include "api/routes/archive_filter.h"
+#include "api/core/guest/archive_filter.h"
 #include "tests/fuzz/fuzz.h"
 
 #define CHECKSUM_AT 148

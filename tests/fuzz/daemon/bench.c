@@ -7,10 +7,15 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "api/auth/caller.h"
-#include "api/daemon.h"
+#include "api/base/loop.h"
+#include "api/core/callers.h"
+#include "api/core/upkeep/start.h"
+#include "api/gateway/dns_relay.h"
 #include "api/model/paths.h"
-#include "api/net/dns_relay.h"
+#include "api/node/programs/net_client.h"
+#include "api/sbxd/daemon.h"
+#include "api/sbxd/settings.h"
+#include "api/store/db.h"
 #include "api/store/sandbox_rows.h"
 #include "lib/base/unixsock.h"
 
@@ -19,11 +24,14 @@
 
 typeof(dns_relay_start) __wrap_dns_relay_start;
 typeof(event_base_dispatch) __wrap_event_base_dispatch;
-typeof(db_close) __wrap_db_close;
+typeof(core_finish) __wrap_core_finish;
+typeof(store_close) __wrap_store_close;
+typeof(store_await_sync) __wrap_store_await_sync;
+typeof(net_call) __wrap_net_call;
 typeof(job_start) __wrap_job_start;
 typeof(unix_connect) __wrap_unix_connect;
 
-static struct daemon *daemon_state;
+static struct core *core;
 static struct daemon_setup setup;
 static struct bench current;
 static sqlite3 *pristine_db;
@@ -32,11 +40,10 @@ static struct job *jobs[JOBS_MAX];
 static unsigned job_count;
 static int our_folder, daemon_folder;
 
-/* These three have daemon_run return with the daemon ready, and tell us where it is. */
-int __wrap_dns_relay_start(struct daemon *daemon, struct error *err)
+/* These four have daemon_run return with the daemon ready, and tell us where it is. */
+void __wrap_dns_relay_start(struct core *started, const struct fd_list *sockets)
 {
-	daemon_state = daemon;
-	return 0;
+	core = started;
 }
 
 int __wrap_event_base_dispatch(struct event_base *base)
@@ -44,14 +51,29 @@ int __wrap_event_base_dispatch(struct event_base *base)
 	return 0;
 }
 
-void __wrap_db_close(sqlite3 *db)
+void __wrap_core_finish(struct core *finished)
 {
 }
 
-void __wrap_job_start(struct jobs *owner, struct job *job)
+void __wrap_store_close(struct store *store)
+{
+}
+
+void __wrap_store_await_sync(struct store *store, struct waiter *waiter)
+{
+	waiter->on_done(waiter, NULL);
+}
+
+/* Jobs never run, so this is only asked to describe the network. */
+int __wrap_net_call(struct net_client *client, struct net_request *request, const char *id, struct net_reply *reply, struct fd_list *fds, struct error *err)
+{
+	*reply = (struct net_reply){ 0 };
+	return cidr_parse("10.207.0.0/19", &reply->facts.subnet, err);
+}
+
+void __wrap_job_start(struct job *job)
 {
 	require(job_count < JOBS_MAX);
-	job->jobs = owner;
 	jobs[job_count++] = job;
 }
 
@@ -75,8 +97,8 @@ static void copy_db(sqlite3 *to, sqlite3 *from)
 
 	require(backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE);
 	sqlite3_backup_finish(backup);
-	pristine_changes = sqlite3_total_changes64(daemon_state->db);
-	callers_forget();
+	pristine_changes = sqlite3_total_changes64(core->store->db);
+	core->store->access_changes++;
 }
 
 static void add_sandbox(void)
@@ -88,9 +110,9 @@ static void add_sandbox(void)
 				   .state = SANDBOX_RUNNING };
 
 	spec_init(&row.spec);
-	require(caller_from_key(daemon_state, BENCH_KEY, &caller, &err) == 1);
+	require(caller_from_key(core, BENCH_KEY, &caller, &err) == 1);
 	row.account = caller.account.serial;
-	require(sandbox_rows_insert(daemon_state->db, &row, 1, &err) == 0);
+	require(sandbox_rows_insert(core->store, &row, 1, &err) == 0 && sandbox_rows_set_state(core->store, &row, 0, &err) == 0);
 	sandbox_row_free(&row);
 }
 
@@ -111,9 +133,9 @@ void bench_set_up(void)
 	setup = (struct daemon_setup){ .listen_fd = fuzz_listener(),
 				       .api_https_fd = -1,
 				       .proxy_fd = fuzz_listener(),
-				       .domain = DEFAULT_DOMAIN,
-				       .kit = { .id = "kit", .kernel_version = "1" },
-				       .memory_limit_mib = 4096 };
+				       .host.kit = { .id = "kit", .kernel_version = "1" } };
+	settings_apply_defaults(&setup.settings, false);
+	setup.settings.ssh.port = 0;
 	SHA256((const uint8_t *)BENCH_KEY, strlen(BENCH_KEY), setup.owner_key_hash);
 	require(daemon_run(&setup, -1, -1, &err) == 0);
 	signal(SIGINT, SIG_DFL);
@@ -121,7 +143,7 @@ void bench_set_up(void)
 
 	add_sandbox();
 	require(sqlite3_open(":memory:", &pristine_db) == SQLITE_OK);
-	copy_db(pristine_db, daemon_state->db);
+	copy_db(pristine_db, core->store->db);
 	for (size_t i = 0; i < ARRAY_SIZE(db_files); i++)
 		unlink(db_files[i]);
 	require(rmdir(PATH_DB_FOLDER) == 0 && rmdir(folder) == 0 && fchdir(our_folder) == 0);
@@ -161,7 +183,7 @@ void bench_settle(struct bench *bench)
 
 	for (unsigned turns = 0; busy; turns++) {
 		require(turns < TURNS_MAX);
-		event_base_loop(daemon_state->base, EVLOOP_NONBLOCK);
+		event_base_loop(loop_base(), EVLOOP_NONBLOCK);
 		busy = http_client_read(&bench->client) ||
 		       read(bench->agent_fd, requests, sizeof(requests)) > 0 || fail_a_job();
 	}
@@ -187,9 +209,9 @@ void bench_end(struct bench *bench)
 	bench_settle(bench);
 	close_fd(&bench->agent_fd);
 	bench_settle(bench);
-	require(TAILQ_EMPTY(&daemon_state->sandboxes));
-	daemon_state->stopping = false;
-	if (sqlite3_total_changes64(daemon_state->db) != pristine_changes)
-		copy_db(daemon_state->db, pristine_db);
+	require(TAILQ_EMPTY(&core->sandboxes));
+	core->stopping = false;
+	if (sqlite3_total_changes64(core->store->db) != pristine_changes)
+		copy_db(core->store->db, pristine_db);
 	require(fchdir(our_folder) == 0);
 }

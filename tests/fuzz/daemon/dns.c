@@ -1,6 +1,7 @@
 /* A guest's query, and then what a name server answers to it. */
 #include "api/model/addresses.h"
-#include "api/net/dns_answer.h"
+#include "api/model/dns/dns_answer.h"
+#include "lib/net/internal_ranges.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/http_client.h"
 

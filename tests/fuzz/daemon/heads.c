@@ -1,7 +1,9 @@
 /* Any head, as a visitor's and as a guest's. What the proxy writes for it must read one way only.
  */
-#include "api/proxy/heads.h"
-#include "api/proxy/access.h"
+#include "api/gateway/heads.h"
+#include "api/gateway/access.h"
+#include "api/http/headers.h"
+#include "api/model/objects/rows.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TOKEN "sbx_port_0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -50,7 +52,7 @@ static void run(struct input *input)
 }
 
 static const char *const seeds[] = {
-	"GET /a?b=1&" TOKEN_PARAMETER "=" TOKEN " HTTP/1.1\r\nHost: a\r\nOrigin: https://a\r\n"
+	"GET /a?b=1&" PORT_TOKEN_PARAMETER "=" TOKEN " HTTP/1.1\r\nHost: a\r\nOrigin: https://a\r\n"
 	"Cookie: a=1; " TOKEN_COOKIE "=" TOKEN "\r\n\r\n",
 	"GET / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade, B\r\nUpgrade: websocket\r\nB: c\r\n\r\n",
 	"PUT / HTTP/1.1\r\nHost: a\r\n" TOKEN_HEADER ": " TOKEN "\r\nContent-Length: 1\r\n\r\n",

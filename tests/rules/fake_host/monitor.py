@@ -117,7 +117,7 @@ class Monitor:
                     return
                 status, answer = 200, self.carry_out(request, body, fds) or {}
         except Refusal as refusal:
-            status, answer = 400, {"fault_message": str(refusal)}
+            status, answer = 400, {"fault_message": str(refusal), "errno": refusal.code}
         finally:
             for fd in fds.values():
                 os.close(fd)

@@ -1,15 +1,21 @@
-"""The API's routes, as the daemon's own table has them."""
+"""The API's routes, as its OpenAPI file has them."""
 
 import re
 from collections import namedtuple
 
+import yaml
 from clients.monitor import BUILD
 
-Route = namedtuple("Route", "method pattern scopes flags")
+Route = namedtuple("Route", "method pattern scopes traits")
+API = yaml.load((BUILD.parent / "api/openapi.yaml").read_text(), yaml.CSafeLoader)
 ROUTES = [
-    Route(method, pattern, {s.lower() for s in re.findall(r"SCOPE_(\w+)", scopes)}, flags)
-    for method, pattern, scopes, flags in re.findall(
-        r'{ "([A-Z]+)", "(/[^"]*)",\s+route_\w+,([^,]+),([^}]+)}',
-        (BUILD.parent / "api/routes/table.c").read_text().partition("page_routes")[0],
+    Route(
+        method.upper(),
+        re.sub(r"{\w+}", "{}", path),
+        set(operation.get("x-scopes", [])),
+        {*operation.get("x-traits", []), *["public"] * ("security" in operation)},
     )
+    for path, item in API["paths"].items()
+    for method, operation in item.items()
+    if method != "parameters"
 ]

@@ -102,7 +102,7 @@ def test_a_stop_that_cannot_sync_fails_or_keeps_the_memory(daemon):
     script = "echo 20 >/proc/sys/kernel/threads-max; echo -n written >/kept; echo; read never"
     start_and_await_output(box, script, openStdin=True)
     message = box.error(409, "POST", "/stop", {"keepMemory": False})["message"]
-    assert "could not be synced" in message and "sbx stop" in message
+    assert "could not be synced" in message and "keepMemory" in message
     assert box.call("GET", "")["state"] == "running"
 
     assert b"only its saved memory" in daemon.sbx("stop", box.id).stderr

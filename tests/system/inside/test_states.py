@@ -83,7 +83,7 @@ def test_a_new_shape_costs_one_boot_and_old_templates_are_evicted(folder):
         sizes = [file.stat().st_blocks for file in folder.glob("data/pool/templates/*/memory.0")]
         daemon.down()
         daemon.up("--template-limit", str(max(sizes) // 2048 + 8))
-        assert templates() == ["200-1x160"]
+        assert templates() == ["1-160-200"]
     finally:
         daemon.down()
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "api/secrets/telltales.h"
+#include "api/model/secrets/telltales.h"
 #include "guest-agent/scrub/package_files.h"
 #include "lib/base/alloc.h"
 #include "lib/base/fdio.h"

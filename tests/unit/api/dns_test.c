@@ -1,4 +1,4 @@
-#include "api/net/dns_answer.h"
+#include "api/model/dns/dns_answer.h"
 #include "lib/net/internal_ranges.h"
 #include "tests/unit/test.h"
 

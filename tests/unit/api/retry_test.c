@@ -1,4 +1,4 @@
-#include "api/webhook/retry.h"
+#include "api/model/webhooks/retry.h"
 #include "tests/unit/test.h"
 
 #define DAY_S UINT64_C(86400)
@@ -34,5 +34,6 @@ TEST(a_receiver_is_dead_only_if_nothing_arrived_through_all_retries)
 	ck_assert(AFTER(.earlier_attempts = 9, .failing_for_s = 2 * DAY_S).is_dead);
 	ck_assert(!AFTER(.earlier_attempts = 9, .failing_for_s = DAY_S).is_dead);
 	ck_assert(!AFTER(.earlier_attempts = 0, .failing_for_s = 30 * DAY_S).is_dead);
+	ck_assert(AFTER(.earlier_failures = 9, .failing_for_s = 9 * DAY_S).is_dead);
 	ck_assert_uint_eq(AFTER(.earlier_attempts = 9).delay_ms, 0);
 }

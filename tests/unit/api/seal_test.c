@@ -1,4 +1,4 @@
-#include "api/store/seal.h"
+#include "api/model/seal.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/model/report.h"
+#include "lib/base/fields.h"
 
 struct inspection {
 	json_t *input; /* the operation's, which the daemon has checked against its schema */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/model/report.h"
+#include "lib/base/fields.h"
 
 /* What the domain that was asked about is to the one that has the record. */
 enum dmarc_subject {

@@ -81,29 +81,6 @@ static json_t *ask_retention(const struct client *client)
 	return client_ask(client, "GET", "/v1/data-retention", NULL, &ignored);
 }
 
-static bool is_gone(const struct client *client, const char *id)
-{
-	struct error ignored;
-	autofree char *path = client_sandbox_path(id, "", &ignored);
-	struct call call = { "GET", .path = path };
-
-	if (path)
-		client_call(client, &call, &ignored);
-	json_decref(call.answer);
-	return call.status == 404;
-}
-
-static void report_if_stop_deleted(const struct client *client, const char *id)
-{
-	autojson json_t *retention = ask_retention(client);
-
-	if (retention ? json_is_true(json_object_get(retention, "zeroDataRetention"))
-		      : is_gone(client, id))
-		log_line("sandbox %s was deleted with its disk, since the account has zero data "
-			 "retention",
-			 id);
-}
-
 /* Like rm, it goes on after one that fails. */
 static int change_each(struct args *args, const char *route, json_t *body, struct error *err)
 {
@@ -118,8 +95,6 @@ static int change_each(struct args *args, const char *route, json_t *body, struc
 		    0) {
 			log_line("%s", err->text);
 			status = 1;
-		} else if (text_equal(route, "/stop")) {
-			report_if_stop_deleted(&client, *id);
 		}
 	}
 	if (args->json)

@@ -1,0 +1,92 @@
+/* What every call goes through before its input is read: the rate, the rights and the audit log. */
+#include <inttypes.h>
+
+#include "api/core/audit.h"
+#include "api/core/revocation.h"
+#include "api/model/objects/scopes.h"
+#include "api/model/rate_limit.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+
+static int require_rights(const struct caller *caller, const struct operation *operation,
+			  struct error *err)
+{
+	unsigned traits = operation->traits;
+
+	if (*caller->inside && !(traits & TRAIT_FROM_INSIDE))
+		return fault_set(err, FAULT_FORBIDDEN,
+				 "a sandbox's own token cannot do this; it takes an API key");
+	if (!operation->scopes && !(traits & TRAIT_ANY_KEY))
+		return fault_set(err, FAULT_FORBIDDEN, "nobody may do this");
+	for (unsigned scope = 1; scope <= operation->scopes; scope <<= 1)
+		if (operation->scopes & scope && !caller_has_scopes(caller, scope))
+			return fault_set(
+				err, FAULT_FORBIDDEN, "this needs a key with the scope \"%s\"%s",
+				scope_name(scope),
+				scope & SCOPES_OF_OPERATORS ? ", of an operator's account" : "");
+	if (traits & TRAIT_ALL_SANDBOXES && *caller->key.sandboxes)
+		return fault_set(err, FAULT_FORBIDDEN,
+				 "this needs a key that is not limited to some sandboxes");
+	if (traits & TRAIT_ALL_ENVIRONMENTS && *caller->key.environments)
+		return fault_set(err, FAULT_FORBIDDEN,
+				 "this needs a key that is not limited to some environments");
+	return 0;
+}
+
+bool call_would_be_admitted(const struct caller *caller, const struct operation *operation)
+{
+	struct error ignored;
+
+	return operation->traits & TRAIT_PUBLIC || require_rights(caller, operation, &ignored) == 0;
+}
+
+static struct rate_limit *rate_limit_of(int64_t account)
+{
+	static struct rate_limit *limits;
+	static size_t count;
+
+	for (; count <= (size_t)account; count++) {
+		limits = xrealloc(limits, (count + 1) * sizeof(*limits));
+		limits[count] = (struct rate_limit){ 0 };
+	}
+	return &limits[account];
+}
+
+static bool is_within_rate(struct call *call)
+{
+	const struct caller *caller = &call->caller;
+	uint64_t per_minute = caller->account.quotas[QUOTA_REQUESTS_PER_MINUTE];
+	/* A sandbox has a limit of its own, so that it cannot use up its owner's. */
+	unsigned wait = per_minute && !*caller->inside
+				? rate_limit_take(rate_limit_of(caller->account.serial), per_minute)
+				: 0;
+
+	if (!wait)
+		return true;
+	autofree char *message =
+		xasprintf("this account may make %" PRIu64 " requests a minute; try again in %u s",
+			  per_minute, wait);
+
+	return call_fail_with(
+		call, &(struct failure){ FAULT_RATE_LIMITED, message, .retry_after_s = wait });
+}
+
+bool call_admit(struct call *call)
+{
+	const struct operation *operation = call->operation;
+	bool changes =
+		!text_equal(operation->method, "GET") && !(operation->traits & TRAIT_UNAUDITED);
+	struct error err;
+
+	if (!is_within_rate(call))
+		return false;
+	bool is_refused = require_rights(&call->caller, operation, &err) < 0;
+
+	if (is_refused || changes || operation->traits & TRAIT_AUDITED)
+		audit_record(call);
+	if (is_refused)
+		return call_fail(call, &err);
+	revocation_watch(call);
+	return true;
+}

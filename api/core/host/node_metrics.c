@@ -1,0 +1,78 @@
+/* The node's metrics, in Prometheus' text format. */
+#include <inttypes.h>
+
+#include "api/core/call.h"
+#include "api/core/lifecycle/spares.h"
+#include "api/model/json_values.h"
+#include "api/store/usage_rows.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
+
+/* Those that usage_rows_of_node has. */
+static const struct {
+	const char *name, *help;
+} stored[] = {
+	{ "sandboxes", "Sandboxes, by state." },
+	{ "accounts", "Accounts, by state." },
+	{ "snapshots", "Snapshots." },
+	{ "vcpus", "vCPUs of running sandboxes." },
+	{ "memory_promised_bytes", "Memory of running and paused sandboxes." },
+	{ "webhook_deliveries_pending", "Events that wait to be delivered." },
+};
+
+static void put_head(struct buffer *out, const char *name, const char *type, const char *help)
+{
+	buffer_printf(out, "# HELP sandboxer_%s %s\n# TYPE sandboxer_%s %s\n", name, help, name,
+		      type);
+}
+
+static void put_gauge(struct buffer *out, const char *name, const char *help, uint64_t value)
+{
+	put_head(out, name, "gauge", help);
+	buffer_printf(out, "sandboxer_%s %" PRIu64 "\n", name, value);
+}
+
+static void put_stored(struct buffer *out, const char *name, const json_t *records)
+{
+	json_t *record;
+	size_t i;
+
+	json_array_foreach(records, i, record) {
+		if (!text_equal(text_field(record, "name"), name))
+			continue;
+		buffer_printf(out, "sandboxer_%s", name);
+		if (given(record, "state"))
+			buffer_printf(out, "{state=\"%s\"}", text_field(record, "state"));
+		buffer_printf(out, " %lld\n", number_field(record, "value"));
+	}
+}
+
+void op_get_node_metrics(struct call *call)
+{
+	const struct core *core = call->core;
+	autobuffer struct buffer out = { 0 };
+	struct error err;
+	autojson json_t *records = usage_rows_of_node(core->store, &err);
+
+	if (!records) {
+		call_fail(call, &err);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(stored); i++) {
+		put_head(&out, stored[i].name, "gauge", stored[i].help);
+		put_stored(&out, stored[i].name, records);
+	}
+	put_gauge(&out, "memory_limit_bytes", "The most that can be promised.",
+		  settings_memory_limit_mib(core->settings) * MIB);
+	put_gauge(&out, "pool_free_bytes", "Space left for disks and saved memory.",
+		  storage_free_bytes());
+	put_gauge(&out, "ready_sandboxes", "Sandboxes that were started ahead.",
+		  spares_count(true));
+	put_head(&out, "api_answers_total", "counter",
+		 "Answers of the API, by the class of their status.");
+	for (unsigned digit = 2; digit < ARRAY_SIZE(core->answers_by_class); digit++)
+		buffer_printf(&out, "sandboxer_api_answers_total{class=\"%uxx\"} %" PRIu64 "\n",
+			      digit, core->answers_by_class[digit]);
+	call_write(call, "text/plain; version=0.0.4", out.data, out.len);
+	call_end(call);
+}

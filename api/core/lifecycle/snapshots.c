@@ -1,0 +1,86 @@
+#include "api/core/lifecycle/snapshots.h"
+
+#include "api/core/lifecycle/life.h"
+#include "api/model/fault.h"
+#include "api/model/json_values.h"
+#include "api/model/paths.h"
+#include "api/model/secrets/grant.h"
+#include "api/store/environment_rows.h"
+#include "api/store/snapshot_rows.h"
+#include "lib/base/fields.h"
+#include "lib/base/log.h"
+
+static int insert(struct core *core, const struct snapshot_row *row, struct error *err)
+{
+	if (snapshot_rows_insert(core->store, row, err) < 0)
+		return fault_name_taken(err, "a snapshot", row->name);
+	return life_announce(core, row->account, "snapshot.saved",
+			     json_pack("{ss ss sb}", "snapshotId", row->id, "sandboxId",
+				       row->sandbox_id, "automatic", !*row->name),
+			     err);
+}
+
+int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const char *id,
+		  const char *name, bool has_memory, struct error *err)
+{
+	struct snapshot_row row = { .account = sandbox->account,
+				    .spec = sandbox->spec,
+				    .has_memory = has_memory,
+				    .created_ns = clock_wall_ns() };
+
+	copy_text(row.id, id);
+	copy_text(row.name, name);
+	copy_text(row.sandbox_id, sandbox->id);
+	if (store_atomically(core->store, err, insert(core, &row, err)) < 0)
+		return -1;
+	if (!*name)
+		snapshots_prune(core, sandbox->id, sandbox->spec.auto_snapshots_kept);
+	/* Its account may have been erased, or its environment upgraded, in the meantime. */
+	core_wake(core, CHORE_JANITOR);
+	return 0;
+}
+
+int snapshots_remove(struct core *core, const char *id, struct error *err)
+{
+	if (snapshot_rows_delete(core->store, id, err) < 0)
+		return -1;
+	hold_remove_when_free(core->node, PATH_SNAPSHOTS, id);
+	core_wake(core, CHORE_JANITOR); /* for its share */
+	return 0;
+}
+
+int shares_remove(struct core *core, const char *id, struct error *err)
+{
+	if (share_rows_delete(core->store, id, err) < 0)
+		return -1;
+	hold_remove_when_free(core->node, PATH_SNAPSHOTS, id);
+	return 0;
+}
+
+void snapshots_prune(struct core *core, const char *sandbox_id, uint64_t kept)
+{
+	struct error err;
+	autojson json_t *ids = snapshot_rows_surplus(core->store, sandbox_id, kept, &err);
+	int result = ids ? 0 : -1;
+
+	for_each_text(id, ids)
+		result = result ?: snapshots_remove(core, id, &err);
+	if (result < 0)
+		log_line("remove old snapshots of sandbox %s: %s", sandbox_id, err.text);
+}
+
+int spec_upgrade(struct store *store, int64_t account, struct sandbox_spec *spec, struct error *err)
+{
+	autoenvironment struct environment_row latest = { 0 };
+	autojson json_t *before = json_incref(spec->environment.grant);
+	int64_t wanted = upgrade_rows_version(store, spec->environment.id, err);
+
+	if (wanted <= (int64_t)spec->environment.version)
+		return wanted < 0 ? -1 : 0;
+	int found = environment_rows_find(store, account, spec->environment.id, &latest, err);
+
+	if (found < 0)
+		return -1;
+	grant_assign(spec, found ? &latest : NULL);
+	return grant_loses_secrets(before, spec->environment.grant);
+}

@@ -1,0 +1,61 @@
+#include "api/core/revocation.h"
+
+#include "api/store/key_rows.h"
+#include "api/store/pass_rows.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+
+/* The wall clock can be stepped. */
+#define SLEEP_NS_MAX (60 * NS_PER_S)
+
+/* 0 is never. */
+static bool is_past(struct core *core, uint64_t end_ns)
+{
+	uint64_t now = core_now_ns(core);
+
+	if (end_ns)
+		core_wake_within(core, CHORE_REVOCATION,
+				 MIN(end_ns - MIN(end_ns, now), SLEEP_NS_MAX) / NS_PER_MS);
+	return end_ns && end_ns <= now;
+}
+
+void revocation_watch(const struct call *call)
+{
+	is_past(call->core, call->caller.key.expires_ns);
+	is_past(call->core, call->caller.pass_expires_ns);
+}
+
+bool revocation_has_come(const struct call *call)
+{
+	const struct caller *caller = &call->caller;
+	struct core *core = call->core;
+	struct pass_row pass;
+	struct key_row key;
+	struct error ignored;
+
+	return (*caller->key.id &&
+		(key_rows_get(core->store, caller->key.id, &key, &ignored) <= 0 ||
+		 is_past(core, key.expires_ns))) ||
+	       (*caller->pass_id &&
+		(pass_rows_get(core->store, caller->pass_id, &pass, &ignored) <= 0 ||
+		 is_past(core, pass.expires_ns)));
+}
+
+/* Cutting one may end others, so they are all found first. */
+void revocation_cut_calls(struct core *core)
+{
+	autofree struct call **doomed = NULL;
+	struct call *call;
+	size_t count = 0;
+
+	LIST_FOREACH(call, &core->calls, link) {
+		if (!revocation_has_come(call))
+			continue;
+		doomed = xrealloc(doomed, (count + 1) * sizeof(struct call *));
+		doomed[count++] = call;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (!doomed[i]->is_answered)
+			doomed[i]->front->cut(doomed[i]);
+}

@@ -1,0 +1,89 @@
+#include "api/core/sandboxes/description.h"
+
+#include <openssl/evp.h>
+
+#include "api/core/lifecycle/sandbox.h"
+#include "api/model/addresses.h"
+#include "api/model/fault.h"
+#include "api/model/json_values.h"
+#include "api/node/node.h"
+#include "api/store/sandbox_rows.h"
+#include "lib/base/text.h"
+#include "lib/proto/walls.h"
+
+static json_t *address_to_json(struct cidr address)
+{
+	return address.family ? json_string(cidr_text(&address)) : json_null();
+}
+
+json_t *sandbox_addresses_to_json(struct core *core, const char *id)
+{
+	return json_pack("{so so}", "ipv4Address", address_to_json(sandbox_ipv4_address(core, id)),
+			 "ipv6Address", address_to_json(address_of_id(node_facts(core->node), id)));
+}
+
+/* A node that listens everywhere is reached by a name under its domain. */
+static json_t *ssh_endpoint_to_json(const struct core *core, const struct sandbox_row *row)
+{
+	const struct settings *settings = core->settings;
+	struct endpoint endpoint = { settings->ssh.address, .port = row->ssh_port };
+	char text[ENDPOINT_TEXT_SIZE];
+
+	if (!row->ssh_port)
+		return json_null();
+	if (endpoint_is_wildcard(&endpoint) && !core->host->emulated &&
+	    !text_equal(settings->domain, DEFAULT_DOMAIN))
+		return json_sprintf("ssh.%s:%u", settings->domain, row->ssh_port);
+	return json_string(endpoint_format(&endpoint, text));
+}
+
+static json_t *ssh_host_key_to_json(const struct sandbox_row *row)
+{
+	if (row->ephemeral)
+		return json_null();
+	EVP_PKEY *pair =
+		EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, row->ssh_seed, SSH_KEY_SIZE);
+	autobuffer struct buffer line = { 0 };
+	uint8_t key[SSH_KEY_SIZE];
+
+	if (pair && EVP_PKEY_get_raw_public_key(pair, key, &(size_t){ sizeof(key) }) == 1)
+		ssh_format_public_key(&line, key);
+	EVP_PKEY_free(pair);
+	return line.len ? json_string(line.data) : json_null();
+}
+
+json_t *sandbox_to_json(void *core, const void *sandbox)
+{
+	static const char *const phases[] = { NULL, "starting", "pausing", "stopping" };
+	const struct sandbox_row *row = sandbox;
+	enum phase phase =
+		row->state == SANDBOX_CREATING ? PHASE_STARTING : sandbox_phase(core, row->id);
+	json_t *object = json_pack("{ss ss? ss so}", "id", row->id, "name", text_or_null(row->name),
+				   "state", phases[phase] ?: sandbox_state_name(row->state),
+				   "stateReason", json_from_text(text_or_null(row->state_reason)));
+
+	json_object_update_new(object, spec_to_json(&row->spec));
+	json_object_update_new(object, sandbox_addresses_to_json(core, row->id));
+	json_object_update_new(object, json_pack("{so so ss? ss? so so so}", "sshEndpoint",
+						 ssh_endpoint_to_json(core, row), "sshHostKey",
+						 ssh_host_key_to_json(row), "parentId",
+						 text_or_null(row->parent_id), "snapshotId",
+						 text_or_null(row->snapshot_id), "createdAt",
+						 json_from_time(row->created_ns), "expiresAt",
+						 json_from_time(row->expires_ns), "walls",
+						 walls_to_json(row->walls)));
+	return object;
+}
+
+json_t *sandbox_describe(struct core *core, const char *id, struct error *err)
+{
+	const struct sandbox_row *at_hand = sandbox_row_at_hand(core, id);
+	autorow struct sandbox_row row = { 0 };
+
+	/* Reading a hundred forks' variables anew would hold up the loop. */
+	if (at_hand)
+		return sandbox_to_json(core, at_hand);
+	*err = (struct error){ FAULT_CONFLICT, SANDBOX_DELETED_MEANWHILE };
+	return sandbox_rows_get(core->store, id, &row, err) > 0 ? sandbox_to_json(core, &row)
+								: NULL;
+}

@@ -1,0 +1,117 @@
+#include "api/core/upkeep/upgrade.h"
+
+#include <stdlib.h>
+
+#include "api/core/lifecycle/snapshots.h"
+#include "api/model/json_values.h"
+#include "api/model/paths.h"
+#include "api/node/node.h"
+#include "api/store/environment_rows.h"
+#include "api/store/snapshot_rows.h"
+#include "lib/base/alloc.h"
+#include "lib/base/fields.h"
+#include "lib/base/log.h"
+
+struct upgrade {
+	LIST_ENTRY(upgrade) link;
+	char environment_id[MACHINE_ID_SIZE];
+	struct waiters waiters;
+};
+
+/* Of one snapshot at a time. Its memory goes first, so a crash in between only has that done again.
+ */
+static struct forgetting {
+	struct job job;
+	struct core *core;
+	struct snapshot_row row;
+	struct hold *hold;
+	bool has_failed;
+} forgetting;
+
+static LIST_HEAD(, upgrade) upgrades;
+
+void upgrade_wait(const char *environment_id, struct waiter *waiter)
+{
+	struct upgrade *upgrade = xcalloc(1, sizeof(*upgrade));
+
+	memcpy(upgrade->environment_id, environment_id, MACHINE_ID_SIZE);
+	waiters_add(&upgrade->waiters, waiter);
+	LIST_INSERT_HEAD(&upgrades, upgrade, link);
+}
+
+static int drop_memory(struct job *job, struct error *err)
+{
+	return snapshot_make_stale(forgetting.row.id, err);
+}
+
+static void on_memory_dropped(struct job *job, const struct error *failure)
+{
+	forgetting.row.has_memory = false;
+	forgetting.has_failed = failure || snapshot_rows_update(forgetting.core->store,
+								&forgetting.row, &job->err) < 0;
+	snapshot_row_free(&forgetting.row);
+	hold_release(&forgetting.hold);
+	core_wake(forgetting.core, CHORE_JANITOR);
+	core_wake_within(forgetting.core, CHORE_PURGE, PURGE_SOON_MS);
+}
+
+int upgrade_snapshot(struct core *core, const char *id, struct error *err)
+{
+	autosnapshot struct snapshot_row row = { 0 };
+
+	if (forgetting.has_failed) {
+		forgetting.has_failed = false;
+		*err = forgetting.job.err;
+		return -1;
+	}
+	int found = forgetting.hold ? 0 : snapshot_rows_get(core->store, id, &row, err);
+
+	if (found <= 0)
+		return found;
+	int has_lost = spec_upgrade(core->store, row.account, &row.spec, err);
+
+	if (has_lost <= 0)
+		return has_lost ?: snapshot_rows_update(core->store, &row, err) ?: 1;
+	forgetting = (struct forgetting){ { drop_memory, .done = on_memory_dropped },
+					  core,
+					  row,
+					  .hold = hold_take(core->node, PATH_SNAPSHOTS, id) };
+	forgetting.row.spec = spec_copy(&row.spec);
+	job_start(&forgetting.job);
+	return 1;
+}
+
+void upgrades_settle(struct core *core, const struct error *failure)
+{
+	struct error err;
+
+	for (struct upgrade *next, *upgrade = LIST_FIRST(&upgrades); upgrade; upgrade = next) {
+		int64_t left =
+			upgrade_rows_count_outdated(core->store, upgrade->environment_id, &err);
+
+		next = LIST_NEXT(upgrade, link);
+		if (left > 0 && !failure && !LIST_EMPTY(&upgrade->waiters))
+			continue;
+		LIST_REMOVE(upgrade, link);
+		waiters_finish(&upgrade->waiters, left < 0 ? &err : left ? failure : NULL);
+		free(upgrade);
+	}
+	upgrade_rows_tidy(core->store, &err);
+}
+
+void upgrades_recover(struct core *core)
+{
+	struct error err;
+	autojson json_t *ids = snapshot_rows_with_memory(core->store, &err);
+
+	for_each_text(id, ids) {
+		autosnapshot struct snapshot_row row = { 0 };
+
+		if (!snapshot_is_stale(id) || snapshot_rows_get(core->store, id, &row, &err) <= 0)
+			continue;
+		row.has_memory = false;
+		if (snapshot_make_stale(id, &err) < 0 ||
+		    snapshot_rows_update(core->store, &row, &err) < 0)
+			log_line("snapshot %s: %s", id, err.text);
+	}
+}

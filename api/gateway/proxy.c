@@ -1,0 +1,94 @@
+#include "api/gateway/proxy.h"
+
+#include <sys/resource.h>
+
+#include "api/gateway/access.h"
+#include "api/gateway/heads.h"
+#include "api/gateway/node_certificate.h"
+#include "api/gateway/visit.h"
+#include "api/http/headers.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+
+#define HEAD_SECONDS 20
+#define STALL_SECONDS 60
+#define CONNECTIONS_MAX 32768
+#define COOKIE_SECONDS (30 * 24 * 3600)
+
+static struct site *find_site(struct core *core, const char *host)
+{
+	autofree char *name = text_lowered(xstrdup(host));
+	char *port = name, *domain;
+	uint64_t number;
+
+	domain = strsep(&port, ":");
+	strsep(&domain, ".");
+	if (!domain || !text_equal(domain, core->settings->domain) ||
+	    (port && !text_to_number(port, UINT16_MAX, &number)))
+		return NULL;
+	return sites_find(name);
+}
+
+/* So that the token leaves the address bar, the history and the Referer of what follows. */
+static void swap_for_cookie(struct exchange *exchange, const struct site *site)
+{
+	const struct http_parser *request = &exchange->request;
+	autobuffer struct buffer headers = { 0 };
+
+	buffer_printf(&headers, "Location: https://%s", http_header(request, "Host"));
+	head_put_target(&headers, buffer_text(&request->target));
+	buffer_printf(&headers,
+		      "\r\nSet-Cookie: " TOKEN_COOKIE
+		      "=%s; Path=/; Max-Age=%d; Secure; HttpOnly; SameSite=Lax\r\n"
+		      "Cache-Control: no-store\r\n",
+		      site->row.token, COOKIE_SECONDS);
+	exchange_answer(exchange, 303, headers.data, NULL, 0);
+}
+
+void proxy_on_request(void *context, struct exchange *exchange)
+{
+	const struct http_parser *request = &exchange->request;
+	const char *fault = head_find_fault(request);
+	struct site *site = fault ? NULL : find_site(context, http_header(request, "Host"));
+
+	if (!site) {
+		visit_refuse(exchange, fault ? 400 : 404,
+			     fault ?: "nothing is hosted at this address");
+		return;
+	}
+
+	enum access access =
+		site->row.is_public ? ACCESS_GRANTED : access_judge(request, site->row.token);
+
+	if (access == ACCESS_NO_TOKEN)
+		visit_refuse(exchange, 401,
+			     "this port needs its token: open its \"accessUrl\", or send the "
+			     "header " TOKEN_HEADER);
+	else if (access == ACCESS_OTHER_ORIGIN)
+		visit_refuse(exchange, 403,
+			     "a page at another address must send the header " TOKEN_HEADER);
+	else if (access == ACCESS_BY_URL && request->llhttp.method == HTTP_GET &&
+		 !head_asks_for_websocket(request))
+		swap_for_cookie(exchange, site);
+	else
+		visit_begin(site, exchange);
+}
+
+void proxy_start(struct core *core, int listen_fd)
+{
+	static struct http_server server;
+	struct rlimit files = { 0 };
+
+	/* Each may have a tunnel too, and the API must never run out of descriptors. */
+	getrlimit(RLIMIT_NOFILE, &files);
+	server =
+		(struct http_server){ proxy_on_request,
+				      core,
+				      HEAD_SECONDS,
+				      visit_refuse,
+				      certificate_get,
+				      STALL_SECONDS,
+				      .connections_max = MIN(files.rlim_cur / 3, CONNECTIONS_MAX) };
+	http_server_start(&server, listen_fd);
+}

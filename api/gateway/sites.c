@@ -1,0 +1,95 @@
+#include "api/gateway/sites.h"
+
+#include <stdlib.h>
+
+#include "api/core/lifecycle/sandbox.h"
+#include "api/gateway/upstream.h"
+#include "api/gateway/visit.h"
+#include "lib/base/alloc.h"
+#include "lib/base/crc32c.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+#define BUCKETS 64
+
+static LIST_HEAD(, site) sites[BUCKETS];
+
+static unsigned bucket_of(const char *label)
+{
+	return crc32c(label, strlen(label)) % BUCKETS;
+}
+
+struct site *sites_find(const char *label)
+{
+	struct site *site;
+
+	LIST_FOREACH(site, &sites[bucket_of(label)], link)
+		if (text_equal(site->row.label, label))
+			break;
+	return site;
+}
+
+struct site *sites_next_of(const char *sandbox_id, struct site *after)
+{
+	for (unsigned i = after ? bucket_of(after->row.label) : 0; i < BUCKETS; i++, after = NULL)
+		for (struct site *site = after ? LIST_NEXT(after, link) : LIST_FIRST(&sites[i]);
+		     site; site = LIST_NEXT(site, link))
+			if (!sandbox_id || text_equal(site->row.sandbox_id, sandbox_id))
+				return site;
+	return NULL;
+}
+
+static void cut_connections(struct site *site)
+{
+	while (!LIST_EMPTY(&site->visits))
+		visit_fail(LIST_FIRST(&site->visits), 404, "this address is no longer hosted");
+	while (!LIST_EMPTY(&site->idle))
+		upstream_close(LIST_FIRST(&site->idle));
+}
+
+/* Those that are not marked. It takes the marks off the others. */
+static void forget_unstored(const char *sandbox_id)
+{
+	for (struct site *next, *site = sites_next_of(sandbox_id, NULL); site; site = next) {
+		next = sites_next_of(sandbox_id, site);
+		if (site->is_stored) {
+			site->is_stored = false;
+			continue;
+		}
+		cut_connections(site);
+		LIST_REMOVE(site, link);
+		free(site);
+	}
+}
+
+void sites_review(struct core *core, const char *sandbox_id)
+{
+	autoports struct port_list ports = { 0 };
+	struct error err;
+
+	/* What cannot be read is closed. */
+	if (sandbox_list_ports(core, sandbox_id, &ports, &err) < 0) {
+		log_line("read the hosted ports: %s", err.text);
+		ports.count = 0;
+	}
+	for (size_t i = 0; i < ports.count; i++) {
+		const struct port_row *row = &ports.all[i];
+		struct site *site = sites_find(row->label);
+
+		if (!site) {
+			site = xcalloc(1, sizeof(*site));
+			site->core = core;
+			LIST_INSERT_HEAD(&sites[bucket_of(row->label)], site, link);
+		}
+		if (site->row.is_public && !row->is_public)
+			cut_connections(site);
+		site->row = *row;
+		site->is_stored = true;
+	}
+	forget_unstored(sandbox_id);
+}
+
+void sites_forget_sandbox(const char *sandbox_id)
+{
+	forget_unstored(sandbox_id);
+}

@@ -1,0 +1,225 @@
+#include "api/gateway/ssh_forward.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <stdlib.h>
+
+#include "api/base/loop.h"
+#include "api/core/lifecycle/sandbox.h"
+#include "api/http/acceptor.h"
+#include "api/http/splice.h"
+#include "api/http/tls_socket.h"
+#include "api/node/node.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
+
+#define LOGINS_MAX 64
+#define LINGER_SECONDS 10
+#define MESSAGE_DISCONNECT 1
+#define SERVICE_NOT_AVAILABLE 7
+
+struct ssh_forward {
+	LIST_ENTRY(ssh_forward) link;
+	struct core *core;
+	char id[MACHINE_ID_SIZE];
+	uint16_t port;
+	struct acceptor *acceptor;
+	LIST_HEAD(, login) logins;
+	unsigned login_count;
+};
+
+struct login {
+	LIST_ENTRY(login) link;
+	struct ssh_forward *forward;
+	struct bufferevent *client, *tunnel; /* until the splice has them */
+	struct splice *splice;
+};
+
+static LIST_HEAD(, ssh_forward) forwards;
+static uint8_t ports_taken[(UINT16_MAX + 1) / 8];
+
+static void end_login(void *context)
+{
+	struct login *login = context;
+
+	if (login->splice)
+		splice_free(login->splice);
+	if (login->client)
+		bufferevent_free(login->client);
+	if (login->tunnel)
+		bufferevent_free(login->tunnel);
+	login->forward->login_count--;
+	LIST_REMOVE(login, link);
+	free(login);
+}
+
+static void on_refused_client_gone(struct bufferevent *client, short what, void *login)
+{
+	end_login(login);
+}
+
+static void on_refusal_sent(struct bufferevent *client, void *login)
+{
+	socket_end_output(client);
+}
+
+/* Closing on unread bytes could destroy the refusal, so a client's first packets are waited for. */
+static void on_refused_client_talks(struct bufferevent *client, void *login)
+{
+	if (evbuffer_get_length(bufferevent_get_input(client)) > 16 * KIB)
+		end_login(login);
+}
+
+/* As SSH's own message for that (RFC 4253, 11.1), which clients print. */
+static void refuse(struct login *login, const char *why)
+{
+	const struct timeval linger = { .tv_sec = LINGER_SECONDS };
+	autobuffer struct buffer packet = { 0 }, out = { 0 };
+	static const char padding[16];
+
+	buffer_append(&packet, (char[]){ 0, MESSAGE_DISCONNECT }, 2);
+	ssh_put_number(&packet, SERVICE_NOT_AVAILABLE);
+	ssh_put_text(&packet, why);
+	ssh_put_text(&packet, ""); /* language */
+	packet.data[0] = 4 + (8 - packet.len % 8) % 8;
+	buffer_append(&packet, padding, packet.data[0]);
+	buffer_printf(&out, "SSH-2.0-Sandboxer\r\n");
+	ssh_put_string(&out, packet.data, packet.len);
+
+	if (login->tunnel)
+		bufferevent_free(login->tunnel);
+	login->tunnel = NULL;
+	bufferevent_write(login->client, out.data, out.len);
+	bufferevent_setcb(login->client, on_refused_client_talks, on_refusal_sent,
+			  on_refused_client_gone, login);
+	bufferevent_set_timeouts(login->client, &linger, &linger);
+	bufferevent_enable(login->client, EV_READ);
+}
+
+static void on_tunnel_answer(struct bufferevent *tunnel, void *context)
+{
+	struct login *login = context;
+	struct error err;
+	int result = tunnel_take_answer(tunnel, &err);
+
+	if (result < 0)
+		refuse(login, err.text);
+	if (result <= 0)
+		return;
+	login->splice = splice_new(login->client, tunnel, end_login, login);
+	login->client = login->tunnel = NULL;
+}
+
+static void on_tunnel_broken(struct bufferevent *tunnel, short what, void *login)
+{
+	refuse(login, "the sandbox did not answer");
+}
+
+static void on_client(void *context, int fd, const struct sockaddr *peer)
+{
+	struct ssh_forward *forward = context;
+	struct core *core = forward->core;
+	struct error ignored;
+
+	if (forward->login_count == LOGINS_MAX) {
+		close(fd);
+		return;
+	}
+
+	struct login *login = xcalloc(1, sizeof(*login));
+
+	login->forward = forward;
+	login->client = bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
+	LIST_INSERT_HEAD(&forward->logins, login, link);
+	forward->login_count++;
+	if (sandbox_bars_ssh(core, forward->id) && sandbox_is_ready(core, forward->id)) {
+		refuse(login, "a revoked key is being removed from the sandbox; try again shortly");
+		return;
+	}
+	/* Nobody has shown a key yet, so this wakes nothing. */
+	if (!sandbox_is_ready(core, forward->id) ||
+	    !(login->tunnel = tunnel_open(forward->id, TUNNEL_TO_SSH, &ignored))) {
+		refuse(login, "the sandbox is not running; resume it first");
+		return;
+	}
+	bufferevent_setcb(login->tunnel, on_tunnel_answer, NULL, on_tunnel_broken, login);
+	bufferevent_set_timeouts(login->tunnel,
+				 &(struct timeval){ .tv_sec = AGENT_TIMEOUT_MS / 1000 }, NULL);
+}
+
+/* In turn, so that a port which was just given up is the last to be used again. */
+static int listen_on_free_port(struct core *core, struct endpoint *endpoint)
+{
+	static unsigned next_port;
+	const struct endpoint *range = &core->settings->ssh;
+	unsigned count = range->last_port - range->port + 1;
+	struct error err = { .code = EADDRINUSE };
+	int fd = -1;
+
+	for (unsigned tries = 0; fd < 0 && err.code == EADDRINUSE && tries < count; tries++) {
+		unsigned index = next_port++ % count;
+
+		endpoint->port = range->port + index;
+		if (!(ports_taken[endpoint->port / 8] & BIT(endpoint->port % 8)))
+			fd = endpoint_listen(endpoint, &err);
+	}
+	return fd;
+}
+
+void ssh_forward_open(struct core *core, struct sandbox_row *row)
+{
+	struct endpoint endpoint = core->settings->ssh;
+	struct error ignored;
+	int fd = -1;
+
+	if (endpoint.port && !row->ssh_port) {
+		fd = listen_on_free_port(core, &endpoint);
+	} else if (endpoint.port && row->ssh_port >= endpoint.port &&
+		   row->ssh_port <= endpoint.last_port) {
+		endpoint.port = row->ssh_port;
+		fd = endpoint_listen(&endpoint, &ignored);
+	}
+	row->ssh_port = fd < 0 ? 0 : endpoint.port;
+	if (fd < 0)
+		return;
+
+	struct ssh_forward *forward = xcalloc(1, sizeof(*forward));
+
+	forward->core = core;
+	forward->port = endpoint.port;
+	memcpy(forward->id, row->id, MACHINE_ID_SIZE);
+	forward->acceptor = acceptor_new(fd, on_client, forward);
+	ports_taken[forward->port / 8] |= BIT(forward->port % 8);
+	LIST_INSERT_HEAD(&forwards, forward, link);
+}
+
+static struct ssh_forward *find(const char *id)
+{
+	struct ssh_forward *forward;
+
+	LIST_FOREACH(forward, &forwards, link)
+		if (text_equal(forward->id, id))
+			break;
+	return forward;
+}
+
+void ssh_forward_cut_logins(const char *id)
+{
+	struct ssh_forward *forward = find(id);
+
+	while (forward && !LIST_EMPTY(&forward->logins))
+		end_login(LIST_FIRST(&forward->logins));
+}
+
+void ssh_forward_close(const char *id)
+{
+	struct ssh_forward *forward = find(id);
+
+	if (!forward)
+		return;
+	ssh_forward_cut_logins(id);
+	acceptor_free(forward->acceptor);
+	ports_taken[forward->port / 8] &= ~BIT(forward->port % 8);
+	LIST_REMOVE(forward, link);
+	free(forward);
+}

@@ -1,0 +1,25 @@
+/*
+ * What must not be readable in the database is sealed with AES-256-GCM, under a key that only root
+ * can read from the disk. The stored form is base64 of: version (1), nonce, ciphertext, tag.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "lib/base/buffer.h"
+
+#define SEAL_KEY_SIZE 32
+
+/* Before any of what follows. */
+void seal_init(const uint8_t key[SEAL_KEY_SIZE]);
+
+/* The caller frees the text. */
+char *seal_bytes(const void *data, size_t len);
+char *seal_json(const json_t *value);
+/* These fail if it was altered, or sealed under another key. */
+bool unseal_bytes(const char *sealed, struct buffer *out);
+json_t *unseal_json(const char *sealed);
+
+/* Hexadecimal digits that only this node can derive from text, and a NUL. At most 64. */
+void seal_fingerprint(const char *text, char *hex, size_t digits);

@@ -1,0 +1,129 @@
+#include "api/model/secrets/grant.h"
+
+#include "api/model/json_values.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
+#include "lib/proto/url.h"
+
+#define GIT_CREDENTIALS "/run/sandboxer/git-credentials"
+/* It only answers, so that git never rewrites the file. */
+#define GIT_HELPER \
+	"!f() { test $1 != get || git credential-store --file=" GIT_CREDENTIALS " get; }; f"
+
+static void append_escaped(struct buffer *url, const json_t *login, const char *field)
+{
+	url_escape(url, text_field(login, field), strlen(text_field(login, field)));
+}
+
+static void add_repositories(json_t *grant, json_t *repositories)
+{
+	autobuffer struct buffer lines = { 0 };
+	const char *host;
+	json_t *login;
+
+	json_object_foreach(repositories, host, login) {
+		buffer_printf(&lines, "https://");
+		append_escaped(&lines, login, "username");
+		buffer_printf(&lines, ":");
+		append_escaped(&lines, login, "password");
+		buffer_printf(&lines, "@%s\n", host);
+		/* One by one as well, so that adding a host removes no secret. */
+		json_object_set(json_object_get(grant, "logins"), host, login);
+	}
+	if (!lines.len)
+		return;
+	json_object_set_new(json_object_get(grant, "files"), GIT_CREDENTIALS,
+			    json_base64(lines.data, lines.len));
+	json_object_update_new(json_object_get(grant, "variables"),
+			       json_pack("{ss ss ss}", "GIT_CONFIG_COUNT", "1", "GIT_CONFIG_KEY_0",
+					 "credential.helper", "GIT_CONFIG_VALUE_0", GIT_HELPER));
+}
+
+static json_t *make_grant(const struct environment_row *environment)
+{
+	json_t *grant = json_pack("{s{} s{} s{} s{}}", "variables", "secrets", "files", "logins");
+	json_t *content = environment->content, *files = json_object_get(grant, "files"), *entry;
+	const char *name;
+
+	json_object_foreach(json_object_get(content, "variables"), name, entry) {
+		bool is_secret = !json_is_false(json_object_get(entry, "secret"));
+
+		if (!is_secret || !environment->is_for_third_parties)
+			json_object_set(json_object_get(grant, is_secret ? "secrets" : "variables"),
+					name, json_object_get(entry, "value"));
+	}
+	if (environment->is_for_third_parties)
+		return grant;
+	json_object_update(files, json_object_get(content, "files"));
+	json_object_foreach(json_object_get(content, "sshKeys"), name, entry) {
+		autofree char *path = xasprintf("~/.ssh/%s", name);
+
+		json_object_set_new(
+			files, path,
+			json_base64(json_string_value(entry), json_string_length(entry)));
+	}
+	add_repositories(grant, json_object_get(content, "repositories"));
+	return grant;
+}
+
+void grant_assign(struct sandbox_spec *spec, const struct environment_row *environment)
+{
+	struct environment_use *use = &spec->environment;
+
+	json_decref(use->grant);
+	/* One for third parties stays so even when its environment is gone. */
+	*use = (struct environment_use){ .is_for_third_parties = use->is_for_third_parties };
+	if (!environment)
+		return;
+	memcpy(use->id, environment->id, sizeof(use->id));
+	memcpy(use->name, environment->name, sizeof(use->name));
+	use->version = environment->version;
+	use->is_for_third_parties = environment->is_for_third_parties;
+	use->grant = make_grant(environment);
+	spec->has_held_secrets |= grant_loses_secrets(use->grant, NULL);
+}
+
+bool grant_loses_secrets(json_t *before, json_t *after)
+{
+	static const char *const parts[] = { "secrets", "files", "logins" };
+	const char *name;
+	json_t *value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		json_object_foreach(json_object_get(before, parts[i]), name, value)
+			if (!text_equal(name, GIT_CREDENTIALS) &&
+			    !json_equal(value,
+					json_object_get(json_object_get(after, parts[i]), name)))
+				return true;
+	return false;
+}
+
+void grant_put_env(struct buffer *fields, json_t *env)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(env, name, value) {
+		autofree char *pair = xasprintf("%s=%s", name, json_string_value(value));
+
+		wire_put_text(fields, WIRE_TAG_ENV, pair);
+	}
+}
+
+void grant_put(struct buffer *fields, json_t *grant)
+{
+	const char *path;
+	json_t *content;
+
+	grant_put_env(fields, json_object_get(grant, "variables"));
+	grant_put_env(fields, json_object_get(grant, "secrets"));
+	json_object_foreach(json_object_get(grant, "files"), path, content) {
+		autobuffer struct buffer file = { 0 };
+
+		buffer_append(&file, path, strlen(path) + 1);
+		base64_decode(&file, json_string_value(content), json_string_length(content));
+		wire_put(fields, WIRE_TAG_SECRET_FILE, file.data, file.len);
+	}
+}

@@ -1,0 +1,33 @@
+/* What the node's own files share. */
+#pragma once
+
+#include <pthread.h>
+
+#include "api/node/node.h"
+#include "lib/net/attached.h"
+
+/* The sockets to the root helper and to sbx-net. Any job may call, and each call blocks. */
+struct helper {
+	int fd;
+	pthread_mutex_t lock;
+};
+
+struct net_client {
+	int fd;
+	pthread_mutex_t lock;
+	struct net_facts facts; /* never changes once the daemon runs */
+	LIST_HEAD(, net_override) overrides;
+};
+
+struct node {
+	const struct host *host;
+	const struct settings *settings;
+	struct node_events events;
+	struct helper helper;
+	struct net_client net;
+	struct attached_watch closed;
+	LIST_HEAD(, hold) holds;
+	LIST_HEAD(, template) templates;
+	unsigned folders_being_removed;
+	atomic_bool is_stopping;
+};

@@ -1,0 +1,41 @@
+#include "api/node/vm/rehearsal.h"
+
+#include <fcntl.h>
+
+#include "api/model/paths.h"
+#include "api/node/disks/storage.h"
+#include "api/node/guest/agent_call.h"
+#include "api/node/vm/launch.h"
+#include "api/node/vm/machine.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+
+static int start_copy(struct machine *machine, int folder, struct error *err)
+{
+	struct sandbox_row row = { .spec = *machine->spec, .ephemeral = true };
+
+	sandbox_row_draw_identity(&row);
+	memcpy(row.id, machine->id, MACHINE_ID_SIZE);
+	machine->records_working_set = true;
+	return launch_copy_of(machine, &row, folder, err);
+}
+
+static int record(struct machine *machine, int folder, struct error *err)
+{
+	autoclose int fd = storage_open_file(folder, ".", O_TMPFILE | O_RDWR, err);
+
+	if (fd < 0 || start_copy(machine, folder, err) < 0 ||
+	    agent_try_command(machine->id, err) < 0 ||
+	    machine_write_working_set(machine, fd, err) < 0)
+		return -1;
+	return storage_publish(fd, folder, FILE_WORKING_SET, err);
+}
+
+void rehearse_start(struct machine *machine, int folder)
+{
+	struct error err;
+
+	if (record(machine, folder, &err) < 0)
+		log_line("a template has no working set: %s", err.text);
+	launch_destroy(machine);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "api/node/node.h"
+
+/* At the daemon's start. Those of another kit, or of an image that is gone, are removed. */
+void templates_load(struct node *node);
