@@ -18,9 +18,10 @@ lint: lint-c lint-python lint-web lint-shell lint-docs $(TIDY_TARGETS)
 
 lint-c:
 	@clang-format --dry-run --Werror $(C_FILES)
+	@$(PYTHON) tools/check_layers.py $(filter-out tests/%,$(C_FILES))
 
 $(ARM64_TIDY_TARGETS): LANGUAGE += --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include
-$(TIDY_TARGETS): tidy/%:
+$(TIDY_TARGETS): tidy/%: | $(GENERATED)
 	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fno-caret-diagnostics
 
 lint-python: $(CHECKERS)/bin/ruff $(SDK_WHEEL)
