@@ -1994,6 +1994,7 @@ paths:
                   type: string
                   maxLength: 2048
                   pattern: "^https?://[!-~]+$"
+                  x-not: '["<>\^`{|}]'
                   x-rule: be like https://example.com/hook, in ASCII
                   description: http or https, and no internal address.
                 events: { type: array, minItems: 1, items: { $ref: "#/components/schemas/EventType" }, description: By default all. }

@@ -5,9 +5,6 @@
 #include "api/core/revocation.h"
 #include "api/model/objects/scopes.h"
 #include "api/model/rate_limit.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 
 static int require_rights(const struct caller *caller, const struct operation *operation,
 			  struct error *err)
@@ -53,23 +50,19 @@ static struct rate_limit *rate_limit_of(int64_t account)
 	return &limits[account];
 }
 
-static bool is_within_rate(struct call *call)
+unsigned caller_take_from_rate(const struct caller *caller, struct error *err)
 {
-	const struct caller *caller = &call->caller;
 	uint64_t per_minute = caller->account.quotas[QUOTA_REQUESTS_PER_MINUTE];
 	/* A sandbox has a limit of its own, so that it cannot use up its owner's. */
 	unsigned wait = per_minute && !*caller->inside
 				? rate_limit_take(rate_limit_of(caller->account.serial), per_minute)
 				: 0;
 
-	if (!wait)
-		return true;
-	autofree char *message =
-		xasprintf("this account may make %" PRIu64 " requests a minute; try again in %u s",
+	if (wait)
+		error_set(err, 0,
+			  "this account may make %" PRIu64 " requests a minute; try again in %u s",
 			  per_minute, wait);
-
-	return call_fail_with(
-		call, &(struct failure){ FAULT_RATE_LIMITED, message, .retry_after_s = wait });
+	return wait;
 }
 
 bool call_admit(struct call *call)
@@ -79,8 +72,11 @@ bool call_admit(struct call *call)
 		!text_equal(operation->method, "GET") && !(operation->traits & TRAIT_UNAUDITED);
 	struct error err;
 
-	if (!is_within_rate(call))
-		return false;
+	unsigned wait = caller_take_from_rate(&call->caller, &err);
+
+	if (wait)
+		return call_fail_with(call, &(struct failure){ FAULT_RATE_LIMITED, err.text,
+							       .retry_after_s = wait });
 	bool is_refused = require_rights(&call->caller, operation, &err) < 0;
 
 	if (is_refused || changes || operation->traits & TRAIT_AUDITED)

@@ -4,11 +4,7 @@
 
 #include "api/base/aside.h"
 #include "api/core/audit.h"
-#include "api/model/json_values.h"
 #include "api/store/store.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 
 struct answer {
 	struct aside aside;
@@ -19,6 +15,7 @@ struct answer {
 	void *source;
 	struct buffer text;
 	bool is_events;
+	bool is_absence; /* the text says that there is nothing to delete */
 };
 
 static void send_failure(struct call *call, const struct failure *failure)
@@ -36,8 +33,12 @@ static void send_answer(struct waiter *waiter, const struct error *failure)
 	if (call->is_over) {
 		/* The client has left. */
 	} else if (failure) {
+		if (call->on_unheard)
+			call->on_unheard(call);
 		send_failure(call,
 			     &(struct failure){ fault_of(failure), .message = failure->text });
+	} else if (answer->is_absence) {
+		send_failure(call, &(struct failure){ FAULT_NOT_FOUND, .message = text.data });
 	} else if (answer->is_events) {
 		call->front->write(call, EVENTS_TYPE, buffer_text(&text), text.len);
 		call->front->end(call);
@@ -55,7 +56,8 @@ static void send_once_synced(struct aside *aside)
 	const struct call *call = answer->call;
 
 	answer->waiter.on_done = send_answer;
-	if (call->skips_sync || call->changes_before == store_changes_to_sync(call->core->store))
+	/* Also with no change of its own: it may repeat a request that is still waiting. */
+	if (call->skips_sync || text_equal(call->operation->method, "GET"))
 		send_answer(&answer->waiter, NULL);
 	else
 		store_await_sync(call->core->store, &answer->waiter);
@@ -77,20 +79,19 @@ static void write_text(struct aside *aside)
 
 static void start(struct call *call, struct answer wanted, size_t bytes)
 {
+	if (!call_begin_answer(call)) {
+		json_decref(wanted.make ? wanted.make(wanted.source) : wanted.source);
+		buffer_free(&wanted.text);
+		return;
+	}
+
 	struct answer *answer = xcalloc(1, sizeof(*answer));
 
 	*answer = wanted;
 	answer->aside = (struct aside){ write_text, .done = send_once_synced };
 	answer->status = wanted.status ?: call->operation->status;
 	answer->call = call_keep(call);
-	if (call_begin_answer(call)) {
-		aside_start(&answer->aside, bytes);
-		return;
-	}
-	json_decref(wanted.make ? wanted.make(wanted.source) : wanted.source);
-	buffer_free(&answer->text);
-	free(answer);
-	call_release(call);
+	aside_start(&answer->aside, bytes);
 }
 
 void call_give(struct call *call, json_t *value)
@@ -163,8 +164,15 @@ void call_end(struct call *call)
 
 bool call_fail_with(struct call *call, const struct failure *failure)
 {
-	if (call_begin_answer(call))
+	struct answer absence = { .is_absence = true };
+
+	if (failure->fault == FAULT_NOT_FOUND && !call->skips_sync &&
+	    text_equal(call->operation->method, "DELETE")) {
+		buffer_printf(&absence.text, "%s", failure->message);
+		start(call, absence, 0);
+	} else if (call_begin_answer(call)) {
 		send_failure(call, failure);
+	}
 	return false;
 }
 

@@ -1,12 +1,7 @@
 #include "api/core/audit.h"
 
-#include "api/model/json_values.h"
 #include "api/model/rate_limit.h"
 #include "api/store/audit_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 #define FLUSH_MS 500
 /* Anybody can send a wrong key, so that must cost little. */

@@ -1,16 +1,11 @@
 #include "api/core/call.h"
 
 #include "api/base/aside.h"
-#include "api/base/loop.h"
 #include "api/core/audit.h"
 #include "api/core/revocation.h"
-#include "api/model/json_values.h"
 #include "api/model/schema.h"
 #include "api/model/seal.h"
 #include "api/store/store.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 
 /* What checking or writing one value costs, in bytes of text. */
 #define VALUE_COST 32
@@ -149,7 +144,6 @@ static void dispatch(struct aside *aside)
 	struct core *core = call->core;
 	uint64_t access_changes = store_access_changes(core->store);
 
-	call->changes_before = store_changes_to_sync(core->store);
 	if (check->result < 0)
 		call_fail(call, &check->err);
 	else if (core->stopping && !(call->operation->traits & TRAIT_WHILE_STOPPING))

@@ -11,7 +11,6 @@
 #include "api/base/waiter.h"
 #include "api/core/core.h"
 #include "api/core/operation.h"
-#include "api/model/fault.h"
 #include "api/model/objects/caller.h"
 
 #define EVENTS_TYPE "application/x-ndjson"
@@ -71,7 +70,7 @@ struct call {
 	uint64_t body_bytes; /* that are to come, if the client has said */
 
 	const struct call_hooks *hooks;
-	/* If the client leaves before it has the answer, even one that is decided. May be NULL. */
+	/* If the client does not get the answer, even one that is decided. May be NULL. */
 	void (*on_unheard)(struct call *call);
 	void *context;		       /* the operation's, as the next are */
 	char subject[IMAGE_NAME_SIZE]; /* the id or the name of what the answer will describe */
@@ -81,7 +80,7 @@ struct call {
 	const char *stream_type;
 	bool is_answered, is_over;
 	unsigned references;
-	uint64_t changes_before;
+
 	struct audit_outcome audit;
 	struct waiter waiter;
 	struct job job;
@@ -102,6 +101,8 @@ void call_take_body(struct call *call, bool complete);
 void call_note_drained(struct call *call);
 /* The client has gone, with no answer or with the front's own, of this status. */
 void call_abandon(struct call *call, unsigned status);
+/* Counts a request against its account's rate. Gives 0, or with the fault the seconds to wait. */
+unsigned caller_take_from_rate(const struct caller *caller, struct error *err);
 /* Whether the caller has what the operation needs. */
 bool call_would_be_admitted(const struct caller *caller, const struct operation *operation);
 

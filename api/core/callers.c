@@ -1,15 +1,12 @@
 #include "api/core/callers.h"
 
 #include <openssl/crypto.h>
-#include <stdio.h>
 
 #include "api/model/objects/scopes.h"
 #include "api/model/secrets/own_token.h"
 #include "api/store/account_rows.h"
 #include "api/store/key_rows.h"
 #include "api/store/pass_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/clock.h"
 
 /* Keys that were used lately, by the first byte of their hash. */
 static struct known {

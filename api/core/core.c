@@ -1,8 +1,6 @@
 #include "api/core/core.h"
 
-#include "api/base/loop.h"
 #include "api/node/node.h"
-#include "lib/base/clock.h"
 
 static void on_due(evutil_socket_t fd, short what, void *context)
 {

@@ -1,11 +1,12 @@
 /* What the operations and the lifecycle work with. All of it belongs to the event loop. */
 #pragma once
 
-#include <event2/event.h>
 #include <sys/queue.h>
 
+#include "api/base/loop.h"
 #include "api/model/objects/rows.h"
 #include "api/model/settings.h"
+#include "lib/base/log.h"
 
 struct store;
 struct node;

@@ -6,8 +6,6 @@
 #include "api/store/environment_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 bool call_found(struct call *call, int found, const char *kind, const char *name,
 		const struct error *err)

@@ -1,10 +1,6 @@
 #include "api/core/listing.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-#include "api/model/json_values.h"
-#include "lib/base/fields.h"
 
 #define LIMIT_DEFAULT 100
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "api/model/fault.h"
 #include "api/store/account_rows.h"
 
 static int admit(struct store *store, const struct account_row *account,

@@ -2,9 +2,6 @@
 
 #include "api/store/key_rows.h"
 #include "api/store/pass_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
 
 /* The wall clock can be stepped. */
 #define SLEEP_NS_MAX (60 * NS_PER_S)

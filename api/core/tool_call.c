@@ -1,14 +1,7 @@
 #include "api/core/tool_call.h"
 
-#include <stdlib.h>
-
 #include "api/base/aside.h"
-#include "api/base/loop.h"
 #include "api/core/callers.h"
-#include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 struct tool_call {
 	struct tool_request request;
@@ -212,7 +205,7 @@ struct tool_call *tool_call_start(const struct tool_request *request)
 	call->caller.is_tool = true;
 	call->caller.leaves = call->core->settings->mcp_allow;
 	if ((!(request->operation->traits & TRAIT_STREAMS_BODY) || take_body(tool, input)) &&
-	    call_admit(call))
+	    (request->operation->traits & TRAIT_PUBLIC || call_admit(call)))
 		call_run(call, json_incref(input));
 	return tool;
 }

@@ -5,7 +5,6 @@
 #include "api/gateway/heads.h"
 #include "api/http/headers.h"
 #include "api/model/objects/rows.h"
-#include "lib/base/text.h"
 
 static bool is_token(const char *given, const char *token)
 {

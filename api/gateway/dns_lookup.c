@@ -1,12 +1,9 @@
 #include "api/gateway/dns_lookup.h"
 
-#include <stdlib.h>
-
 #include "api/core/lifecycle/early_policy.h"
 #include "api/core/lifecycle/life.h"
 #include "api/gateway/resolver.h"
 #include "api/model/dns/dns_answer.h"
-#include "lib/base/alloc.h"
 
 #define QUERIES_PER_SECOND 100
 #define QUERIES_BURST 200

@@ -3,13 +3,10 @@
 #include <arpa/inet.h>
 #include <event2/buffer.h>
 
-#include "api/base/loop.h"
 #include "api/core/lifecycle/life.h"
 #include "api/gateway/dns_lookup.h"
 #include "api/http/acceptor.h"
 #include "api/model/addresses.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 
 #define QUERY_MAX 1024
 #define DATAGRAMS_AT_ONCE 32

@@ -4,9 +4,6 @@
 
 #include "api/http/headers.h"
 #include "api/model/objects/rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 
 /* They concern one connection, or say where a message ends. */
 static const char *const hop_headers[] = { "Connection",

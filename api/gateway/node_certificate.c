@@ -1,10 +1,7 @@
 #include "api/gateway/node_certificate.h"
 
-#include "api/base/loop.h"
 #include "api/http/certificate.h"
 #include "api/node/node.h"
-#include "lib/base/clock.h"
-#include "lib/base/log.h"
 
 #define CHECK_INTERVAL_MS 2000
 #define IDLE_CHECK_MS 60000

@@ -7,9 +7,6 @@
 #include "api/gateway/node_certificate.h"
 #include "api/gateway/visit.h"
 #include "api/http/headers.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 
 #define HEAD_SECONDS 20
 #define STALL_SECONDS 60

@@ -1,14 +1,9 @@
 #include "api/gateway/sites.h"
 
-#include <stdlib.h>
-
 #include "api/core/lifecycle/sandbox.h"
 #include "api/gateway/upstream.h"
 #include "api/gateway/visit.h"
-#include "lib/base/alloc.h"
 #include "lib/base/crc32c.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 #define BUCKETS 64
 

@@ -1,17 +1,12 @@
 #include "api/gateway/ssh_forward.h"
 
-#include <errno.h>
 #include <event2/buffer.h>
-#include <stdlib.h>
 
-#include "api/base/loop.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/http/acceptor.h"
 #include "api/http/splice.h"
 #include "api/http/tls_socket.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/text.h"
 
 #define LOGINS_MAX 64
 #define LINGER_SECONDS 10

@@ -1,11 +1,6 @@
 #include "api/gateway/upstream.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/clock.h"
 
 /* Of the 1,024 connections that a monitor carries, the rest are for commands and SSH. */
 #define TUNNELS_MAX 800

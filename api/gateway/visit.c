@@ -9,8 +9,6 @@
 #include "api/http/headers.h"
 #include "api/http/splice.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 
 #define UPSTREAM_HIGH (128 * KIB)
 #define VISITS_MAX 2048

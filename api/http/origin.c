@@ -1,9 +1,5 @@
 #include "api/http/origin.h"
 
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
-
 char *origin_of_server(const struct exchange *exchange)
 {
 

@@ -3,15 +3,11 @@
 #include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <netdb.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "api/base/bulk_read.h"
 #include "api/base/loop.h"
 #include "api/http/acceptor.h"
 #include "api/http/tls_socket.h"
-#include "lib/base/alloc.h"
 
 #define INPUT_HIGH (64 * KIB)
 #define LINGER_SECONDS 10

@@ -8,6 +8,9 @@
 #include <openssl/ssl.h>
 #include <sys/queue.h>
 
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "lib/proto/http.h"
 
 /* From the last answer, or the connection's start, until a request is there to be handled. */

@@ -6,9 +6,6 @@
 #include <wslay/wslay.h>
 
 #include "api/http/headers.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 
 /* RFC 6455, section 1.3. */
 #define HANDSHAKE_GUID "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"

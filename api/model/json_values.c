@@ -1,10 +1,6 @@
 #include "api/model/json_values.h"
 
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 json_t *given(const json_t *input, const char *name)
 {

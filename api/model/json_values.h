@@ -1,9 +1,12 @@
 /* The API's values in JSON. */
 #pragma once
 
-#include <jansson.h>
 #include <stdio.h>
 
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/fields.h"
+#include "lib/base/text.h"
 #include "lib/proto/wire.h"
 
 /* For an input that fits its schema, where null counts as absent. The first two then give NULL. */

@@ -6,11 +6,7 @@
 
 #include "api/model/fault.h"
 #include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 #include "lib/base/printable.h"
-#include "lib/base/text.h"
 
 #define LABEL_MAX 63
 

@@ -15,7 +15,6 @@
 #include "api/model/secrets/telltales.h"
 #include "api/model/settings.h"
 #include "lib/base/unixsock.h"
-#include "lib/proto/wire.h"
 
 struct node;
 

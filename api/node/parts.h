@@ -3,7 +3,10 @@
 
 #include <pthread.h>
 
+#include "api/model/paths.h"
 #include "api/node/node.h"
+#include "lib/base/fdio.h"
+#include "lib/base/log.h"
 #include "lib/net/attached.h"
 
 /* The sockets to the root helper and to sbx-net. Any job may call, and each call blocks. */

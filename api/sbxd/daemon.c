@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "api/base/loop.h"
 #include "api/core/upkeep/start.h"
 #include "api/front/server/api_server.h"
 #include "api/front/v1/inside.h"
@@ -13,7 +12,6 @@
 #include "api/gateway/ssh_forward.h"
 #include "api/node/node.h"
 #include "api/store/store.h"
-#include "lib/base/log.h"
 
 static void close_all(const char *id)
 {

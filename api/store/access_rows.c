@@ -1,8 +1,6 @@
 #include "api/store/access_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* As many as a guest can have running, and as many again whose end nobody has seen. */
 #define SHELLS_KEPT "2048"

@@ -1,11 +1,6 @@
 #include "api/store/account_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define SELECT                                                                            \
 	"SELECT id, public_id, name, state, created_ns, closed_ns, is_operator, quotas, " \

@@ -1,8 +1,6 @@
 #include "api/store/audit_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/clock.h"
-#include "lib/base/text.h"
 
 /* Beyond these, a sandbox's request only counts as a repeat of its last one to that route. */
 #define RECORDS_OF_SANDBOX_MAX 100

@@ -1,16 +1,12 @@
 #include "api/store/db.h"
 
-#include <errno.h>
 #include <stdarg.h>
-#include <unistd.h>
 
 #include "api/model/fault.h"
 #include "api/model/paths.h"
 #include "api/model/seal.h"
 #include "api/model/secret.h"
 #include "api/store/db_log.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* Of the rows behind one page, whose size is their owner's choice. */
 #define PAGE_BYTES_MAX MIB

@@ -8,8 +8,6 @@
 #include "api/base/loop.h"
 #include "api/model/paths.h"
 #include "api/store/db.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 #define CHECKPOINT_PAGES 1000
@@ -20,6 +18,7 @@ struct db_log {
 	/* Changes are counted as owed, as committed, and as synced. */
 	uint64_t owed, being_synced;
 	_Atomic uint64_t committed, synced;
+	atomic_bool is_in_doubt;
 	struct event *timer;
 	struct job sync, checkpoint;
 	bool is_syncing, is_checkpointing;
@@ -29,14 +28,23 @@ struct db_log {
 	pthread_mutex_t lock;
 };
 
+static int empty(struct db_log *log);
+
 static int sync_up_to(struct db_log *log, uint64_t count, struct error *err)
 {
 	if (log->synced >= count)
 		return 0;
+
 	autoclose int fd = open(PATH_DB "-wal", O_RDONLY | O_CLOEXEC);
 
-	if (fd < 0 || fdatasync(fd) < 0)
+	if (fd < 0 || fdatasync(fd) < 0) {
+		log->is_in_doubt = true;
 		return error_set(err, errno, "sync the database");
+	}
+	/* No later sync writes the pages that have failed, so they are moved to the database. */
+	if (log->is_in_doubt && empty(log) < 0)
+		return error_set(err, EIO, "sync the database");
+	log->is_in_doubt = false;
 	for (uint64_t before = log->synced; before < count;)
 		if (atomic_compare_exchange_weak(&log->synced, &before, count))
 			break;
@@ -93,11 +101,6 @@ void db_log_owe_sync(struct db_log *log)
 void db_log_note_commit(struct db_log *log)
 {
 	log->committed = log->owed;
-}
-
-uint64_t store_changes_to_sync(const struct store *store)
-{
-	return store->log->owed;
 }
 
 void store_await_sync(struct store *store, struct waiter *waiter)
@@ -166,7 +169,11 @@ struct db_log *db_log_open(sqlite3 *db, struct error *err)
 {
 	struct db_log *log = xcalloc(1, sizeof(*log));
 
-	*log = (struct db_log){ .timer = timer_new(start_sync, log),
+	/* The last daemon may have died before a sync, and a reader may keep the log from being
+	 * emptied. */
+	*log = (struct db_log){ .owed = 1,
+				.committed = 1,
+				.timer = timer_new(start_sync, log),
 				.lock = PTHREAD_MUTEX_INITIALIZER };
 	if (db_connect(&log->db, err) < 0) {
 		db_log_close(log);
@@ -174,6 +181,7 @@ struct db_log *db_log_open(sqlite3 *db, struct error *err)
 	}
 	sqlite3_busy_timeout(log->db, PATIENCE_MS);
 	sqlite3_wal_hook(db, on_log_grown, log);
+	empty(log);
 	return log;
 }
 

@@ -2,8 +2,6 @@
 
 #include "api/model/seal.h"
 #include "api/store/db.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 
 #define COLUMNS "id, account, name, version, third_party, content, created_ns, updated_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM environments WHERE account = ?1 AND "

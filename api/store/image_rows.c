@@ -1,7 +1,6 @@
 #include "api/store/image_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/cleanup.h"
 
 #define COLUMNS "id, account, name, details, created_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM images WHERE account = ? AND "

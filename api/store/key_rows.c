@@ -1,9 +1,6 @@
 #include "api/store/key_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/clock.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define COLUMNS \
 	"id, account, name, scopes, sandboxes, environments, created_by, created_ns, expires_ns"

@@ -1,8 +1,6 @@
 #include "api/store/pass_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define COLUMNS "id, kind, key_id, sandbox_id, peer, created_ns, expires_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM passes WHERE "

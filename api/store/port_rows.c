@@ -2,7 +2,6 @@
 
 #include "api/model/seal.h"
 #include "api/store/db.h"
-#include "lib/base/alloc.h"
 
 #define SELECT                                                                             \
 	"SELECT label, sandbox_id, account, port, token, is_public, wakes, p.created_ns, " \

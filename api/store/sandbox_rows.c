@@ -2,9 +2,6 @@
 
 #include "api/model/seal.h"
 #include "api/store/db.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define COLUMNS                                                                                  \
 	"id, account, name, spec, machine_id, ephemeral, parent_id, snapshot_id, request_key, "  \

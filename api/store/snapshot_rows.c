@@ -1,8 +1,6 @@
 #include "api/store/snapshot_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 
 #define COLUMNS "id, account, name, sandbox_id, spec, has_memory, created_ns, secrets"
 #define SELECT "SELECT serial, " COLUMNS " FROM snapshots WHERE "

@@ -8,8 +8,6 @@
 #include "api/store/db.h"
 #include "api/store/db_log.h"
 #include "api/store/schema.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 
 #define RESERVE_SIZE (8 * MIB)

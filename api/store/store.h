@@ -36,9 +36,7 @@ bool store_make_room(struct store *store, const struct error *failure);
 /* Sets that reserve aside, so that deleting still works on a full disk. For any thread. */
 void store_reserve_space(void);
 
-/* Grows with each change that is to be synced. */
-uint64_t store_changes_to_sync(const struct store *store);
-/* waiter is told once all those so far are, which may be at once. */
+/* waiter is told once all such changes so far are synced, which may be at once. */
 void store_await_sync(struct store *store, struct waiter *waiter);
 /* The same for a job. */
 int store_sync(struct store *store, struct error *err);

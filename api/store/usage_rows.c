@@ -1,7 +1,6 @@
 #include "api/store/usage_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/clock.h"
 
 #define INSERT                                                                             \
 	"INSERT INTO usage (account, sandbox_id, cpus, memory_mib, disk_mib, started_ns, " \

@@ -1,7 +1,6 @@
 #include "api/store/webhook_rows.h"
 
 #include "api/store/db.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 
 #define LOG_KEPT "1000"

@@ -145,7 +145,7 @@ void fields_fail(struct fields *f, const char *name, const char *format, ...)
 	f->failed = true;
 }
 
-json_t *fields_any(struct fields *f, const char *name)
+static json_t *fields_any(struct fields *f, const char *name)
 {
 	json_t *value = json_object_get(f->object, name);
 
@@ -239,29 +239,5 @@ unsigned fields_choice(struct fields *f, const char *name, const char *const cho
 		buffer_printf(&allowed, "%s\"%s\"", i ? " or " : "", choices[i]);
 	}
 	fields_fail(f, name, "must be %s", buffer_text(&allowed));
-	return 0;
-}
-
-unsigned fields_set(struct fields *f, const char *name, const char *const names[], unsigned count)
-{
-	autobuffer struct buffer allowed = { 0 };
-	json_t *list = fields_any(f, name), *item;
-	bool is_good = json_array_size(list);
-	unsigned set = 0;
-	size_t index;
-
-	json_array_foreach(list, index, item) {
-		unsigned i = 0;
-
-		while (i < count && !text_equal(names[i], json_string_value(item) ?: ""))
-			i++;
-		is_good &= i < count;
-		set |= 1u << i;
-	}
-	if (is_good || !list)
-		return set;
-	for (unsigned i = 0; i < count; i++)
-		buffer_printf(&allowed, "%s%s", i ? ", " : "", names[i]);
-	fields_fail(f, name, "must list one or more of: %s", buffer_text(&allowed));
 	return 0;
 }

@@ -60,7 +60,3 @@ uint64_t fields_number(struct fields *f, const char *name, uint64_t min, uint64_
 		       uint64_t fallback);
 /* The value's index in choices, a list that ends with NULL. The fallback is 0. */
 unsigned fields_choice(struct fields *f, const char *name, const char *const choices[]);
-/* An array of one or more of these names, as a bit for each. The fallback is 0. */
-unsigned fields_set(struct fields *f, const char *name, const char *const names[], unsigned count);
-/* A value of any type. */
-json_t *fields_any(struct fields *f, const char *name);

@@ -1,7 +1,7 @@
 # The whole daemon on a fake host, with no lab and no root.
 SOURCES += tests/rules/main.c
 RULES_PROGRAM := tests/rules/main.c $(filter-out api/sbxd/main.c,$(API_SOURCES)) $(LIB_SOURCES)
-RULES_LIBS = $(LLHTTP_OBJECTS) $(API_LIBS) $(LLHTTP_LIBS)
+RULES_LIBS = $(LLHTTP_OBJECTS) $(API_LIBS) $(LLHTTP_LIBS) -Wl,--wrap=sqlite3_wal_checkpoint_v2
 -include $(RULES_PROGRAM:%.c=build/tsan/%.d)
 
 build/tests/sbxd-sanitized: $(call sanitized_objects,$(RULES_PROGRAM)) $(LLHTTP_OBJECTS)

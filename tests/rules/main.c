@@ -5,8 +5,13 @@
 #include <fcntl.h>
 #include <sanitizer/lsan_interface.h>
 #include <signal.h>
+#include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include "api/base/loop.h"
 #include "api/programs/helper/local_ca.h"
 #include "api/sbxd/daemon.h"
 #include "api/sbxd/node_keys.h"
@@ -21,6 +26,59 @@
 /* Only AddressSanitizer has these. */
 #pragma weak __lsan_disable
 #pragma weak __lsan_enable
+
+typeof(sqlite3_wal_checkpoint_v2) __wrap_sqlite3_wal_checkpoint_v2,
+	__real_sqlite3_wal_checkpoint_v2;
+
+static bool has_loop_begun;
+/* A write that meets the end of a checkpoint starts the log anew, and SQLite syncs its header. */
+static atomic_bool may_start_log;
+
+int __wrap_sqlite3_wal_checkpoint_v2(sqlite3 *db, const char *name, int mode, int *logged,
+				     int *moved)
+{
+	may_start_log = gettid() != getpid();
+	return __real_sqlite3_wal_checkpoint_v2(db, name, mode, logged, moved);
+}
+
+static void note_loop(evutil_socket_t fd, short what, void *unused)
+{
+	has_loop_begun = true;
+}
+
+static void refuse_on_loop(const char *call)
+{
+	if (gettid() != getpid() || !has_loop_begun || event_base_got_exit(loop_base()))
+		return;
+	log_line("the event loop has called %s", call);
+	abort();
+}
+
+/* These take the place of libc's, for SQLite too. So every test shows that the loop never waits. */
+int fsync(int fd)
+{
+	refuse_on_loop("fsync");
+	return syscall(SYS_fsync, fd);
+}
+
+/* Only the database uses it. A test holds it up or fails it with a file in the data folder. */
+int fdatasync(int fd)
+{
+	if (gettid() == getpid() && !atomic_exchange(&may_start_log, false))
+		refuse_on_loop("fdatasync");
+	while (gettid() != getpid() && access("syncs-wait", F_OK) == 0)
+		usleep(1000);
+	if (access("syncs-fail", F_OK) < 0)
+		return syscall(SYS_fdatasync, fd);
+	errno = EIO;
+	return -1;
+}
+
+pid_t waitpid(pid_t pid, int *status, int flags)
+{
+	refuse_on_loop("waitpid");
+	return syscall(SYS_wait4, pid, status, flags, NULL);
+}
 
 /* The daemon keeps its settings for as long as it runs, so they are no leak. */
 static int apply_options(const struct options *options, struct daemon_setup *setup,
@@ -76,6 +134,7 @@ static int run(const struct options *options, struct daemon_setup *setup, struct
 	setup->host.kit = fake_kit();
 	setup->host.walls = WALLS_ALL & ~setup->settings.waive;
 	setup->host.clock_ahead_ns = atoll(getenv("SANDBOXER_CLOCK_AHEAD") ?: "0") * NS_PER_S;
+	event_base_once(loop_base(), -1, EV_TIMEOUT, note_loop, NULL, NULL);
 	return daemon_run(setup, helper_fd, net_fd, err);
 }
 

@@ -52,3 +52,8 @@ def test_health_is_public_and_metrics_are_the_operators(daemon, sandbox):
     lines = daemon.new_key(scopes=["metrics"]).output("metrics").splitlines()
     assert all(re.fullmatch(r'# (HELP|TYPE) \w+ .+|\w+({\w+="\w+"})? \d+', line) for line in lines)
     assert {'sandboxer_sandboxes{state="running"} 1', "sandboxer_vcpus 1"} <= set(lines)
+
+
+def test_requests_for_no_route_count_towards_the_rate(daemon):
+    tenant = daemon.new_account(quotas={"requestsPerMinute": 2})
+    assert [tenant.open("GET", "/v1/nothing").status for _ in range(3)] == [404, 404, 429]

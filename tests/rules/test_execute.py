@@ -187,3 +187,8 @@ def test_the_codes_escape_sequences_do_not_reach_the_terminal(daemon, with_image
     said = daemon.sbx("execute", input=code.encode(), status=1).stderr
     assert said == b"log\\x1b[2J\nsbx: exception: \\x1b]0;x\n"
     assert daemon.output("execute", input=rb"""say 'value "\u009b"'""") == r'"\u009B"'
+
+
+def test_code_may_be_allowed_a_public_operation(daemon, calls):
+    daemon.restart("--mcp-operations", "getHealth")
+    assert "'status': 'ok'" in str(calls(("getHealth", {})))

@@ -139,3 +139,21 @@ def test_a_fault_at_each_step_of_a_script(new_daemon, steps_of_script, kind, str
     steps = [step for step in steps_of_script if can_happen(kind, step[0])]
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(try_at, steps[:: repeats(20, stride)]))
+
+
+def test_the_daemon_answers_while_any_step_is_held_up(daemon):
+    asked = set()
+
+    def ask_meanwhile(step):
+        # A daemon that is starting serves nobody yet.
+        is_starting = step.name in ("net DESCRIBE", "helper READ_CERTIFICATE")
+        if not is_starting and world.send("GET", "/v1/status"):
+            asked.add(step.name.split()[0])
+
+    world = World(daemon, lambda *_: None)
+    daemon.steps.hooks.append(ask_meanwhile)
+    try:
+        follow_script(world)
+    finally:
+        daemon.steps.hooks.remove(ask_meanwhile)
+    assert not world.unanswered and asked == {"helper", "net", "monitor", "agent"}

@@ -2,14 +2,10 @@
 #include "api/core/find.h"
 #include "api/core/listing.h"
 #include "api/core/upkeep/closing.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/node/node.h"
 #include "api/store/account_rows.h"
 #include "api/store/environment_rows.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 typedef char *account_change(struct core *core, struct account_row *row, const char *maker,
 			     struct error *err);

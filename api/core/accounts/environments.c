@@ -2,15 +2,11 @@
 #include "api/core/find.h"
 #include "api/core/listing.h"
 #include "api/core/upkeep/upgrade.h"
-#include "api/model/json_values.h"
 #include "api/model/secrets/content.h"
 #include "api/node/node.h"
 #include "api/store/environment_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
 
 #define ENVIRONMENTS_MAX 256
 

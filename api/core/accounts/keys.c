@@ -1,14 +1,9 @@
 #include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/listing.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/store/access_rows.h"
 #include "api/store/key_rows.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define KEYS_MAX 1000
 #define LIFETIME_MS_DEFAULT (UINT64_C(90) * 24 * 3600 * 1000)

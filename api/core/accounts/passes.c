@@ -4,12 +4,7 @@
 #include "api/core/callers.h"
 #include "api/core/find.h"
 #include "api/core/listing.h"
-#include "api/model/json_values.h"
 #include "api/store/pass_rows.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define PASSES_MAX 1000 /* of one key */
 

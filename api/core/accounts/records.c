@@ -2,10 +2,7 @@
 #include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/listing.h"
-#include "api/model/json_values.h"
 #include "api/store/usage_rows.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
 
 #define LATEST_SECONDS (INT64_MAX / (int64_t)NS_PER_S)
 

@@ -1,9 +1,7 @@
 #include "api/core/find.h"
 #include "api/core/upkeep/purge.h"
-#include "api/model/json_values.h"
 #include "api/store/account_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/fields.h"
 
 static void answer_retention(struct call *call, const struct account_row *row)
 {

@@ -2,11 +2,7 @@
 #include "api/core/accounts/passes.h"
 #include "api/core/audit.h"
 #include "api/core/callers.h"
-#include "api/model/json_values.h"
 #include "api/store/pass_rows.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
 
 #define LIFETIME_MS_DEFAULT (UINT64_C(12) * 3600 * 1000)
 

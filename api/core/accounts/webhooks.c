@@ -1,15 +1,9 @@
 #include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/listing.h"
-#include "api/model/json_values.h"
 #include "api/model/webhooks/signature.h"
 #include "api/store/access_rows.h"
 #include "api/store/webhook_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 #include "lib/net/destination.h"
 
 #define WEBHOOKS_MAX 16

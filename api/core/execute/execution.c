@@ -6,20 +6,14 @@
 #include <signal.h>
 
 #include "api/base/aside.h"
-#include "api/base/loop.h"
 #include "api/core/execute/outflow.h"
 #include "api/core/guest/agent_request.h"
 #include "api/core/guest/command_json.h"
 #include "api/core/sandboxes/new_row.h"
 #include "api/core/tool_call.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/embed.h"
 #include "lib/base/ends.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define IMAGE "code"
 #define MEMORY_MIB 512
@@ -415,9 +409,7 @@ static bool has_image(struct call *call)
 
 void op_execute_code(struct call *call)
 {
-	static const struct agent_request_ops ops = { .on_frame = on_frame,
-						      .on_free = on_free,
-						      .omits_progress = true };
+	static const struct agent_request_ops ops = { .on_frame = on_frame, .on_free = on_free };
 
 	if (!has_image(call))
 		return;

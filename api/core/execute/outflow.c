@@ -1,10 +1,6 @@
 #include "api/core/execute/outflow.h"
 
 #include "api/store/port_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define REFUSAL                                                                                \
 	"this run has read the account's data, which an inspection could carry out; make the " \

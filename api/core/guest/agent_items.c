@@ -1,9 +1,5 @@
 #include "api/core/guest/agent_items.h"
 
-#include "lib/base/alloc.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-
 /* Of the frames behind one answer, where each argument counts for what its JSON value costs. */
 #define ITEMS_BYTES_MAX (4 * MIB)
 #define ARGUMENT_COST 64

@@ -4,8 +4,6 @@
 #include "api/core/lifecycle/sandbox.h"
 #include "api/core/sandboxes/creation.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/printable.h"
 
 #define MESSAGE_MAX 900
@@ -136,7 +134,7 @@ static void on_progress(struct waiter *waiter, const char *message)
 {
 	struct agent_request *request = container_of(waiter, struct agent_request, waiter);
 
-	if (!request->ops->on_body && !request->ops->omits_progress)
+	if (request->reports_progress)
 		call_progress(request->call, message);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "api/core/call.h"
-#include "lib/proto/wire.h"
 
 struct agent_request;
 
@@ -15,7 +14,6 @@ struct agent_request_ops {
 	/* Before an error of the agent's is answered. */
 	void (*on_refused)(struct agent_request *request, const char *message);
 	void (*on_free)(struct agent_request *request);
-	bool omits_progress; /* its answer is never a stream of events */
 };
 
 /* The first member of a larger struct from xcalloc, which agent_request_end frees. */
@@ -24,8 +22,9 @@ struct agent_request {
 
 	struct call *call;
 	struct sandbox_row sandbox;
-	bool owns_sandbox;    /* it is deleted when the request ends */
-	struct buffer frames; /* sent once the sandbox is up */
+	bool reports_progress; /* its answer can be a stream of events */
+	bool owns_sandbox;     /* it is deleted when the request ends */
+	struct buffer frames;  /* sent once the sandbox is up */
 	struct agent_link *link;
 	struct waiter waiter;
 };

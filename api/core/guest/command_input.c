@@ -2,8 +2,6 @@
 #include "api/core/guest/agent_request.h"
 #include "api/core/guest/command_json.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/fields.h"
 
 /* A command may take as long as it likes to read, and a client to write. */
 static void on_connected(struct agent_request *request)

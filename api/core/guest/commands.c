@@ -1,9 +1,6 @@
 /* Describing a sandbox's commands. The agent keeps them, so they need no row and outlive us. */
 #include "api/core/guest/agent_items.h"
 #include "api/core/guest/command_json.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* More than an agent keeps. */
 #define COMMANDS_MAX 4096

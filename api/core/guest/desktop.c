@@ -2,11 +2,6 @@
 #include <inttypes.h>
 
 #include "api/core/guest/desktop_call.h"
-#include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 static void finish_picture(struct call *call, const struct sandbox_row *sandbox)
 {

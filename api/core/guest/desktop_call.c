@@ -2,11 +2,7 @@
 
 #include "api/core/guest/command_json.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 #include "lib/base/printable.h"
-#include "lib/base/random.h"
 
 #define PROGRAM "sandboxer-desktop"
 #define TIMEOUT_MS 300000

@@ -5,10 +5,7 @@
 #include "api/core/find.h"
 #include "api/core/guest/desktop_call.h"
 #include "api/core/lifecycle/sandbox.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define LIFETIME_MS_DEFAULT (UINT64_C(3600) * 1000)
 #define VNC_PORT 5900

@@ -5,12 +5,7 @@
 #include "api/model/secrets/grant.h"
 #include "api/node/node.h"
 #include "api/store/access_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/ends.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define GATHERED_MAX (4 * MIB)
 #define COMMAND_ID_DIGITS 16
@@ -233,6 +228,7 @@ static struct agent_request *read_command(struct call *call, bool detached)
 	struct error err;
 
 	exec->detached = detached;
+	exec->request.reports_progress = !detached;
 	exec->opens_terminal = terminal;
 	exec->timeout_ms = number_field(call->input, "timeoutMs");
 	random_hex(exec->id, COMMAND_ID_DIGITS);

@@ -4,11 +4,7 @@
  */
 #include "api/core/guest/archive_filter.h"
 #include "api/core/guest/file_request.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 #include "lib/base/printable.h"
 
 #define FILE_TYPE "application/octet-stream"

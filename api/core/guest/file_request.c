@@ -1,9 +1,7 @@
 #include "api/core/guest/file_request.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 
 #define SILENCE_MS_MAX (UINT64_C(10) * 60 * 1000)

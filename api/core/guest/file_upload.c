@@ -1,7 +1,6 @@
 /* A request's body into a sandbox, as one file or as a tree. Only the guest parses the archive. */
 #include "api/core/guest/file_request.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
 
 struct upload {
 	struct agent_request request;

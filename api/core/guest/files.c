@@ -5,10 +5,6 @@
 
 #include "api/core/guest/agent_items.h"
 #include "api/core/guest/file_request.h"
-#include "api/model/json_values.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define PAGE_MAX 1000
 

@@ -1,6 +1,5 @@
 /* What a guest says of its own use of resources. It is for people to read, never to bill by. */
 #include "api/core/guest/agent_items.h"
-#include "lib/base/fields.h"
 
 #define PROCESSES_MAX 4096
 #define PROCESS_NAME_MAX 255

@@ -1,13 +1,10 @@
 #include "api/core/guest/agent_request.h"
-#include "api/model/json_values.h"
+#include "api/node/node.h"
 #include "api/store/access_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 struct authorization {
 	struct agent_request request;
+	struct buffer frames;
 	char *user_and_key;
 	int64_t new_access; /* its row, unless the caller's key had installed it before */
 };
@@ -36,21 +33,33 @@ static char *read_public_key(const char *text)
 		       : NULL;
 }
 
-/* The request has not been sent yet. */
+static void send_key(struct waiter *waiter, const struct error *failure)
+{
+	struct agent_request *request = container_of(waiter, struct agent_request, waiter);
+
+	if (!failure) {
+		agent_link_send(request->link, &authorization_of(request)->frames);
+		return;
+	}
+	call_fail(request->call, failure);
+	agent_request_end(request);
+}
+
+/* Its row must last before the guest has it, or a revocation could miss it. */
 static void note_key(struct agent_request *request)
 {
 	struct authorization *authorization = authorization_of(request);
 	struct call *call = request->call;
 	struct error err;
 
-	call->skips_sync = false;
+	request->waiter.on_done = send_key;
 	authorization->new_access =
 		access_rows_note(call->core->store, &call->caller, ACCESS_SSH_KEY,
 				 authorization->user_and_key, request->sandbox.id, &err);
-	if (authorization->new_access < 0) {
-		call_fail(call, &err);
-		agent_request_end(request);
-	}
+	if (authorization->new_access < 0)
+		send_key(&request->waiter, &err);
+	else
+		store_await_sync(call->core->store, &request->waiter);
 }
 
 static void forget_key(struct agent_request *request, const char *message)
@@ -63,6 +72,7 @@ static void forget_key(struct agent_request *request, const char *message)
 
 static void on_free(struct agent_request *request)
 {
+	buffer_free(&authorization_of(request)->frames);
 	free(authorization_of(request)->user_and_key);
 }
 
@@ -71,7 +81,7 @@ void op_install_ssh_key(struct call *call)
 	static const struct agent_request_ops ops = { agent_request_confirm, note_key,
 						      .on_refused = forget_key, on_free };
 	struct authorization *authorization = xcalloc(1, sizeof(*authorization));
-	struct buffer *frames = &authorization->request.frames;
+	struct buffer *frames = &authorization->frames;
 	autofree char *key = read_public_key(text_field(call->input, "publicKey"));
 	const char *user = text_or_null(text_field(call->input, "user")) ?: "root";
 

@@ -1,5 +1,4 @@
 /* Images. sbx-image does the work in a child, and the row is added when that is complete. */
-#include "api/base/loop.h"
 #include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/host/upload.h"
@@ -7,16 +6,9 @@
 #include "api/core/quota.h"
 #include "api/core/sandboxes/new_row.h"
 #include "api/core/upkeep/janitor.h"
-#include "api/model/json_values.h"
 #include "api/model/schema.h"
 #include "api/node/node.h"
 #include "api/store/image_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define ARCHIVE_GIB_MAX 64
 #define PROGRESS_MS 500

@@ -1,15 +1,10 @@
 #include "api/core/call.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/model/report.h"
 #include "api/model/schema.h"
 #include "api/node/node.h"
 #include "api/store/port_rows.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* Inspections. All but that of the caller are made by sbx-inspect, a process for each. */
 

@@ -1,8 +1,5 @@
 #include "api/core/host/upload.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 
 static int put(struct call *call, struct error *err)
 {

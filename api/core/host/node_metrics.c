@@ -3,10 +3,7 @@
 
 #include "api/core/call.h"
 #include "api/core/lifecycle/spares.h"
-#include "api/model/json_values.h"
 #include "api/store/usage_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* Those that usage_rows_of_node has. */
 static const struct {

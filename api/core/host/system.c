@@ -1,10 +1,6 @@
 #include "api/core/call.h"
 #include "api/core/lifecycle/spares.h"
 #include "api/core/upkeep/start.h"
-#include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
 #include "lib/base/version.h"
 #include "lib/proto/walls.h"
 

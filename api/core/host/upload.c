@@ -2,8 +2,6 @@
 
 #include "api/core/quota.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 
 #define ROOM_CHECK_BYTES (8 * MIB)

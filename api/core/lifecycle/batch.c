@@ -1,15 +1,9 @@
 /* Creating sandboxes. Those of one request are acknowledged together, or all deleted. */
 #include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/spares.h"
-#include "api/model/fault.h"
 #include "api/model/paths.h"
 #include "api/store/access_rows.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/log.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 struct batch {
 	struct waiter for_parent; /* to be saved */

@@ -1,11 +1,7 @@
 #include "api/core/lifecycle/ceilings.h"
 
-#include <stdlib.h>
-
 #include "api/core/lifecycle/life.h"
 #include "api/store/account_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/fields.h"
 
 /* Or one whose larger share is just enough would lose that at once. */
 #define HUNGRY_ROUNDS 5

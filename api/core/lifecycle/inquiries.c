@@ -1,14 +1,10 @@
 /* What others ask about a sandbox, and the ways into it. */
 #include "api/core/lifecycle/life.h"
 #include "api/model/addresses.h"
-#include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
 #include "api/store/port_rows.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
 
 enum phase sandbox_phase(struct core *core, const char *id)
 {

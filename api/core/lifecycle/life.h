@@ -3,7 +3,6 @@
 
 #include "api/core/lifecycle/sandbox.h"
 #include "api/node/node.h"
-#include "lib/base/clock.h"
 
 #define LIFETIME_ENDED "its lifetime ended"
 
@@ -146,7 +145,7 @@ int life_announce(struct core *core, int64_t account, const char *type, json_t *
 		  struct error *err);
 json_t *life_event_data(const struct sandbox_row *row);
 /* For a job that must not get ahead of what was stored for it. */
-void life_sync(const struct sandbox *sandbox);
+int life_sync(const struct sandbox *sandbox, struct error *err);
 bool life_has_zero_retention(const struct sandbox *sandbox);
 /* Whether the host takes this many more, with this much memory each. */
 int life_admit(struct core *core, unsigned count, uint64_t memory_mib, struct error *err);

@@ -3,17 +3,12 @@
 #include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/snapshots.h"
 #include "api/core/quota.h"
-#include "api/model/fault.h"
 #include "api/model/paths.h"
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
 #include "api/store/port_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/log.h"
-#include "lib/base/random.h"
 
 #define ORDERS_MAX 256
 #define DELETED_BY_STOP "it was deleted with its disk, since the account has zero data retention"
@@ -310,7 +305,7 @@ static int do_set_network(struct job *job, struct error *err)
 	struct sandbox *sandbox = sandbox_of(job);
 	struct queued_order *queued = current(sandbox);
 
-	life_sync(sandbox);
+	life_sync(sandbox, err); /* a policy takes effect even so */
 	if (machine_apply_policy(&sandbox->machine, queued->resolved, queued->resolved_count, err) <
 	    0)
 		return error_prefix(err,

@@ -1,10 +1,7 @@
 /* What the last daemon left, in whatever state it ended. */
 #include "api/core/lifecycle/life.h"
-#include "api/model/json_values.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/usage_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
 
 struct recovery {
 	struct core *core;

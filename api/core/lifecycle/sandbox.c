@@ -1,20 +1,13 @@
 #include "api/core/lifecycle/sandbox.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "api/base/loop.h"
 #include "api/core/lifecycle/ceilings.h"
 #include "api/core/lifecycle/early_policy.h"
 #include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/snapshots.h"
-#include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/store/account_rows.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 /* So that at a start or a stop, sandboxes do not all compete for the CPU or the last free space. */
 #define TURNS_AT_ONCE 4
@@ -182,7 +175,7 @@ int life_relaunch(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	life_sync(sandbox);
+	life_sync(sandbox, err); /* a guest that is there is taken up even so */
 	if (launch_again(&sandbox->machine, &sandbox->row, sandbox->before_job.is_paused,
 			 &sandbox->outcome, err) < 0)
 		return -1;
@@ -279,7 +272,11 @@ static int do_destroy(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = sandbox_of(job);
 
-	life_sync(sandbox);
+	/* A power cut could still bring its row back, so its files wait for the next daemon. */
+	if (life_sync(sandbox, err) < 0) {
+		machine_collect(&sandbox->machine, &(struct error){ 0 });
+		return -1;
+	}
 	launch_destroy(&sandbox->machine);
 	if (!sandbox->row.ephemeral)
 		store_reserve_space();
@@ -483,9 +480,4 @@ int sandbox_set_expiry(struct core *core, struct sandbox_row *row, uint64_t expi
 		life_advance(sandbox);
 	}
 	return 0;
-}
-
-void sandboxes_suspend(struct core *core)
-{
-	life_advance_all(core);
 }

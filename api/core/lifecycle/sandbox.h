@@ -94,5 +94,3 @@ int sandbox_take_connection(struct core *core, const char *id);
 
 /* At the daemon's start: takes up what the last one left, and removes what belongs to nothing. */
 int sandboxes_recover(struct core *core, struct error *err);
-/* Once core->stopping is set. */
-void sandboxes_suspend(struct core *core);

@@ -1,14 +1,10 @@
 #include "api/core/lifecycle/snapshots.h"
 
 #include "api/core/lifecycle/life.h"
-#include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/model/paths.h"
 #include "api/model/secrets/grant.h"
 #include "api/store/environment_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
 
 static int insert(struct core *core, const struct snapshot_row *row, struct error *err)
 {

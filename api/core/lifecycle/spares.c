@@ -2,14 +2,9 @@
 
 #include <poll.h>
 
-#include "api/base/loop.h"
 #include "api/core/lifecycle/life.h"
 #include "api/model/addresses.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 #define SPARE_MONITORS 2
 #define KINDS_MAX 4
@@ -125,7 +120,7 @@ static int room_in_pool(const struct core *core)
 	return room - (int)spares_count(true);
 }
 
-static void discard_unwanted(struct core *core)
+void spares_discard_unwanted(struct core *core)
 {
 	int room = room_in_pool(core);
 
@@ -195,7 +190,7 @@ static void on_made(struct job *job, const struct error *failure)
 		return;
 	}
 	LIST_INSERT_HEAD(&spares.ready, spare, link);
-	discard_unwanted(core);
+	spares_discard_unwanted(core);
 	tend_in(0);
 }
 
@@ -263,7 +258,7 @@ static void tend(evutil_socket_t fd, short what, void *context)
 	uint64_t next_expiry = forget_old_kinds();
 	struct spare_kind *kind;
 
-	discard_unwanted(core);
+	spares_discard_unwanted(core);
 	if (core->stopping || spares.is_making)
 		return;
 	if (is_launching_any(core)) {
@@ -346,7 +341,7 @@ void spares_forget_image(struct core *core, const char *image_id)
 		if (text_equal(kind->model.spec.image_id, image_id))
 			forget_kind(kind);
 	}
-	discard_unwanted(core);
+	spares_discard_unwanted(core);
 }
 
 void spares_forget_account(struct core *core, int64_t account)
@@ -356,10 +351,5 @@ void spares_forget_account(struct core *core, int64_t account)
 		if (kind->model.account == account)
 			forget_kind(kind);
 	}
-	discard_unwanted(core);
-}
-
-void spares_discard_all(struct core *core)
-{
-	discard_unwanted(core);
+	spares_discard_unwanted(core);
 }

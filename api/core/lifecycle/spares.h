@@ -17,7 +17,7 @@ void spares_discard(struct core *core, const char *id, struct preparation *prepa
 void spares_replenish(struct core *core, const struct sandbox_row *row);
 void spares_forget_image(struct core *core, const char *image_id);
 void spares_forget_account(struct core *core, int64_t account);
-/* When the daemon stops. */
-void spares_discard_all(struct core *core);
+/* Once the daemon stops, that is all of them. */
+void spares_discard_unwanted(struct core *core);
 /* Those that are ready: started sandboxes, or else bare monitors. */
 unsigned spares_count(bool are_started);

@@ -1,12 +1,7 @@
 #include "api/core/lifecycle/life.h"
-#include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/usage_rows.h"
 #include "api/store/webhook_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 json_t *life_event_data(const struct sandbox_row *row)
 {
@@ -94,10 +89,7 @@ enum sandbox_event life_event_to(enum sandbox_state state)
 	return event;
 }
 
-void life_sync(const struct sandbox *sandbox)
+int life_sync(const struct sandbox *sandbox, struct error *err)
 {
-	struct error err;
-
-	if (!sandbox->row.ephemeral && store_sync(sandbox->core->store, &err) < 0)
-		log_line("sandbox %s: %s", sandbox->row.id, err.text);
+	return sandbox->row.ephemeral ? 0 : store_sync(sandbox->core->store, err);
 }

@@ -4,13 +4,8 @@
 #include "api/core/listing.h"
 #include "api/core/sandboxes/description.h"
 #include "api/core/sandboxes/new_row.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define LIFETIME_NS_MAX (NS_PER_S * 3650 * 24 * 3600)
 #define LOG_PAGE_MAX (256 * KIB)

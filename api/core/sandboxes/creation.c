@@ -6,13 +6,8 @@
 #include "api/core/quota.h"
 #include "api/core/sandboxes/description.h"
 #include "api/core/sandboxes/new_row.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* Creating and forking sandboxes. */
 
@@ -63,12 +58,13 @@ static void answer_created(struct call *call)
 static void on_unheard(struct call *call)
 {
 	const char *key = given_text(call->input, IDEMPOTENCY_KEY);
-	const struct sandbox_row *row = sandbox_row_at_hand(
-		call->core, json_string_value(json_array_get(call->result, 0)) ?: "");
 	struct error ignored;
 
-	if (row && (!key || text_after(key, AUTOMATIC_KEY)))
-		sandbox_delete(call->core, row, &ignored);
+	if (key && !text_after(key, AUTOMATIC_KEY))
+		return;
+	for_each_text(id, call->result)
+		if (sandbox_row_at_hand(call->core, id))
+			sandbox_delete(call->core, sandbox_row_at_hand(call->core, id), &ignored);
 }
 
 static void begin(struct call *call, const struct sandbox_row *row, unsigned count,
@@ -126,7 +122,7 @@ static bool is_new_request(struct call *call)
 		if (!may_repeat(call, id))
 			return false;
 	call->result = json_incref(ids);
-	call->changes_before = 0; /* the earlier answer may still be waiting for a sync */
+
 	answer_created(call);
 	return false;
 }

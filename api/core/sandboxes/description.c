@@ -4,11 +4,8 @@
 
 #include "api/core/lifecycle/sandbox.h"
 #include "api/model/addresses.h"
-#include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/text.h"
 #include "lib/proto/walls.h"
 
 static json_t *address_to_json(struct cidr address)

@@ -1,10 +1,8 @@
 #include "api/core/sandboxes/environment_choice.h"
 
 #include "api/core/find.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/model/secrets/grant.h"
-#include "lib/base/text.h"
 
 static bool may_change_copy(struct call *call, bool is_for_strangers,
 			    const struct sandbox_spec *spec)

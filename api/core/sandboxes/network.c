@@ -2,7 +2,6 @@
 #include "api/core/find.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/core/sandboxes/description.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 
 static int count_packets(struct call *call, struct error *err)

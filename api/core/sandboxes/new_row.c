@@ -5,12 +5,9 @@
 
 #include "api/core/find.h"
 #include "api/core/sandboxes/environment_choice.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 #include "api/store/image_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define DISK_MIB_DEFAULT 4096
 #define DISK_MIB_SPARE 2048

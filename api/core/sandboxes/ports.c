@@ -1,12 +1,8 @@
 /* Hosted ports. */
 #include "api/core/find.h"
 #include "api/core/lifecycle/sandbox.h"
-#include "api/model/json_values.h"
 #include "api/store/access_rows.h"
 #include "api/store/port_rows.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
 
 #define HTTPS_PORT 443
 #define PORTS_OF_SANDBOX_MAX 64

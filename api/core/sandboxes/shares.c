@@ -1,21 +1,15 @@
 /* Sharing a snapshot: a throw-away machine makes a scrubbed copy of its disk. */
-#include "api/base/loop.h"
 #include "api/core/find.h"
 #include "api/core/lifecycle/snapshots.h"
 #include "api/core/quota.h"
 #include "api/core/sandboxes/new_row.h"
-#include "api/model/json_values.h"
 #include "api/model/paths.h"
 #include "api/model/secrets/account_secrets.h"
 #include "api/node/node.h"
 #include "api/store/access_rows.h"
 #include "api/store/environment_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 #include "lib/base/printable.h"
-#include "lib/base/random.h"
 
 #define SHARED_IMAGE "shared"
 #define CHOICES_BYTES_MAX MIB

@@ -2,12 +2,8 @@
 #include "api/core/find.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/core/listing.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 static json_t *snapshot_to_json(void *core, const void *snapshot)
 {

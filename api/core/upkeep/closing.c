@@ -1,18 +1,12 @@
 #include "api/core/upkeep/closing.h"
 
-#include <stdlib.h>
-
 #include "api/core/lifecycle/sandbox.h"
 #include "api/core/lifecycle/spares.h"
-#include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
 #include "api/store/key_rows.h"
 #include "api/store/sandbox_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define FIRST_KEY_NAME "first"
 #define RECOVERY_PREFIX KEY_PREFIX "recover_"

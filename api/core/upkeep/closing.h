@@ -6,7 +6,6 @@
 #pragma once
 
 #include "api/core/core.h"
-#include "lib/base/clock.h"
 
 #define REOPENING_NS (NS_PER_S * 30 * 24 * 3600)
 

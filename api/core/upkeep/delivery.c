@@ -2,18 +2,11 @@
 
 #include <inttypes.h>
 
-#include "api/model/json_values.h"
 #include "api/model/seal.h"
 #include "api/model/webhooks/retry.h"
 #include "api/model/webhooks/signature.h"
 #include "api/node/node.h"
 #include "api/store/webhook_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 /* Retries may take only a part of them, so that receivers which are dead leave room for others. */
 #define ATTEMPTS_AT_ONCE 256

@@ -12,8 +12,6 @@
 #include "api/store/leftovers.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
 
 #define IDLE_MS 60000
 #define BUSY_MS 200

@@ -4,7 +4,6 @@
 #include "api/core/upkeep/janitor.h"
 #include "api/model/paths.h"
 #include "api/store/access_rows.h"
-#include "lib/base/log.h"
 
 /* So that purges take at most a part of the time, however long each is. */
 #define REST_FACTOR 4

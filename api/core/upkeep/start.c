@@ -1,9 +1,8 @@
 #include "api/core/upkeep/start.h"
 
-#include "api/base/loop.h"
 #include "api/core/audit.h"
 #include "api/core/lifecycle/ceilings.h"
-#include "api/core/lifecycle/sandbox.h"
+#include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/spares.h"
 #include "api/core/revocation.h"
 #include "api/core/upkeep/delivery.h"
@@ -11,7 +10,6 @@
 #include "api/core/upkeep/purge.h"
 #include "api/core/upkeep/upgrade.h"
 #include "api/core/upkeep/withdrawal.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
 #include "api/model/paths.h"
 #include "api/store/access_rows.h"
@@ -20,9 +18,6 @@
 #include "api/store/key_rows.h"
 #include "api/store/snapshot_rows.h"
 #include "api/store/usage_rows.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "lib/home/home.h"
 
 #define HEARTBEAT_MS 60000
@@ -129,8 +124,8 @@ void core_stop(struct core *core, bool leaves_sandboxes_running)
 	core->stopping = true;
 	core->leaves_sandboxes_running = leaves_sandboxes_running;
 	node_stop(core->node);
-	sandboxes_suspend(core);
-	spares_discard_all(core);
+	life_advance_all(core);
+	spares_discard_unwanted(core);
 	if (!jobs_are_running())
 		core_note_idle(core);
 }

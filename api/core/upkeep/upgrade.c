@@ -1,16 +1,10 @@
 #include "api/core/upkeep/upgrade.h"
 
-#include <stdlib.h>
-
 #include "api/core/lifecycle/snapshots.h"
-#include "api/model/json_values.h"
 #include "api/model/paths.h"
 #include "api/node/node.h"
 #include "api/store/environment_rows.h"
 #include "api/store/snapshot_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
 
 struct upgrade {
 	LIST_ENTRY(upgrade) link;

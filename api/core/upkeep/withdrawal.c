@@ -3,15 +3,8 @@
 #include <signal.h>
 
 #include "api/core/lifecycle/sandbox.h"
-#include "api/model/json_values.h"
 #include "api/node/node.h"
 #include "api/store/access_rows.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/log.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define RETRY_MS 10000
 

@@ -1,9 +1,6 @@
 #include "api/front/mcp/search.h"
 
 #include "api/core/tool_call.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 
 #define LIMIT_DEFAULT 3
 #define WORDS_MAX 16

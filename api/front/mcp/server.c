@@ -3,11 +3,7 @@
 #include "api/front/mcp/search.h"
 #include "api/front/mcp/tools.h"
 #include "api/http/server.h"
-#include "api/model/json_values.h"
 #include "api/model/schema.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 #include "lib/base/version.h"
 #include "lib/proto/mcp.h"
 

@@ -1,10 +1,5 @@
 #include "api/front/mcp/tools.h"
 
-#include "api/model/json_values.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
-
 #define OUTPUT_MAX (32 * KIB)
 #define READ_MAX (64 * KIB)
 #define COMMAND_TIMEOUT_MS_DEFAULT 60000

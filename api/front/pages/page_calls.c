@@ -8,10 +8,7 @@
 #include "api/front/v1/router.h"
 #include "api/http/headers.h"
 #include "api/http/websocket.h"
-#include "api/model/json_values.h"
 #include "api/model/objects/scopes.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define VIEWER_PROTOCOL "binary"
 #define TAKES_SECRET                                                                           \

@@ -2,10 +2,7 @@
 
 #include "api/front/pages/page_calls.h"
 #include "api/front/v1/answers.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/embed.h"
-#include "lib/base/text.h"
 
 /* The files of the dashboard and of the desktop's page, which are built into the program. */
 

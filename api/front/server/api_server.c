@@ -10,7 +10,6 @@
 #include "api/gateway/node_certificate.h"
 #include "api/http/headers.h"
 #include "api/http/origin.h"
-#include "lib/base/text.h"
 
 #define TLS_STALL_SECONDS 600
 #define TLS_CONNECTIONS_MAX 4096
@@ -24,12 +23,12 @@ void api_server_on_request(void *core, struct exchange *exchange)
 
 	/* A browser sends no key unasked, so one may come from any page. */
 	if (!(*secret && is_api) && origin_is_foreign(exchange)) {
-		http_refuse(
-			exchange,
-			&(struct failure){ FAULT_FORBIDDEN,
-					   .message = "a page of another origin may not ask this; "
-						      "a proxy in front of the daemon must keep "
-						      "Host and set X-Forwarded-Proto" });
+		http_refuse(exchange,
+			    &(struct failure){ FAULT_FORBIDDEN,
+					       .message =
+						       "a page of another origin may not ask this; "
+						       "a proxy in front of the daemon must keep "
+						       "Host and set X-Forwarded-Proto" });
 		return;
 	}
 	if (!is_api && pages_serve(core, exchange))

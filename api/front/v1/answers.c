@@ -2,11 +2,6 @@
 
 #include "api/front/v1/cookie.h"
 #include "api/http/origin.h"
-#include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 static struct exchange *exchange_of(const struct call *call)
 {

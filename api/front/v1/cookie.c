@@ -4,9 +4,6 @@
 
 #include "api/core/callers.h"
 #include "api/http/headers.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 
 #define CSRF_HEADER "X-Sandboxer-Csrf"
 /* With the port in its name, so that two daemons on one host do not replace each other's. */

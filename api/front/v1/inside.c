@@ -1,18 +1,13 @@
 #include "api/front/v1/inside.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 
-#include "api/base/loop.h"
 #include "api/core/callers.h"
 #include "api/front/v1/answers.h"
 #include "api/front/v1/router.h"
 #include "api/http/headers.h"
 #include "api/model/rate_limit.h"
-#include "lib/base/alloc.h"
 #include "lib/base/unixsock.h"
-#include "lib/proto/wire.h"
 
 #define CONNECTIONS_MAX 8
 #define REQUESTS_PER_MINUTE 120

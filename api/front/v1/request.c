@@ -2,11 +2,6 @@
 
 #include "api/base/aside.h"
 #include "api/http/headers.h"
-#include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 #include "lib/proto/url.h"
 
 #define BODY_MAX (2 * MIB)

@@ -4,7 +4,6 @@
 #include "api/front/v1/answers.h"
 #include "api/front/v1/request.h"
 #include "api/http/headers.h"
-#include "lib/base/text.h"
 
 struct operation *router_find(struct operation *table, const struct exchange *exchange,
 			      struct buffer *methods)
@@ -31,6 +30,8 @@ void router_serve(struct core *core, struct exchange *exchange, const struct cal
 	bool is_public =
 		operation && operation->traits & TRAIT_PUBLIC && !(caller && *caller->inside);
 	const char *secret = head_bearer(&exchange->request);
+	struct error err;
+	unsigned wait;
 
 	if (is_public || (caller && operation)) {
 		struct call *call = request_to_call(core, exchange, operation,
@@ -48,6 +49,9 @@ void router_serve(struct core *core, struct exchange *exchange, const struct cal
 				.message =
 					"a valid key is needed: send \"Authorization: Bearer "
 					"KEY\"; the owner's is in owner.key in the state folder" });
+	} else if ((wait = caller_take_from_rate(caller, &err))) {
+		http_refuse(exchange, &(struct failure){ FAULT_RATE_LIMITED, err.text,
+							 .retry_after_s = wait });
 	} else {
 		if (methods.len)
 			buffer_printf(&why, "this path takes only %s", methods.data);

@@ -20,7 +20,6 @@ enum header_offset {
 #define TRUNCATED 0x02
 #define WANTS_RECURSION 0x01
 #define HAS_RECURSION 0x80
-#define POINTER 0xc0
 /* What fits any path without fragments. */
 #define UDP_SIZE_MAX 1232
 

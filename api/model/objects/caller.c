@@ -1,8 +1,6 @@
 #include "api/model/objects/caller.h"
 
-#include "api/model/fault.h"
 #include "api/model/objects/scopes.h"
-#include "lib/base/text.h"
 
 bool caller_has_scopes(const struct caller *caller, unsigned scopes)
 {

@@ -1,11 +1,5 @@
 #include "api/model/objects/rows.h"
 
-#include <stdlib.h>
-
-#include "api/model/json_values.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-
 const char *const quota_names[QUOTA_KINDS] = { "sandboxes",	     "cpus",
 					       "memoryMib",	     "diskMib",
 					       "requestsPerMinute",  "bandwidthMbit",

@@ -1,9 +1,12 @@
 /* What is stored of each thing. A row holds a reference to its JSON values. */
 #pragma once
 
+#include "api/model/fault.h"
 #include "api/model/objects/spec.h"
 #include "api/model/objects/states.h"
 #include "api/model/secret.h"
+#include "lib/base/clock.h"
+#include "lib/base/random.h"
 #include "lib/proto/ssh_wire.h"
 
 enum account_state {

@@ -1,7 +1,5 @@
 #include "api/model/objects/scopes.h"
 
-#include "lib/base/text.h"
-
 static const char *const names[] = { "read",	     "create",	 "exec",      "files",
 				     "lifecycle",    "network",	 "snapshots", "images",
 				     "environments", "webhooks", "audit",     "keys",

@@ -4,12 +4,7 @@
 #include <inttypes.h>
 
 #include "api/model/fault.h"
-#include "api/model/json_values.h"
 #include "api/model/seal.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 #define ENV_BYTES_MAX (256 * KIB)
 /* Linux's limit on one argument or variable, with its NUL. */

@@ -1,6 +1,7 @@
 /* What a client chooses about a sandbox, and what its copies inherit. */
 #pragma once
 
+#include "api/model/json_values.h"
 #include "api/model/policy.h"
 
 #define BASE_IMAGE "base"

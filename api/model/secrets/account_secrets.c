@@ -2,10 +2,6 @@
 
 #include "api/model/fault.h"
 #include "api/model/seal.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 
 /* environment is the name of the one that it is from, or empty if that is not to be told. */
 static void add(struct telltales *telltales, const char *environment, const char *what,

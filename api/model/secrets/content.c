@@ -2,7 +2,6 @@
 
 #include "api/model/fault.h"
 #include "api/model/json_values.h"
-#include "lib/base/text.h"
 
 #define ENTRIES_MAX 1024
 

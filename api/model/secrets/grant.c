@@ -1,10 +1,5 @@
 #include "api/model/secrets/grant.h"
 
-#include "api/model/json_values.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
-#include "lib/base/text.h"
 #include "lib/proto/url.h"
 
 #define GIT_CREDENTIALS "/run/sandboxer/git-credentials"

@@ -1,11 +1,8 @@
 #include "api/model/secrets/own_token.h"
 
 #include <openssl/crypto.h>
-#include <stdio.h>
 
 #include "api/model/seal.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 
 bool own_token_is_offered(const struct sandbox_spec *spec)
 {

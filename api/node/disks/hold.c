@@ -1,11 +1,7 @@
 #include "api/node/disks/hold.h"
 
-#include <stdlib.h>
-
 #include "api/node/disks/storage.h"
 #include "api/node/parts.h"
-#include "lib/base/alloc.h"
-#include "lib/base/text.h"
 
 static struct hold *find(struct node *node, const char *parent, const char *name)
 {

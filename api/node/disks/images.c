@@ -1,11 +1,7 @@
 #include <fcntl.h>
 
-#include "api/model/paths.h"
 #include "api/node/disks/storage.h"
 #include "api/node/parts.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fdio.h"
-#include "lib/base/fields.h"
 
 static int pull(struct node *node, struct image_source *source, struct program_watch *watch,
 		struct error *err)

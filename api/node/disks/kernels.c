@@ -1,9 +1,6 @@
-#include "api/model/fault.h"
 #include "api/model/paths.h"
 #include "api/node/disks/storage.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 
 bool kernel_exists(const char *name)
 {

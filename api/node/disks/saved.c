@@ -5,8 +5,6 @@
 #include "api/model/paths.h"
 #include "api/node/disks/storage.h"
 #include "api/node/node.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
 
 #define STATE_ASIDE FILE_STATE STORAGE_UNFINISHED
 #define MODULES_ASIDE FILE_MODULES STORAGE_UNFINISHED

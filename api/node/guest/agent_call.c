@@ -2,14 +2,9 @@
 
 #include <poll.h>
 
-#include "api/model/fault.h"
 #include "api/model/paths.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
 #include "lib/base/fdio.h"
 #include "lib/base/printable.h"
-#include "lib/base/text.h"
 #include "lib/proto/control.h"
 
 #define BOOT_TIMEOUT_MS 300000

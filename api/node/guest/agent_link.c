@@ -1,11 +1,8 @@
 #include <event2/buffer.h>
-#include <stdlib.h>
 
 #include "api/base/bulk_read.h"
 #include "api/base/loop.h"
 #include "api/node/guest/agent_call.h"
-#include "lib/base/alloc.h"
-#include "lib/base/clock.h"
 
 #define OUTPUT_HIGH (256 * KIB)
 

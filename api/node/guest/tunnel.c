@@ -2,7 +2,6 @@
 
 #include "api/base/loop.h"
 #include "api/node/guest/agent_call.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/printable.h"
 
 #define ANSWER_MAX 512

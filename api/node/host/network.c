@@ -1,7 +1,4 @@
 #include "api/node/programs/net_client.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/log.h"
 
 struct notice {
 	struct job job;

@@ -1,14 +1,10 @@
 #include "api/model/addresses.h"
-#include "api/model/paths.h"
 #include "api/node/disks/hold.h"
 #include "api/node/disks/kit.h"
 #include "api/node/disks/storage.h"
 #include "api/node/programs/helper_client.h"
 #include "api/node/programs/net_client.h"
 #include "api/node/vm/template.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fdio.h"
 
 struct node *node_open(const struct host *host, const struct settings *settings, int helper_fd,
 		       int net_fd, struct fd_list *dns, struct error *err)

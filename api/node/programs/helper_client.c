@@ -1,7 +1,5 @@
 #include "api/node/programs/helper_client.h"
 
-#include "lib/base/cleanup.h"
-
 /* Gives the descriptor that came back, or 0 if the operation has none. */
 static int call(struct helper *helper, struct helper_request request, const char *id,
 		const struct fd_list *fds, struct helper_reply *reply, struct error *err)

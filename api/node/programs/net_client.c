@@ -1,11 +1,5 @@
 #include "api/node/programs/net_client.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
-#include "lib/base/alloc.h"
-#include "lib/base/clock.h"
-
 struct net_override {
 	LIST_ENTRY(net_override) link;
 	struct net_request request;

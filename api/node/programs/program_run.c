@@ -4,12 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "api/model/fault.h"
 #include "api/node/parts.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fdio.h"
-#include "lib/base/fields.h"
 #include "lib/base/printable.h"
 
 #define CHECK_MS 200

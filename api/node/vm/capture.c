@@ -7,7 +7,6 @@
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
 #include "api/node/vm/machine.h"
-#include "lib/base/cleanup.h"
 
 /* Files with no name. The monitor could keep them open, so what we keep are copies. */
 struct written {

@@ -2,11 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
-#include "api/model/fault.h"
-#include "api/model/paths.h"
 #include "api/node/disks/saved.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
@@ -14,10 +11,6 @@
 #include "api/node/vm/capture.h"
 #include "api/node/vm/machine.h"
 #include "api/node/vm/start_message.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fdio.h"
-#include "lib/base/log.h"
-#include "lib/base/text.h"
 
 #define NEXT_DISK FILE_DISK STORAGE_UNFINISHED
 /* The guest had writes that this folder's disk lacks. */

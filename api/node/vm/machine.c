@@ -2,12 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "api/model/fault.h"
-#include "api/model/paths.h"
 #include "api/model/secrets/own_token.h"
 #include "api/node/disks/kit.h"
 #include "api/node/disks/saved.h"
@@ -15,11 +12,6 @@
 #include "api/node/guest/agent_call.h"
 #include "api/node/programs/helper_client.h"
 #include "api/node/programs/net_client.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fdio.h"
-#include "lib/base/text.h"
 #include "lib/net/rtnetlink.h"
 
 /* Generous, because the host may be emulated and busy. */

@@ -7,7 +7,6 @@
 #include "api/node/guest/agent_call.h"
 #include "api/node/vm/launch.h"
 #include "api/node/vm/machine.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 static int start_copy(struct machine *machine, int folder, struct error *err)

@@ -1,15 +1,11 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "api/model/fault.h"
-#include "api/model/paths.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
 #include "api/node/vm/launch.h"
 #include "api/node/vm/machine.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/fields.h"
 #include "lib/base/printable.h"
 
 #define MESSAGE_MAX 800

@@ -5,11 +5,6 @@
 #include "api/model/secrets/own_token.h"
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/fields.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define CLOCK_SLACK_MS 800
 

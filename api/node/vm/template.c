@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "api/base/loop.h"
-#include "api/model/paths.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
@@ -15,12 +13,6 @@
 #include "api/node/vm/launch.h"
 #include "api/node/vm/machine.h"
 #include "api/node/vm/rehearsal.h"
-#include "lib/base/alloc.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
-#include "lib/base/log.h"
-#include "lib/base/random.h"
-#include "lib/base/text.h"
 
 #define PROGRESS_MS 5000
 
