@@ -33,4 +33,4 @@ test-arm64:
 	@tools/install-deps arm64
 	@$(MAKE) arm64-programs
 	tools/lab --arm64 /usr/bin/python3 -m pytest $(PYTEST_FLAGS) \
-		$$(sed -n 's|^test|tests/system/inside/&|p' tests/arm64/selection)
+		$$(sed -n 's|^[a-z]|tests/system/inside/&|p' tests/arm64/selection)
