@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from clients.monitor import BUILD, KIT, MonitorError
 from harness.guest import assert_echoes
-from inside.test_snapshot import crc32c
+from inside.monitor.test_snapshot import crc32c
 
 pytestmark = pytest.mark.skipif(platform.machine() != "aarch64", reason="needs an arm64 host")
 
