@@ -18,7 +18,7 @@ def with_image(shared_daemon):
             entry = tarfile.TarInfo(f"bin/{name}")
             entry.size, entry.mode = len(data), 0o755
             tar.addfile(entry, io.BytesIO(data))
-    assert "sbx image build code" in shared_daemon.error(409, "POST", "/v1/execute", {"code": ""})
+    assert 'image "code"' in shared_daemon.error(409, "POST", "/v1/execute", {"code": ""})
     shared_daemon.call("PUT", "/v1/images/code", archive.getvalue(), 201)
     # The first use makes a template, whose progress must not get into the answer.
     first = shared_daemon.call("POST", "/v1/execute", {"code": "say value 1"}, events=True)

@@ -89,7 +89,7 @@ def test_a_listing_comes_in_pages_with_exact_names(box):
 def test_mistakes_are_explained(box):
     for status, method, route, body, query, message in [
         (400, "GET", "/files", None, {}, '"path" is required'),
-        (400, "GET", "/files", None, {"path": "a\0b"}, "none of them NUL"),
+        (400, "GET", "/files", None, {"path": "a\0b"}, "NUL"),
         (400, "GET", "/files", None, {"path": "/", "user": "ghost"}, "no user ghost"),
         (409, "GET", "/files", None, {"path": "/root", "user": "user"}, "Permission denied"),
         (409, "GET", "/files/content", None, {"path": "/etc"}, "Is a directory"),
