@@ -111,7 +111,7 @@ def test_a_url_outlasts_a_restart_and_not_a_revocation(box, site, relayed, liste
     assert relayed.get()[0] == 404
     assert host(box, 8000).token != relayed.token
     for port in ("0", "65536", "http"):
-        assert "65535" in box.error(400, "PUT", f"/ports/{port}", {})["message"]
+        assert '"port"' in box.error(400, "PUT", f"/ports/{port}", {})["message"]
 
 
 @pytest.mark.full
