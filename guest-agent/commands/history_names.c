@@ -21,7 +21,7 @@ static const char *const directly_in_home[] = {
 static const char *const in_programs_folder[] = {
 	"?(.|*[_-])history",
 	"history.@(txt|jl|jsonl)",
-	"@(history|zsh-history|xonsh-history)" DATABASE,
+	("@(history|zsh-history|xonsh-history)" DATABASE),
 	"@(deno|ConsoleHost|Visual Studio Code Host)_history.txt",
 	"repl_history.jl",
 };

@@ -62,22 +62,22 @@ int fsync(int fd)
 }
 
 /* Only the database uses it. A test holds it up or fails it with a file in the data folder. */
-int fdatasync(int fd)
+int fdatasync(int fildes)
 {
 	if (gettid() == getpid() && !atomic_exchange(&may_start_log, false))
 		refuse_on_loop("fdatasync");
 	while (gettid() != getpid() && access("syncs-wait", F_OK) == 0)
 		usleep(1000);
 	if (access("syncs-fail", F_OK) < 0)
-		return syscall(SYS_fdatasync, fd);
+		return syscall(SYS_fdatasync, fildes);
 	errno = EIO;
 	return -1;
 }
 
-pid_t waitpid(pid_t pid, int *status, int flags)
+pid_t waitpid(pid_t pid, int *stat_loc, int options)
 {
 	refuse_on_loop("waitpid");
-	return syscall(SYS_wait4, pid, status, flags, NULL);
+	return syscall(SYS_wait4, pid, stat_loc, options, NULL);
 }
 
 /* The daemon keeps its settings for as long as it runs, so they are no leak. */

@@ -48,5 +48,5 @@ void op_sign_in(struct call *call)
 		call_give(call, json_pack("{ss ss ss ss ss sI}", "id", pass.id, "csrf", csrf,
 					  "account", call->caller.account.name, "key",
 					  call->caller.key.name, "cookie", cookie, "maxAge",
-					  (json_int_t)(left_ns / NS_PER_S + 1)));
+					  (json_int_t)(left_ns / NS_PER_S) + 1));
 }

@@ -4,7 +4,7 @@
 #include "api/core/core.h"
 
 /* row is a struct sandbox_row. */
-json_t *sandbox_to_json(void *core, const void *row);
+json_t *sandbox_to_json(void *core, const void *sandbox);
 /* The same for one that is looked up. It gives NULL if that has been deleted. */
 json_t *sandbox_describe(struct core *core, const char *id, struct error *err);
 json_t *sandbox_addresses_to_json(struct core *core, const char *id);

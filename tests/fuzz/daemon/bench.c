@@ -65,7 +65,8 @@ void __wrap_store_await_sync(struct store *store, struct waiter *waiter)
 }
 
 /* Jobs never run, so this is only asked to describe the network. */
-int __wrap_net_call(struct net_client *client, struct net_request *request, const char *id, struct net_reply *reply, struct fd_list *fds, struct error *err)
+int __wrap_net_call(struct net_client *client, struct net_request *request, const char *id,
+		    struct net_reply *reply, struct fd_list *fds, struct error *err)
 {
 	*reply = (struct net_reply){ 0 };
 	return cidr_parse("10.207.0.0/19", &reply->facts.subnet, err);
@@ -112,7 +113,8 @@ static void add_sandbox(void)
 	spec_init(&row.spec);
 	require(caller_from_key(core, BENCH_KEY, &caller, &err) == 1);
 	row.account = caller.account.serial;
-	require(sandbox_rows_insert(core->store, &row, 1, &err) == 0 && sandbox_rows_set_state(core->store, &row, 0, &err) == 0);
+	require(sandbox_rows_insert(core->store, &row, 1, &err) == 0 &&
+		sandbox_rows_set_state(core->store, &row, 0, &err) == 0);
 	sandbox_row_free(&row);
 }
 

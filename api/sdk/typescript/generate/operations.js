@@ -95,7 +95,9 @@ function method(models, verb, path, operation, parameters) {
   const [returned, how] = answerOf(models, responses, title);
   const isOnce = parameters.some((one) => one.name === "Idempotency-Key");
 
-  const takes = inPath.map(({ name, schema }) => `${name}: ${models.typeOf(models.resolved(schema))}`);
+  const takes = inPath.map(
+    ({ name, schema }) => `${name}: ${models.typeOf(models.resolved(schema))}`,
+  );
   const template = path.replaceAll("{", "${");
   const call = [`method: "${verb.toUpperCase()}"`, `path: () => pathOf\`${template}\``];
   if (mediaType && mediaType !== JSON_TYPE) {
