@@ -110,7 +110,7 @@ struct command *commands_start(struct commands *commands, const char *id,
 	if (commands->running == COMMANDS_RUNNING_MAX) {
 		error_set(err, 0,
 			  "the sandbox has reached its limit of %d running commands; wait for one, "
-			  "or end one with 'sbx kill'",
+			  "or end one with a signal",
 			  COMMANDS_RUNNING_MAX);
 		err->code = EAGAIN;
 		return NULL;
@@ -200,7 +200,7 @@ static void tell_of_memory_kill(struct command *command)
 {
 	autofree char *line = xasprintf(
 		"sbx: killed, as the sandbox ran out of memory; end other commands, remove files "
-		"from /dev/shm and /run with 'sbx files rm', or use a larger --memory%s",
+		"from /dev/shm and /run, or use a sandbox with more memory%s",
 		command->has_terminal ? "\r\n" : "\n");
 
 	keep(&command->outputs[command->has_terminal ? STREAM_OUT : STREAM_ERR], line,

@@ -149,6 +149,6 @@ int room_explain(const struct room *room, int code, struct error *err)
 	else
 		return error_set(err, code, "start a process");
 	err->code = EAGAIN;
-	return error_remedy(err, "end a command and its descendants with 'sbx kill -s KILL', or "
-				 "all of them with 'sbx stop --no-memory'");
+	return error_remedy(err, "end a command and its descendants with the signal KILL, or "
+				 "all of them with a stop that keeps no memory");
 }

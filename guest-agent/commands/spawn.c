@@ -99,7 +99,7 @@ static void execute(const struct wire_frame *exec)
 	else if (errno == EAGAIN)
 		log_line(
 			"%s: its user has reached the limit of %ld processes and threads; end some "
-			"with 'sbx kill -s KILL', or as root",
+			"with the signal KILL, or as root",
 			argv[0], sysconf(_SC_CHILD_MAX));
 	else
 		log_line("%s: %m", argv[0]);

@@ -91,7 +91,7 @@ int workload_start_init(struct workload *workload, struct error *err)
 	close(report[0]);
 	if (code) {
 		error_set(err, code, "run the image's " INIT);
-		return error_remedy(err, "use an image that has one, or leave out --init");
+		return error_remedy(err, "use an image that has one, or leave out \"init\"");
 	}
 	workload->init = pid;
 	return 0;

@@ -15,8 +15,9 @@
 #define SSHD "/usr/sbin/sshd"
 #define KEY_FILE AGENT_FOLDER "/ssh_host_key"
 #define KEYS_FILE_MAX MIB
-#define MISSING \
-	"this sandbox's image has no " SSHD "; install openssh-server in it, or use 'sbx shell'"
+#define MISSING                             \
+	"this sandbox's image has no " SSHD \
+	"; install openssh-server in it, or open a shell without SSH"
 
 bool ssh_is_installed(void)
 {

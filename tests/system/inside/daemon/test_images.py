@@ -60,7 +60,7 @@ def test_an_image_gives_its_files_variables_user_and_directory(daemon, tmp_path)
     assert box.sh("id -u; pwd", user="root", cwd="..") == "0\n/srv"
     assert "0000000000002000" in box.sh("grep -c . /opt/grep; /opt/grep CapPrm /proc/self/status")
     with_init = {"image": "team/app:1", "init": True} | SMALL
-    assert "leave out --init" in daemon.error(502, "POST", "/v1/sandboxes", with_init)
+    assert 'leave out "init"' in daemon.error(502, "POST", "/v1/sandboxes", with_init)
 
     daemon.sbx("image", "rm", "team/app:1")
     pool = daemon.home / "data/pool"

@@ -41,11 +41,12 @@ def test_with_no_task_left_only_commands_are_refused_and_a_stop_loses_nothing(sm
     assert_the_agent_works(small)
     threads = max(process["threads"] for process in small.processes())
     message = small.error(503, "POST", "/exec", {"argv": ["true"]})["message"]
-    assert f"limit of {threads} processes and threads" in message and "sbx kill" in message
+    assert f"limit of {threads} processes and threads" in message and "KILL" in message
     small.call("POST", f"/commands/{hog}/signal", {"signal": 9}, 204)
     small.call("GET", f"/commands/{hog}/output", events=True)
 
     start_and_await_output(small, "exec probe use-up tasks /tmp/a", user="user")
+    start_and_await_output(small, "echo; exec sleep 9999", user="user")  # Linux lets one more by
     refused = small.call("POST", "/exec", {"argv": ["true"], "user": "user"})
     assert refused["exitCode"] == 126 and "user has reached the limit" in refused["stderr"]
 
