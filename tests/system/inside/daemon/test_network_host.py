@@ -50,7 +50,7 @@ def test_an_on_link_prefix_works_and_down_restores_the_host(stopped):
 def test_with_no_prefix_ipv6_fails_at_once_and_doctor_explains(daemon, outside):
     assert Prober(daemon).tcp(PUBLIC) == [HOST[0], "ENETUNREACH"]
     assert "--ipv6" in daemon.output("doctor")
-    assert "--ipv6" in daemon.error(400, "POST", "/v1/sandboxes", {"allow": [PUBLIC[1]]})
+    assert '"ipv6"' in daemon.error(400, "POST", "/v1/sandboxes", {"allow": [PUBLIC[1]]})
 
 
 def test_an_image_without_sshd_says_so(daemon, sandbox):

@@ -88,7 +88,7 @@ def test_an_erasure_that_a_crash_interrupts_leaves_nothing_in_the_pool_file(daem
     tenant = daemon.new_account()
     markers, account = [marker, tenant.account["name"]], tenant.account["id"]
     tenant.call("POST", "/v1/environments", {"name": marker, "variables": {"A": marker}}, 201)
-    box = marked(tenant, marker, environment=marker, cold=True, memoryMib=128)
+    box = marked(tenant, marker, environment=marker, cold=True, memoryMib=128, diskMib=256)
     tenant.post(box.id, "snapshots", 201, name=marker)
     assert files_with(daemon.home / "data/pool.xfs", [marker])
 

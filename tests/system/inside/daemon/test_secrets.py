@@ -42,7 +42,7 @@ def test_a_sandbox_gets_what_its_environment_passes_and_no_more(daemon, app):
         full, "stat -fc %T /etc/app/key /etc/group; stat -Lc %a ~/.ssh/id_ed25519"
     ).split() == ["tmpfs", "tmpfs", "600"]
     assert daemon.sh(full, "cat /run/sandboxer/git-credentials").startswith(
-        "https://a%40b:password%2D"
+        "https://a%40b:password-"
     )
 
 
@@ -222,7 +222,7 @@ def test_a_share_is_refused_until_each_file_with_a_secret_is_left_out_or_kept(da
     assert set(error["paths"]) == found
     assert "/srv/elsewhere holds TOKEN of the environment other" in error["message"]
     assert not daemon.call("GET", "/v1/snapshots/gift")["shared"]
-    assert "absolute" in daemon.error(400, "POST", route, {"keep": ["srv"]})
+    assert "starts with /" in daemon.error(400, "POST", route, {"keep": ["srv"]})
     assert "/srv/typo" in daemon.error(400, "POST", route, {"leaveOut": ["/srv/typo"]})
 
     left_out = found - {"/srv/keys/own", "/srv/given"}

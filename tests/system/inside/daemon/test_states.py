@@ -24,7 +24,7 @@ def test_pause_stop_and_resume_keep_everything_and_can_be_repeated(daemon, sandb
     for route, state in [("pause", "paused"), ("stop", "stopped")]:
         for _ in range(2):
             assert daemon.post(sandbox, route)["state"] == state
-        assert "sbx resume" in refusal(daemon, sandbox, "exec", 409, argv=["true"])
+        assert "resume it first" in refusal(daemon, sandbox, "exec", 409, argv=["true"])
         assert bool(monitor_pids(sandbox)) == (state == "paused")
     assert "stopped" in refusal(daemon, sandbox, "pause", 409)
     for _ in range(2):
