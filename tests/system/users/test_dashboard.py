@@ -240,8 +240,10 @@ def test_environments_keys_webhooks_and_the_audit_log(daemon, tab):
     holder.error(401, "GET", "/v1/status")
 
     tab.follow("Audit log")
-    expect(tab.page.locator("tbody tr").first).to_contain_text("DELETE /v1/keys/{}")
-    expect(tab.page.locator("tbody tr").first).to_contain_text("from-browser")
+    expect(tab.page.locator("tbody tr").first).to_contain_text("401")
+    expect(tab.page.get_by_role("row", name="DELETE /v1/keys/{}").first).to_contain_text(
+        "from-browser"
+    )
 
 
 @pytest.mark.full

@@ -31,7 +31,7 @@ def test_an_agent_builds_forks_hosts_and_deletes(daemon):
         )
         assert visitor.get() == (200, "é\n".encode()) and visitor.get(headers={})[0] == 401
         refusal = session.failure("host_port", sandbox=copy["id"], port=80, public=True)
-        assert "--mcp-allow public-ports" in refusal["message"]
+        assert "mcp-allow = public-ports" in refusal["message"]
 
 
 def test_output_is_capped_and_says_so(session):
