@@ -19,6 +19,25 @@ def test_concurrent_first_runs_of_a_shape_share_one_boot(daemon):
     assert (daemon.home / "daemon.log").read_text().count("2-256-4096 made") == 1
 
 
+def test_templates_beyond_the_limit_are_evicted_and_their_sandboxes_unharmed(unstarted):
+    def templates():
+        return [each.name.split("-", 3)[3] for each in daemon.home.glob("data/pool/templates/*")]
+
+    (daemon := unstarted).up("--template-limit", "0")
+    sandbox = daemon.create()
+    assert templates() == []
+    assert daemon.sh(daemon.fork(sandbox)[0], "echo unharmed") == "unharmed"
+
+    daemon.restart("--template-limit", "1G")
+    for disk in (200, 300, 200):
+        daemon.delete(daemon.create(memoryMib=160, diskMib=disk))
+    assert daemon.log().count(" made in ") == 3
+    for memory in daemon.home.glob("data/pool/templates/*/memory.0"):
+        memory.write_bytes(b"x" * (30 << 20))
+    daemon.restart("--template-limit", "50")
+    assert templates() == ["1-160-200"]
+
+
 def test_a_damaged_template_is_made_anew(daemon):
     daemon.sbx("run", "true")
     (state,) = daemon.home.glob("data/pool/templates/*-1-512-*/state")

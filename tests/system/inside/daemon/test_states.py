@@ -64,28 +64,9 @@ def test_memory_that_a_guest_frees_goes_back_to_the_host(daemon, sandbox):
 
 
 @pytest.mark.full
-def test_a_new_shape_costs_one_boot_and_old_templates_are_evicted(folder):
-    def templates():
-        return sorted(name.split("-", 3)[3] for name in os.listdir(folder / "data/pool/templates"))
-
-    daemon = Daemon(folder, flags=["--template-limit", "0"])
-    daemon.up()
-    try:
-        sandbox = daemon.output("new", "--memory", "160", "--disk", "20G")
-        assert 19 << 20 < int(daemon.sh(sandbox, "df -k / | awk 'END { print $2 }'")) <= 20 << 20
-        assert templates() == []
-        assert daemon.sh(daemon.fork(sandbox)[0], "echo unharmed") == "unharmed"
-        daemon.down()
-        daemon.up("--template-limit", "1G")
-        for disk in (200, 300, 200):
-            daemon.delete(daemon.create(memoryMib=160, diskMib=disk))
-        assert (daemon.home / "daemon.log").read_text().count(" made in ") == 3
-        sizes = [file.stat().st_blocks for file in folder.glob("data/pool/templates/*/memory.0")]
-        daemon.down()
-        daemon.up("--template-limit", str(max(sizes) // 2048 + 8))
-        assert templates() == ["1-160-200"]
-    finally:
-        daemon.down()
+def test_the_filesystem_fills_a_disk_of_another_size(daemon):
+    sandbox = daemon.output("new", "--memory", "160", "--disk", "20G")
+    assert 19 << 20 < int(daemon.sh(sandbox, "df -k / | awk 'END { print $2 }'")) <= 20 << 20
 
 
 @pytest.mark.full
