@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/uio.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -15,6 +16,8 @@
 #define LOOKS_BETWEEN_CLOCKS 64
 /* After n spins in a row that were in vain, 2^n chances to spin are passed over. */
 #define BACK_OFF_MAX 6
+/* The kernel counts a wait in the ring as iowait, so an idle loop goes on to wait elsewhere. */
+#define RING_WAIT_NS_MAX (10 * NS_PER_MS)
 
 const uint8_t loop_allowed_opcodes[] = {
 	IORING_OP_READV, IORING_OP_WRITEV, IORING_OP_READ,
@@ -50,10 +53,13 @@ int loop_init(struct loop *loop, unsigned ring_entries, struct error *err)
 					 "container, its seccomp profile");
 	}
 	loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (loop->wake_fd < 0) {
-		error_set(err, errno, "create an eventfd");
-		io_uring_queue_exit(&loop->ring);
-		return -1;
+	loop->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	result = loop->wake_fd < 0 || loop->news_fd < 0
+			 ? -errno
+			 : io_uring_register_eventfd(&loop->ring, loop->news_fd);
+	if (result < 0) {
+		loop_destroy(loop);
+		return error_set(err, -result, "create an eventfd");
 	}
 	loop_watch_init(&loop->wake, loop, loop_add_file(loop, loop->wake_fd, err), POLLIN, NULL);
 	loop->wake.repeats = true;
@@ -115,6 +121,7 @@ void loop_destroy(struct loop *loop)
 {
 	io_uring_queue_exit(&loop->ring);
 	close_fd(&loop->wake_fd);
+	close_fd(&loop->news_fd);
 }
 
 void loop_wake(struct loop *loop)
@@ -281,27 +288,51 @@ static void attend_to_spots(struct loop *loop, bool has_other_work)
 		loop_schedule(loop, loop->spots[--loop->spot_count].task, 0);
 }
 
+static int wait_in_ring(struct loop *loop, uint64_t ns)
+{
+	struct io_uring_cqe *cqe;
+
+	return io_uring_submit_and_wait_timeout(&loop->ring, &cqe, 1,
+						&(struct __kernel_timespec){ .tv_nsec = ns }, NULL);
+}
+
+static int wait_while_idle(struct loop *loop, uint64_t deadline_ns)
+{
+	uint64_t left = deadline_ns - MIN(deadline_ns, clock_now_ns()), signals;
+	struct timespec timeout = { left / NS_PER_S, left % NS_PER_S };
+
+	/* Earlier signals go first, so that whatever comes after the look leaves a new one. */
+	if (readv(loop->news_fd, &(struct iovec){ &signals, sizeof(signals) }, 1) < 0 &&
+	    errno != EAGAIN)
+		return -errno;
+	if (!kernel_has_news(loop) && !io_uring_cq_ready(&loop->ring))
+		ppoll(&(struct pollfd){ loop->news_fd, .events = POLLIN }, 1,
+		      deadline_ns == UINT64_MAX ? NULL : &timeout, NULL);
+	return io_uring_get_events(&loop->ring);
+}
+
+static int wait_for_news(struct loop *loop, uint64_t now, uint64_t deadline_ns)
+{
+	int result = wait_in_ring(loop, MIN(deadline_ns - now, RING_WAIT_NS_MAX));
+	bool is_idle = (result >= 0 || result == -ETIME) && !io_uring_cq_ready(&loop->ring) &&
+		       !io_uring_sq_ready(&loop->ring);
+
+	return is_idle && deadline_ns - now > RING_WAIT_NS_MAX ? wait_while_idle(loop, deadline_ns)
+							       : result;
+}
+
 static void enter_kernel(struct loop *loop, uint64_t deadline_ns)
 {
 	uint64_t now = deadline_ns && deadline_ns != UINT64_MAX ? clock_now_ns() : 0;
 	bool sleeps = deadline_ns > now;
-	struct io_uring_cqe *cqe;
-	int result;
+	int result = 0;
 
 	loop->sleeping = sleeps;
 	loop_unlock(loop);
-	if (!sleeps) {
-		result = io_uring_sq_ready(&loop->ring) || kernel_has_news(loop)
-				 ? io_uring_submit_and_get_events(&loop->ring)
-				 : 0;
-	} else if (deadline_ns == UINT64_MAX) {
-		result = io_uring_submit_and_wait(&loop->ring, 1);
-	} else {
-		struct __kernel_timespec left = { (deadline_ns - now) / NS_PER_S,
-						  (deadline_ns - now) % NS_PER_S };
-
-		result = io_uring_submit_and_wait_timeout(&loop->ring, &cqe, 1, &left, NULL);
-	}
+	if (sleeps)
+		result = wait_for_news(loop, now, deadline_ns);
+	else if (io_uring_sq_ready(&loop->ring) || kernel_has_news(loop))
+		result = io_uring_submit_and_get_events(&loop->ring);
 	loop_lock(loop);
 	loop->sleeping = false;
 

@@ -66,6 +66,7 @@ struct loop {
 	unsigned file_count;
 	bool may_replace_files; /* set before loop_restrict */
 	int wake_fd;
+	int news_fd; /* the ring signals it whenever it has something for us */
 	struct loop_watch wake;
 	bool sleeping;
 	uint64_t turns;
