@@ -276,6 +276,7 @@ paths:
         memory: The memory file, or a memfd with its content. It is mapped privately.
         memory:N: Its layers, from 1.
         working-set: A readable file.
+        read-log: A regular file that is open for writing.
         drive:ID: As for PUT /drives.
         net:ID: As for PUT /network-interfaces.
         vsock: As for PUT /vsock.
@@ -605,6 +606,7 @@ components:
         mem_layers: { type: array, maxItems: 8, items: { type: string }, x-addition: true }
         working_set_path: { $ref: "#/components/schemas/Path", x-addition: true }
         record_working_set: { type: boolean, x-addition: true }
+        read_log_path: { $ref: "#/components/schemas/Path", x-addition: true }
     Event:
       type: object
       required: [event, time_ms]

@@ -9,6 +9,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"
+#include "lib/proto/disk_range.h"
 
 #define BOUNCE_SIZE (16 * KIB)
 #define SPACE_RETRY_MS 500
@@ -26,6 +27,8 @@ struct blk {
 	unsigned first_queue;
 	bool cleared_this_turn;
 	bool waits_for_space;
+	int read_log_fd;
+	unsigned reads_to_log;
 	STAILQ_HEAD(, loop_op) out_of_space;
 	struct loop_task retry;
 	bool head_in_use[VIRTIO_QUEUES_MAX][VIRTQ_SIZE_MAX];
@@ -173,6 +176,13 @@ static bool is_aligned(const struct iov_list *data, unsigned alignment)
 	return true;
 }
 
+static void log_read(struct blk *blk, struct disk_range range)
+{
+	bool is_logged = write(blk->read_log_fd, &range, sizeof(range)) == sizeof(range);
+
+	blk->reads_to_log = is_logged ? blk->reads_to_log - 1 : 0;
+}
+
 static uint8_t start_transfer(struct request *request, uint64_t sector, const struct iov_list *data)
 {
 	struct blk *blk = request->blk;
@@ -194,6 +204,8 @@ static uint8_t start_transfer(struct request *request, uint64_t sector, const st
 	request->written = is_write ? 0 : data->len;
 	blk->device.counters[is_write ? BLK_WRITES : BLK_READS]++;
 	blk->device.counters[is_write ? BLK_WRITE_BYTES : BLK_READ_BYTES] += data->len;
+	if (!is_write && blk->reads_to_log)
+		log_read(blk, (struct disk_range){ request->offset, data->len });
 	return submit(request);
 }
 
@@ -434,6 +446,12 @@ void blk_set_limits(struct virtio_device *device, const struct limiter_rates *li
 {
 	limiter_set(&blk_of(device)->limiter, limits);
 	virtio_schedule(device);
+}
+
+void blk_log_reads(struct virtio_device *device, int fd)
+{
+	blk_of(device)->read_log_fd = fd;
+	blk_of(device)->reads_to_log = READ_LOG_MAX;
 }
 
 int blk_replace_disk(struct virtio_device *device, int fd, uint64_t size, struct error *err)

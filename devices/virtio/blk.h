@@ -39,5 +39,7 @@ extern const struct virtio_type blk_type;
 struct virtio_device *blk_create(struct board *board, const struct blk_config *config,
 				 struct error *err);
 void blk_set_limits(struct virtio_device *device, const struct limiter_rates *limits);
+/* Writes a struct disk_range to this regular file for each of the next reads. fd stays open. */
+void blk_log_reads(struct virtio_device *device, int fd);
 /* In the loop's thread, with the device paused and idle. The guest is told of the new size. */
 int blk_replace_disk(struct virtio_device *device, int fd, uint64_t size, struct error *err);

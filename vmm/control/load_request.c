@@ -49,6 +49,7 @@ int load_request_parse(struct load_request *load, json_t *body, struct error *er
 	load->state_path = fields_string(&f, "snapshot_path", PATH_MAX);
 	load->memory_paths[0] = fields_string(&f, "mem_file_path", PATH_MAX);
 	load->working_set_path = fields_string(&f, "working_set_path", PATH_MAX);
+	load->read_log_path = fields_string(&f, "read_log_path", PATH_MAX);
 	load->records_working_set = fields_bool(&f, "record_working_set", false);
 	load->resume = fields_bool(&f, "resume_vm", false);
 	load->tracks_dirty_pages = fields_bool(&f, "track_dirty_pages", false);

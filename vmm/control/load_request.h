@@ -11,7 +11,7 @@ struct override {
 
 /* Its strings belong to the body. */
 struct load_request {
-	const char *state_path, *working_set_path;
+	const char *state_path, *working_set_path, *read_log_path;
 	const char
 		*memory_paths[MEMORY_FILES_MAX]; /* the base, then the layers; NULL if not given */
 	struct override overrides[DRIVES_MAX + INTERFACES_MAX + 1];

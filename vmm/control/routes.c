@@ -252,12 +252,12 @@ static int load_snapshot(struct monitor *monitor, struct control_request *reques
 			err, 0,
 			"this monitor is configured already; load the snapshot in a new one");
 
-	struct vm *vm = snapshot_load(&monitor->host, &monitor->config, request->fds, err);
+	struct vm *vm = snapshot_load(&monitor->host, &monitor->config, request->fds,
+				      load.records_working_set, err);
 
 	monitor->config.machine.tracks_dirty_pages = load.tracks_dirty_pages;
-	if (vm && load.records_working_set)
-		working_set_watch(vm);
-	if (vm && relabel(&monitor->config, &load, err) == 0)
+	if (vm && relabel(&monitor->config, &load, err) == 0 &&
+	    vm_devices_log_reads(vm, descriptors_take(request->fds, "read-log"), err) == 0)
 		return launch(monitor, vm, load.resume, err);
 	if (vm)
 		vm_destroy(vm);

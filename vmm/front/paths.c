@@ -174,7 +174,9 @@ static int open_for_load(struct paths *paths, json_t *body, struct descriptors *
 	if (load_request_parse(&load, body, err) < 0 ||
 	    open_file(fds, "snapshot", "the state file", load.state_path, O_RDONLY, err) < 0 ||
 	    open_file(fds, "working-set", "the working set", load.working_set_path, O_RDONLY, err) <
-		    0)
+		    0 ||
+	    open_file(fds, "read-log", "the read log", load.read_log_path,
+		      O_WRONLY | O_CREAT | O_APPEND, err) < 0)
 		return -1;
 	for (unsigned i = 0; i < MEMORY_FILES_MAX; i++) {
 		autofree char *name = i ? xasprintf("memory:%u", i) : xstrdup("memory");

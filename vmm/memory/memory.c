@@ -9,6 +9,8 @@
 #include "lib/base/fdio.h"
 
 #define HUGE_PAGE (2 * MIB)
+/* Each adds two mappings. */
+#define FRESH_RANGES_MAX 1024
 #define MAGIC "SBXMEM\0\1" /* the last byte is the version */
 
 /* In a block of its own, which a diff leaves as a hole, so that merging keeps the base's. */
@@ -36,6 +38,7 @@ int memory_reserve(struct memory *memory, uint64_t size, struct error *err)
 	memory->size = size;
 	if (mprotect(memory->host, size, PROT_READ | PROT_WRITE) < 0)
 		return error_set(err, errno, "map %" PRIu64 " MiB of guest memory", size / MIB);
+	madvise(memory->host, size, MADV_HUGEPAGE);
 	return 0;
 }
 
@@ -82,6 +85,59 @@ int memory_map_file(struct memory *memory, int fd, struct error *err)
 		if (mmap(memory->host + extent->offset, extent->len, PROT_READ | PROT_WRITE,
 			 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, extent->offset) == MAP_FAILED)
 			return error_set(err, errno, "map it");
+	}
+	/* The page cache then gets huge pages, and one fault maps all of one that is only read. */
+	if (file == memory->layout.files)
+		madvise(memory->host, memory->size, MADV_HUGEPAGE);
+	return 0;
+}
+
+static void mark_blocks(bool *blocks, const struct memory_extent *extents, uint32_t count)
+{
+	for (const struct memory_extent *extent = extents; extent < extents + count; extent++)
+		for (uint64_t i = extent->offset / HUGE_PAGE;
+		     i * HUGE_PAGE < extent->offset + extent->len; i++)
+			blocks[i] = true;
+}
+
+/* A filesystem that cannot tell has data everywhere. */
+static void mark_blocks_with_data(bool *blocks, uint64_t count, int fd)
+{
+	for (uint64_t i = 0; i < count; i++) {
+		off_t data = blocks[i] ? -1 : lseek(fd, i * HUGE_PAGE, SEEK_DATA);
+
+		i = MAX(i, MAX(data, 0) / HUGE_PAGE);
+		if (i < count)
+			blocks[i] = true;
+	}
+}
+
+int memory_map_fresh(struct memory *memory, const struct memory_extent *written,
+		     uint32_t written_count, struct error *err)
+{
+	uint64_t count = memory->size / HUGE_PAGE;
+	autofree bool *in_use = xcalloc(count + 1, sizeof(bool));
+	const bool *start = in_use;
+
+	in_use[count] = true;
+	mark_blocks(in_use, written, written_count);
+	for (uint32_t i = 1; i < memory->layout.file_count; i++)
+		mark_blocks(in_use, memory->layout.files[i].extents,
+			    memory->layout.files[i].extent_count);
+	mark_blocks_with_data(in_use, count, memory->fds[0]);
+	for (unsigned ranges = 0;
+	     ranges < FRESH_RANGES_MAX && (start = memchr(start, false, in_use + count - start));
+	     ranges++) {
+		const bool *end = rawmemchr(start, true);
+		uint8_t *at = memory->host + (start - in_use) * HUGE_PAGE;
+		size_t len = (end - start) * HUGE_PAGE;
+
+		if (mmap(at, len, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1,
+			 0) == MAP_FAILED)
+			return error_set(err, errno, "map the guest's unused memory");
+		madvise(at, len, MADV_HUGEPAGE);
+		start = end;
 	}
 	return 0;
 }

@@ -47,6 +47,12 @@ struct memory {
 int memory_reserve(struct memory *memory, uint64_t size, struct error *err);
 /* Maps the next file of memory->layout over what is there, and takes fd over. */
 int memory_map_file(struct memory *memory, int fd, struct error *err);
+/*
+ * Once every file is mapped. Where none has data, the guest gets anonymous huge pages, which cost
+ * one fault in place of 512 faults and copies. What has been written already stays as it is.
+ */
+int memory_map_fresh(struct memory *memory, const struct memory_extent *written,
+		     uint32_t written_count, struct error *err);
 void memory_destroy(struct memory *memory);
 
 bool memory_extent_is_valid(const struct memory_extent *extent, uint64_t size);

@@ -184,7 +184,8 @@ static int load_memory(struct memory *memory, struct state *state, struct descri
 	return 0;
 }
 
-static int load_machine(struct vm *vm, struct state *state, struct descriptors *fds)
+static int load_machine(struct vm *vm, struct state *state, struct descriptors *fds,
+			bool records_working_set)
 {
 	autoworkingset struct working_set pages = { 0 };
 	int pages_fd = descriptors_find(fds, "working-set");
@@ -193,6 +194,11 @@ static int load_machine(struct vm *vm, struct state *state, struct descriptors *
 		return -1;
 	if (pages_fd >= 0)
 		working_set_begin(&pages, vm, pages_fd);
+	if (records_working_set)
+		working_set_watch(vm);
+	else if (memory_map_fresh(&vm->memory, pages.written.items, pages.written.count,
+				  state->err) < 0)
+		return -1;
 	if (vm_assemble(vm, state->err) < 0)
 		return -1;
 	transfer_machine(vm, state);
@@ -203,7 +209,7 @@ static int load_machine(struct vm *vm, struct state *state, struct descriptors *
 }
 
 struct vm *snapshot_load(struct vm_host *host, struct vm_config *config, struct descriptors *fds,
-			 struct error *err)
+			 bool records_working_set, struct error *err)
 {
 	struct state state = { .loading = true, .err = err };
 	struct restore restore = { config, fds };
@@ -212,7 +218,7 @@ struct vm *snapshot_load(struct vm_host *host, struct vm_config *config, struct 
 	if (read_state(descriptors_find(fds, "snapshot"), &state.bytes, err) >= 0 &&
 	    load_config(&state, &restore) == 0)
 		vm = vm_new(host, config, err);
-	if (vm && load_machine(vm, &state, fds) < 0) {
+	if (vm && load_machine(vm, &state, fds, records_working_set) < 0) {
 		vm_destroy(vm);
 		vm = NULL;
 	}

@@ -19,4 +19,4 @@ int snapshot_create(struct vm *vm, enum snapshot_type type, int state_fd, int me
  * and may have a "working-set".
  */
 struct vm *snapshot_load(struct vm_host *host, struct vm_config *config, struct descriptors *fds,
-			 struct error *err);
+			 bool records_working_set, struct error *err);

@@ -178,6 +178,22 @@ void vm_devices_destroy(struct vm *vm)
 	console_destroy(&vm->console);
 }
 
+int vm_devices_log_reads(struct vm *vm, int fd, struct error *err)
+{
+	autoclose int log = fd;
+	struct stat st;
+
+	if (log < 0)
+		return 0;
+	/* The I/O loop writes to it, and must never wait for a reader. */
+	if (fstat(log, &st) < 0 || !S_ISREG(st.st_mode))
+		return error_set(err, 0, "the read log must be a regular file");
+	if (!vm->config->drive_count)
+		return error_set(err, 0, "this VM has no drive; leave the read log out");
+	blk_log_reads(vm->devices[0]->virtio, take_fd(&log));
+	return 0;
+}
+
 static struct virtio_device *balloon_of(struct vm *vm)
 {
 	return vm->devices[vm->device_count - 1]->virtio;

@@ -16,3 +16,6 @@ struct balloon_status vm_devices_balloon_status(struct vm *vm);
 int vm_devices_replace_dialer(struct vm *vm, int fd, struct error *err);
 void vm_devices_transfer(struct vm *vm, struct state *state);
 json_t *vm_devices_counters(struct vm *vm);
+
+/* Of the first drive, just before the launch. It takes fd over, and does nothing with -1. */
+int vm_devices_log_reads(struct vm *vm, int fd, struct error *err);

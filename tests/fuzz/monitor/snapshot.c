@@ -57,7 +57,7 @@ static void run(struct input *input)
 	saved_vm_add_devices(&saved, &fds);
 	config_init(&config);
 
-	struct vm *vm = snapshot_load(&saved.host, &config, &fds, &err);
+	struct vm *vm = snapshot_load(&saved.host, &config, &fds, false, &err);
 
 	require(vm || !is_working_set); /* which is only a hint */
 	if (vm) {

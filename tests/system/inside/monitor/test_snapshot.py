@@ -4,6 +4,7 @@ import random
 import struct
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from clients.agent import Type
@@ -197,6 +198,10 @@ def test_a_load_opens_the_paths_of_the_saved_vm_unless_told_otherwise(new_monito
     assert second.call("GET", "/")["state"] == "Paused"
 
 
+def faults(copy):
+    return sum(cpu["pf_taken"] for cpu in copy.monitor.call("GET", "/kvm-stats")["vcpus"])
+
+
 def test_a_working_set_spares_page_faults_and_changes_no_byte(new_guest, base, folder):
     def start(**extra):
         copy = new_guest()
@@ -204,9 +209,6 @@ def test_a_working_set_spares_page_faults_and_changes_no_byte(new_guest, base, f
         copy.start()
         assert copy.sh("echo hi") == "hi"
         return copy
-
-    def faults(copy):
-        return sum(cpu["pf_taken"] for cpu in copy.monitor.call("GET", "/kvm-stats")["vcpus"])
 
     pages = {"working_set_path": str(folder / "pages")}
     recorder = start(record_working_set=True)
@@ -220,3 +222,22 @@ def test_a_working_set_spares_page_faults_and_changes_no_byte(new_guest, base, f
 
     (folder / "pages").write_bytes((folder / "pages").read_bytes()[:-1])
     assert "working set is damaged" in start(**pages).monitor.log()
+
+
+def test_a_restored_guest_logs_its_reads_and_gets_fresh_memory_in_huge_pages(
+    new_guest, base, folder
+):
+    copy, log = new_guest(), folder / "reads"
+    with pytest.raises(MonitorError, match="regular file"):
+        other = new_guest()
+        other.monitor.put("/snapshot/load", **other.prepare_load(base), read_log_path="/dev/null")
+    copy.monitor.put("/snapshot/load", **copy.prepare_load(base), read_log_path=str(log))
+    copy.start()
+    copy.sh("dd if=/dev/vda of=/dev/null bs=8k skip=5 count=1 iflag=direct")
+    assert (5 * 8192, 8192) in struct.iter_unpack("<QQ", log.read_bytes())
+
+    if "[never]" in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text():
+        pytest.skip("this host has turned huge pages off")
+    before = faults(copy)
+    copy.sh("dd if=/dev/zero of=/dev/null bs=64M count=1")
+    assert faults(copy) - before < (64 << 20) / 4096 / 2
