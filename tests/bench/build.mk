@@ -10,10 +10,15 @@ build/bench/bare-vm: $(call objects,tests/bench/bare_vm.c)
 build/bench/drive-blk: $(call objects,tests/bench/drive_blk.c $(DEVICE_SOURCES)) build/libsbx.a
 	$(link) $(VMM_LIBS)
 
-# It takes minutes to build, and only the group "execute" uses it.
-BENCH_IMAGE := $(if $(filter --only,$(BENCH_FLAGS)),$(filter execute,$(BENCH_FLAGS)),execute)
+build/bench/image.tar: tools/build-image tests/bench/image.sh
+	$(call step,GEN) image=$$(tools/cache-dir)/bench-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
+		{ [ -e "$$image" ] || $^ "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
+
+# An image takes minutes to build, so only the groups that use it ask for it.
+bench_runs = $(if $(filter --only,$(BENCH_FLAGS)),$(filter $(1),$(BENCH_FLAGS)),yes)
 
 .PHONY: bench
-bench: all build/guests/tiny build/guests/probe $(if $(BENCH_IMAGE),build/tests/code.tar) \
+bench: all build/guests/tiny build/guests/probe $(if $(call bench_runs,execute),build/tests/code.tar) \
+		$(if $(call bench_runs,programs memory),build/bench/image.tar) \
 		$(addprefix build/bench/,traffic bare-vm drive-blk)
 	@PYTHONPATH=tools $(PYTHON) -m benchmarks $(BENCH_FLAGS)

@@ -26,6 +26,8 @@ from . import (
     programs,
     proxy,
     ready_pool,
+    real_memory,
+    real_programs,
     results,
     sbxd,
     trace_cost,
@@ -38,7 +40,7 @@ RESULTS = BUILD / "bench.json"
 HERE = ("monitor", "bare-disk")
 IN_LAB = (
     *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
-    *("api", "waits", "execute"),
+    *("api", "waits", "execute", "programs", "memory"),
 )
 
 
@@ -71,6 +73,10 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "proxy": lambda daemon: proxy.measure(daemon, folder, where, few),
         "waits": lambda daemon: waits.measure(daemon, where, few),
         "execute": lambda daemon: execute.measure(daemon, where, max(rounds // 2, 1)),
+        "programs": lambda daemon: real_programs.measure(daemon, folder / "programs", where, few),
+        "memory": lambda daemon: real_memory.measure(
+            daemon, folder / "memory", where, rounds * 5 // 2
+        ),
     }
     for group in groups:
         print(f"Measuring: {group}", file=sys.stderr)

@@ -75,8 +75,8 @@ class Ours(Dialect):
     name = "sbx-vmm"
     program = (str(VMM), "--enable-pci", "--no-keyboard")
 
-    def make_template(self) -> Path:
-        template = super().make_template()
+    def make_template(self, script: str | None = None) -> Path:
+        template = super().make_template(script)
         with self.restore(template) as vm:
             vm.first_result()
             body = {"working_set_path": f"{template}/working-set"}

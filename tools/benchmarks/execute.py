@@ -1,7 +1,5 @@
 """What an empty execute costs beyond starting its interpreter with 'sbx run'."""
 
-import os
-import subprocess
 from functools import partial
 
 from clients.monitor import BUILD
@@ -14,10 +12,7 @@ INTERPRETERS = {"javascript": ("node", "-e", ""), "python": ("python3", "-c", ""
 
 
 def measure(daemon: Sbxd, where: str, rounds: int) -> list[Row]:
-    def sbx(*arguments: str) -> None:
-        environment = os.environ | {"SANDBOXER_HOME": str(daemon.home)}
-        command = [str(BUILD / "bin/sbx"), *arguments]
-        subprocess.run(command, env=environment, input=b"", capture_output=True, check=True)
+    sbx = daemon.sbx
 
     def timing(*arguments: str) -> partial[float]:
         return partial(timed, partial(sbx, *arguments))

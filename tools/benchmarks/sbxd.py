@@ -33,13 +33,18 @@ class Sbxd:
             raise RuntimeError(f"sbxd gave {answer}")
         return answer
 
+    def sbx(self, *arguments: str) -> None:
+        environment = os.environ | {"SANDBOXER_HOME": str(self.home)}
+        command = [str(BUILD / "bin/sbx"), *arguments]
+        subprocess.run(command, env=environment, input=b"", capture_output=True, check=True)
+
     def create(self, **settings: Any) -> str:
         """Gives its route."""
         return f"/sandboxes/{self.call('POST', '/sandboxes', settings)['id']}"
 
-    def run(self) -> None:
-        body = {"argv": ["sh", "-c", SCRIPT], "sandbox": {"memoryMib": MEMORY_MIB}}
-        if (answer := self.call("POST", "/run", body))["stdout"] != OUTPUT:
+    def run(self, script: str = SCRIPT, output: str = OUTPUT, image: str = "base") -> None:
+        body = {"argv": ["sh", "-c", script], "sandbox": {"memoryMib": MEMORY_MIB, "image": image}}
+        if (answer := self.call("POST", "/run", body))["stdout"] != output:
             raise RuntimeError(f"sbxd gave {answer}")
 
     def sh(self, sandbox: str, script: str) -> str:

@@ -54,10 +54,10 @@ class Running:
                 return session
         raise RuntimeError("the guest's agent does not answer")
 
-    def first_result(self) -> None:
+    def first_result(self, script: str = SCRIPT, output: str = OUTPUT) -> None:
         with self.start() as session:
-            session.spawn(SCRIPT)
-            if (result := session.wait()).stdout.decode() != OUTPUT:
+            session.spawn(script)
+            if (result := session.wait()).stdout.decode() != output:
                 raise RuntimeError(f"the first command gave {result}")
 
     def sh(self, script: str) -> str:
@@ -74,7 +74,8 @@ class Subject(ABC):
     name: str
     has_two_engines = False
 
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, image: Path = KIT / "base.ext4"):
+        self.image = image
         self.folders = (folder / str(number) for number in itertools.count())
 
     @abstractmethod
@@ -95,7 +96,7 @@ class Subject(ABC):
     @contextlib.contextmanager
     def boot(self, drives: Sequence[Drive] = (), tap: str | None = None) -> Iterator[Running]:
         with self.scratch_folder() as folder:
-            clone_disk(KIT / "base.ext4", folder / "disk")
+            clone_disk(self.image, folder / "disk")
             with self.boot_in(folder, drives, tap) as vm:
                 agent.wait_until_ready(vm.connect, 600)
                 yield vm
@@ -111,11 +112,13 @@ class Subject(ABC):
     def template(self) -> Path:
         return self.make_template()
 
-    def make_template(self) -> Path:
-        """In the steps that the daemon takes."""
+    def make_template(self, script: str | None = None) -> Path:
+        """In the steps that the daemon takes. An expert would run the script first."""
         folder = next(self.folders)
         folder.mkdir(parents=True)
         with self.boot() as vm:
+            if script:
+                vm.first_result(f"{script} >/dev/null", "")
             with agent.Session(vm.connect()) as session:
                 session.call(agent.Type.SYNC)
             vm.save(folder)
