@@ -197,7 +197,8 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	struct error err;
 	pid_t pid;
 
-	if (!agent->identity.applied && type != WIRE_SYNC && type != WIRE_SCRUB) {
+	if (!agent->identity.applied && type != WIRE_SYNC && type != WIRE_SCRUB &&
+	    type != WIRE_PRELOAD) {
 		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
 	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
 		reply_error(session, WIRE_BUSY,

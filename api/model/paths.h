@@ -31,6 +31,7 @@
 #define FILE_MODULES "modules"	       /* only with the kit's kernel */
 #define FILE_KERNEL "kernel"	       /* only if it is not the kit's */
 #define FILE_WORKING_SET "working-set" /* a hint from the template, if there was one */
+#define FILE_LEARNT "learnt"	       /* what a template has read of its disk for its copies */
 #define FILE_STALE "stale"     /* the guest's memory may hold a secret that was removed since */
 #define FILE_RESUMED "resumed" /* what is mapped is more than a template */
 #define FILE_CONSOLE "console.log"

@@ -158,6 +158,7 @@ struct machine {
 	struct preparation prepared; /* becomes its monitor when it needs one */
 	uint64_t share[RATE_KINDS];  /* of its account's ceilings; 0: none */
 	bool records_working_set;
+	struct optional_fd read_log; /* for its next load */
 	/* The start message's connection, for a sandbox that exists to run one command. */
 	struct optional_fd connection;
 	struct optional_fd dialer; /* our end of a new one, until the loop takes it */
@@ -199,15 +200,17 @@ struct launch_outcome {
 	char note[512];	     /* for its state's reason, if all was not well */
 };
 
+struct template_ref;
+
 /* For a new sandbox. After a failure it has no monitor and no files. */
 int launch_cold(struct machine *machine, const struct sandbox_row *row, struct error *err);
-int launch_from_template(struct machine *machine, const struct sandbox_row *row, const char *name,
-			 struct error *err);
+int launch_from_template(struct machine *machine, const struct sandbox_row *row,
+			 struct template_ref *template, struct error *err);
 int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row, const char *id,
 			 struct launch_outcome *outcome, struct error *err);
 /* Makes its preparation: with a template a started sandbox, and with NULL a bare monitor. */
-int launch_ahead(struct machine *machine, const struct sandbox_row *row, const char *template,
-		 struct error *err);
+int launch_ahead(struct machine *machine, const struct sandbox_row *row,
+		 struct template_ref *template, struct error *err);
 int launch_from_pool(struct machine *machine, const struct sandbox_row *row, struct error *err);
 /* Whether a launch failed since its monitor had died. */
 bool launch_met_dead_monitor(const struct error *failure);
@@ -269,13 +272,16 @@ int launch_scrub(struct machine *machine, struct scrub_order *order, struct erro
 
 /*
  * Templates. A kernel boots once for each account, image and size, and later sandboxes are restored
- * from what it leaves. Beyond a total size, those that were used longest ago are evicted.
+ * from what it leaves. Beyond a total size, those that were used longest ago are evicted. A
+ * template learns what its sandboxes read from the image, and is then replaced by one that has read
+ * that.
  */
 
 /* All zeroes is none. */
 struct template_ref {
 	struct hold *hold; /* which has its name, and keeps it from being evicted */
 	unsigned generation;
+	struct lesson *lesson; /* of a launch; it is watched from the release on */
 };
 
 /* True if the sandbox's template is ready. If not, it is being made and waiter is told when. */
@@ -287,6 +293,7 @@ void template_release(struct node *node, struct template_ref *ref);
 /* For one that would not restore, as after a change of CPU. The next user makes it anew. */
 void template_discard(struct node *node, const struct template_ref *ref);
 void templates_remove_for_image(struct node *node, const char *image_id);
+void templates_remove_for_account(struct node *node, int64_t account);
 
 /* Streams to a guest */
 

@@ -31,6 +31,8 @@ struct node {
 	struct attached_watch closed;
 	LIST_HEAD(, hold) holds;
 	LIST_HEAD(, template) templates;
+	LIST_HEAD(, lesson) lessons;
+	struct event *study_timer;
 	unsigned folders_being_removed;
 	atomic_bool is_stopping;
 };

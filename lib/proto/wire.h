@@ -60,6 +60,7 @@ enum wire_type {
 	WIRE_RAISE_FIREWALL = 24,
 	WIRE_AUTHORIZE_KEY = 25,
 	WIRE_SCRUB = 28,
+	WIRE_PRELOAD = 29,
 	/* To its port for tunnels */
 	WIRE_CONNECT = 26,
 	WIRE_CONNECT_SSH = 27,

@@ -43,6 +43,7 @@ class Type(IntEnum):
     CONNECT = 26
     CONNECT_SSH = 27
     SCRUB = 28
+    PRELOAD = 29
     OK = 64
     ERROR = 65
     OUTPUT = 66

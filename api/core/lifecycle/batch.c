@@ -96,8 +96,7 @@ static int launch(struct sandbox *sandbox, struct error *err)
 	if (sandbox->start == START_FROM_POOL)
 		return launch_from_pool(machine, &sandbox->row, err);
 	if (needs_template(sandbox))
-		return launch_from_template(machine, &sandbox->row, sandbox->template.hold->name,
-					    err);
+		return launch_from_template(machine, &sandbox->row, &sandbox->template, err);
 	if (is_copy(sandbox))
 		return launch_from_snapshot(machine, &sandbox->row, sandbox->source->name,
 					    &sandbox->outcome, err);

@@ -166,8 +166,8 @@ static int make(struct job *job, struct error *err)
 {
 	struct spare *spare = container_of(job, struct spare, job);
 
-	return launch_ahead(&spare->machine, &spare->row,
-			    *spare->key ? spare->template.hold->name : NULL, err);
+	return launch_ahead(&spare->machine, &spare->row, *spare->key ? &spare->template : NULL,
+			    err);
 }
 
 /* After a failure, the next request is what brings another try. */

@@ -168,6 +168,14 @@ int agent_scrub(const char *id, const struct buffer *fields, const struct buffer
 	return fd < 0 ? -1 : await(fd, WIRE_OK, listener, deadline, err);
 }
 
+int agent_preload(const char *id, const struct buffer *ranges, struct error *err)
+{
+	uint64_t deadline = clock_deadline(SYNC_TIMEOUT_MS);
+	autoclose int fd = send_request(id, WIRE_PRELOAD, NULL, ranges, deadline, err);
+
+	return fd < 0 ? -1 : await(fd, WIRE_OK, NULL, deadline, err);
+}
+
 int agent_ask(const char *id, enum wire_type type, struct error *err)
 {
 	uint64_t timeout =

@@ -29,5 +29,7 @@ struct agent_listener {
 /* Sends a SCRUB with these fields and then the bytes, and waits for its end. */
 int agent_scrub(const char *id, const struct buffer *fields, const struct buffer *bytes,
 		const struct agent_listener *listener, struct error *err);
+/* ranges has a struct disk_range after another, in order. */
+int agent_preload(const char *id, const struct buffer *ranges, struct error *err);
 /* A request with no fields: SYNC, FREEZE, THAW or RAISE_FIREWALL. */
 int agent_ask(const char *id, enum wire_type type, struct error *err);

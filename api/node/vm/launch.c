@@ -9,6 +9,7 @@
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
 #include "api/node/vm/capture.h"
+#include "api/node/vm/lesson.h"
 #include "api/node/vm/machine.h"
 #include "api/node/vm/start_message.h"
 
@@ -166,20 +167,25 @@ int launch_copy_of(struct machine *machine, const struct sandbox_row *row, int s
 	return finish_creation(machine, row, is_up ? 0 : -1, err);
 }
 
-int launch_from_template(struct machine *machine, const struct sandbox_row *row, const char *name,
-			 struct error *err)
+int launch_from_template(struct machine *machine, const struct sandbox_row *row,
+			 struct template_ref *template, struct error *err)
 {
-	autoclose int source = storage_open_folder(PATH_TEMPLATES, name, err);
+	autoclose int source = storage_open_folder(PATH_TEMPLATES, template->hold->name, err);
 
+	if (source < 0)
+		return finish_creation(machine, row, -1, err);
 	/* So that the next daemon knows when it was used. */
 	utimensat(source, FILE_STATE, NULL, 0);
+	template->lesson = lesson_new(machine);
 
-	return source < 0 ? finish_creation(machine, row, -1, err)
-			  : launch_copy_of(machine, row, source, err);
+	int result = launch_copy_of(machine, row, source, err);
+
+	lesson_begin(template->lesson, machine);
+	return result;
 }
 
-int launch_ahead(struct machine *machine, const struct sandbox_row *row, const char *template,
-		 struct error *err)
+int launch_ahead(struct machine *machine, const struct sandbox_row *row,
+		 struct template_ref *template, struct error *err)
 {
 	autoclose int own = template ? -1 : machine_create_folder(machine, err);
 

@@ -137,18 +137,32 @@ static uint64_t sum_of(const json_t *counters, const char *type, const char *nam
 	return sum;
 }
 
-void machine_count_holdups(const char *id, uint64_t holdups[RATE_KINDS])
+/* Or NULL. */
+static json_t *fetch_counters(const char *id)
 {
 	autofree char *path = machine_socket_path(id, "api");
 	autoclose int fd = unix_connect(path);
 	struct control_reply reply = { 0 };
-	autojson json_t *counters = NULL;
+	json_t *counters = NULL;
 	struct error ignored;
 
 	if (fd >= 0 && control_exchange(fd, "GET", "/counters", NULL, NULL,
 					clock_deadline(COUNTERS_TIMEOUT_MS), &reply, &ignored) == 0)
 		counters = fields_parse(buffer_text(&reply.body), reply.body.len, &ignored);
 	buffer_free(&reply.body);
+	return counters;
+}
+
+uint64_t machine_count_free_page_reports(const struct machine *machine)
+{
+	autojson json_t *counters = fetch_counters(machine->id);
+
+	return sum_of(counters, "balloon", "reports");
+}
+
+void machine_count_holdups(const char *id, uint64_t holdups[RATE_KINDS])
+{
+	autojson json_t *counters = fetch_counters(id);
 
 	/* vsock counts no waits, so bulk there is taken for one. */
 	holdups[RATE_NETWORK_BYTES] =
@@ -497,6 +511,9 @@ static int add_own_descriptors(struct machine *machine, struct descriptors *fds,
 	if (!machine->spec->lacks_network_device &&
 	    ((fd = open_tap(machine, err)) < 0 ||
 	     descriptors_add(fds, fd, "net:" INTERFACE, err) < 0))
+		return -1;
+	if ((fd = optional_take(&machine->read_log)) >= 0 &&
+	    descriptors_add(fds, fd, "read-log", err) < 0)
 		return -1;
 	return add_vsock(machine, fds, err);
 }

@@ -43,3 +43,6 @@ void machine_explain(const struct machine *machine, struct error *err);
 
 /* On the TAP of a monitor that may be there and cannot be reached. */
 void machine_replace_policy(const struct machine *machine);
+
+/* How often its guest has reported free memory; or 0. */
+uint64_t machine_count_free_page_reports(const struct machine *machine);

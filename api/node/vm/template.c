@@ -1,60 +1,66 @@
 #include "api/node/vm/template.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "api/base/loop.h"
 #include "api/node/disks/storage.h"
-#include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
-#include "api/node/vm/capture.h"
-#include "api/node/vm/launch.h"
-#include "api/node/vm/machine.h"
-#include "api/node/vm/rehearsal.h"
+#include "api/node/vm/learnt.h"
+#include "api/node/vm/lesson.h"
+#include "api/node/vm/template_build.h"
 
 #define PROGRESS_MS 5000
+#define CACHE_PERCENT_MAX 50
+#define CACHE_MAX (512 * MIB)
+#define UNSTUDIED_MAX MIB
+/* The rest between two editions doubles from a second to about an hour. */
+#define REST_DOUBLINGS_MAX 12
 
 struct template
 {
 	LIST_ENTRY(template) link;
 	struct node *node;
-	/* KIT-ACCOUNT-IMAGE, the options that select it, and -ipv6 if it has a firewall. */
+	/* KIT-ACCOUNT-IMAGE, the options that select it, -ipv6 if it has a firewall, and .EDITION
+	 */
 	char name[NAME_MAX + 1];
 	unsigned generation;
 	bool ready, obsolete;
 	uint64_t bytes, used_ns;
+	struct sandbox_spec spec; /* once it has been made or has had a lesson */
+
+	/* What its sandboxes have read, for its next edition. */
+	struct buffer reads;
+	uint64_t rests_until_ns;
+	unsigned tries;
 
 	/* While it is being made, by a machine that is no sandbox. */
 	bool building;
 	struct job job;
 	char builder_id[MACHINE_ID_SIZE];
-	struct sandbox_spec spec;
 	struct machine builder;
 	struct hold *image;
 	struct waiters waiters;
 	struct event *progress_timer;
 	uint64_t started_ns;
+	struct hold *predecessor; /* which serves until this one is ready */
+	struct buffer lessons;
 };
 
-static int boot_and_save(struct machine *builder, struct error *err)
+static size_t key_length(const char *name)
 {
-	bool has_ipv6 =
-		builder->node->net.facts.ipv6.family && !builder->spec->lacks_network_device;
-	autoclose int folder = -1, disk = -1;
+	return strcspn(name, ".");
+}
 
-	if (launch_prepare_disk(builder, err) < 0 || machine_boot(builder, err) < 0 ||
-	    (has_ipv6 && agent_ask(builder->id, WIRE_RAISE_FIREWALL, err) < 0) ||
-	    agent_ask(builder->id, WIRE_SYNC, err) < 0 || capture_in_place(builder, err) < 0)
-		return -1;
-	/* Onto an inode that no monitor has ever held. */
-	if ((folder = machine_open_folder(builder, err)) < 0 ||
-	    (disk = storage_open_file(folder, FILE_DISK, O_RDONLY, err)) < 0 ||
-	    storage_publish(disk, folder, FILE_DISK, err) < 0)
-		return -1;
-	unlinkat(folder, FILE_CONSOLE, 0);
-	return 0;
+static bool are_editions_of_one(const char *name, const char *other)
+{
+	return key_length(name) == key_length(other) && strncmp(name, other, key_length(name)) == 0;
+}
+
+static unsigned long edition_of(const char *name)
+{
+	return name[key_length(name)] ? strtoul(name + key_length(name) + 1, NULL, 10) : 0;
 }
 
 static struct stat stat_file(const struct template *template, const char *name)
@@ -94,6 +100,8 @@ static void evict(struct template *template)
 		hold_remove_when_free(template->node, PATH_SNAPSHOTS, id);
 	}
 	LIST_REMOVE(template, link);
+	spec_free(&template->spec);
+	buffer_free(&template->reads);
 	free(template);
 }
 
@@ -103,7 +111,7 @@ static struct template *next_to_evict(struct node *node)
 	uint64_t total = 0;
 
 	LIST_FOREACH(template, &node->templates, link) {
-		total += template->bytes;
+		total += template->obsolete ? 0 : template->bytes;
 		if (template->building || hold_exists(node, PATH_TEMPLATES, template->name))
 			continue;
 		if (template->obsolete || !template->ready)
@@ -123,21 +131,8 @@ static void trim(struct node *node)
 static int build(struct job *job, struct error *err)
 {
 	struct template *template = container_of(job, struct template, job);
-	autofree char *from = xasprintf(PATH_SANDBOXES "/%s", template->builder_id);
-	autofree char *to = xasprintf(PATH_TEMPLATES "/%s", template->name);
-	int result = boot_and_save(&template->builder, err);
 
-	machine_end(&template->builder);
-	storage_remove_folder(PATH_TEMPLATES, template->name);
-	if (result == 0 && rename(from, to) < 0)
-		result = error_set(err, errno, "save the template");
-	storage_remove_folder(PATH_SANDBOXES, template->builder_id);
-
-	autoclose int folder = result ?: storage_open_folder(PATH_TEMPLATES, template->name, err);
-
-	if (folder >= 0)
-		rehearse_start(&template->builder, folder);
-	return result;
+	return template_build(&template->builder, template->name, &(struct buffer){ 0 }, err);
 }
 
 static unsigned seconds_taken(const struct template *template)
@@ -159,7 +154,6 @@ static void on_built(struct job *job, const struct error *failure)
 	}
 	event_free(template->progress_timer);
 	hold_release(&template->image);
-	spec_free(&template->spec);
 	examine(template);
 	template->ready &= !failure;
 	template->generation++;
@@ -185,20 +179,26 @@ static void on_progress_due(evutil_socket_t fd, short what, void *context)
 	waiters_progress(&template->waiters, message);
 }
 
-static void start_building(struct template *template, const struct sandbox_spec *wanted)
+static void start_job(struct template *template, const struct sandbox_spec *wanted, struct job job)
 {
 	struct node *node = template->node;
 	struct sandbox_spec *spec = &template->spec;
 
+	spec_free(spec);
 	*spec = spec_of_template(wanted);
 	random_hex(template->builder_id, MACHINE_ID_DIGITS);
 	template->builder = (struct machine){ node, template->builder_id, spec, .pidfd = -1 };
 	template->image = hold_take(node, PATH_IMAGES, spec->image_id);
 	template->building = true;
 	template->started_ns = clock_now_ns();
-	template->progress_timer = timer_new_repeating(on_progress_due, template, PROGRESS_MS);
-	template->job = (struct job){ .work = build, .done = on_built };
+	template->job = job;
 	job_start(&template->job);
+}
+
+static void start_building(struct template *template, const struct sandbox_spec *wanted)
+{
+	template->progress_timer = timer_new_repeating(on_progress_due, template, PROGRESS_MS);
+	start_job(template, wanted, (struct job){ .work = build, .done = on_built });
 }
 
 static struct template *find(struct node *node, const char *name)
@@ -215,15 +215,155 @@ static struct template *find(struct node *node, const char *name)
 	return template;
 }
 
+/* The one that new sandboxes get, or NULL. */
+static struct template *current_edition(struct node *node, const char *name)
+{
+	struct template *template;
+
+	LIST_FOREACH(template, &node->templates, link)
+		if (!template->obsolete && !template->predecessor &&
+		    are_editions_of_one(template->name, name))
+			return template;
+	return NULL;
+}
+
+/* Gives 1 if there is nothing to learn. */
+static int study(struct job *job, struct error *err)
+{
+	struct template *template = container_of(job, struct template, job);
+	uint64_t percent = MIN(template->node->settings->template_cache, CACHE_PERCENT_MAX);
+	uint64_t limit = MIN(template->spec.memory_mib * MIB * percent / 100, CACHE_MAX);
+	autoclose int folder =
+		storage_open_folder(PATH_TEMPLATES, template->predecessor->name, err);
+	autobuffer struct buffer learnt = { 0 };
+
+	if (folder >= 0 && !learnt_extend(folder, &template->lessons, limit, &learnt))
+		return 1;
+	return folder < 0 ? -1 : storage_require_room(err) ?: template_build(&template->builder, template->name, &learnt, err);
+}
+
+static void on_studied(struct job *job, const struct error *failure)
+{
+	struct template *template = container_of(job, struct template, job);
+	struct node *node = template->node;
+	struct template *former = find(node, template->predecessor->name), *serving = former;
+
+	buffer_free(&template->lessons);
+	hold_release(&template->image);
+	hold_release(&template->predecessor);
+	template->building = false;
+	/* Its rehearsal may have been broken off, too. */
+	template->obsolete |= job->result || template->builder.is_killed || former->building;
+	if (failure && !template->builder.is_killed)
+		log_line("template %s: %s", template->name, failure->text);
+	if (!template->obsolete) {
+		log_line("template %s has learnt its sandboxes' files in %u s", template->name,
+			 seconds_taken(template));
+		examine(template);
+		template->reads = former->reads;
+		template->tries = former->tries;
+		former->reads = (struct buffer){ 0 };
+		former->obsolete = true;
+		serving = template;
+	}
+	if (job->result <= 0)
+		serving->rests_until_ns =
+			clock_deadline(1000 << MIN(serving->tries, REST_DOUBLINGS_MAX));
+	serving->tries += job->result <= 0;
+	trim(node);
+	timer_set(node->study_timer, 0);
+}
+
+static void start_next_edition(struct template *former)
+{
+	struct node *node = former->node;
+	autofree char *name = xasprintf("%.*s.%lu", (int)key_length(former->name), former->name,
+					edition_of(former->name) + 1);
+	struct template *template = find(node, name);
+
+	template->lessons = former->reads;
+	former->reads = (struct buffer){ 0 };
+	/* One that was discarded is still in use. */
+	if (template->obsolete) {
+		buffer_free(&template->lessons);
+		return;
+	}
+	template->predecessor = hold_take(node, PATH_TEMPLATES, former->name);
+	start_job(template, &former->spec, (struct job){ .work = study, .done = on_studied });
+}
+
+/* One at a time, since no quota covers the builder's memory or its CPU. */
+static void on_study_due(evutil_socket_t fd, short what, void *context)
+{
+	struct node *node = context;
+	struct template *template, *next = NULL;
+
+	LIST_FOREACH(template, &node->templates, link) {
+		if (template->predecessor)
+			return;
+		if (template->reads.len && template->ready && !template->obsolete &&
+		    (!next || template->rests_until_ns < next->rests_until_ns))
+			next = template;
+	}
+	if (!next || node->is_stopping)
+		return;
+
+	int rest_ms = clock_ms_until(next->rests_until_ns);
+
+	if (!rest_ms)
+		start_next_edition(next);
+	timer_set(node->study_timer, rest_ms);
+}
+
+static void on_reads(struct node *node, const char *name, const struct sandbox_spec *spec,
+		     const struct buffer *reads)
+{
+	struct template *template = current_edition(node, name);
+
+	if (!template || template->building || template->reads.len + reads->len > UNSTUDIED_MAX)
+		return;
+	spec_free(&template->spec);
+	template->spec = spec_copy(spec);
+	buffer_append(&template->reads, reads->data, reads->len);
+	timer_set(node->study_timer, 0);
+}
+
+static void give_up(struct template *template)
+{
+	template->obsolete = true;
+	if (template->predecessor)
+		machine_kill(&template->builder);
+}
+
+void templates_stop_learning(struct node *node)
+{
+	struct template *template;
+
+	lessons_end(node);
+	LIST_FOREACH(template, &node->templates, link)
+		if (template->predecessor)
+			give_up(template);
+}
+
+static void pass_lesson_on(struct template_ref *ref)
+{
+	if (ref->lesson)
+		lesson_watch(ref->lesson, ref->hold->name, on_reads);
+	ref->lesson = NULL;
+}
+
 static struct template *hold_for(struct node *node, const struct sandbox_row *sandbox,
 				 struct template_ref *ref)
 {
 	autofree char *selection = spec_name_template(&sandbox->spec);
 	autofree char *name = xasprintf("%s-%" PRId64 "-%s%s", node->host->kit.id, sandbox->account,
 					selection, node->net.facts.ipv6.family ? "-ipv6" : "");
-	struct template *template = find(node, name);
+	struct template *template = current_edition(node, name) ?: find(node, name);
+	struct hold *hold = hold_take(node, PATH_TEMPLATES, template->name);
 
-	ref->hold = ref->hold ?: hold_take(node, PATH_TEMPLATES, name);
+	pass_lesson_on(ref);
+	hold_release(&ref->hold);
+	ref->hold = hold;
 	ref->generation = template->generation;
 	return template;
 }
@@ -270,6 +410,7 @@ void template_release(struct node *node, struct template_ref *ref)
 
 	struct template *template = find(node, ref->hold->name);
 
+	pass_lesson_on(ref);
 	hold_release(&ref->hold);
 	/* Its memory was admitted only as that of the sandboxes that waited for it. */
 	if (template->building && !hold_exists(node, PATH_TEMPLATES, template->name))
@@ -307,7 +448,15 @@ static void load(void *context, const char *name)
 
 void templates_load(struct node *node)
 {
+	struct template *template, *other;
+
+	node->study_timer = timer_new(on_study_due, node);
 	storage_list(PATH_TEMPLATES, load, node);
+	LIST_FOREACH(template, &node->templates, link)
+		LIST_FOREACH(other, &node->templates, link)
+			template->obsolete |=
+				other->ready &&are_editions_of_one(template->name, other->name) &&
+				edition_of(other->name) > edition_of(template->name);
 	trim(node);
 }
 
@@ -318,7 +467,19 @@ void templates_remove_for_image(struct node *node, const char *image_id)
 
 	LIST_FOREACH(template, &node->templates, link) {
 		read_image_id(template, id);
-		template->obsolete |= text_equal(id, image_id);
+		if (text_equal(id, image_id))
+			give_up(template);
 	}
+	trim(node);
+}
+
+void templates_remove_for_account(struct node *node, int64_t account)
+{
+	autofree char *prefix = xasprintf("%s-%" PRId64 "-", node->host->kit.id, account);
+	struct template *template;
+
+	LIST_FOREACH(template, &node->templates, link)
+		if (text_after(template->name, prefix))
+			give_up(template);
 	trim(node);
 }

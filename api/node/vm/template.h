@@ -4,3 +4,5 @@
 
 /* At the daemon's start. Those of another kit, or of an image that is gone, are removed. */
 void templates_load(struct node *node);
+
+void templates_stop_learning(struct node *node);

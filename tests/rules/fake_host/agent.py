@@ -10,6 +10,7 @@ from fake_host.steps import Refusal
 
 NOT_FOUND = 2
 OK = encode(Type.OK)
+TAKE_BYTES = (Type.WRITE_FILE, Type.SCRUB, Type.PRELOAD)
 TAG_NAMES = dict(enumerate([*TAGS, "secret_file"], 1))
 
 
@@ -68,7 +69,7 @@ class Agent:
 
     def serve_request(self, kind, fields):
         self.host.steps.take(f"agent {kind.name}", self.monitor.machine)
-        while kind in (Type.WRITE_FILE, Type.SCRUB) and not (more := self.receive()[1])["end"]:
+        while kind in TAKE_BYTES and not (more := self.receive()[1])["end"]:
             fields["data"] += more["data"]
         if kind == Type.CONNECT:
             relays.tunnel(self, number(*fields["port"]))
@@ -116,6 +117,8 @@ class Agent:
                     for name, command in self.memory["commands"].items()
                     if command["exit_code"] is None
                 )
+            case Type.PRELOAD:
+                self.memory["preloaded"] = list(struct.iter_unpack("<QQ", b"".join(fields["data"])))
             case Type.PING | Type.AUTHORIZE_KEY | Type.SCRUB:
                 pass
             case _:

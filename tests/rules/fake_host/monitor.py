@@ -64,6 +64,10 @@ class Monitor:
         code = self.process.returncode
         return -code if code < 0 else code << 8
 
+    def log_reads(self, *ranges):
+        """As if the guest had read these offsets and lengths of its disk."""
+        os.write(self.fds["read-log"], b"".join(struct.pack("<QQ", *each) for each in ranges))
+
     def dial_api(self):
         """As the guest does. None if it has no way to."""
         if "vsock-dialer" not in self.fds:

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "api/node/node.h"
+
+/*
+ * Job. Boots the builder, which has no files yet, and saves it under this name among the templates.
+ * learnt has the ranges of its disk that it reads first, and may be empty.
+ */
+int template_build(struct machine *builder, const char *name, const struct buffer *learnt,
+		   struct error *err);
