@@ -16,8 +16,10 @@
 #define LOOKS_BETWEEN_CLOCKS 64
 /* After n spins in a row that were in vain, 2^n chances to spin are passed over. */
 #define BACK_OFF_MAX 6
-/* The kernel counts a wait in the ring as iowait, so an idle loop goes on to wait elsewhere. */
-#define RING_WAIT_NS_MAX (10 * NS_PER_MS)
+/* Linux counts a wait in the ring as iowait. After this long, the loop polls its files instead. */
+#define IDLE_AFTER_NS (10 * NS_PER_MS)
+/* A file can be watched in both directions. */
+#define WATCHES_MAX (2 * LOOP_FILES_MAX)
 
 const uint8_t loop_allowed_opcodes[] = {
 	IORING_OP_READV, IORING_OP_WRITEV, IORING_OP_READ,
@@ -53,13 +55,10 @@ int loop_init(struct loop *loop, unsigned ring_entries, struct error *err)
 					 "container, its seccomp profile");
 	}
 	loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	loop->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	result = loop->wake_fd < 0 || loop->news_fd < 0
-			 ? -errno
-			 : io_uring_register_eventfd(&loop->ring, loop->news_fd);
-	if (result < 0) {
-		loop_destroy(loop);
-		return error_set(err, -result, "create an eventfd");
+	if (loop->wake_fd < 0) {
+		error_set(err, errno, "create an eventfd");
+		io_uring_queue_exit(&loop->ring);
+		return -1;
 	}
 	loop_watch_init(&loop->wake, loop, loop_add_file(loop, loop->wake_fd, err), POLLIN, NULL);
 	loop->wake.repeats = true;
@@ -121,7 +120,6 @@ void loop_destroy(struct loop *loop)
 {
 	io_uring_queue_exit(&loop->ring);
 	close_fd(&loop->wake_fd);
-	close_fd(&loop->news_fd);
 }
 
 void loop_wake(struct loop *loop)
@@ -152,6 +150,7 @@ static void prepare_watch(struct loop_op *op, struct io_uring_sqe *sqe)
 {
 	struct loop_watch *watch = container_of(op, struct loop_watch, op);
 
+	LIST_INSERT_HEAD(&watch->loop->watches_in_ring, watch, in_ring);
 	if (watch->repeats)
 		io_uring_prep_poll_multishot(sqe, watch->slot, watch->events);
 	else
@@ -163,6 +162,8 @@ static void complete_watch(struct loop_op *op, int result, unsigned flags)
 	struct loop_watch *watch = container_of(op, struct loop_watch, op);
 
 	watch->armed = flags & IORING_CQE_F_MORE;
+	if (!watch->armed)
+		LIST_REMOVE(watch, in_ring);
 	watch->failed = result < 0 ? result != -ECANCELED : result & (POLLERR | POLLHUP);
 	/* The kernel ends a repeating poll when the completion ring overflows. */
 	if (watch->repeats && !watch->failed)
@@ -198,6 +199,7 @@ static void fill_ring(struct loop *loop)
 		struct loop_op *op = STAILQ_FIRST(&loop->waiting_ops);
 
 		STAILQ_REMOVE_HEAD(&loop->waiting_ops, link);
+		loop->others_in_ring += op->prepare != prepare_watch;
 		op->prepare(op, sqe);
 		sqe->flags |= IOSQE_FIXED_FILE;
 		io_uring_sqe_set_data(sqe, op);
@@ -288,37 +290,55 @@ static void attend_to_spots(struct loop *loop, bool has_other_work)
 		loop_schedule(loop, loop->spots[--loop->spot_count].task, 0);
 }
 
-static int wait_in_ring(struct loop *loop, uint64_t ns)
+/* So that poll sees only new signals. The ring may then miss a recent one, so its task runs. */
+static void empty_eventfds(struct loop *loop)
 {
-	struct io_uring_cqe *cqe;
+	struct loop_watch *watch;
+	uint64_t count;
 
-	return io_uring_submit_and_wait_timeout(&loop->ring, &cqe, 1,
-						&(struct __kernel_timespec){ .tv_nsec = ns }, NULL);
+	LIST_FOREACH(watch, &loop->watches_in_ring, in_ring)
+		if (watch->repeats &&
+		    readv(loop->files[watch->slot], &(struct iovec){ &count, sizeof(count) }, 1) >
+			    0 &&
+		    watch->task)
+			loop_schedule(loop, watch->task, 0);
 }
 
-static int wait_while_idle(struct loop *loop, uint64_t deadline_ns)
+/* Neither the ring's own descriptor nor an eventfd of it tells of deferred work in good time. */
+static int wait_in_poll(struct loop *loop, uint64_t ns)
 {
-	uint64_t left = deadline_ns - MIN(deadline_ns, clock_now_ns()), signals;
-	struct timespec timeout = { left / NS_PER_S, left % NS_PER_S };
+	struct pollfd fds[WATCHES_MAX];
+	struct loop_watch *watch;
+	unsigned count = 0;
 
-	/* Earlier signals go first, so that whatever comes after the look leaves a new one. */
-	if (readv(loop->news_fd, &(struct iovec){ &signals, sizeof(signals) }, 1) < 0 &&
-	    errno != EAGAIN)
-		return -errno;
-	if (!kernel_has_news(loop) && !io_uring_cq_ready(&loop->ring))
-		ppoll(&(struct pollfd){ loop->news_fd, .events = POLLIN }, 1,
-		      deadline_ns == UINT64_MAX ? NULL : &timeout, NULL);
+	LIST_FOREACH(watch, &loop->watches_in_ring, in_ring)
+		fds[count++] = (struct pollfd){ loop->files[watch->slot], .events = watch->events };
+	loop->is_idle =
+		ppoll(fds, count,
+		      ns == UINT64_MAX ? NULL : &(struct timespec){ ns / NS_PER_S, ns % NS_PER_S },
+		      NULL) == 0;
 	return io_uring_get_events(&loop->ring);
 }
 
-static int wait_for_news(struct loop *loop, uint64_t now, uint64_t deadline_ns)
+static int wait_in_ring(struct loop *loop, uint64_t ns)
 {
-	int result = wait_in_ring(loop, MIN(deadline_ns - now, RING_WAIT_NS_MAX));
-	bool is_idle = (result >= 0 || result == -ETIME) && !io_uring_cq_ready(&loop->ring) &&
-		       !io_uring_sq_ready(&loop->ring);
+	struct __kernel_timespec left = { ns / NS_PER_S, ns % NS_PER_S };
+	struct io_uring_cqe *cqe;
 
-	return is_idle && deadline_ns - now > RING_WAIT_NS_MAX ? wait_while_idle(loop, deadline_ns)
-							       : result;
+	return ns == UINT64_MAX
+		       ? io_uring_submit_and_wait(&loop->ring, 1)
+		       : io_uring_submit_and_wait_timeout(&loop->ring, &cqe, 1, &left, NULL);
+}
+
+static int wait_for_news(struct loop *loop, uint64_t ns)
+{
+	if (loop->others_in_ring || ns <= IDLE_AFTER_NS)
+		return wait_in_ring(loop, ns);
+	if (loop->is_idle && !io_uring_sq_ready(&loop->ring) && !kernel_has_news(loop) &&
+	    !io_uring_cq_ready(&loop->ring))
+		return wait_in_poll(loop, ns);
+	loop->is_idle = true; /* unless something completes */
+	return wait_in_ring(loop, IDLE_AFTER_NS);
 }
 
 static void enter_kernel(struct loop *loop, uint64_t deadline_ns)
@@ -330,7 +350,7 @@ static void enter_kernel(struct loop *loop, uint64_t deadline_ns)
 	loop->sleeping = sleeps;
 	loop_unlock(loop);
 	if (sleeps)
-		result = wait_for_news(loop, now, deadline_ns);
+		result = wait_for_news(loop, deadline_ns - now);
 	else if (io_uring_sq_ready(&loop->ring) || kernel_has_news(loop))
 		result = io_uring_submit_and_get_events(&loop->ring);
 	loop_lock(loop);
@@ -354,6 +374,8 @@ static void deliver_completions(struct loop *loop)
 	{
 		struct loop_op *op = io_uring_cqe_get_data(cqe);
 
+		loop->others_in_ring -= op->prepare != prepare_watch;
+		loop->is_idle = false;
 		op->complete(op, cqe->res, cqe->flags);
 		count++;
 	}
@@ -382,6 +404,8 @@ void loop_turn(struct loop *loop, uint64_t deadline_ns)
 {
 	struct loop_task *task;
 
+	if (loop->is_idle)
+		empty_eventfds(loop);
 	fill_ring(loop);
 	if (!STAILQ_EMPTY(&loop->waiting_ops))
 		deadline_ns = 0;

@@ -47,6 +47,7 @@ struct loop_watch {
 	bool repeats; /* on every new event, with no need to read an eventfd or to arm again */
 	bool armed;
 	bool failed; /* the file reported an error or a hang-up */
+	LIST_ENTRY(loop_watch) in_ring;
 };
 
 /* A word of memory that is expected to change soon. */
@@ -66,10 +67,14 @@ struct loop {
 	unsigned file_count;
 	bool may_replace_files; /* set before loop_restrict */
 	int wake_fd;
-	int news_fd; /* the ring signals it whenever it has something for us */
 	struct loop_watch wake;
 	bool sleeping;
 	uint64_t turns;
+
+	/* Only the loop's own thread touches these. */
+	LIST_HEAD(, loop_watch) watches_in_ring;
+	unsigned others_in_ring;
+	bool is_idle;
 
 	struct loop_spot spots[LOOP_SPOTS_MAX];
 	unsigned spot_count;
@@ -81,7 +86,8 @@ extern const uint8_t loop_allowed_opcodes[];
 extern const size_t loop_allowed_opcode_count;
 
 int loop_init(struct loop *loop, unsigned ring_entries, struct error *err);
-/* Gives the file's slot. The descriptor must stay open until loop_restrict. */
+/* Gives the file's slot. The descriptor must stay open until loop_restrict, or while it is watched.
+ */
 int loop_add_file(struct loop *loop, int fd, struct error *err);
 int loop_restrict(struct loop *loop, struct error *err);
 /* Called by the thread that will turn the loop. */

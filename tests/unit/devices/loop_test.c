@@ -212,3 +212,40 @@ TEST(missing_io_uring_is_explained)
 	ck_assert_int_lt(loop_init(&loop, 0, &err), 0);
 	assert_contains(err.text, "kernel.io_uring_disabled");
 }
+
+static void *signal_later(void *fd)
+{
+	usleep(40000);
+	eventfd_write(*(int *)fd, 1);
+	return NULL;
+}
+
+TEST_EACH(a_loop_that_has_gone_idle_sleeps_and_hears_every_signal, 2)
+{
+	autoclose int fd = eventfd(0, EFD_NONBLOCK);
+	autorig struct rig *rig = loop_with(fd, 0);
+	struct loop *loop = &rig->board.loop;
+	struct counting_task counter = { .task.run = count_run };
+	struct loop_watch watch;
+	pthread_t thread;
+	eventfd_t count;
+
+	loop_watch_init(&watch, loop, SLOT, POLLIN, &counter.task);
+	watch.repeats = variant;
+	for (unsigned round = 0; round < 3; round++) {
+		loop_watch_arm(&watch);
+		for (uint64_t until = clock_deadline(60); clock_ms_until(until);)
+			rig_turn(rig, until);
+
+		uint64_t turns = loop->turns;
+		unsigned runs = counter.runs;
+
+		require(pthread_create(&thread, NULL, signal_later, &fd) == 0);
+		while (counter.runs == runs)
+			rig_turn(rig, UINT64_MAX);
+		pthread_join(thread, NULL);
+		ck_assert_uint_le(loop->turns - turns, 3);
+		if (!watch.repeats)
+			eventfd_read(fd, &count);
+	}
+}
