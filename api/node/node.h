@@ -293,7 +293,7 @@ void template_release(struct node *node, struct template_ref *ref);
 /* For one that would not restore, as after a change of CPU. The next user makes it anew. */
 void template_discard(struct node *node, const struct template_ref *ref);
 void templates_remove_for_image(struct node *node, const char *image_id);
-void templates_remove_for_account(struct node *node, int64_t account);
+void templates_forget_learnt(struct node *node, int64_t account);
 
 /* Streams to a guest */
 

@@ -63,13 +63,26 @@ def test_nonsense_and_a_sandboxs_own_blocks_teach_nothing_and_the_rest_is_bounde
     assert preloaded(daemon, memoryMib=160) == [(start + 4 * MIB, 8 * MIB)]
 
 
-def test_a_sandbox_that_is_not_monitored_logs_no_reads_nor_any_once_that_is_off(daemon, start):
+def test_which_sandboxes_teach(daemon, start):
     def has_log(**options):
         return "read-log" in daemon.monitor(daemon.create(image="app", **options)).fds
 
-    assert has_log() and not has_log(monitoring=False)
+    daemon.call("POST", "/v1/environments", {"name": "keys", "variables": {"A": "b"}}, 201)
+    assert has_log(network="none") and has_log(environment="keys")
+    assert not has_log(monitoring=False) and not has_log(environment="keys", network="none")
     daemon.restart("--template-cache", "0")
     assert not has_log()
+
+
+@pytest.mark.parametrize("switch", ["learning", "monitoring"])
+def test_turning_it_off_drops_what_was_learnt(daemon, start, switch):
+    teach(daemon, (start, 2 * MIB))
+    await_edition(daemon, 1)
+    if switch == "learning":
+        daemon.restart("--template-cache", "0")
+    else:
+        daemon.sbx("data-retention", "monitoring", "off")
+    assert preloaded(daemon) == []
 
 
 def test_sandboxes_start_while_it_learns_and_after_that_has_failed(daemon, start):

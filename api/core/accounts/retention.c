@@ -1,5 +1,6 @@
 #include "api/core/find.h"
 #include "api/core/upkeep/purge.h"
+#include "api/node/node.h"
 #include "api/store/account_rows.h"
 #include "api/store/snapshot_rows.h"
 
@@ -62,6 +63,8 @@ void op_set_data_retention(struct call *call)
 		call_fail(call, &err);
 		return;
 	}
+	if (!flag_or(call->input, "monitoring", true))
+		templates_forget_learnt(call->core->node, row.serial);
 	core_wake(call->core, CHORE_JANITOR);
 	core_wake_within(call->core, CHORE_PURGE, PURGE_SOON_MS);
 	answer_retention(call, &row);

@@ -56,7 +56,7 @@ static void cut_visitors(struct core *core, const struct account_row *row)
 	for_each_text(id, ids)
 		core->ways->close_all(id);
 	spares_forget_account(core, row->serial);
-	templates_remove_for_account(core->node, row->serial);
+	templates_forget_learnt(core->node, row->serial);
 	core_settle_access(core);
 }
 

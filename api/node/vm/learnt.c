@@ -66,10 +66,13 @@ static void add_reads(struct blocks *blocks, int disk, const struct buffer *read
 {
 	for (size_t at = 0; at < reads->len; at += sizeof(struct disk_range)) {
 		struct disk_range read = range_at(reads, at);
-		off_t data = read.len > READ_MAX ? -1 : lseek(disk, read.offset, SEEK_DATA);
-
-		if (data >= 0 && data - read.offset < read.len)
-			add(blocks, read, count_max);
+		for (off_t data, hole = read.offset;
+		     read.len <= READ_MAX && (data = lseek(disk, hole, SEEK_DATA)) >= 0 &&
+		     data - read.offset < read.len && (hole = lseek(disk, data, SEEK_HOLE)) > data;)
+			add(blocks,
+			    (struct disk_range){ data, MIN((uint64_t)hole, read.offset + read.len) -
+							       data },
+			    count_max);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * The parts of a template's disk that its sandboxes have read. They are only numbers of blocks that
- * the image fills, so no sandbox can put its data here. Each buffer holds one struct disk_range
+ * have data there. Each buffer holds one struct disk_range
  * after another. For jobs.
  */
 #pragma once

@@ -28,16 +28,19 @@ struct lesson {
 	uint64_t bytes; /* that those cover */
 };
 
-/* The agent preloads all of the built-in image that matters. */
-static bool has_something_to_teach(const struct machine *machine)
+/* Its choice of blocks could spell out secrets that its network policy keeps in. */
+static bool may_teach(const struct sandbox_spec *spec)
 {
-	return machine->node->settings->template_cache && !machine->spec->monitoring_off &&
-	       !text_equal(machine->spec->image_id, BASE_IMAGE);
+	bool keeps_secrets_in = spec->environment.grant && spec->network.mode != NET_INTERNET;
+
+	return !spec->monitoring_off && !keeps_secrets_in;
 }
 
 struct lesson *lesson_new(struct machine *machine)
 {
-	if (!has_something_to_teach(machine))
+	/* The agent preloads all of the built-in image that matters. */
+	if (!machine->node->settings->template_cache || !may_teach(machine->spec) ||
+	    text_equal(machine->spec->image_id, BASE_IMAGE))
 		return NULL;
 
 	autoclose int log = memfd_create("reads", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -127,10 +130,11 @@ void lesson_watch(struct lesson *lesson, const char *template, lesson_handler *o
 	LIST_INSERT_HEAD(&node->lessons, lesson, link);
 }
 
-void lessons_end(struct node *node)
+void lessons_end(struct node *node, const char *prefix)
 {
 	for (struct lesson *next, *lesson = LIST_FIRST(&node->lessons); lesson; lesson = next) {
 		next = LIST_NEXT(lesson, link);
-		end(lesson);
+		if (text_after(lesson->template, prefix))
+			end(lesson);
 	}
 }

@@ -13,4 +13,5 @@ struct lesson *lesson_new(struct machine *machine);
 void lesson_begin(struct lesson *lesson, struct machine *machine);
 /* Takes it over. on_reads is called whenever the guest has read a good deal and has then rested. */
 void lesson_watch(struct lesson *lesson, const char *template, lesson_handler *on_reads);
-void lessons_end(struct node *node);
+/* Those of the templates whose names start like this. */
+void lessons_end(struct node *node, const char *prefix);

@@ -227,17 +227,23 @@ static struct template *current_edition(struct node *node, const char *name)
 	return NULL;
 }
 
+static uint64_t cache_limit(const struct template *template)
+{
+	uint64_t percent = MIN(template->node->settings->template_cache, CACHE_PERCENT_MAX);
+
+	return MIN(template->spec.memory_mib * MIB * percent / 100, CACHE_MAX);
+}
+
 /* Gives 1 if there is nothing to learn. */
 static int study(struct job *job, struct error *err)
 {
 	struct template *template = container_of(job, struct template, job);
-	uint64_t percent = MIN(template->node->settings->template_cache, CACHE_PERCENT_MAX);
-	uint64_t limit = MIN(template->spec.memory_mib * MIB * percent / 100, CACHE_MAX);
 	autoclose int folder =
 		storage_open_folder(PATH_TEMPLATES, template->predecessor->name, err);
 	autobuffer struct buffer learnt = { 0 };
 
-	if (folder >= 0 && !learnt_extend(folder, &template->lessons, limit, &learnt))
+	if (folder >= 0 &&
+	    !learnt_extend(folder, &template->lessons, cache_limit(template), &learnt))
 		return 1;
 	return folder < 0 ? -1 : storage_require_room(err) ?: template_build(&template->builder, template->name, &learnt, err);
 }
@@ -324,6 +330,11 @@ static void on_reads(struct node *node, const char *name, const struct sandbox_s
 		return;
 	spec_free(&template->spec);
 	template->spec = spec_copy(spec);
+	/* Its next edition would be evicted at once. */
+	if (template->bytes + cache_limit(template) > node->settings->template_limit * MIB)
+		return;
+	if (!template->reads.len)
+		template->rests_until_ns = MAX(template->rests_until_ns, clock_now_ns());
 	buffer_append(&template->reads, reads->data, reads->len);
 	timer_set(node->study_timer, 0);
 }
@@ -339,7 +350,7 @@ void templates_stop_learning(struct node *node)
 {
 	struct template *template;
 
-	lessons_end(node);
+	lessons_end(node, "");
 	LIST_FOREACH(template, &node->templates, link)
 		if (template->predecessor)
 			give_up(template);
@@ -442,6 +453,7 @@ static void load(void *context, const char *name)
 	read_image_id(template, image_id);
 	examine(template);
 	template->obsolete = !text_after(name, node->host->kit.id) ||
+			     (edition_of(name) && !node->settings->template_cache) ||
 			     (!text_equal(image_id, BASE_IMAGE) &&
 			      !node->events.is_stored(node->events.context, PATH_IMAGES, image_id));
 }
@@ -473,13 +485,18 @@ void templates_remove_for_image(struct node *node, const char *image_id)
 	trim(node);
 }
 
-void templates_remove_for_account(struct node *node, int64_t account)
+void templates_forget_learnt(struct node *node, int64_t account)
 {
 	autofree char *prefix = xasprintf("%s-%" PRId64 "-", node->host->kit.id, account);
 	struct template *template;
 
-	LIST_FOREACH(template, &node->templates, link)
-		if (text_after(template->name, prefix))
+	lessons_end(node, prefix);
+	LIST_FOREACH(template, &node->templates, link) {
+		if (!text_after(template->name, prefix))
+			continue;
+		buffer_free(&template->reads);
+		if (edition_of(template->name))
 			give_up(template);
+	}
 	trim(node);
 }

@@ -49,6 +49,7 @@ static struct memory restored(void)
 	require(load_layout(&memory));
 	for (unsigned i = 0; i < layout.file_count; i++)
 		require(memory_map_file(&memory, dup(files[i]), &err) == 0);
+	require(memory_map_fresh(&memory, NULL, 0, &err) == 0);
 	return memory;
 }
 
@@ -236,4 +237,16 @@ TEST(failed_write_is_reported)
 	fill_page(&memory, 0, 1);
 	ck_assert_int_lt(memory_save_base(&memory, -1, full, &layout.files[0], &err), 0);
 	ck_assert_int_eq(err.code, ENOSPC);
+}
+
+TEST_EACH(memory_that_is_mostly_fresh_survives_its_layers, 2)
+{
+	save_first_base(3);
+	for (unsigned i = 0; i < MEMORY_LAYERS_MAX; i++) {
+		automemory struct memory memory = restored();
+
+		change_pages(&memory, 2);
+		save(&memory, i != MEMORY_LAYERS_MAX / 2, variant);
+		expect_restores();
+	}
 }
