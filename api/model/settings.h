@@ -18,7 +18,7 @@ typedef struct cidr setting_subnet, setting_prefix;
 typedef json_t *setting_ranges, *setting_blocked_ranges; /* arrays of text */
 typedef json_t *setting_operations;			 /* their ids as keys, or NULL */
 typedef unsigned setting_leaves, setting_walls;
-typedef uint64_t setting_mib, setting_count;
+typedef uint64_t setting_mib, setting_count, setting_share;
 typedef double setting_ratio;
 
 struct settings {

@@ -20,6 +20,7 @@
 /* A hosted port's name adds a label, and the local CA's files a suffix. */
 #define DOMAIN_MAX 200
 #define UNPRIVILEGED_PORT_MIN 1024
+#define SHARE_PERCENT_MAX 50
 #define COUNT_MAX 256
 
 static int parse_endpoint(const char *text, struct endpoint *endpoint, struct error *err)
@@ -153,6 +154,16 @@ static int parse_count(const char *text, uint64_t *count, struct error *err)
 	return text_to_number(text, COUNT_MAX, count)
 		       ? 0
 		       : error_set(err, 0, "give a number from 0 to %d", COUNT_MAX);
+}
+
+static int parse_share(const char *text, uint64_t *percent, struct error *err)
+{
+	autofree char *number = xstrndup(text, strcspn(text, " %"));
+
+	return text_to_number(number, SHARE_PERCENT_MAX, percent) &&
+			       !text[strlen(number) + strspn(text + strlen(number), " %")]
+		       ? 0
+		       : error_set(err, 0, "give a percentage from 0 to %d", SHARE_PERCENT_MAX);
 }
 
 static int parse_walls(const char *text, unsigned *walls, struct error *err)

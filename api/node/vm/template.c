@@ -12,7 +12,7 @@
 #include "api/node/vm/template_build.h"
 
 #define PROGRESS_MS 5000
-#define CACHE_PERCENT_MAX 50
+
 #define CACHE_MAX (512 * MIB)
 #define UNSTUDIED_MAX MIB
 /* The rest between two editions doubles from a second to about an hour. */
@@ -229,7 +229,7 @@ static struct template *current_edition(struct node *node, const char *name)
 
 static uint64_t cache_limit(const struct template *template)
 {
-	uint64_t percent = MIN(template->node->settings->template_cache, CACHE_PERCENT_MAX);
+	uint64_t percent = template->node->settings->template_cache;
 
 	return MIN(template->spec.memory_mib * MIB * percent / 100, CACHE_MAX);
 }

@@ -84,3 +84,10 @@ def test_sbx_up_stops_at_a_mistake(check, tmp_path):
     check("\npol = 2\n")
     said = Daemon(tmp_path).sbx("up", "--offline", status=1).stderr
     assert b'sandboxer.conf:2: unknown key "pol"' in said and b"starting" not in said
+
+
+
+def test_a_share_is_a_percentage_up_to_half(check):
+    assert [check(f"template-cache = {each}") for each in ("0", "20%", "50 %")] == [""] * 3
+    for wrong in ("51", "0.2", "2 0", "%"):
+        assert "from 0 to 50" in check(f"template-cache = {wrong}")
