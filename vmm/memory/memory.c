@@ -94,9 +94,9 @@ int memory_map_file(struct memory *memory, int fd, struct error *err)
 
 static void mark_blocks(bool *blocks, const struct memory_extent *extents, uint32_t count)
 {
-	for (const struct memory_extent *extent = extents; extent < extents + count; extent++)
-		for (uint64_t i = extent->offset / HUGE_PAGE;
-		     i * HUGE_PAGE < extent->offset + extent->len; i++)
+	for (uint32_t e = 0; e < count; e++)
+		for (uint64_t i = extents[e].offset / HUGE_PAGE;
+		     i * HUGE_PAGE < extents[e].offset + extents[e].len; i++)
 			blocks[i] = true;
 }
 

@@ -173,4 +173,4 @@ def node(shared_daemon, outside):
     shared_daemon.delete_all()
     shared_daemon.down()
     shared_daemon.flags = ()
-    shared_daemon.up()
+    shared_daemon.up("--forget", "block")

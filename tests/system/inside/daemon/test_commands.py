@@ -225,11 +225,11 @@ def test_vi_and_ctrl_c_under_tmux(box, folder):
     tmux("new-session", "-d", "-x", "90", "-y", "25", box.daemon.program, "shell", box.id)
     try:
         type_and_see([], "#")
-        type_and_see(["vi /edited", "Enter"], "- /edited")
+        type_and_see(["vi /edited; echo left $(echo vi)", "Enter"], "- /edited")
         type_and_see(["ityped in vi"], "typed in vi")
         type_and_see(["Escape"], "- /edited [Modified]")
-        type_and_see([":wq", "Enter"], "#")
-        type_and_see(["sh -c 'echo $((6 * 7)); exec sleep 999'", "Enter"], "42")
+        type_and_see([":wq", "Enter"], "left vi")
+        type_and_see(["sh -c 'echo sleep $((6 * 7)); exec sleep 999'", "Enter"], "sleep 42")
         type_and_see(["C-c"], "^C")
         type_and_see(["echo status $?", "Enter"], "status 130")
     finally:

@@ -43,10 +43,8 @@ def has_shared_extent(path):
 
 def test_a_sandbox_is_a_private_mapping_and_a_reflink_of_its_template(daemon, sandbox):
     (monitor,) = monitor_pids(sandbox)
-    (mapping,) = (
-        m for m in Path(f"/proc/{monitor}/maps").read_text().splitlines() if "/memory" in m
-    )
-    assert "rw-p" in mapping and "/templates/" in mapping
+    mappings = [m for m in Path(f"/proc/{monitor}/maps").read_text().splitlines() if "/memory" in m]
+    assert mappings and all("rw-p" in each and "/templates/" in each for each in mappings)
     assert daemon.call("GET", "/v1/status")["storage"] == "reflink"
     assert has_shared_extent(daemon.home / "data/pool/sandboxes" / sandbox / "disk")
     assert "[io_uring]" in str([os.readlink(fd) for fd in Path(f"/proc/{monitor}/fd").iterdir()])
