@@ -86,7 +86,6 @@ def test_sbx_up_stops_at_a_mistake(check, tmp_path):
     assert b'sandboxer.conf:2: unknown key "pol"' in said and b"starting" not in said
 
 
-
 def test_a_share_is_a_percentage_up_to_half(check):
     assert [check(f"template-cache = {each}") for each in ("0", "20%", "50 %")] == [""] * 3
     for wrong in ("51", "0.2", "2 0", "%"):
