@@ -3,17 +3,22 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="full repeat counts, and the slow tests")
+    parser.addoption("--long", action="store_true", help="the tests that are marked long, too")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: runs only in make test-all")
-    config.addinivalue_line("markers", "both_transports: make test-all runs it on MMIO too")
+    config.addinivalue_line(
+        "markers", "long: a larger case of another test; only in make test-long"
+    )
+    config.addinivalue_line("markers", "both_transports(mmio): on MMIO too, with this mark or full")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    for mark in ("full", "long"):
+        if not config.getoption(mark):
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(mark)])
+            items[:] = [item for item in items if not item.get_closest_marker(mark)]
 
 
 @pytest.fixture

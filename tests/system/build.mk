@@ -74,6 +74,10 @@ test:
 	@tools/install-deps test
 	@$(MAKE) test-native test-system
 
+.PHONY: test-long
+test-long: test-programs
+	tools/lab $(PYTEST) --full --long -m long tests/system/inside
+
 test-all:
 	@$(MAKE) test FULL=1
 	@$(MAKE) test-arm64

@@ -34,8 +34,9 @@ def folder(state):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("both_transports"):
-        metafunc.parametrize("transport", ["pci", pytest.param("mmio", marks=pytest.mark.full)])
+    if marker := metafunc.definition.get_closest_marker("both_transports"):
+        marks = marker.kwargs.get("mmio", pytest.mark.full)
+        metafunc.parametrize("transport", ["pci", pytest.param("mmio", marks=marks)])
 
 
 @pytest.fixture
@@ -131,7 +132,7 @@ def shared_daemon(state):
     daemon = Daemon(
         state / "a home with a long name, which no socket's path could hold" / ("x" * 60)
     )
-    daemon.up()
+    daemon.up("--template-cache", "0")  # or boots in the background would slow other tests down
     yield daemon
     daemon.down()
 

@@ -4,12 +4,22 @@ import hashlib
 import os
 from pathlib import Path
 
+import pytest
 from archives import Image, file, symlink
 from harness.common import eventually
 from harness.sandbox import Sandbox
 
 MIB = 1 << 20
 OPTIONS = {"image": "learner", "memoryMib": 192, "diskMib": 256}
+
+
+@pytest.fixture
+def daemon(daemon):
+    daemon.down()
+    daemon.up("--forget", "template-cache")
+    yield daemon
+    daemon.down()
+    daemon.up("--template-cache", "0")
 
 
 def read(box, path):
@@ -19,6 +29,7 @@ def read(box, path):
     return result.split()[0], (int(after.split()[2]) - int(before.split()[2])) * 512
 
 
+@pytest.mark.full
 def test_later_sandboxes_find_what_was_read_in_memory_and_nothing_that_was_written(daemon):
     used, unused = os.urandom(2 * MIB), os.urandom(MIB)
     files = [file("bin/busybox", Path("/bin/busybox").read_bytes(), mode=0o755)]

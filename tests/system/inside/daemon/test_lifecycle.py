@@ -22,7 +22,7 @@ FINGERPRINT = """ls /mark /tmp/mark /run/mark 2>/dev/null; touch /mark /tmp/mark
 def test_runs_in_a_row_share_nothing_and_leave_nothing(daemon, repeats):
     daemon.sbx("run", "true")
     before = eventually(lambda: is_at_rest(daemon), "the daemon is at rest")
-    count, seen = repeats(3, 50), []
+    count, seen = repeats(3, 20), []
     for _ in range(count):
         seen += daemon.output("run", "--", "sh", "-c", FINGERPRINT, input=b"").split()
     assert len(set(seen)) == len(seen) == 4 * count

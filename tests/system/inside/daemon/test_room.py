@@ -110,7 +110,7 @@ def test_a_stop_that_cannot_sync_fails_or_keeps_the_memory(daemon):
     assert "are lost" in box.call("POST", "/stop", {"keepMemory": False})["stateReason"]
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_the_1025th_command_is_refused_and_not_taken_for_a_crash(daemon):
     box = Sandbox(daemon)
     for _ in range(1024):

@@ -106,7 +106,7 @@ def test_after_an_upgrade_memory_is_resumed_or_the_disk_is_booted(daemon, folder
             template.rename(templates / template.name)
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_fifty_sandboxes_run_at_once(daemon):
     sandboxes = [daemon.create() for _ in range(50)]
     assert len(monitor_pids()) == 50

@@ -33,7 +33,10 @@ def test_two_vcpus_are_one_package_and_the_kernel_has_no_complaint(guest):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("cpus", "smt"), [(1, False), (6, False), (4, True), (32, False)])
+@pytest.mark.parametrize(
+    ("cpus", "smt"),
+    [(1, False), (4, True), *(pytest.param(n, False, marks=pytest.mark.long) for n in (6, 32))],
+)
 def test_other_vcpu_counts(new_guest, cpus, smt):
     guest = new_guest().boot(cpus=cpus, smt=smt, memory_mib=512)
     assert_topology(guest, cpus, 2 if smt else 1)
@@ -105,7 +108,9 @@ def without_pvh_note(source, target):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("memory_mib", [3070, 3072, 4608])
+@pytest.mark.parametrize(
+    "memory_mib", [*(pytest.param(n, marks=pytest.mark.long) for n in (3070, 3072)), 4608]
+)
 def test_64_bit_entry_and_memory_around_the_hole_survive_snapshots(new_guest, folder, memory_mib):
     kernel = without_pvh_note(BUILD / "guest-kernel/vmlinux", folder / "vmlinux")
     guest = new_guest().boot(kernel, cpus=3, memory_mib=memory_mib)

@@ -84,6 +84,7 @@ def test_tcp_works_after_the_driver_resets_the_device(guest):
 
 @pytest.mark.parametrize("direction", ["tx", "rx"])
 @pytest.mark.full
+@pytest.mark.both_transports(mmio=pytest.mark.long)
 def test_the_shaped_rate_is_within_5_percent_and_changes_while_running(guest, direction, repeats):
     set_limit(guest, direction, "bandwidth", RATE)
     with saturated(guest):

@@ -14,7 +14,7 @@ from harness.common import MIB, eventually
 from harness.guest import Snapshot, assert_echoes
 
 
-@pytest.mark.both_transports
+@pytest.mark.both_transports(mmio=pytest.mark.long)
 def test_generations_of_snapshot_and_restore_under_disk_load(new_guest, guest, folder, repeats):
     chance = random.Random(1)
     guest.background("probe vsock-serve 7", until_output=True)
