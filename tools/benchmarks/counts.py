@@ -83,8 +83,14 @@ def pids_with(argument: str) -> list[int]:
 def private_mib(pids: list[int], guest_mib: int) -> float:
     """Anonymous pages outside guest RAM. Those shared after a fork count in each process."""
     maps = "".join(Path(f"/proc/{pid}/smaps").read_text() for pid in pids)
-    sizes = re.findall(r"\nSize: +(\d+).*?\nAnonymous: +(\d+)", maps, re.DOTALL)
-    return sum(int(own) for size, own in sizes if int(size) != guest_mib * 1024) / 1024
+    found = re.findall(
+        r"\nSize: +(\d+).*?\nAnonymous: +(\d+).*?\nVmFlags:([^\n]*)", maps, re.DOTALL
+    )
+    # Ours is several mappings, each of which asks for huge pages.
+    outside = (
+        own for size, own, flags in found if int(size) != guest_mib * 1024 and " hg" not in flags
+    )
+    return sum(map(int, outside)) / 1024
 
 
 def host_free_mib() -> float:
