@@ -158,12 +158,13 @@ static int parse_count(const char *text, uint64_t *count, struct error *err)
 
 static int parse_share(const char *text, uint64_t *percent, struct error *err)
 {
-	autofree char *number = xstrndup(text, strcspn(text, " %"));
+	size_t digits = strcspn(text, " %");
+	autofree char *number = xstrndup(text, digits);
+	const char *unit = text + digits;
 
-	return text_to_number(number, SHARE_PERCENT_MAX, percent) &&
-			       !text[strlen(number) + strspn(text + strlen(number), " %")]
-		       ? 0
-		       : error_set(err, 0, "give a percentage from 0 to %d", SHARE_PERCENT_MAX);
+	if (unit[strspn(unit, " %")] || !text_to_number(number, SHARE_PERCENT_MAX, percent))
+		return error_set(err, 0, "give a percentage from 0 to %d", SHARE_PERCENT_MAX);
+	return 0;
 }
 
 static int parse_walls(const char *text, unsigned *walls, struct error *err)

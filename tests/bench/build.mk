@@ -11,8 +11,7 @@ build/bench/drive-blk: $(call objects,tests/bench/drive_blk.c $(DEVICE_SOURCES))
 	$(link) $(VMM_LIBS)
 
 build/bench/image.tar: tools/build-image tests/bench/image.sh
-	$(call step,GEN) image=$$(tools/cache-dir)/bench-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
-		{ [ -e "$$image" ] || $^ "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
+	$(call cached_image,bench,tests/bench/image.sh)
 
 # An image takes minutes to build, so only the groups that use it ask for it.
 bench_runs = $(if $(filter --only,$(BENCH_FLAGS)),$(filter $(1),$(BENCH_FLAGS)),yes)

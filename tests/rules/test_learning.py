@@ -4,9 +4,7 @@ import os
 
 import pytest
 from archives import Image, file
-from harness.common import eventually
-
-MIB = 1 << 20
+from harness.common import MIB, eventually
 
 
 @pytest.fixture

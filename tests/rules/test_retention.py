@@ -6,18 +6,11 @@ import socket
 import pytest
 from clients.monitor import TIMEOUT
 from harness.common import eventually
-from harness.markers import files_with, new_marker
+from harness.markers import files_with, marked, new_marker
 from harness.sandbox import Sandbox
 
 DAY = 24 * 3600
 ROUTE = "/v1/data-retention"
-
-
-def marked(daemon, marker, **options):
-    """It is on the sandbox's disk, in its memory and in its row."""
-    box = Sandbox(daemon, labels={"mark": marker}, **options)
-    box.sh(f"echo {marker} >/mark; echo {marker} >/run/mark; sync")
-    return box
 
 
 def test_the_switches_say_what_they_delete_and_ask(daemon):

@@ -35,11 +35,13 @@ test-schema: all
 		{ $(PYTHON) -m venv "$$folder" && "$$folder/bin/pip" install --quiet $(SCHEMATHESIS); }; } && \
 		PATH="$$folder/bin:$$PATH" tests/system/check-schema
 
-# A link into the cache, since building it takes minutes.
+# cached_image,NAME,RECIPE: a link into the cache, since building an image takes minutes.
+cached_image = $(call step,GEN) image=$$(tools/cache-dir)/$(1)-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
+	{ [ -e "$$image" ] || $< $(2) "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
+
 build/tests/desktop.tar: tools/recipes/sandboxer-desktop tools/recipes/desktop.jwmrc
 build/tests/%.tar: tools/build-image tools/recipes/%.sh
-	$(call step,GEN) image=$$(tools/cache-dir)/$*-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
-		{ [ -e "$$image" ] || $< $* "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
+	$(call cached_image,$*,$*)
 
 OUTER_TESTS := $(sort $(wildcard tests/system/outside/test_*.py tests/system/users/test_*.py))
 # Those of them that start no lab.

@@ -242,10 +242,12 @@ static int study(struct job *job, struct error *err)
 		storage_open_folder(PATH_TEMPLATES, template->predecessor->name, err);
 	autobuffer struct buffer learnt = { 0 };
 
-	if (folder >= 0 &&
-	    !learnt_extend(folder, &template->lessons, cache_limit(template), &learnt))
+	if (folder < 0)
+		return -1;
+	if (!learnt_extend(folder, &template->lessons, cache_limit(template), &learnt))
 		return 1;
-	return folder < 0 ? -1 : storage_require_room(err) ?: template_build(&template->builder, template->name, &learnt, err);
+	return storage_require_room(err)
+		       ?: template_build(&template->builder, template->name, &learnt, err);
 }
 
 static void on_studied(struct job *job, const struct error *failure)
@@ -272,10 +274,11 @@ static void on_studied(struct job *job, const struct error *failure)
 		former->obsolete = true;
 		serving = template;
 	}
-	if (job->result <= 0)
+	if (job->result <= 0) {
 		serving->rests_until_ns =
 			clock_deadline(1000 << MIN(serving->tries, REST_DOUBLINGS_MAX));
-	serving->tries += job->result <= 0;
+		serving->tries++;
+	}
 	trim(node);
 	timer_set(node->study_timer, 0);
 }

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from harness.common import MIB
+from harness.sandbox import Sandbox
 
 OVERLAP = 256
 
@@ -53,3 +54,10 @@ def processes_with(markers):
             line = path.read_text(errors="replace")
             found |= {marker for marker in markers if marker in line}
     return found
+
+
+def marked(daemon, marker, **options):
+    """It is on the sandbox's disk, in its memory and in its row."""
+    box = Sandbox(daemon, labels={"mark": marker}, **options)
+    box.sh(f"echo {marker} >/mark; echo {marker} >/run/mark; sync")
+    return box

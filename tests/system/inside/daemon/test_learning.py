@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 from archives import Image, file, symlink
-from harness.common import eventually
+from harness.common import MIB, eventually
 from harness.sandbox import Sandbox
 
-MIB = 1 << 20
 OPTIONS = {"image": "learner", "memoryMib": 192, "diskMib": 256}
 
 

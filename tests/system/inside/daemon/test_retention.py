@@ -9,17 +9,10 @@ import pytest
 from harness.common import eventually
 from harness.daemon import Daemon
 from harness.leftovers import daemon_pids
-from harness.markers import files_with, new_marker
+from harness.markers import files_with, marked, new_marker
 from harness.sandbox import Sandbox
 
 ROUTE = "/v1/data-retention"
-
-
-def marked(daemon, marker, **options):
-    """It is on the sandbox's disk, in its memory and in its row."""
-    box = Sandbox(daemon, labels={"mark": marker}, **options)
-    box.sh(f"echo {marker} | tee /mark >/run/mark; sync")
-    return box
 
 
 def test_zero_data_retention_deletes_what_would_be_kept(daemon):
