@@ -65,8 +65,13 @@ static void on_connection(void *context, const struct nlmsghdr *found)
 
 int conntrack_purge(bool (*is_chosen)(void *context, const struct cidr *address), void *context)
 {
-	autoclose int dump_fd = netlink_open(NETLINK_NETFILTER),
-		      delete_fd = netlink_open(NETLINK_NETFILTER);
+	/* They last, since closing one waits for a grace period in the kernel. */
+	static int dump_fd = -1, delete_fd = -1;
+
+	if (dump_fd < 0) {
+		dump_fd = netlink_open(NETLINK_NETFILTER);
+		delete_fd = netlink_open(NETLINK_NETFILTER);
+	}
 	struct purge purge = { is_chosen, context, .delete_fd = delete_fd };
 	autobuffer struct buffer request = { 0 };
 
@@ -75,6 +80,10 @@ int conntrack_purge(bool (*is_chosen)(void *context, const struct cidr *address)
 		purge.code = errno;
 	send_deletions(&purge);
 	buffer_free(&purge.deletions);
+	if (purge.code || delete_fd < 0) { /* an answer may be left in either */
+		close_fd(&dump_fd);
+		close_fd(&delete_fd);
+	}
 	errno = purge.code;
 	return purge.code ? -1 : 0;
 }

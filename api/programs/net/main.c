@@ -165,7 +165,10 @@ static int serve(int watch_fd, struct error *err)
 			return 0;
 		if (ready == 0)
 			slots_keep_up(&slots);
-		timeout = events[1].revents ? QUIET_MS : ready ? timeout : 0;
+		if (events[1].revents)
+			timeout = slots_are_scarce(&slots) ? 0 : QUIET_MS;
+		else if (!ready)
+			timeout = 0;
 	}
 }
 

@@ -3,18 +3,25 @@
 #include <nftables/libnftables.h>
 #include <string.h>
 
-/* A context for each, since its cache of the ruleset goes wrong after a failed transaction. */
-const char *nft_run(const char *commands, struct error *err)
-{
-	static struct nft_ctx *context;
+/* It lasts, since closing its socket waits for a grace period in the kernel. */
+static struct nft_ctx *context;
 
+void nft_forget(void)
+{
 	if (context)
 		nft_ctx_free(context);
-	context = nft_ctx_new(NFT_CTX_DEFAULT);
-	nft_ctx_buffer_output(context);
-	nft_ctx_buffer_error(context);
-	if (strncmp(commands, "list", 4) == 0)
-		nft_ctx_output_set_flags(context, NFT_CTX_OUTPUT_TERSE);
+	context = NULL;
+}
+
+const char *nft_run(const char *commands, struct error *err)
+{
+
+	if (!context) {
+		context = nft_ctx_new(NFT_CTX_DEFAULT);
+		nft_ctx_buffer_output(context);
+		nft_ctx_buffer_error(context);
+	}
+	nft_ctx_output_set_flags(context, strncmp(commands, "list", 4) ? 0 : NFT_CTX_OUTPUT_TERSE);
 	if (nft_run_cmd_from_buffer(context, commands) == 0)
 		return nft_ctx_get_output_buffer(context);
 
@@ -22,5 +29,7 @@ const char *nft_run(const char *commands, struct error *err)
 
 	/* The lines after the first quote a command, and not always the right one. */
 	error_format(err, 0, "nftables: %.*s", (int)strcspn(said, "\n"), said);
+	/* Its cache of the ruleset goes wrong after a failed transaction. */
+	nft_forget();
 	return NULL;
 }

@@ -7,3 +7,6 @@
 /* Gives what it printed, without the elements of sets that it lists, until the next call; or NULL.
  */
 const char *nft_run(const char *commands, struct error *err);
+
+/* Drops what earlier commands have defined, which cannot be defined again. */
+void nft_forget(void);

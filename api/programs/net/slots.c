@@ -203,12 +203,18 @@ static void spare_from_purge(struct slots *slots, const char *id)
 			slots->released[i] = slots->released[--slots->released_count];
 }
 
+/* Requests have outrun the upkeep, so more of them are likely to follow. */
+static int make_several_ready(struct slots *slots, struct error *err)
+{
+	while (count_in(slots, SLOT_DIRTY) < READY_MIN && create(slots, err) == 0)
+		continue;
+	return first_in(slots, SLOT_DIRTY) ? purge(slots, err) : -1;
+}
+
 static struct slot *take(struct slots *slots, const char *id, struct error *err)
 {
 	for (unsigned tries = 0; tries <= SPARES_MAX; tries++) {
-		if (!first_in(slots, SLOT_READY) &&
-		    ((!first_in(slots, SLOT_DIRTY) && create(slots, err) < 0) ||
-		     purge(slots, err) < 0))
+		if (!first_in(slots, SLOT_READY) && make_several_ready(slots, err) < 0)
 			return NULL;
 
 		struct slot *slot = first_in(slots, SLOT_READY);
@@ -342,6 +348,11 @@ bool slots_need_upkeep(const struct slots *slots)
 
 	return !slots->upkeep_failed &&
 	       (ready < READY_MIN || dirty >= SPARES_WANTED || ready > SPARES_MAX);
+}
+
+bool slots_are_scarce(const struct slots *slots)
+{
+	return count_in(slots, SLOT_READY) < READY_MIN / 2;
 }
 
 void slots_keep_up(struct slots *slots)

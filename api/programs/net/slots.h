@@ -56,6 +56,8 @@ void slots_cut_off(struct slots *slots);
 
 /* Work that no request waits for, a step at a time. */
 bool slots_need_upkeep(const struct slots *slots);
+/* Then that work should not wait for a quiet moment. */
+bool slots_are_scarce(const struct slots *slots);
 void slots_keep_up(struct slots *slots);
 /* True if no TAP is left, which means that no monitor runs. */
 bool slots_close(struct slots *slots);

@@ -207,6 +207,7 @@ int table_install(const struct node *node, struct error *err)
 		guard_forwarding(&out, node->table, "ipv4");
 	if (node->guards_ipv6)
 		guard_forwarding(&out, node->table, "ipv6");
+	nft_forget();
 	if (nft_run(out.data, err))
 		return 0;
 	return error_remedy(err,
