@@ -62,6 +62,7 @@ struct core {
 		struct event *timer;
 		uint64_t due_ns; /* 0 while it is not wanted */
 	} chores[CHORES];
+	json_t *listed;		      /* by sandbox: how a list last described it, and from what */
 	uint64_t answers_by_class[6]; /* by the first digit of their status */
 	unsigned importing;	      /* images, and snapshots that are being shared */
 	bool owes_withdrawals;

@@ -11,6 +11,11 @@
 /* Of the rows behind one page, whose size is their owner's choice. */
 #define PAGE_BYTES_MAX MIB
 
+#define STATEMENTS_KEPT 509
+
+/* Those that are not in use, by a hash of their text. */
+static sqlite3_stmt *kept[STATEMENTS_KEPT];
+
 static int failure(sqlite3 *db, struct error *err)
 {
 	error_set(err, 0, "database: %s", sqlite3_errmsg(db));
@@ -37,7 +42,8 @@ int db_connect(sqlite3 **db, struct error *err)
 		relative.xFullPathname = keep_path;
 		sqlite3_vfs_register(&relative, false);
 	}
-	if (sqlite3_open_v2(PATH_DB, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+	if (sqlite3_open_v2(PATH_DB, db,
+			    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
 			    relative.zName) != SQLITE_OK)
 		return failure(*db, err);
 	sqlite3_busy_timeout(*db, 60000);
@@ -53,13 +59,44 @@ int db_execute(sqlite3 *db, const char *sql, struct error *err)
 	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : failure(db, err);
 }
 
+static sqlite3_stmt **place_of(const char *sql)
+{
+	unsigned hash = 0;
+
+	while (*sql)
+		hash = hash * 31 + *sql++;
+	return &kept[hash % STATEMENTS_KEPT];
+}
+
+void db_release(sqlite3_stmt *statement)
+{
+	if (!statement)
+		return;
+
+	sqlite3_stmt **place = place_of(sqlite3_sql(statement));
+
+	sqlite3_reset(statement);
+	sqlite3_clear_bindings(statement);
+	sqlite3_finalize(*place);
+	*place = statement;
+}
+
+void db_drop_statements(void)
+{
+	for (size_t i = 0; i < STATEMENTS_KEPT; i++)
+		sqlite3_finalize(kept[i]);
+	memset(kept, 0, sizeof(kept));
+}
+
 sqlite3_stmt *db_query(struct store *store, struct error *err, const char *sql, const char *types,
 		       ...)
 {
-	sqlite3_stmt *statement;
+	sqlite3_stmt **place = place_of(sql), *statement = *place;
 	va_list args;
 
-	if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK) {
+	if (statement && text_equal(sqlite3_sql(statement), sql)) {
+		*place = NULL;
+	} else if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK) {
 		failure(store->db, err);
 		return NULL;
 	}
@@ -98,7 +135,7 @@ int db_commit(struct store *store, unsigned change, sqlite3_stmt *statement, str
 	do
 		result = db_step(statement, err);
 	while (result < 0 && statement && store_make_room(store, err));
-	sqlite3_finalize(statement);
+	db_release(statement);
 	if (result >= 0 && change & DURABLE)
 		db_log_owe_sync(store->log);
 	if (!store->depth)
@@ -126,7 +163,7 @@ int64_t db_number(sqlite3_stmt *statement, struct error *err)
 	int found = db_step(statement, err);
 	int64_t number = found > 0 ? sqlite3_column_int64(statement, 0) : found;
 
-	sqlite3_finalize(statement);
+	db_release(statement);
 	return number;
 }
 
@@ -135,7 +172,7 @@ int db_id(sqlite3_stmt *statement, char id[MACHINE_ID_SIZE], struct error *err)
 	int found = db_step(statement, err);
 
 	snprintf(id, MACHINE_ID_SIZE, "%s", found > 0 ? db_text(statement, 0) : "");
-	sqlite3_finalize(statement);
+	db_release(statement);
 	return found;
 }
 
@@ -145,7 +182,7 @@ int db_first(sqlite3_stmt *statement, db_reader *read, void *row, struct error *
 
 	if (found > 0)
 		read(statement, row);
-	sqlite3_finalize(statement);
+	db_release(statement);
 	return found;
 }
 
@@ -198,7 +235,7 @@ static json_t *read_all(sqlite3_stmt *statement, json_t *(*item)(sqlite3_stmt *,
 
 	while ((found = db_step(statement, err)) > 0)
 		json_array_append_new(items, item(statement, NULL));
-	sqlite3_finalize(statement);
+	db_release(statement);
 	return found < 0 ? NULL : json_incref(items);
 }
 
@@ -231,9 +268,10 @@ int db_list(sqlite3_stmt *statement, json_t *(*item)(sqlite3_stmt *statement, st
 		json_array_append_new(page->items, (item ?: read_record)(statement, page));
 		page->cursor = sqlite3_column_int64(statement, 0);
 		for (int i = 0; i < sqlite3_column_count(statement); i++)
-			bytes += sqlite3_column_bytes(statement, i);
+			if (sqlite3_column_type(statement, i) != SQLITE_INTEGER)
+				bytes += sqlite3_column_bytes(statement, i);
 	}
-	sqlite3_finalize(statement);
+	db_release(statement);
 	page->has_more = found > 0;
 	return MIN(found, 0);
 }

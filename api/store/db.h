@@ -27,9 +27,14 @@ enum change {
 int db_connect(sqlite3 **db, struct error *err);
 int db_execute(sqlite3 *db, const char *sql, struct error *err);
 
+/* Keeps it for the next query with that text, since parsing costs more than most of them. */
+void db_release(sqlite3_stmt *statement);
+/* Before the connection is closed. */
+void db_drop_statements(void);
+
 static inline void db_finalize(sqlite3_stmt **statement)
 {
-	sqlite3_finalize(*statement);
+	db_release(*statement);
 }
 
 #define autofinalize __attribute__((cleanup(db_finalize)))

@@ -132,21 +132,37 @@ int sandbox_rows_find(struct store *store, int64_t account, const char *id_or_na
 	return db_first(db_query(store, err, sql, "it", account, id_or_name), read_row, row, err);
 }
 
+void sandbox_rows_read_listed(const struct listed_sandbox *listed, struct sandbox_row *row)
+{
+	read_row(listed->statement, row);
+}
+
 static json_t *item(sqlite3_stmt *statement, struct page *page)
 {
-	autorow struct sandbox_row row = { 0 };
+	/* All that an UPDATE sets: name, spec, state, state_reason; walls, expires_ns, ssh_port. */
+	static const int texts[] = { 3, 4, 13, 14 }, numbers[] = { 12, 15, 16 };
+	autobuffer struct buffer stamp = { 0 };
 
-	read_row(statement, &row);
-	return page->to_json(page->context, &row);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		buffer_append(&stamp, &(int64_t){ sqlite3_column_int64(statement, numbers[i]) },
+			      sizeof(int64_t));
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		const char *text = db_text(statement, texts[i]);
+
+		buffer_append(&stamp, text, strlen(text) + 1);
+	}
+	return page->to_json(page->context,
+			     &(struct listed_sandbox){ db_text(statement, 1), stamp, statement });
 }
 
 int sandbox_rows_list(struct store *store, int64_t account, const char *labels, struct reach reach,
 		      struct page *page, struct error *err)
 {
 	static const char sql[] = SELECT VISIBLE
-		"serial > ?2 AND NOT EXISTS (SELECT 1 FROM json_each(?3) w WHERE NOT EXISTS ("
+		"serial > ?2 AND (?3 = '[]' OR NOT EXISTS (SELECT 1 FROM json_each(?3) w WHERE NOT "
+		"EXISTS ("
 		" SELECT 1 FROM json_each(spec, '$.labels') l WHERE l.key = w.value ->> 0"
-		" AND l.value = coalesce(w.value ->> 1, l.value))) "
+		" AND l.value = coalesce(w.value ->> 1, l.value)))) "
 		"AND " SQL_IS_IN_REACH("id") " ORDER BY serial";
 
 	return db_list(db_query(store, err, sql, "iitttt", account, page->cursor, labels,

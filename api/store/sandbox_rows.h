@@ -23,7 +23,18 @@ int sandbox_rows_get(struct store *store, const char *id, struct sandbox_row *ro
 		     struct error *err);
 int sandbox_rows_find(struct store *store, int64_t account, const char *id_or_name,
 		      struct sandbox_row *row, struct error *err);
-/* labels is a JSON array of [name, value or null for any], which all must match. */
+/* A row in a list. Reading it whole takes far longer than finding it. */
+struct listed_sandbox {
+	const char *id;
+	struct buffer stamp; /* another whenever the row has changed in more than its secrets */
+	void *statement;
+};
+
+void sandbox_rows_read_listed(const struct listed_sandbox *listed, struct sandbox_row *row);
+/*
+ * The page's to_json gets a struct listed_sandbox. labels is a JSON array of [name, value or null
+ * for any], which all must match.
+ */
 int sandbox_rows_list(struct store *store, int64_t account, const char *labels, struct reach reach,
 		      struct page *page, struct error *err);
 

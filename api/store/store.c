@@ -147,6 +147,7 @@ struct store *store_open(uint64_t storage_mib, struct error *err)
 void store_close(struct store *store)
 {
 	db_log_close(store->log);
+	db_drop_statements();
 	sqlite3_close(store->db);
 	free(store);
 }

@@ -27,6 +27,22 @@ def test_create_get_list_in_pages_and_delete(daemon):
     assert daemon.call("POST", "/v1/sandboxes", {"name": "n0"}, status=201)["id"] != made[0]["id"]
 
 
+def test_a_list_shows_each_change_at_once(daemon):
+    sandbox = daemon.create(ttlMs=900_000)
+    route = f"/v1/sandboxes/{sandbox}"
+    for change in (
+        lambda: None,
+        lambda: daemon.post(sandbox, "pause"),
+        lambda: daemon.post(sandbox, "resume"),
+        lambda: daemon.call("PATCH", f"{route}/network", {"network": "none"}),
+        lambda: daemon.post(sandbox, "extend", byMs=900_000),
+        lambda: daemon.post(sandbox, "stop"),
+    ):
+        change()
+        for _ in range(2):
+            assert daemon.sandboxes() == [daemon.get(sandbox)]
+
+
 def test_a_list_is_filtered_by_every_label_that_is_given(daemon):
     both = daemon.create(labels={"team": "web", "tier": "1"})
     daemon.fork(both, labels={"tier": "2"})

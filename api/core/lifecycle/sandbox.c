@@ -296,6 +296,7 @@ static void on_destroyed(struct job *job, const struct error *failure)
 
 	sandbox->core->ways->close_all(sandbox->row.id);
 	remove_automatic_snapshots(sandbox);
+	json_object_del(sandbox->core->listed, sandbox->row.id);
 	/* A row that stays is marked, and so the next daemon finishes the work. */
 	if (failure || sandbox_rows_delete(sandbox->core->store, sandbox->row.id, &err) < 0)
 		log_line("delete sandbox %s: %s", sandbox->row.id, (failure ?: &err)->text);

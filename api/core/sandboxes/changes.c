@@ -20,7 +20,7 @@ static void add_label(json_t *pairs, const char *label)
 
 void op_list_sandboxes(struct call *call)
 {
-	struct page page = page_of(call, sandbox_to_json);
+	struct page page = page_of(call, sandbox_to_listed_text);
 	autojson json_t *pairs = json_array();
 	struct error err;
 
@@ -30,10 +30,10 @@ void op_list_sandboxes(struct call *call)
 		add_label(pairs, label);
 	autofree char *labels = json_dumps(pairs, JSON_COMPACT);
 
-	page_give(call, "sandboxes", &page,
-		  sandbox_rows_list(call->core->store, call->caller.account.serial, labels,
-				    caller_reach(&call->caller), &page, &err),
-		  &err);
+	page_give_texts(call, "sandboxes", &page,
+			sandbox_rows_list(call->core->store, call->caller.account.serial, labels,
+					  caller_reach(&call->caller), &page, &err),
+			&err);
 }
 
 void op_get_sandbox(struct call *call)

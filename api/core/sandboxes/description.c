@@ -8,6 +8,9 @@
 #include "api/store/sandbox_rows.h"
 #include "lib/proto/walls.h"
 
+#define LISTED_MAX 4096
+#define LISTED_TEXT_MAX (4 * KIB)
+
 static json_t *address_to_json(struct cidr address)
 {
 	return address.family ? json_string(cidr_text(&address)) : json_null();
@@ -83,4 +86,43 @@ json_t *sandbox_describe(struct core *core, const char *id, struct error *err)
 	*err = (struct error){ FAULT_CONFLICT, SANDBOX_DELETED_MEANWHILE };
 	return sandbox_rows_get(core->store, id, &row, err) > 0 ? sandbox_to_json(core, &row)
 								: NULL;
+}
+
+/* What its description has beside its row. */
+static json_t *stamp_of(struct core *core, const struct listed_sandbox *listed)
+{
+	struct cidr address = sandbox_ipv4_address(core, listed->id);
+	autobuffer struct buffer stamp = { 0 };
+
+	buffer_append(&stamp, listed->stamp.data, listed->stamp.len);
+	buffer_append(&stamp, address.bytes, sizeof(address.bytes));
+	buffer_append(&stamp, &(uint8_t){ sandbox_phase(core, listed->id) }, 1);
+	return json_stringn_nocheck(stamp.data, stamp.len);
+}
+
+json_t *sandbox_to_listed_text(void *context, const void *sandbox)
+{
+	const struct listed_sandbox *listed = sandbox;
+	struct core *core = context;
+	autojson json_t *stamp = stamp_of(core, listed);
+	json_t *known = json_object_get(core->listed, listed->id);
+
+	if (json_equal(json_array_get(known, 0), stamp))
+		return json_incref(json_array_get(known, 1));
+
+	autorow struct sandbox_row row = { 0 };
+
+	sandbox_rows_read_listed(listed, &row);
+
+	autobuffer struct buffer line = json_to_line(sandbox_to_json(core, &row));
+	json_t *text = json_stringn_nocheck(line.data, line.len - 1);
+
+	json_object_del(core->listed, listed->id);
+	if (json_object_size(core->listed) == LISTED_MAX)
+		json_object_del(core->listed, json_object_iter_key(json_object_iter(core->listed)));
+	if (line.len + json_string_length(stamp) <= 2 * LISTED_TEXT_MAX) {
+		core->listed = core->listed ?: json_object();
+		json_object_set_new(core->listed, listed->id, json_pack("[OO]", stamp, text));
+	}
+	return text;
 }

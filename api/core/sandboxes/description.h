@@ -8,3 +8,6 @@ json_t *sandbox_to_json(void *core, const void *sandbox);
 /* The same for one that is looked up. It gives NULL if that has been deleted. */
 json_t *sandbox_describe(struct core *core, const char *id, struct error *err);
 json_t *sandbox_addresses_to_json(struct core *core, const char *id);
+
+/* For a page of struct listed_sandbox. It gives a string, which has the description as text. */
+json_t *sandbox_to_listed_text(void *core, const void *listed);
