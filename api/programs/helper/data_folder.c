@@ -3,15 +3,18 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/loop.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 #include "api/model/paths.h"
+#include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
@@ -102,6 +105,23 @@ static bool storage_is_mounted(void)
 	       data.st_dev != storage.st_dev;
 }
 
+/* Or the host would cache each block twice. A filesystem that cannot do this still works. */
+static void bypass_outer_cache(void)
+{
+	struct stat storage;
+
+	if (stat(PATH_STORAGE, &storage) < 0)
+		return;
+
+	autofree char *link =
+		xasprintf("/sys/dev/block/%u:%u", major(storage.st_dev), minor(storage.st_dev));
+	autofree char *place = realpath(link, NULL);
+	autofree char *path = xasprintf("/dev/%s", basename(place ?: link));
+	autoclose int device = open(path, O_RDONLY | O_CLOEXEC);
+
+	ioctl(device, LOOP_SET_DIRECT_IO, 1);
+}
+
 static int mount_storage(struct error *err)
 {
 	char *argv[] = {
@@ -109,7 +129,10 @@ static int mount_storage(struct error *err)
 		PATH_STORAGE_FILE, PATH_STORAGE, NULL
 	};
 
-	return storage_is_mounted() ? 0 : run_program(argv, err);
+	if (!storage_is_mounted() && run_program(argv, err) < 0)
+		return -1;
+	bypass_outer_cache();
+	return 0;
 }
 
 /* Sparse, and smaller than the free space, so that the storage fills up before the disk under it.
