@@ -33,6 +33,8 @@ static unsigned print_filter(enum thread_role role)
 
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
 	      "the default");
+	/* A search tree, since the kernel runs a new filter once for every call that there is. */
+	check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a search tree");
 	policy_walk(role, add_rule, filter);
 	check(seccomp_export_bpf(filter, fd), "to export");
 	seccomp_release(filter);
