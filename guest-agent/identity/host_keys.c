@@ -48,12 +48,16 @@ static void put_private_file(struct buffer *out, const struct key_pair *pair)
 	buffer_printf(out, "-----END OPENSSH %s KEY-----\n", "PRIVATE");
 }
 
-/* Synced, or a boot after a power cut could bring the old keys back. */
-static int write_file(const char *path, const struct buffer *text, mode_t mode)
+static int write_back(int fd)
+{
+	return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT);
+}
+
+static int write_file(const char *path, const struct buffer *text, mode_t mode, int (*finish)(int))
 {
 	autoclose int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
-	return fd < 0 || write_full(fd, text->data, text->len) < 0 ? -1 : fsync(fd);
+	return fd < 0 || write_full(fd, text->data, text->len) < 0 ? -1 : finish(fd);
 }
 
 int host_keys_write(const char *path, const uint8_t seed[SSH_KEY_SIZE])
@@ -68,7 +72,10 @@ int host_keys_write(const char *path, const uint8_t seed[SSH_KEY_SIZE])
 	put_private_file(&private_file, &pair);
 	unlink(path);
 	unlink(public_path);
-	return write_file(path, &private_file, 0600) ?: write_file(public_path, &public_file, 0644);
+	/* One commit of the journal covers all. Without it, a power cut could bring old keys back.
+	 */
+	return write_file(public_path, &public_file, 0644, write_back)
+		       ?: write_file(path, &private_file, 0600, fsync);
 }
 
 /* Gives how many there were, or -1. */
