@@ -256,12 +256,40 @@ paths:
         "200":
           description: The configuration, in the form that `--config-file` takes.
           content: { application/json: { schema: { $ref: "#/components/schemas/Config" } } }
+  /drives/{drive_id}/changes:
+    put:
+      operationId: takeDriveChanges
+      description: What the guest has changed since the last such request; for the first, everything.
+      x-addition: true
+      x-phase: after
+      parameters: [{ name: drive_id, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }]
+      responses:
+        "200":
+          description: A map of the drive.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [piece_size, changed]
+                properties:
+                  piece_size: { type: integer, description: In bytes. }
+                  changed: { type: string, description: "In base64, a bit for each piece, lowest first." }
+        "400": *refused
+  /snapshot/draft:
+    put:
+      operationId: draftSnapshot
+      description: Writes most of a snapshot's memory while the VM runs.
+      x-addition: true
+      x-phase: after
+      x-descriptors: { memory: An empty file that is open for reading and writing. }
+      parameters: [*descriptors]
+      responses: *changed
   /snapshot/create:
     put:
       operationId: createSnapshot
       description: The VM must be paused. See docs/reference/monitor-snapshots.md.
       x-phase: after
-      x-descriptors: { snapshot: An empty file., memory: An empty file. }
+      x-descriptors: { snapshot: An empty file., memory: "An empty file, or the latest draft." }
       parameters: [*descriptors]
       requestBody:
         content: { application/json: { schema: { $ref: "#/components/schemas/SnapshotCreate" } } }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#include "guest-agent/boot/fragments.h"
 #include "guest-agent/commands/command_report.h"
 #include "guest-agent/commands/terminal.h"
 #include "guest-agent/start.h"
@@ -52,6 +53,8 @@ void sessions_child_exited(struct agent *agent, pid_t pid)
 	LIST_FOREACH(session, &agent->sessions, link) {
 		if (session->worker == pid) {
 			session->worker = 0;
+			if (session->is_preloading)
+				fragments_set_aside();
 			session_close(session);
 			return;
 		}
@@ -198,7 +201,7 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	pid_t pid;
 
 	if (!agent->identity.applied && type != WIRE_SYNC && type != WIRE_SCRUB &&
-	    type != WIRE_PRELOAD) {
+	    type != WIRE_PRELOAD && type != WIRE_GROW_DISK) {
 		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
 	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
 		reply_error(session, WIRE_BUSY,
@@ -209,6 +212,7 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
 	} else {
 		session->worker = pid;
+		session->is_preloading = type == WIRE_PRELOAD;
 		detach(session);
 		buffer_free(&session->sending);
 	}

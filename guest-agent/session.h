@@ -24,6 +24,7 @@ struct session {
 	bool stalled; /* the next request waits for a command to take its input */
 	bool failed;  /* it closes once the error is sent */
 	pid_t worker; /* the child that has taken the connection over, or 0 */
+	bool is_preloading;
 	struct command *attached;
 	uint64_t offsets[STREAMS];
 };

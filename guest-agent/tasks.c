@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "guest-agent/base/home_path.h"
+#include "guest-agent/boot/drives.h"
 #include "guest-agent/boot/learnt_files.h"
 #include "guest-agent/commands/metrics.h"
 #include "guest-agent/commands/processes.h"
@@ -41,6 +42,7 @@ static worker_task *const tasks[] = {
 	[WIRE_AUTHORIZE_KEY] = ssh_authorize_key,
 	[WIRE_SCRUB] = scrub_disk,
 	[WIRE_PRELOAD] = learnt_files_preload,
+	[WIRE_GROW_DISK] = drives_grow_root,
 };
 
 bool tasks_include(enum wire_type type)
@@ -63,7 +65,8 @@ static int perform(struct worker *worker, const struct wire_frame *defaults, str
 
 	/* These must work even if the image's user does not exist. */
 	if (type == WIRE_SYNC || type == WIRE_METRICS || type == WIRE_LIST_PROCESSES ||
-	    type == WIRE_AUTHORIZE_KEY || type == WIRE_SCRUB || type == WIRE_PRELOAD)
+	    type == WIRE_AUTHORIZE_KEY || type == WIRE_SCRUB || type == WIRE_PRELOAD ||
+	    type == WIRE_GROW_DISK)
 		return tasks[type](worker, err);
 
 	autofree char *user = spawn_setting(&worker->request, defaults, WIRE_TAG_USER);

@@ -21,6 +21,8 @@ struct blk {
 	int fd;
 	unsigned slot;
 	uint64_t sectors;
+	uint64_t sectors_told; /* fewer, until a guest that was saved with a smaller disk runs */
+	struct change_map *changes; /* NULL until somebody asks */
 	unsigned direct_alignment;
 	char serial[VIRTIO_BLK_ID_BYTES];
 	struct limiter limiter;
@@ -134,10 +136,20 @@ static bool wait_for_space(struct request *request, int result)
 	return true;
 }
 
+/* Only once the file has it, and before the guest hears of that. */
+static void note_change(const struct blk *blk, uint64_t offset, uint64_t len)
+{
+	if (blk->changes)
+		change_map_mark(blk->changes, (struct disk_range){ offset, len });
+}
+
 static void complete(struct loop_op *op, int result, unsigned flags)
 {
 	struct request *request = container_of(op, struct request, op);
 	struct virtio_device *device = &request->blk->device;
+
+	if (request->type == VIRTIO_BLK_T_OUT)
+		note_change(request->blk, request->offset, request->data.len);
 
 	if (result > 0) {
 		if (request->bounce && request->type == VIRTIO_BLK_T_IN)
@@ -222,7 +234,10 @@ static uint8_t start_flush(struct request *request)
  */
 static uint8_t clear_range(const struct blk *blk, uint64_t offset, uint64_t len)
 {
-	if (fallocate(blk->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, len) == 0)
+	int result = fallocate(blk->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, len);
+
+	note_change(blk, offset, len);
+	if (result == 0)
 		return VIRTIO_BLK_S_OK;
 	/* The driver then writes the zeroes, and writes can wait. */
 	if (errno == EOPNOTSUPP || (blk->waits_for_space && is_out_of_space(errno)))
@@ -320,12 +335,21 @@ static bool take_request(struct blk *blk, unsigned queue_index)
 	return true;
 }
 
+static void tell_size(struct blk *blk)
+{
+	blk->sectors_told = blk->sectors;
+	virtio_change_config(&blk->device, offsetof(struct virtio_blk_config, capacity),
+			     &blk->sectors, sizeof(blk->sectors));
+}
+
 /* Takes one request from each queue in turn, so that a limit is shared fairly. */
 static void service(struct virtio_device *device)
 {
 	struct blk *blk = blk_of(device);
 	unsigned empty_in_a_row = 0;
 
+	if (blk->sectors_told != blk->sectors)
+		tell_size(blk);
 	blk->cleared_this_turn = false;
 	for (unsigned taken = 0; empty_in_a_row < device->queue_count;) {
 		unsigned index = blk->first_queue;
@@ -351,10 +375,8 @@ static void service(struct virtio_device *device)
 static void transfer(struct virtio_device *device, struct state *state)
 {
 	struct blk *blk = blk_of(device);
-	uint64_t sectors = blk->sectors;
-
-	state_value(state, sectors);
-	if (sectors > blk->sectors && !state->failed) {
+	state_value(state, blk->sectors_told);
+	if (blk->sectors_told > blk->sectors && !state->failed) {
 		state->failed = true;
 		error_set(state->err, 0,
 			  "disk %.20s is smaller than when the snapshot was taken; use a copy of "
@@ -366,6 +388,7 @@ static void transfer(struct virtio_device *device, struct state *state)
 
 static void destroy(struct virtio_device *device)
 {
+	free(blk_of(device)->changes);
 	free(blk_of(device));
 }
 
@@ -434,7 +457,7 @@ struct virtio_device *blk_create(struct board *board, const struct blk_config *c
 	blk->waits_for_space = config->waits_for_space;
 	STAILQ_INIT(&blk->out_of_space);
 	blk->retry.run = retry;
-	blk->sectors = size / BLK_SECTOR;
+	blk->sectors = blk->sectors_told = size / BLK_SECTOR;
 	blk->direct_alignment = config->direct_alignment;
 	memcpy(blk->serial, config->serial, strnlen(config->serial, sizeof(blk->serial)));
 	limiter_set(&blk->limiter, &config->limits);
@@ -454,6 +477,18 @@ void blk_log_reads(struct virtio_device *device, int fd)
 	blk_of(device)->reads_to_log = READ_LOG_MAX;
 }
 
+struct change_map *blk_take_changes(struct virtio_device *device)
+{
+	struct blk *blk = blk_of(device);
+	uint64_t size = blk->sectors * BLK_SECTOR;
+	struct change_map *changes = blk->changes;
+
+	if (!changes)
+		change_map_mark(changes = change_map_new(size), (struct disk_range){ 0, size });
+	blk->changes = change_map_new(size);
+	return changes;
+}
+
 int blk_replace_disk(struct virtio_device *device, int fd, uint64_t size, struct error *err)
 {
 	struct blk *blk = blk_of(device);
@@ -462,7 +497,8 @@ int blk_replace_disk(struct virtio_device *device, int fd, uint64_t size, struct
 		return -1;
 	blk->fd = fd;
 	blk->sectors = size / BLK_SECTOR;
-	virtio_change_config(device, offsetof(struct virtio_blk_config, capacity), &blk->sectors,
-			     sizeof(blk->sectors));
+	free(blk->changes);
+	blk->changes = NULL;
+	tell_size(blk);
 	return 0;
 }

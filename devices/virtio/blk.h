@@ -3,6 +3,7 @@
 
 #include "devices/virtio/limiter.h"
 #include "devices/virtio/virtio.h"
+#include "lib/proto/change_map.h"
 
 #define BLK_SECTOR 512
 /* Discards run in the loop's own thread, so one request may cover only this much. */
@@ -41,5 +42,7 @@ struct virtio_device *blk_create(struct board *board, const struct blk_config *c
 void blk_set_limits(struct virtio_device *device, const struct limiter_rates *limits);
 /* Writes a struct disk_range to this regular file for each of the next reads. fd stays open. */
 void blk_log_reads(struct virtio_device *device, int fd);
+/* What has changed since the last call, which for the first is everything. The caller frees it. */
+struct change_map *blk_take_changes(struct virtio_device *device);
 /* In the loop's thread, with the device paused and idle. The guest is told of the new size. */
 int blk_replace_disk(struct virtio_device *device, int fd, uint64_t size, struct error *err);

@@ -15,7 +15,6 @@
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 
-#define ROOT_DEVICE "/dev/vda"
 #define NEW_ROOT "/image"
 /* Inode tables are holes that read as zeroes already, so nothing need write them. */
 #define ROOT_OPTIONS "discard,noinit_itable"
@@ -131,7 +130,8 @@ int boot_enter_root(struct error *err)
 	fill_standard_descriptors(); /* with no console, the kernel opened none */
 	provide_firewall_command();
 	stop_timers();
-	drives_grow(ROOT_DEVICE, "/");
+	if (drives_grow(ROOT_DEVICE, "/", err) < 0)
+		log_line("%s", err->text);
 	drives_mount_modules();
 	return raise_loopback(err);
 }

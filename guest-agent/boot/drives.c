@@ -8,12 +8,15 @@
 #include "guest-agent/files/file_entries.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
 #define MODULES_DEVICE "/dev/vdb"
 #define MODULES_LABEL "sbx-modules"
+#define SIZE_WAIT_MS 60000
+#define SIZE_POLL_US 1000
 #define SUPERBLOCK_OFFSET 1024
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
 
@@ -29,19 +32,33 @@ static int read_superblock(int device, struct superblock *super)
 	return pread_full(device, super, sizeof(*super), SUPERBLOCK_OFFSET);
 }
 
-void drives_grow(const char *device_path, const char *mounted_on)
+int drives_grow(const char *device_path, const char *mounted_on, struct error *err)
 {
 	autoclose int device = open(device_path, O_RDONLY | O_CLOEXEC);
 	autoclose int root = open(mounted_on, O_RDONLY | O_CLOEXEC);
 	struct superblock super;
 
 	if (read_superblock(device, &super) < 0)
-		return;
+		return error_set(err, errno, "read %s", device_path);
 
 	uint64_t blocks = file_size(device) / (KIB << super.block_shift);
 
 	if (blocks > super.blocks && ioctl(root, EXT4_IOC_RESIZE_FS, &blocks) < 0)
-		log_line("grow the filesystem to the size of its disk: %m");
+		return error_set(err, errno, "grow the filesystem to the size of its disk");
+	return 0;
+}
+
+int drives_grow_root(struct worker *worker, struct error *err)
+{
+	autoclose int device = open(ROOT_DEVICE, O_RDONLY | O_CLOEXEC);
+	int64_t size = wire_get_number(&worker->request, WIRE_TAG_SIZE);
+
+	/* The kernel hears of the new size by an interrupt, which this request may overtake. */
+	for (uint64_t deadline = clock_deadline(SIZE_WAIT_MS); file_size(device) < size;
+	     usleep(SIZE_POLL_US))
+		if (!clock_ms_until(deadline))
+			return error_set(err, 0, "the disk is smaller than the request says");
+	return drives_grow(ROOT_DEVICE, "/", err);
 }
 
 void drives_mount_modules(void)

@@ -5,10 +5,12 @@
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/openat2.h>
+#include <malloc.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "guest-agent/boot/fragments.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -18,6 +20,8 @@
 /* Each leaves about 1 KiB in the kernel's caches. */
 #define ENTRIES_MAX 50000
 #define EXTENTS_AT_ONCE 32
+/* For the buffers of the folders that are open at once. */
+#define HEAP_AHEAD MIB
 #define CHUNK_SIZE (256 * KIB)
 
 struct walk {
@@ -150,6 +154,11 @@ int learnt_files_preload(struct worker *worker, struct error *err)
 	const struct disk_range *ranges = (const struct disk_range *)list.data;
 	struct walk walk = { ranges, ranges + list.len / sizeof(*ranges), 0, map, chunk };
 
+	/* Memory that it took while reading would be freed amid the files. */
+	mallopt(M_TRIM_THRESHOLD, 2 * HEAP_AHEAD);
+	mallopt(M_MMAP_MAX, 0);
+	free(xcalloc(1, HEAP_AHEAD));
+	fragments_borrow();
 	visit_folder(&walk, open("/", O_RDONLY | O_NOATIME | O_CLOEXEC), 0);
 	return 0;
 }

@@ -111,9 +111,9 @@ int scrub_disk(struct worker *worker, struct error *err)
 
 	if (found)
 		return MIN(found, 0);
-	if (mount_inert(TARGET_DEVICE, TARGET, err) < 0)
+	if (mount_inert(TARGET_DEVICE, TARGET, err) < 0 ||
+	    drives_grow(TARGET_DEVICE, TARGET, err) < 0)
 		return -1;
-	drives_grow(TARGET_DEVICE, TARGET);
 	if (nftw(TARGET, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) < 0)
 		return error_set(err, errno, "empty the new disk");
 	if (tree_copy(SOURCE, TARGET, scrub_choices_leave_out, err) < 0)

@@ -38,3 +38,9 @@ int clone_file(int from_fd, int to_fd)
 {
 	return ioctl(to_fd, FICLONE, from_fd) == 0 ? 0 : copy_file(from_fd, to_fd);
 }
+
+int clone_range(int from_fd, int to_fd, uint64_t offset, uint64_t len)
+{
+	return ioctl(to_fd, FICLONERANGE,
+		     &(struct file_clone_range){ from_fd, offset, len, offset });
+}

@@ -61,6 +61,7 @@ enum wire_type {
 	WIRE_AUTHORIZE_KEY = 25,
 	WIRE_SCRUB = 28,
 	WIRE_PRELOAD = 29,
+	WIRE_GROW_DISK = 30,
 	/* To its port for tunnels */
 	WIRE_CONNECT = 26,
 	WIRE_CONNECT_SSH = 27,

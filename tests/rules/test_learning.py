@@ -61,6 +61,15 @@ def test_nonsense_and_a_sandboxs_own_blocks_teach_nothing_and_the_rest_is_bounde
     assert preloaded(daemon, memoryMib=160) == [(start + 4 * MIB, 8 * MIB)]
 
 
+def test_a_template_with_a_larger_disk_inherits_the_lessons_and_forgets_them_too(daemon, start):
+    teach(daemon, (start, 2 * MIB))
+    await_edition(daemon, 1)
+    assert preloaded(daemon, diskMib=9000) == [(start, 2 * MIB)]
+    daemon.delete_all()
+    daemon.sbx("data-retention", "monitoring", "off")
+    assert preloaded(daemon, diskMib=9000) == []
+
+
 def test_which_sandboxes_teach(daemon, start):
     def has_log(**options):
         return "read-log" in daemon.monitor(daemon.create(image="app", **options)).fds

@@ -44,6 +44,7 @@ class Type(IntEnum):
     CONNECT_SSH = 27
     SCRUB = 28
     PRELOAD = 29
+    GROW_DISK = 30
     OK = 64
     ERROR = 65
     OUTPUT = 66

@@ -35,6 +35,7 @@ struct route {
 	enum phase phase;
 	/* One of these. */
 	json_t *(*get)(struct monitor *monitor, struct error *err);
+	json_t *(*ask)(struct monitor *monitor, const char *id, struct error *err);
 	config_setter *configure;
 	int (*act)(struct monitor *monitor, struct control_request *request, struct error *err);
 };
@@ -144,6 +145,11 @@ static int patch_drive(struct monitor *monitor, struct control_request *request,
 	return 0;
 }
 
+static json_t *take_drive_changes(struct monitor *monitor, const char *id, struct error *err)
+{
+	return vm_devices_take_changes(monitor->vm, id, err);
+}
+
 static int patch_vm(struct monitor *monitor, struct control_request *request, struct error *err)
 {
 	struct fields f = fields_begin(request->body, err);
@@ -195,6 +201,20 @@ static int create_snapshot(struct monitor *monitor, struct control_request *requ
 	if (snapshot_create(monitor->vm, type, state_fd, memory_fd, sync, err) < 0)
 		return error_prefix(err, "create the snapshot");
 	return 0;
+}
+
+static int draft_snapshot(struct monitor *monitor, struct control_request *request,
+			  struct error *err)
+{
+	struct fields f = fields_begin(request->body, err);
+	int fd = descriptors_find(request->fds, "memory");
+
+	if (fields_finish(&f) < 0)
+		return -1;
+	if (fd < 0)
+		return error_set(err, 0, "a descriptor named memory is required");
+	return snapshot_draft(monitor->vm, fd, err) < 0 ? error_prefix(err, "draft the snapshot")
+							: 0;
 }
 
 static int save_working_set(struct monitor *monitor, struct control_request *request,
@@ -274,6 +294,7 @@ static const struct route routes[] = {
 	{ "PUT", "/boot-source", BEFORE_START, .configure = config_put_boot },
 	{ "PUT", "/drives/{}", BEFORE_START, .configure = config_put_drive },
 	{ "PATCH", "/drives/{}", AFTER_START, .act = patch_drive },
+	{ "PUT", "/drives/{}/changes", AFTER_START, .ask = take_drive_changes },
 	{ "PUT", "/network-interfaces/{}", BEFORE_START, .configure = config_put_interface },
 	{ "PATCH", "/network-interfaces/{}", AFTER_START, .configure = config_patch_interface },
 	{ "PUT", "/vsock", BEFORE_START, .configure = config_put_vsock },
@@ -296,6 +317,7 @@ static const struct route routes[] = {
 	{ "GET", "/jail", ANY_TIME, .get = get_jail },
 	{ "PUT", "/trace", BEFORE_START, .act = instruments_put_trace },
 	{ "PUT", "/affinity", BEFORE_START, .act = instruments_put_affinity },
+	{ "PUT", "/snapshot/draft", AFTER_START, .act = draft_snapshot },
 	{ "PUT", "/snapshot/create", AFTER_START, .act = create_snapshot },
 	{ "PUT", "/snapshot/working-set", AFTER_START, .act = save_working_set },
 	{ "PUT", "/snapshot/load", BEFORE_START, .act = load_snapshot },
@@ -340,8 +362,9 @@ static int follow(const struct route *route, struct monitor *monitor,
 	if (route->phase != ANY_TIME && (route->phase == AFTER_START) != !!monitor->vm)
 		return error_set(err, 0, "%s %s works only %s the VM has started", request->method,
 				 request->path, monitor->vm ? "before" : "after");
-	if (route->get) {
-		json_t *answer = route->get(monitor, err);
+	if (route->get || route->ask) {
+		json_t *answer =
+			route->get ? route->get(monitor, err) : route->ask(monitor, id, err);
 
 		if (answer)
 			reply_with_json(reply, answer);

@@ -151,7 +151,24 @@ void memory_destroy(struct memory *memory)
 	for (uint32_t i = 0; i < memory->layout.file_count; i++)
 		free(memory->layout.files[i].extents);
 	free(memory->digests);
+	free(memory->digest_key);
+	memory_drop_draft(memory);
 	*memory = (struct memory){ 0 };
+}
+
+void memory_drop_draft(struct memory *memory)
+{
+	free(memory->draft.pages);
+	free(memory->draft.digests);
+	memory->draft = (struct memory_draft){ 0 };
+}
+
+bool memory_file_is_draft(const struct memory *memory, int fd)
+{
+	struct trailer trailer;
+
+	return memory->draft.pages && read_trailer(fd, &trailer) == 0 &&
+	       memcmp(trailer.id, memory->draft.id, sizeof(trailer.id)) == 0;
 }
 
 bool memory_extent_is_valid(const struct memory_extent *extent, uint64_t size)

@@ -33,6 +33,13 @@ struct memory_layout {
 	struct memory_file files[MEMORY_FILES_MAX];
 };
 
+/* What a memory file was given while the VM ran. All zeroes is none. */
+struct memory_draft {
+	uint8_t id[MEMORY_ID_SIZE];
+	bool *pages;
+	uint64_t *digests;
+};
+
 struct memory {
 	void *reservation;
 	uint8_t *host;
@@ -42,6 +49,8 @@ struct memory {
 	unsigned fd_count;
 	uint8_t saved_id[MEMORY_ID_SIZE]; /* of the last full snapshot or diff, or zeroes */
 	uint64_t *digests; /* of the private pages at the last snapshot, if those are tracked */
+	struct memory_draft draft;
+	uint64_t *digest_key; /* NULL until the first digest is taken */
 };
 
 int memory_reserve(struct memory *memory, uint64_t size, struct error *err);
@@ -54,6 +63,8 @@ int memory_map_file(struct memory *memory, int fd, struct error *err);
 int memory_map_fresh(struct memory *memory, const struct memory_extent *written,
 		     uint32_t written_count, struct error *err);
 void memory_destroy(struct memory *memory);
+void memory_drop_draft(struct memory *memory);
+bool memory_file_is_draft(const struct memory *memory, int fd);
 
 bool memory_extent_is_valid(const struct memory_extent *extent, uint64_t size);
 void memory_layout_transfer(struct memory_layout *layout, uint64_t size, struct state *state);

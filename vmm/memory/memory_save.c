@@ -8,6 +8,8 @@
 #include "lib/base/random.h"
 #include "vmm/memory/pagemap.h"
 
+#define DRAFT_PIECE (256 * KIB)
+
 /* One flag for each page of RAM. */
 struct marks {
 	bool *flags;
@@ -27,6 +29,9 @@ static struct marks mark_private_pages(const struct memory *memory, int pagemap_
 	struct marks marks = { .count = memory->size / getpagesize(), .page_size = getpagesize() };
 
 	marks.flags = xcalloc(marks.count, sizeof(bool));
+	/* A page that the balloon has taken since no longer holds what the draft has. */
+	if (memory->draft.pages)
+		memcpy(marks.flags, memory->draft.pages, marks.count);
 	pagemap_mark(pagemap_fd, PAGEMAP_PRIVATE, memory->host, marks.count, marks.flags);
 	return marks;
 }
@@ -75,15 +80,49 @@ static bool is_zero(const uint8_t *bytes, size_t len)
 	return bytes[0] == 0 && memcmp(bytes, bytes + 1, len - 1) == 0;
 }
 
-/* Pages of zeroes stay holes. */
-static int write_extent(const struct memory *memory, int fd, const struct memory_extent *extent)
+/* A word for each of a page's, and two more. */
+static void provide_digest_key(struct memory *memory)
 {
-	uint64_t page = getpagesize(), end = extent->offset + extent->len;
+	size_t size = getpagesize() + 2 * sizeof(uint64_t);
 
-	for (uint64_t start = extent->offset, at = start; start < end; start = at += page) {
-		while (at < end && !is_zero(memory->host + at, page))
+	if (!memory->digest_key)
+		random_bytes(memory->digest_key = xcalloc(1, size), size);
+}
+
+/*
+ * Never 0. It is UMAC's hash NH, shortened by a multiplication. Without the secret key, a user in
+ * the guest could write a page that passes for the zeroes that its kernel puts there later.
+ */
+static uint64_t digest(const struct memory *memory, const void *page, size_t size)
+{
+	const uint64_t *key = memory->digest_key, *words = page,
+		       *end = words + size / sizeof(*words);
+	unsigned __int128 sum = 0;
+
+	for (; words < end; words += 4, key += 4)
+		sum += (unsigned __int128)(words[0] + key[0]) * (words[1] + key[1]) +
+		       (unsigned __int128)(words[2] + key[2]) * (words[3] + key[3]);
+	return (uint64_t)(sum * ((unsigned __int128)key[0] << 64 | key[1] | 1) >> 64) ?: 1;
+}
+
+/* From what the file has at that offset: a page of the draft, or a hole. */
+static bool differs(const struct memory *memory, const uint8_t *page, size_t size, uint64_t offset)
+{
+	uint64_t drafted = memory->draft.digests ? memory->draft.digests[offset / size] : 0;
+
+	return drafted ? digest(memory, page, size) != drafted : !is_zero(page, size);
+}
+
+/* bytes are those of the extent. Pages of zeroes stay holes. */
+static int write_extent(const struct memory *memory, const uint8_t *bytes, int fd,
+			const struct memory_extent *extent)
+{
+	uint64_t page = getpagesize();
+
+	for (uint64_t start = 0, at = 0; start < extent->len; start = at += page) {
+		while (at < extent->len && differs(memory, bytes + at, page, extent->offset + at))
 			at += page;
-		if (pwrite_full(fd, memory->host + start, at - start, start) < 0)
+		if (pwrite_full(fd, bytes + start, at - start, extent->offset + start) < 0)
 			return -1;
 	}
 	return 0;
@@ -101,7 +140,7 @@ static int write_marked(const struct memory *memory, const struct marks *marks,
 		/* In a diff a hole is a page that has not changed, so zeroes are written too. */
 		if ((kind == MEMORY_DIFF
 			     ? pwrite_full(fd, memory->host + run.offset, run.len, run.offset)
-			     : write_extent(memory, fd, &run)) < 0)
+			     : write_extent(memory, memory->host + run.offset, fd, &run)) < 0)
 			return error_set(err, errno, "write the memory file");
 	return 0;
 }
@@ -124,29 +163,21 @@ int memory_save_base(const struct memory *memory, int pagemap_fd, int fd, struct
 	return write_marked(memory, &marks, MEMORY_BASE, fd, file, err);
 }
 
-/* Never 0. A guest that arranges a collision spoils only its own snapshot. */
-static uint64_t digest(const struct memory *memory, const struct marks *marks, uint64_t page)
+static uint64_t digest_at(const struct memory *memory, const struct marks *marks, uint64_t page)
 {
-	const uint64_t *words = (const uint64_t *)(memory->host + page * marks->page_size);
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < marks->page_size / sizeof(*words); i++) {
-		sum = (sum + words[i] + 1) * UINT64_C(0x9e3779b97f4a7c15);
-		sum = (sum ^ sum >> 32) * UINT64_C(0xd6e8feb86659fd93);
-		sum ^= sum >> 32;
-	}
-	return sum ?: 1;
+	return digest(memory, memory->host + page * marks->page_size, marks->page_size);
 }
 
 void memory_note_saved(struct memory *memory, int pagemap_fd)
 {
 	automarks struct marks marks = mark_private_pages(memory, pagemap_fd);
 
+	provide_digest_key(memory);
 	free(memory->digests);
 	memory->digests = xcalloc(marks.count, sizeof(*memory->digests));
 	for (uint64_t page = 0; page < marks.count; page++)
 		if (marks.flags[page])
-			memory->digests[page] = digest(memory, &marks, page);
+			memory->digests[page] = digest_at(memory, &marks, page);
 }
 
 static void mark_extents(struct marks *marks, const struct memory_file *file)
@@ -179,7 +210,7 @@ int memory_save_diff(const struct memory *memory, int pagemap_fd, int fd, struct
 	automarks struct marks marks = mark_private_pages(memory, pagemap_fd);
 
 	for (uint64_t page = 0; memory->digests && page < marks.count; page++)
-		if (marks.flags[page] && memory->digests[page] == digest(memory, &marks, page))
+		if (marks.flags[page] && memory->digests[page] == digest_at(memory, &marks, page))
 			marks.flags[page] = false;
 	/* It is merged into the base, which lacks what the layers hold. */
 	for (unsigned i = 1; !memory->digests && i < memory->fd_count; i++)
@@ -241,4 +272,49 @@ int memory_save_layer(const struct memory *memory, int pagemap_fd, int fd, struc
 	for (struct memory_extent run = { 0 }; next_run(&marks, memory->size, &run);)
 		file->extents[file->extent_count++] = run;
 	return write_marked(memory, &marks, MEMORY_LAYER, fd, file, err);
+}
+
+/* From a copy, since the guest could change a page between its digest and its write. */
+static int draft_run(const struct memory *memory, int fd, const struct memory_extent *run,
+		     uint8_t *copy, uint64_t *digests)
+{
+	uint64_t page = getpagesize(), end = run->offset + run->len;
+
+	for (uint64_t offset = run->offset; offset < end; offset += DRAFT_PIECE) {
+		struct memory_extent piece = { offset, MIN(end - offset, DRAFT_PIECE) };
+
+		memcpy(copy, memory->host + offset, piece.len);
+		for (uint64_t at = 0; at < piece.len; at += page)
+			if (!is_zero(copy + at, page))
+				digests[(offset + at) / page] = digest(memory, copy + at, page);
+		if (write_extent(memory, copy, fd, &piece) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int memory_save_draft(struct memory *memory, int pagemap_fd, int fd, struct error *err)
+{
+	provide_digest_key(memory);
+	memory_drop_draft(memory);
+
+	struct marks marks = mark_private_pages(memory, pagemap_fd);
+	struct memory_draft draft = { .pages = marks.flags,
+				      .digests = xcalloc(marks.count, sizeof(uint64_t)) };
+	autofree uint8_t *copy = xrealloc(NULL, DRAFT_PIECE);
+
+	if (memory->fd_count)
+		close_short_gaps(&marks, memory->size);
+	random_bytes(draft.id, sizeof(draft.id));
+
+	int result = memory_seal_file(memory, fd, draft.id, MEMORY_LAYER);
+
+	for (struct memory_extent run = { 0 }; !result && next_run(&marks, memory->size, &run);)
+		result = draft_run(memory, fd, &run, copy, draft.digests);
+	memory->draft = draft;
+	if (result == 0)
+		return 0;
+	error_set(err, errno, "write the memory file");
+	memory_drop_draft(memory);
+	return -1;
 }

@@ -6,6 +6,12 @@
 
 #include "vmm/memory/memory.h"
 
+/*
+ * Writes the changed pages while the VM may still run. Until the draft is dropped, a base or a
+ * layer must go to that same file, and then only what differs from it is written.
+ */
+int memory_save_draft(struct memory *memory, int pagemap_fd, int fd, struct error *err);
+
 /* Each describes what it wrote in file, whose extents the caller frees. pagemap_fd may be -1. */
 int memory_save_base(const struct memory *memory, int pagemap_fd, int fd, struct memory_file *file,
 		     struct error *err);

@@ -63,7 +63,7 @@ static void read_entries(int fd, enum pagemap_kind kind, uint64_t first_page, ui
 					(first_page + at) * sizeof(*entries)) == 0;
 
 		for (size_t i = 0; i < count; i++)
-			flags[at + i] =
+			flags[at + i] |=
 				known ? is_of_kind(entries[i], kind) : kind == PAGEMAP_PRIVATE;
 	}
 }

@@ -73,8 +73,11 @@ static int check_request(const struct vm *vm, bool as_layer, int state_fd, int m
 	if (vm->running)
 		return error_set(err, 0, "the VM is running; pause it first with PATCH /vm");
 	/* Writing over a file that some VM has mapped would corrupt that VM. */
-	if (file_size(state_fd) != 0 || file_size(memory_fd) != 0)
-		return error_set(err, 0, "the descriptors must be of empty regular files");
+	if (file_size(state_fd) != 0 || (file_size(memory_fd) != 0 && !vm->memory.draft.pages))
+		return error_set(
+			err, 0,
+			"the descriptors must be of empty regular files; that of a \"Full\" "
+			"or \"Layer\" memory may also be this VM's latest draft");
 	if (as_layer && !vm->memory.layout.file_count)
 		return error_set(err, 0,
 				 "a \"Layer\" needs a restored VM; take a \"Full\" snapshot");
@@ -84,8 +87,15 @@ static int check_request(const struct vm *vm, bool as_layer, int state_fd, int m
 	return 0;
 }
 
-int snapshot_create(struct vm *vm, enum snapshot_type type, int state_fd, int memory_fd, bool sync,
-		    struct error *err)
+int snapshot_draft(struct vm *vm, int memory_fd, struct error *err)
+{
+	if (file_size(memory_fd) != 0)
+		return error_set(err, 0, "the descriptor must be of an empty regular file");
+	return memory_save_draft(&vm->memory, vm->host->pagemap_fd, memory_fd, err);
+}
+
+static int create(struct vm *vm, enum snapshot_type type, int state_fd, int memory_fd, bool sync,
+		  struct error *err)
 {
 	static typeof(memory_save_base) *const savers[] = { memory_save_base, memory_save_layer,
 							    memory_save_diff };
@@ -114,6 +124,18 @@ int snapshot_create(struct vm *vm, enum snapshot_type type, int state_fd, int me
 	free(file->extents);
 	buffer_free(&machine.bytes);
 	return failed ? -1 : 0;
+}
+
+int snapshot_create(struct vm *vm, enum snapshot_type type, int state_fd, int memory_fd, bool sync,
+		    struct error *err)
+{
+	if (type == SNAPSHOT_DIFF || !memory_file_is_draft(&vm->memory, memory_fd))
+		memory_drop_draft(&vm->memory);
+
+	int result = create(vm, type, state_fd, memory_fd, sync, err);
+
+	memory_drop_draft(&vm->memory);
+	return result;
 }
 
 static int read_state(int fd, struct buffer *bytes, struct error *err)

@@ -9,7 +9,12 @@ enum snapshot_type {
 	SNAPSHOT_DIFF
 };
 
-/* Both files must be empty; sync makes them and the disks durable. A failure changes nothing. */
+/* Fills an empty file with most of the memory while the VM runs, for a shorter pause. */
+int snapshot_draft(struct vm *vm, int memory_fd, struct error *err);
+/*
+ * Both files must be empty, or the second the draft; sync makes them and the disks durable. A
+ * failure changes nothing but the draft, which is used up.
+ */
 int snapshot_create(struct vm *vm, enum snapshot_type type, int state_fd, int memory_fd, bool sync,
 		    struct error *err);
 

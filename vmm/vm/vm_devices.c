@@ -12,6 +12,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"
+#include "lib/base/text.h"
 #include "vmm/base/tap.h"
 #include "vmm/config/options.h"
 #include "vmm/vm/arch.h"
@@ -295,6 +296,26 @@ int vm_devices_replace_disk(struct vm *vm, const char *id, int fd, struct error 
 		virtio_resume(device);
 	loop_unlock(loop);
 	return result;
+}
+
+json_t *vm_devices_take_changes(struct vm *vm, const char *id, struct error *err)
+{
+	const struct drive_config *drive = config_find_drive(vm->config, id);
+	autobuffer struct buffer text = { 0 };
+
+	if (!drive) {
+		error_set(err, 0, "there is no drive %s", id);
+		return NULL;
+	}
+	loop_lock(&vm->board.loop);
+
+	autofree struct change_map *map =
+		blk_take_changes(vm->devices[drive - vm->config->drives]->virtio);
+
+	loop_unlock(&vm->board.loop);
+	base64_encode(&text, map->bits, sizeof(map->bits));
+	return json_pack("{sI ss}", "piece_size", (json_int_t)map->piece_size, "changed",
+			 text.data);
 }
 
 int vm_devices_replace_dialer(struct vm *vm, int fd, struct error *err)

@@ -11,6 +11,8 @@ bool vm_devices_access_mmio(struct vm *vm, const struct access *access);
 void vm_devices_update(struct vm *vm);
 /* fd stays the caller's. The old disk may be closed afterwards. */
 int vm_devices_replace_disk(struct vm *vm, const char *id, int fd, struct error *err);
+/* As PUT /drives/ID/changes answers; or NULL. */
+json_t *vm_devices_take_changes(struct vm *vm, const char *id, struct error *err);
 struct balloon_status vm_devices_balloon_status(struct vm *vm);
 /* Takes fd over. */
 int vm_devices_replace_dialer(struct vm *vm, int fd, struct error *err);

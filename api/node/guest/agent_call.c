@@ -176,6 +176,14 @@ int agent_preload(const char *id, const struct buffer *ranges, struct error *err
 	return fd < 0 ? -1 : await(fd, WIRE_OK, NULL, deadline, err);
 }
 
+int agent_grow_disk(const char *id, uint64_t size, struct error *err)
+{
+	autobuffer struct buffer fields = { 0 };
+
+	wire_put_number(&fields, WIRE_TAG_SIZE, size);
+	return call(id, WIRE_GROW_DISK, &fields, clock_deadline(SYNC_TIMEOUT_MS), err);
+}
+
 int agent_ask(const char *id, enum wire_type type, struct error *err)
 {
 	uint64_t timeout =

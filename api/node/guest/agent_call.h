@@ -31,5 +31,7 @@ int agent_scrub(const char *id, const struct buffer *fields, const struct buffer
 		const struct agent_listener *listener, struct error *err);
 /* ranges has a struct disk_range after another, in order. */
 int agent_preload(const char *id, const struct buffer *ranges, struct error *err);
+/* For a guest that was restored with a larger disk, of this many bytes. */
+int agent_grow_disk(const char *id, uint64_t size, struct error *err);
 /* A request with no fields: SYNC, FREEZE, THAW or RAISE_FIREWALL. */
 int agent_ask(const char *id, enum wire_type type, struct error *err);

@@ -6,6 +6,7 @@
 #include "api/node/disks/saved.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
+#include "api/node/vm/disk_copy.h"
 #include "api/node/vm/machine.h"
 
 /* Files with no name. The monitor could keep them open, so what we keep are copies. */
@@ -69,35 +70,50 @@ int capture_in_place(const struct machine *machine, struct error *err)
 	return -1;
 }
 
-/* All that takes time and can be done while the guest runs. */
-static int prepare(const struct machine *machine, bool is_paused, enum capture_kind kind, int disk,
-		   struct error *err)
+/* Without a draft, the pause is only longer. */
+static int draft_memory(const struct machine *machine, int own, struct written *written,
+			struct error *err)
 {
+	if (machine_draft_memory(machine, written->memory, err) == 0)
+		return 0;
+	if (err->code == ETIMEDOUT)
+		return -1;
+	close_written(written);
+	return open_files(own, written, err);
+}
+
+/* All that takes time and can be done while the guest runs. */
+static int prepare(struct disk_copy *disk, int own, bool is_paused, enum capture_kind kind,
+		   struct written *written, struct error *err)
+{
+	const struct machine *machine = disk->machine;
+
 	/* A paused guest's commands are frozen, so only its kernel and its agent run. */
 	if (is_paused && machine_resume(machine, err) < 0)
 		return -1;
 	/* The disk alone must do, should the memory be unusable one day. */
 	if (kind != CAPTURE_FORK && agent_ask(machine->id, WIRE_SYNC, err) < 0)
 		return -1;
-	/* A reflink first writes back what is dirty, and the pause would include that. */
-	if (sync_file_range(disk, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
-		return error_set(err, errno, "write the sandbox's disk back");
-	return 0;
+	if (is_paused)
+		return 0;
+	if (disk_copy_advance(disk, err) < 0 ||
+	    (kind != CAPTURE_DISK && draft_memory(machine, own, written, err) < 0))
+		return -1;
+	return disk_copy_advance(disk, err);
 }
 
-static int copy_while_paused(const struct machine *machine, enum capture_kind kind,
-			     const struct written *written, int disk, int folder, struct error *err)
+static int copy_while_paused(struct disk_copy *disk, enum capture_kind kind,
+			     const struct written *written, struct error *err)
 {
+	const struct machine *machine = disk->machine;
+
 	if ((kind != CAPTURE_DISK && agent_ask(machine->id, WIRE_FREEZE, err) < 0) ||
 	    machine_pause(machine, err) < 0 ||
 	    (kind != CAPTURE_DISK &&
 	     machine_write_memory(machine, written->is_layer, written->state, written->memory,
 				  err) < 0))
 		return -1;
-
-	autoclose int copy = storage_clone(disk, folder, FILE_DISK, err);
-
-	return copy < 0 ? -1 : 0;
+	return disk_copy_finish(disk, err);
 }
 
 int capture_copy(const struct machine *machine, bool is_paused, enum capture_kind kind, int folder,
@@ -112,8 +128,10 @@ int capture_copy(const struct machine *machine, bool is_paused, enum capture_kin
 	    open_files(own, &written, err) < 0)
 		return -1;
 
-	int result = prepare(machine, is_paused, kind, disk, err)
-			     ?: copy_while_paused(machine, kind, &written, disk, folder, err);
+	__attribute__((cleanup(disk_copy_close))) struct disk_copy copy = { machine, disk, folder,
+									    -1 };
+	int result = prepare(&copy, own, is_paused, kind, &written, err)
+			     ?: copy_while_paused(&copy, kind, &written, err);
 
 	if (result < 0)
 		close_written(&written); /* they may be what has filled the storage */

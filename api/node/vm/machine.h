@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/node/node.h"
+#include "lib/proto/change_map.h"
 
 int machine_create_folder(const struct machine *machine, struct error *err);
 int machine_open_folder(const struct machine *machine, struct error *err);
@@ -28,6 +29,11 @@ int machine_resume(const struct machine *machine, struct error *err);
 /* After a save or an attempt at one: pauses it, or resumes it and thaws its commands. */
 int machine_go_on(const struct machine *machine, bool paused, struct error *err);
 int machine_limit_disk(const struct machine *machine, struct error *err);
+/* Since the last call; or NULL. The caller frees it. */
+struct change_map *machine_take_disk_changes(const struct machine *machine, uint64_t disk_size,
+					     struct error *err);
+/* Of a running guest, into an empty file, which then serves as the next call's memory. */
+int machine_draft_memory(const struct machine *machine, int memory_fd, struct error *err);
 /* Of a paused guest, into two empty files. Nothing is synced. */
 int machine_write_memory(const struct machine *machine, bool as_layer, int state_fd, int memory_fd,
 			 struct error *err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "api/node/disks/saved.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
@@ -41,17 +42,44 @@ static int preload(const struct machine *builder, int folder, const struct buffe
 	return learnt_save(folder, learnt, err);
 }
 
-static int boot_and_save(struct machine *builder, const struct buffer *learnt, struct error *err)
+static int boot(struct machine *builder, const struct buffer *learnt, struct error *err)
 {
 	bool has_ipv6 =
 		builder->node->net.facts.ipv6.family && !builder->spec->lacks_network_device;
-	autoclose int folder = -1, disk = -1;
+	autoclose int folder = -1;
 
 	if (launch_prepare_disk(builder, err) < 0 ||
 	    (folder = machine_open_folder(builder, err)) < 0 || machine_boot(builder, err) < 0 ||
-	    (has_ipv6 && agent_ask(builder->id, WIRE_RAISE_FIREWALL, err) < 0) ||
-	    preload(builder, folder, learnt, err) < 0 ||
-	    agent_ask(builder->id, WIRE_SYNC, err) < 0 || capture_in_place(builder, err) < 0)
+	    (has_ipv6 && agent_ask(builder->id, WIRE_RAISE_FIREWALL, err) < 0))
+		return -1;
+	return preload(builder, folder, learnt, err);
+}
+
+static int restore_and_grow(struct machine *builder, const char *smaller, struct error *err)
+{
+	uint64_t size = builder->spec->disk_mib * MIB;
+	autoclose int source = -1, folder = -1, old_disk = -1, disk = -1;
+
+	if ((source = storage_open_folder(PATH_TEMPLATES, smaller, err)) < 0 ||
+	    (folder = machine_create_folder(builder, err)) < 0 ||
+	    (old_disk = storage_open_file(source, FILE_DISK, O_RDONLY, err)) < 0 ||
+	    (disk = storage_clone(old_disk, folder, FILE_DISK, err)) < 0 ||
+	    saved_link_boot_files(source, folder, err) < 0 ||
+	    (faccessat(source, FILE_LEARNT, F_OK, 0) == 0 &&
+	     storage_link(source, FILE_LEARNT, folder, FILE_LEARNT, err) < 0))
+		return -1;
+	if (ftruncate(disk, size) < 0)
+		return error_set(err, errno, "size the disk");
+	unlinkat(folder, FILE_WORKING_SET, 0); /* it gets its own */
+	return machine_load(builder, source, true, err) ?: agent_grow_disk(builder->id, size, err);
+}
+
+static int save(struct machine *builder, struct error *err)
+{
+	autoclose int folder = machine_open_folder(builder, err), disk = -1;
+
+	if (folder < 0 || agent_ask(builder->id, WIRE_SYNC, err) < 0 ||
+	    capture_in_place(builder, err) < 0)
 		return -1;
 	/* Onto an inode that no monitor has ever held. */
 	if ((disk = storage_open_file(folder, FILE_DISK, O_RDONLY, err)) < 0 ||
@@ -61,12 +89,12 @@ static int boot_and_save(struct machine *builder, const struct buffer *learnt, s
 	return 0;
 }
 
-int template_build(struct machine *builder, const char *name, const struct buffer *learnt,
-		   struct error *err)
+/* result tells whether its guest is ready to be saved. */
+static int finish(struct machine *builder, const char *name, int result, struct error *err)
 {
 	autofree char *from = xasprintf(PATH_SANDBOXES "/%s", builder->id);
 	autofree char *to = xasprintf(PATH_TEMPLATES "/%s", name);
-	int result = boot_and_save(builder, learnt, err);
+	result = result ?: save(builder, err);
 
 	machine_end(builder);
 	storage_remove_folder(PATH_TEMPLATES, name);
@@ -79,4 +107,15 @@ int template_build(struct machine *builder, const char *name, const struct buffe
 	if (folder >= 0)
 		rehearse_start(builder, folder);
 	return result;
+}
+
+int template_build(struct machine *builder, const char *name, const struct buffer *learnt,
+		   struct error *err)
+{
+	return finish(builder, name, boot(builder, learnt, err), err);
+}
+
+int template_grow(struct machine *builder, const char *name, const char *smaller, struct error *err)
+{
+	return finish(builder, name, restore_and_grow(builder, smaller, err), err);
 }

@@ -8,3 +8,7 @@
  */
 int template_build(struct machine *builder, const char *name, const struct buffer *learnt,
 		   struct error *err);
+
+/* The same with no boot, from the template of that name, which differs only in its smaller disk. */
+int template_grow(struct machine *builder, const char *name, const char *smaller,
+		  struct error *err);

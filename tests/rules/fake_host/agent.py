@@ -119,6 +119,8 @@ class Agent:
                 )
             case Type.PRELOAD:
                 self.memory["preloaded"] = list(struct.iter_unpack("<QQ", b"".join(fields["data"])))
+            case Type.GROW_DISK:
+                self.memory["grown_to"] = number(*fields["size"])
             case Type.PING | Type.AUTHORIZE_KEY | Type.SCRUB:
                 pass
             case _:

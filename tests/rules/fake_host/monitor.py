@@ -153,6 +153,8 @@ class Monitor:
                 self.guest.save(fds["snapshot"], fds["memory"], is_layer, self.limits)
             case "PUT", "/snapshot/working-set" | "/trace" | "/affinity":
                 pass
+            case "PUT", "/snapshot/draft" | "/drives/root/changes":
+                self.require("running", "paused")
             case method, _:
                 self.require(*(["new"] if method == "PUT" else ["running", "paused"]))
                 self.limits |= {name: body[name] for name in body if name.endswith("rate_limiter")}

@@ -282,6 +282,26 @@ TEST(discard_frees_the_blocks)
 	ck_assert_int_eq(lseek(rig->device_fd, 64 * KIB, SEEK_DATA), 128 * KIB);
 }
 
+TEST(changes_are_what_was_written_or_cleared_since_the_last_look)
+{
+	autorig struct rig *rig = plain_disk();
+	autofree struct change_map *first = blk_take_changes(rig->device);
+	struct disk_range all = { 0 };
+
+	ck_assert(change_map_next(first, RIG_DISK_SIZE, &all) && all.len == RIG_DISK_SIZE);
+	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_IN, 0, driver_writable(rig, 512)), 0);
+	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_OUT, 255, filled(rig, 1024, 0)), 0);
+	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_DISCARD, 0, range(rig, 512, 8, 0)), 0);
+	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_WRITE_ZEROES, 0, range(rig, 768, 1, 0)), 0);
+
+	autofree struct change_map *second = blk_take_changes(rig->device),
+				   *third = blk_take_changes(rig->device);
+
+	ck_assert_uint_eq(second->piece_size, 128 * BLK_SECTOR);
+	ck_assert_uint_eq(second->bits[0], BIT(1) | BIT(2) | BIT(4) | BIT(6));
+	ck_assert(all_bytes_are(third->bits, sizeof(third->bits), 0));
+}
+
 TEST_EACH(write_zeroes_clears_exactly_its_range, 2)
 {
 	autorig struct rig *rig = plain_disk();

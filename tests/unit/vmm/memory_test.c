@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
@@ -18,6 +19,7 @@
 /* A line of snapshots, and what the memory of the last should hold. */
 static struct memory_layout layout;
 static int files[MEMORY_FILES_MAX];
+static int draft_fd;
 static uint8_t *expected;
 static struct error err;
 
@@ -60,7 +62,7 @@ static void save(const struct memory *memory, bool as_layer, bool with_pagemap)
 	require(pagemap >= 0 || !with_pagemap);
 	while (!as_layer && layout.file_count)
 		free(layout.files[--layout.file_count].extents);
-	files[layout.file_count] = rig_temporary_file();
+	files[layout.file_count] = memory->draft.pages ? draft_fd : rig_temporary_file();
 	require((as_layer ? memory_save_layer
 			  : memory_save_base)(memory, pagemap, files[layout.file_count],
 					      &layout.files[layout.file_count], &err) == 0);
@@ -249,4 +251,65 @@ TEST_EACH(memory_that_is_mostly_fresh_survives_its_layers, 2)
 		save(&memory, i != MEMORY_LAYERS_MAX / 2, variant);
 		expect_restores();
 	}
+}
+
+static void draft(struct memory *memory)
+{
+	autoclose int pagemap = open("/proc/self/pagemap", O_RDONLY);
+
+	draft_fd = rig_temporary_file();
+	require(memory_save_draft(memory, pagemap, draft_fd, &err) == 0);
+}
+
+TEST_EACH(a_draft_is_completed_with_what_has_changed_since, 4)
+{
+	save_first_base(800);
+
+	automemory struct memory memory = restored();
+
+	change_pages(&memory, 4000);
+	draft(&memory);
+	ck_assert(memory_file_is_draft(&memory, draft_fd));
+	ck_assert(!memory_file_is_draft(&memory, files[0]));
+	change_pages(&memory, 2000);
+	for (uint64_t at = 0; at < SIZE; at += 3 * PAGE + 8)
+		expected[at] = memory.host[at] ^= 1 << at % 7;
+	save(&memory, variant & 1, variant & 2);
+	expect_restores();
+}
+
+TEST(a_page_that_is_given_back_after_the_draft_is_saved_as_zeroes)
+{
+	automemory struct memory memory = booted();
+
+	memset(memory.host, 7, SIZE);
+	draft(&memory);
+	require(madvise(memory.host, SIZE, MADV_DONTNEED) == 0);
+	save(&memory, false, true);
+	expect_restores();
+}
+
+TEST(pages_that_the_draft_has_are_not_written_again)
+{
+	automemory struct memory memory = booted();
+
+	fill_page(&memory, 3, 1);
+	fill_page(&memory, 4, 1);
+	draft(&memory);
+	fill_page(&memory, 4, 2);
+	expected[3 * PAGE] = 'x';
+	require(pwrite_full(draft_fd, "x", 1, 3 * PAGE) == 0);
+	save(&memory, false, true);
+	expect_restores();
+}
+
+TEST(each_vm_has_digests_of_its_own)
+{
+	automemory struct memory one = booted(), other = booted();
+
+	fill_page(&one, 0, 1);
+	fill_page(&other, 0, 1);
+	draft(&one);
+	draft(&other);
+	ck_assert_uint_ne(one.draft.digests[0], other.draft.digests[0]);
 }

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from clients.monitor import BUILD
 from harness.common import MIB, eventually
 from harness.leftovers import free_bytes, is_at_rest
 from harness.sandbox import assert_marks, leave_marks, output_of
@@ -89,6 +90,26 @@ def test_the_parents_stream_goes_on_and_later_writes_are_private(daemon, sandbox
     assert daemon.call("GET", f"/v1/sandboxes/copy/commands/{command}")["state"] == "running"
     daemon.delete(sandbox)
     assert daemon.sh(fork, "sync; echo 3 >/proc/sys/vm/drop_caches; cat /file") == "unsynced"
+
+
+def test_a_busy_parents_copies_have_every_write_to_its_memory_and_disk(daemon, sandbox, repeats):
+    route = f"/v1/sandboxes/{sandbox}"
+    probe = (BUILD / "guests/probe").read_bytes()
+    daemon.call("PUT", f"{route}/files/content?path=/bin/probe&mode=755", probe, 204)
+    daemon.sh(sandbox, "fallocate -l 32M /large")
+    # Each reads back what it wrote a round ago, past the guest's cache, and dies of a difference.
+    loads = [
+        daemon.post(sandbox, "commands", 201, argv=argv, openStdin=True)["id"]
+        for argv in (["probe", "disk-load", "/large", at] for at in ("0", "16"))
+    ]
+    for _ in range(repeats(1, 3)):
+        (fork,) = daemon.fork(sandbox)
+        daemon.sh(fork, "sleep 1")
+        for load in loads:
+            command = f"/v1/sandboxes/{fork}/commands/{load}"
+            daemon.call("POST", f"{command}/stdin", b"", status=204)
+            assert daemon.call("GET", f"{command}/output")["exitCode"] == 0
+        daemon.delete(fork)
 
 
 def test_snapshots_make_new_sandboxes_and_take_one_back(daemon, sandbox):

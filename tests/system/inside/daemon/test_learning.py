@@ -49,5 +49,8 @@ def test_later_sandboxes_find_what_was_read_in_memory_and_nothing_that_was_writt
         assert read(later, "/opt/deep/down/unused")[1] >= len(unused)
         (memory,) = daemon.home.glob("data/pool/templates/*-192-256.1/memory.0")
         assert marker.encode() not in memory.read_bytes()
+
+        larger = Sandbox(daemon, **OPTIONS | {"diskMib": 1024})
+        assert read(larger, "/opt/deep/down/used") == (hashlib.md5(used).hexdigest(), 0)
     finally:
         daemon.sbx("image", "rm", "learner")

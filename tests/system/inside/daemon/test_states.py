@@ -63,10 +63,13 @@ def test_memory_that_a_guest_frees_goes_back_to_the_host(daemon, sandbox):
     eventually(lambda: private_kib(monitor) < full - 32 * 1024, "it has come back")
 
 
-@pytest.mark.full
-def test_the_filesystem_fills_a_disk_of_another_size(daemon):
-    sandbox = daemon.output("new", "--memory", "160", "--disk", "20G")
-    assert 19 << 20 < int(daemon.sh(sandbox, "df -k / | awk 'END { print $2 }'")) <= 20 << 20
+def test_the_filesystem_fills_a_larger_disk_with_no_boot(daemon, sandbox):
+    events = daemon.call("POST", "/v1/sandboxes", {"diskMib": 20 << 10}, events=True)
+    assert any("growing" in event.get("message", "") for event in events), events
+    assert "needs a boot" not in (daemon.home / "daemon.log").read_text()
+    larger = events[-1]["sandbox"]["id"]
+    assert 19 << 20 < int(daemon.sh(larger, "df -k / | awk 'END { print $2 }'")) <= 20 << 20
+    assert daemon.sh(larger, "fallocate -l 10G /large && sync && echo room") == "room"
 
 
 @pytest.mark.full

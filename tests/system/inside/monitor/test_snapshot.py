@@ -4,6 +4,8 @@ import random
 import struct
 import subprocess
 import time
+from base64 import b64decode
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,33 @@ def test_a_layer_is_small_and_writing_over_a_snapshot_spares_its_vms(new_guest, 
     again = guest.snapshot(folder / "shared", "Layer")
     assert copy.sh("cat /run/mark") == "first"
     assert new_guest().restore(again).sh("cat /run/mark") == "second"
+
+
+def test_a_draft_serves_once_and_a_disks_changes_complete_its_copy(guest, folder):
+    api, saved = guest.monitor.api, folder / "drafted"
+    saved.mkdir()
+    guest.background("probe disk-load /dev/vdb 0")
+    eventually(lambda: guest.counters("data")["writes"] > 20, "the load is running")
+    assert "no drive" in request(api, "PUT", "/drives/other/changes")[1]["fault_message"]
+    assert request(api, "PUT", "/drives/data/changes")[0] == 200
+    clone_disk(guest.folder / "data", saved / "data")
+    with open(saved / "state", "w+b") as state, open(saved / "memory", "w+b") as memory:
+        fds = {"snapshot": state.fileno(), "memory": memory.fileno()}
+        draft = partial(request, api, "PUT", "/snapshot/draft", {}, {"memory": fds["memory"]})
+        create = partial(request, api, "PUT", "/snapshot/create", {"snapshot_type": "Layer"}, fds)
+        assert draft()[0] == 204 and "empty" in draft()[1]["fault_message"]
+        guest.monitor.pause()
+        assert create()[0] == 204
+        state.truncate(0)
+        assert "latest draft" in create()[1]["fault_message"]  # somebody may map it by now
+
+    changes = request(api, "PUT", "/drives/data/changes")[1]
+    size, bits = changes["piece_size"], int.from_bytes(b64decode(changes["changed"]), "little")
+    assert 0 < bits.bit_count() <= 64  # the load goes round that many blocks
+    with open(guest.folder / "data", "rb") as disk, open(saved / "data", "r+b") as copy:
+        for at in (i * size for i in range(bits.bit_length()) if bits >> i & 1):
+            os.pwrite(copy.fileno(), os.pread(disk.fileno(), size, at), at)
+    assert (saved / "data").read_bytes() == (guest.folder / "data").read_bytes()
 
 
 def test_pause_and_resume_can_be_repeated_and_a_paused_vm_can_be_ended(guest):
