@@ -18,7 +18,7 @@ struct host {
 	struct kit kit;
 	/* Programs, whose folder the daemon may not be allowed into. */
 	int image_program_fd, courier_fd, inspector_fd;
-	unsigned walls;
+	unsigned walls, cpus;
 	bool reflinks, emulated;
 	bool ends_with_daemon;	 /* an emulated one that was started for it */
 	bool trims_storage;	 /* since that is a file, or is in one */

@@ -192,6 +192,7 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	setup.host.cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	setup.host.emulated = text_equal(getenv("SANDBOXER_LAB") ?: "", "emulated");
 	setup.host.clock_ahead_ns = read_clock_ahead();
 

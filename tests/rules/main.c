@@ -132,6 +132,7 @@ static int run(const struct options *options, struct daemon_setup *setup, struct
 	    local_ca_provide(setup->settings.domain, home_fd, &setup->tls_files, err) < 0)
 		return -1;
 	setup->host.kit = fake_kit();
+	setup->host.cpus = atoi(getenv("FAKE_HOST_CPUS") ?: "2");
 	setup->host.walls = WALLS_ALL & ~setup->settings.waive;
 	setup->host.clock_ahead_ns = atoll(getenv("SANDBOXER_CLOCK_AHEAD") ?: "0") * NS_PER_S;
 	event_base_once(loop_base(), -1, EV_TIMEOUT, note_loop, NULL, NULL);

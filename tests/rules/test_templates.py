@@ -38,6 +38,46 @@ def test_templates_beyond_the_limit_are_evicted_and_their_sandboxes_unharmed(uns
     assert templates() == ["1-160-200"]
 
 
+def test_a_larger_disk_needs_no_boot_unless_growing_fails(daemon):
+    def boots():
+        return sum(step.name == "monitor PUT /actions" for step in daemon.steps.taken)
+
+    def grown_to(**options):
+        return daemon.monitor(daemon.create(**options)).guest.memory.get("grown_to")
+
+    assert (grown_to(diskMib=300), boots()) == (None, 1)
+    daemon.restart()
+    assert (grown_to(diskMib=400), boots()) == (400 << 20, 1)
+    assert (grown_to(diskMib=500, memoryMib=256), boots()) == (None, 2)
+    assert (grown_to(diskMib=200), boots()) == (None, 3)
+    with daemon.steps.hooked("agent GROW_DISK", lambda step: daemon.monitor(step.machine).end()):
+        assert (grown_to(diskMib=600), boots()) == (None, 4)
+
+
+def spare_monitors(daemon):
+    return daemon.call("GET", "/v1/status")["ready"]["monitors"]
+
+
+def test_a_burst_leaves_enough_monitors_waiting_for_the_next(daemon, sandbox):
+    eventually(lambda: spare_monitors(daemon) == 2, "both are there")
+    daemon.fork(sandbox, count=12)
+    eventually(lambda: spare_monitors(daemon) == 12, "there are more")
+    waiting = set(daemon.host.living())
+    assert set(daemon.fork(sandbox, count=12)) <= waiting
+
+
+def test_with_cpus_to_spare_monitors_are_replaced_while_sandboxes_start(unstarted):
+    unstarted.environment["FAKE_HOST_CPUS"] = "16"
+    (daemon := unstarted).up()
+    daemon.create()
+    eventually(lambda: spare_monitors(daemon) == 2, "both are there")
+    with ThreadPoolExecutor(1) as pool, daemon.steps.stalled("agent START") as reached:
+        made = pool.submit(daemon.create)
+        assert reached.wait(60)
+        eventually(lambda: spare_monitors(daemon) == 2, "it is replaced")
+    assert daemon.sh(made.result(), "echo up") == "up"
+
+
 def test_a_damaged_template_is_made_anew(daemon):
     daemon.sbx("run", "true")
     (state,) = daemon.home.glob("data/pool/templates/*-1-512-*/state")

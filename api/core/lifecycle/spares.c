@@ -7,6 +7,9 @@
 #include "lib/base/fdio.h"
 
 #define SPARE_MONITORS 2
+/* After this many requests in a row have found none, as many more are kept for a while. */
+#define BURST_MIN 8
+#define SPARE_MONITORS_MAX 32
 #define KINDS_MAX 4
 #define KIND_KEPT_MS 600000
 /* So that a sandbox's first command does not compete with the making of the next. */
@@ -32,10 +35,11 @@ struct spare {
 };
 
 static struct {
-	LIST_HEAD(, spare) ready;
+	LIST_HEAD(, spare) ready, unfinished;
 	LIST_HEAD(, spare_kind) kinds;
 	struct event *timer;
-	bool is_making;
+	unsigned missed, extra_monitors;
+	uint64_t extra_expire_ns;
 } spares;
 
 /* An init would already have seen the wrong name and variables. */
@@ -120,14 +124,19 @@ static int room_in_pool(const struct core *core)
 	return room - (int)spares_count(true);
 }
 
+static unsigned monitors_wanted(const struct core *core)
+{
+	return SPARE_MONITORS + MIN((int)spares.extra_monitors, MAX(room_in_pool(core), 0));
+}
+
 void spares_discard_unwanted(struct core *core)
 {
-	int room = room_in_pool(core);
+	int room = room_in_pool(core), monitors = monitors_wanted(core);
 
 	for (struct spare *next, *spare = LIST_FIRST(&spares.ready); spare; spare = next) {
 		next = LIST_NEXT(spare, link);
 		if (core->stopping || has_died(spare) ||
-		    (*spare->key && (!find_kind(spare->key) || room++ < 0)))
+		    (*spare->key ? !find_kind(spare->key) || room++ < 0 : --monitors < 0))
 			discard(spare);
 	}
 }
@@ -138,6 +147,8 @@ static unsigned count_with_key(const char *key)
 	unsigned count = 0;
 
 	LIST_FOREACH(spare, &spares.ready, link)
+		count += text_equal(spare->key, key);
+	LIST_FOREACH(spare, &spares.unfinished, link)
 		count += text_equal(spare->key, key);
 	return count;
 }
@@ -157,9 +168,33 @@ static void tend_in(uint64_t ms)
 	timer_set(spares.timer, ms);
 }
 
+static unsigned count_launching(const struct core *core)
+{
+	const struct sandbox *sandbox;
+	unsigned count = 0;
+
+	TAILQ_FOREACH(sandbox, &core->sandboxes, link)
+		count += sandbox->row.state == SANDBOX_CREATING && sandbox->busy;
+	return count;
+}
+
+/* Making spares and launching sandboxes keep to half of the CPUs between them. */
+static int count_free_cpus(const struct core *core)
+{
+	int count = (int)MAX(core->host->cpus / 2, 1) - (int)count_launching(core);
+	const struct spare *spare;
+
+	LIST_FOREACH(spare, &spares.unfinished, link)
+		count--;
+	return count;
+}
+
 static void tend_soon(struct core *core)
 {
-	tend_in(core->host->emulated ? EMULATED_QUIET_MS : QUIET_MS);
+	if (count_free_cpus(core) > 1)
+		tend_in(0);
+	else
+		tend_in(core->host->emulated ? EMULATED_QUIET_MS : QUIET_MS);
 }
 
 static int make(struct job *job, struct error *err)
@@ -176,7 +211,7 @@ static void on_made(struct job *job, const struct error *failure)
 	struct spare *spare = container_of(job, struct spare, job);
 	struct core *core = spare->core;
 
-	spares.is_making = false;
+	LIST_REMOVE(spare, link);
 	template_release(core->node, &spare->template);
 	if (failure) {
 		struct spare_kind *kind = find_kind(spare->key);
@@ -219,19 +254,9 @@ static bool start_making(struct core *core, const struct spare_kind *kind)
 
 	sandbox_row_draw_identity(row);
 	spare->machine = (struct machine){ core->node, row->id, &row->spec, .pidfd = -1 };
-	spares.is_making = true;
+	LIST_INSERT_HEAD(&spares.unfinished, spare, link);
 	job_start(&spare->job);
 	return true;
-}
-
-static bool is_launching_any(struct core *core)
-{
-	struct sandbox *sandbox;
-
-	TAILQ_FOREACH(sandbox, &core->sandboxes, link)
-		if (sandbox->row.state == SANDBOX_CREATING && sandbox->busy)
-			return true;
-	return false;
 }
 
 /* Gives the time at which the next one expires. */
@@ -250,26 +275,48 @@ static uint64_t forget_old_kinds(void)
 	return soonest;
 }
 
-/* One is made at a time, so that the pool never takes more than one CPU. */
+/* Gives the time at which the extra monitors expire. */
+static uint64_t follow_bursts(const struct core *core)
+{
+	if (!clock_ms_until(spares.extra_expire_ns))
+		spares.extra_monitors = 0;
+	if (spares.missed >= BURST_MIN) {
+		spares.extra_monitors = MIN(spares.extra_monitors + spares.missed,
+					    SPARE_MONITORS_MAX - SPARE_MONITORS);
+		spares.extra_expire_ns = clock_deadline(KIND_KEPT_MS);
+	}
+	if (spares.missed >= BURST_MIN || !count_launching(core))
+		spares.missed = 0;
+	return spares.extra_monitors ? spares.extra_expire_ns : UINT64_MAX;
+}
+
+/* False if none is lacking. */
+static bool start_making_next(struct core *core)
+{
+	struct spare_kind *kind;
+
+	LIST_FOREACH(kind, &spares.kinds, link)
+		if (count_with_key(kind->key) < core->settings->pool && start_making(core, kind))
+			return true;
+	return count_with_key("") < monitors_wanted(core) && start_making(core, NULL);
+}
+
 static void tend(evutil_socket_t fd, short what, void *context)
 {
 	struct core *core = context;
-
-	uint64_t next_expiry = forget_old_kinds();
-	struct spare_kind *kind;
+	uint64_t kinds_expire = forget_old_kinds(), monitors_expire = follow_bursts(core);
+	uint64_t next_expiry = MIN(kinds_expire, monitors_expire);
+	int free_cpus = count_free_cpus(core);
 
 	spares_discard_unwanted(core);
-	if (core->stopping || spares.is_making)
+	if (core->stopping)
 		return;
-	if (is_launching_any(core)) {
+	while (free_cpus > 0 && start_making_next(core))
+		free_cpus--;
+	if (!LIST_EMPTY(&spares.unfinished))
+		return; /* its end brings the next turn */
+	if (free_cpus <= 0)
 		tend_soon(core);
-		return;
-	}
-	LIST_FOREACH(kind, &spares.kinds, link)
-		if (count_with_key(kind->key) < core->settings->pool && start_making(core, kind))
-			return;
-	if (count_with_key("") < SPARE_MONITORS)
-		start_making(core, NULL);
 	else if (next_expiry != UINT64_MAX)
 		tend_in(clock_ms_until(next_expiry) + 1);
 }
@@ -299,8 +346,12 @@ struct preparation spares_take(struct core *core, struct sandbox_row *row)
 	struct spare *spare = key ? find_living(key) : NULL;
 
 	/* A bare one has its console log already. */
-	if (!spare && !row->spec.monitoring_off)
+	if (!spare && !row->spec.monitoring_off) {
 		spare = find_living("");
+		spares.missed += !spare;
+		if (spares_count(false) < spares.extra_monitors / 2)
+			spares.extra_expire_ns = clock_deadline(KIND_KEPT_MS);
+	}
 	if (!spare)
 		return (struct preparation){ 0 };
 

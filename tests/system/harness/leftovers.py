@@ -41,7 +41,7 @@ def spare_monitors():
 
 def has_all_spares(daemon):
     ready = daemon.call("GET", "/v1/status")["ready"]["monitors"]
-    return ready == len(spare_monitors()) == SPARE_MONITORS
+    return ready == len(spare_monitors()) >= SPARE_MONITORS
 
 
 def end_spare_monitors():
@@ -64,9 +64,9 @@ def holdings(daemon):
     children = Path(f"/proc/{helper}/task/{helper}/children").read_text().split()
     return {
         "monitors": monitor_pids(),
-        "spares": len(spares),
+        "has its spares": len(spares) >= SPARE_MONITORS,  # there are more after a burst
         "helper's children": set(map(int, children)) - set(spares.values()),
-        "descriptors": [len(os.listdir(f"/proc/{pid}/fd")) for pid in pids],
+        "descriptors": [len(os.listdir(f"/proc/{pid}/fd")) - len(spares) for pid in pids],
         "threads": [len(os.listdir(f"/proc/{pid}/task")) for pid in pids],
         "files": [files_of(daemon, name, spares) for name in FOLDERS],
     }
@@ -74,7 +74,7 @@ def holdings(daemon):
 
 def is_at_rest(daemon):
     now = holdings(daemon)
-    is_idle = now["threads"] == [1, 1] and now["spares"] == SPARE_MONITORS
+    is_idle = now["threads"] == [1, 1] and now["has its spares"]
     return (
         is_idle
         and not now["monitors"]

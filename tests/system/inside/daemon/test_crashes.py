@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness.common import MIB, eventually
 from harness.leftovers import (
-    SPARE_MONITORS,
     daemon_pids,
     files_of,
     free_bytes,
@@ -64,7 +63,7 @@ class Scene:
             rows = {row[0] for row in db.execute("SELECT id FROM sandboxes")}
         spares = spare_monitors()
         return (
-            len(spares) <= SPARE_MONITORS
+            len(spares) == self.daemon.call("GET", "/v1/status")["ready"]["monitors"]
             and set(states.values()) <= {"running", "stopped"}
             and rows == set(states) == files_of(self.daemon, "pool/sandboxes", spares)
             and {name[:16] for name in files_of(self.daemon, "run", spares)} == running
