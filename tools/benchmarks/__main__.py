@@ -14,6 +14,7 @@ from . import (
     api_cost,
     bandwidth,
     bare_disk,
+    burst,
     chart,
     crowd,
     devices,
@@ -28,6 +29,7 @@ from . import (
     ready_pool,
     real_memory,
     real_programs,
+    real_work,
     results,
     sbxd,
     trace_cost,
@@ -40,7 +42,7 @@ RESULTS = BUILD / "bench.json"
 HERE = ("monitor", "bare-disk")
 IN_LAB = (
     *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
-    *("api", "waits", "execute", "programs", "memory"),
+    *("api", "waits", "execute", "programs", "memory", "burst", "work"),
 )
 
 
@@ -74,6 +76,8 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "waits": lambda daemon: waits.measure(daemon, where, few),
         "execute": lambda daemon: execute.measure(daemon, where, max(rounds // 2, 1)),
         "programs": lambda daemon: real_programs.measure(daemon, folder / "programs", where, few),
+        "burst": lambda daemon: burst.measure(daemon, folder / "burst", where, few),
+        "work": lambda daemon: real_work.measure(daemon, folder / "work", where, few),
         "memory": lambda daemon: real_memory.measure(
             daemon, folder / "memory", where, rounds * 5 // 2
         ),

@@ -12,11 +12,16 @@ from .sbxd import TIMEOUT, Sbxd
 
 WORK = "head -c 1m /dev/urandom >/run/a; cat $(yes /run/a | head -n 16) >/run/b"
 SCATTER = "fallocate -l 1G /large && probe scatter /large 10000"
+FILL = "cat $(yes /run/b | head -n 15) >/run/c"
 Parents = dict[str, tuple[int, str]]
-BY_SIZE: Parents = {"2 GiB": (2048, "true"), "256 MiB": (256, "true")}
-BY_DISK: Parents = {
-    "256 MiB, 10,000 scattered writes": (256, SCATTER),
-    "256 MiB, 128 MiB written": (256, "cat $(yes /run/b | head -n 8) >/large; sync"),
+BY_SIZE: Parents = {
+    "2 GiB, 17 MiB written": (2048, WORK),
+    "512 MiB, 17 MiB written": (512, WORK),
+    "512 MiB, idle": (512, "true"),
+}
+HEAVY: Parents = {
+    "512 MiB, 256 MiB written": (512, f"mount -o remount,size=300m /run; {WORK}; {FILL}"),
+    "512 MiB, 10,000 scattered disk writes": (512, SCATTER),
 }
 
 
@@ -24,7 +29,7 @@ def prepare_parent(daemon: Sbxd, memory_mib: int, script: str) -> str:
     parent = daemon.create(memoryMib=memory_mib)
     probe = (BUILD / "guests/probe").read_bytes()
     daemon.call("PUT", f"{parent}/files/content?path=/bin/probe&mode=755", probe)
-    daemon.sh(parent, f"{WORK}; {script}")
+    daemon.sh(parent, script)
     return parent
 
 
@@ -72,6 +77,6 @@ def measure_pauses(daemon: Sbxd, where: str, setups: Parents, rounds: int) -> li
 def measure(daemon: Sbxd, where: str, rounds: int) -> list[Row]:
     """The heavy parents are apart, so that freeing their copies does not hold up the others."""
     return [
-        *measure_pauses(daemon, where, BY_DISK, max(rounds // 10, 1)),
+        *measure_pauses(daemon, where, HEAVY, max(rounds // 10, 1)),
         *measure_pauses(daemon, where, BY_SIZE, max(rounds // 2, 1)),
     ]

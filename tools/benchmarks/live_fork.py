@@ -14,7 +14,7 @@ from .subject import MEMORY_MIB, SCRIPT, Subject
 
 
 def fork_ours(daemon: Sbxd, to_result: list[float]) -> float:
-    parent = prepare_parent(daemon, MEMORY_MIB, "true")
+    parent = prepare_parent(daemon, MEMORY_MIB, WORK)
     with watching_for_pauses(daemon, parent) as longest:
         started = time.perf_counter()
         (copy,) = daemon.call("POST", f"{parent}/fork", {})["sandboxes"]

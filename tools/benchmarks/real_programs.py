@@ -45,10 +45,10 @@ def count_peer(peer: Subject, saved: Path, script: str) -> Counts:
         return counts_of(vm.pids, vm.sh(counted(script)))
 
 
-def time_peer(peer: Subject, saved: Path, script: str) -> float:
+def time_peer(peer: Subject, saved: Path, script: str, output: str = OUTPUT) -> float:
     started = time.perf_counter()
     with peer.restore(saved) as vm:
-        vm.first_result(script, OUTPUT)
+        vm.first_result(script, output)
         return ms_since(started)
 
 
