@@ -16,6 +16,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/random.h"
+#include "vmm/jail/refusal.h"
 
 /* Plus the pid, which makes it unique on the host. No account is in this range. */
 #define UID_BASE 0x71000000u
@@ -139,6 +140,7 @@ static int install_filter(enum thread_role role, struct error *err)
 
 static int filter_setup(struct jail *jail, struct error *err)
 {
+	refusal_report_and_die_from_now_on();
 	return install_filter(ROLE_SETUP, err);
 }
 

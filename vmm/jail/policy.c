@@ -13,6 +13,11 @@
 #include "vmm/memory/pagemap.h"
 #include "vmm/memory/pre_fault.h"
 
+/* Of Linux 6.13, which older headers lack. */
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#endif
+
 const char *const role_names[ROLE_COUNT] = { "setup", "control", "io", "vcpu" };
 
 const struct policy_rule policy_rules[] = {
@@ -25,6 +30,7 @@ const struct policy_rule policy_rules[] = {
 	CALL_WITH(EVERY, madvise, 2, MADV_DONTNEED),
 	CALL(EVERY, clock_gettime),
 	CALL(EVERY, getrandom),
+	CALL(EVERY, rt_sigprocmask), /* around glibc's getrandom, from 2.41 on */
 	CALL(EVERY, write),
 	CALL(EVERY, close),
 	CALL(EVERY, rt_sigreturn),
@@ -62,7 +68,6 @@ const struct policy_rule policy_rules[] = {
 	CALL_WITH(CONTROL, fcntl, 1, F_GETFL),
 	CALL_WITH(CONTROL, fcntl, 1, F_SETFL),
 	CALL(CONTROL, getpid),
-	CALL(CONTROL, rt_sigprocmask),
 	CALL_WITH(CONTROL, tgkill, 2, SIGUSR1),
 	IOCTL(CONTROL, PAGEMAP_SCAN_REQUEST),
 	IOCTL(CONTROL, KVM_CHECK_EXTENSION),
@@ -83,6 +88,7 @@ const struct policy_rule policy_rules[] = {
 	CALL_WITH(SETUP, madvise, 2, MADV_POPULATE_WRITE),
 	CALL_WITH(SETUP, madvise, 2, MADV_DONTDUMP),
 	CALL_WITH(SETUP, madvise, 2, MADV_HUGEPAGE),
+	CALL_WITH(SETUP, madvise, 2, MADV_GUARD_INSTALL), /* for a stack, from glibc 2.42 on */
 	CALL(SETUP, prlimit64),
 	CALL(SETUP, seccomp),
 	CALL(SETUP, eventfd2),

@@ -1,5 +1,5 @@
 /*
- * The system calls that each thread may make; anything else kills the process. The filters are
+ * The system calls that each thread may make; anything else ends the process. The filters are
  * compiled from these tables at build time, and --describe prints them.
  */
 #pragma once
@@ -54,3 +54,5 @@ void policy_walk(enum thread_role role,
 
 /* Generated. */
 extern const struct sock_fprog policy_filters[ROLE_COUNT];
+/* The names of the system calls in the order of their numbers, each with a space after it. */
+extern const char policy_call_names[];

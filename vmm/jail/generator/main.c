@@ -7,6 +7,8 @@
 
 #include "vmm/jail/policy.h"
 
+#define CALL_NUMBERS 512
+
 static void check(int result, const char *what)
 {
 	if (result < 0) {
@@ -26,7 +28,7 @@ static void add_rule(void *filter, const struct policy_rule *rule)
 
 static unsigned print_filter(enum thread_role role)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_TRAP); /* see refusal.c */
 	int fd = memfd_create("filter", 0);
 	struct sock_filter step;
 	unsigned count = 0;
@@ -47,6 +49,18 @@ static unsigned print_filter(enum thread_role role)
 	return count;
 }
 
+static void print_call_names(void)
+{
+	printf("const char policy_call_names[] =\n");
+	for (int number = 0; number < CALL_NUMBERS; number++) {
+		char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+
+		printf("\t\"%s \"\n", name ?: "");
+		free(name);
+	}
+	printf(";\n");
+}
+
 int main(void)
 {
 	unsigned lengths[ROLE_COUNT];
@@ -60,5 +74,6 @@ int main(void)
 	for (unsigned role = 0; role < ROLE_COUNT; role++)
 		printf("\t{ %u, %s },\n", lengths[role], role_names[role]);
 	printf("};\n");
+	print_call_names();
 	return fflush(stdout) != 0;
 }

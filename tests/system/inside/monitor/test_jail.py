@@ -75,7 +75,8 @@ class Scene:
         self.victim = None
         if ended["state"] == "stopped":  # by the exit status of /bin/true
             return "success"
-        assert "killed by signal 31" in ended["stateReason"]
+        self.last_words = ended["stateReason"]
+        assert "killed by signal 31" in self.last_words
         return "killed"
 
 
@@ -108,6 +109,12 @@ def test_every_attempt_fails_in_every_role(scene, repeats):
                 assert outcome == ("EFBIG" if "writing" in name else "EACCES"), name
             assert outcome != "success", (role, name)
     assert scene.daemon.sh(scene.sibling, "echo unharmed") == "unharmed"
+
+
+def test_a_monitor_that_its_filter_ends_names_the_call(scene):
+    scene = scene()
+    assert scene.attempt("vcpu", "make_socket") == "killed"
+    assert "refused the system call socket (" in scene.last_words
 
 
 @pytest.mark.full
