@@ -50,11 +50,13 @@ void sessions_child_exited(struct agent *agent, pid_t pid)
 {
 	struct session *session;
 
+	if (pid == agent->preloader) {
+		agent->preloader = 0;
+		fragments_set_aside();
+	}
 	LIST_FOREACH(session, &agent->sessions, link) {
 		if (session->worker == pid) {
 			session->worker = 0;
-			if (session->is_preloading)
-				fragments_set_aside();
 			session_close(session);
 			return;
 		}
@@ -212,7 +214,8 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
 	} else {
 		session->worker = pid;
-		session->is_preloading = type == WIRE_PRELOAD;
+		if (type == WIRE_PRELOAD)
+			agent->preloader = pid;
 		detach(session);
 		buffer_free(&session->sending);
 	}

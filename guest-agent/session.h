@@ -15,6 +15,7 @@ struct agent {
 	struct commands commands;
 	struct history history;
 	LIST_HEAD(, session) sessions;
+	pid_t preloader; /* which may outlive its session; or 0 */
 };
 
 struct session {
@@ -24,7 +25,6 @@ struct session {
 	bool stalled; /* the next request waits for a command to take its input */
 	bool failed;  /* it closes once the error is sent */
 	pid_t worker; /* the child that has taken the connection over, or 0 */
-	bool is_preloading;
 	struct command *attached;
 	uint64_t offsets[STREAMS];
 };

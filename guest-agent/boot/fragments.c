@@ -16,6 +16,8 @@
 /* Enough for a start and a small command, which so need no block of their own. */
 #define LEFT_FREE (3 * MIB / 2)
 #define FRAME_NUMBER_MASK (BIT(55) - 1)
+/* The part of all memory that each CPU keeps on a list of its own. 0 lets Linux choose. */
+#define CPU_LIST_FRACTION "/proc/sys/vm/percpu_pagelist_high_fraction"
 
 struct taken {
 	char *start;
@@ -53,6 +55,15 @@ static struct taken take_pages(void)
 	return taken;
 }
 
+/* Pages on those lists are not merged into blocks, and there can be more of them than we take. */
+static void shorten_cpu_lists(void)
+{
+	write_text_at(AT_FDCWD, CPU_LIST_FRACTION, "1000000");
+	/* A list is cut back only as pages are freed. */
+	munmap(mmap(NULL, BLOCK / 2, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+	       BLOCK / 2);
+}
+
 void fragments_borrow(void)
 {
 	cpu_set_t one = { 0 };
@@ -61,6 +72,7 @@ void fragments_borrow(void)
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof(one), &one);
 	mlockall(MCL_CURRENT);
+	shorten_cpu_lists();
 	free(take_pages().blocks);
 }
 
@@ -86,7 +98,7 @@ void fragments_set_aside(void)
 	autofree unsigned *counts = count_by_block(&taken);
 	size_t page = getpagesize(), left_free = 0;
 
-	/* Whole blocks go back first, since what is freed last is handed out first. */
+	/* Whole blocks go back first, so that the CPU's list ends up with the others. */
 	for (size_t i = 0; i < taken.count; i++)
 		if (counts[blocks[i]] == BLOCK / page)
 			madvise(taken.start + i * page, page, MADV_DONTNEED);
@@ -98,4 +110,5 @@ void fragments_set_aside(void)
 	}
 	if (taken.count)
 		madvise(taken.start, TAKEN_MAX, MADV_FREE);
+	write_text_at(AT_FDCWD, CPU_LIST_FRACTION, "0");
 }

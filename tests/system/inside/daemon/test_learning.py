@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,9 @@ def test_later_sandboxes_find_what_was_read_in_memory_and_nothing_that_was_writt
         later = Sandbox(daemon, **OPTIONS)
         assert read(later, "/opt/deep/down/used") == (hashlib.md5(used).hexdigest(), 0)
         assert read(later, "/opt/deep/down/unused")[1] >= len(unused)
+        # The agent holds the free pages between used ones, and has put Linux's setting back.
+        assert not re.search(r"LazyFree: +0 ", later.sh("cat /proc/1/smaps_rollup"))
+        assert later.sh("cat /proc/sys/vm/percpu_pagelist_high_fraction") == "0"
         (memory,) = daemon.home.glob("data/pool/templates/*-192-256.1/memory.0")
         assert marker.encode() not in memory.read_bytes()
 
