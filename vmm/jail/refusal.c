@@ -31,7 +31,8 @@ static void on_refusal(int signal, siginfo_t *info, void *context)
 
 	/* Those two choose what an ioctl or a madvise does. */
 	snprintf(line, sizeof(line),
-		 "sbx-vmm: its jail refused the system call %.*s (number %d, with %#x and %#x as its "
+		 "sbx-vmm: its jail refused the system call %.*s (number %d, with %#x and %#x as "
+		 "its "
 		 "second and third arguments); please report this\n",
 		 (int)strcspn(name, " "), name, info->si_syscall, second, third);
 	write_full(STDERR_FILENO, line, strlen(line));

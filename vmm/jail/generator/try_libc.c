@@ -1,6 +1,6 @@
 /*
- * The monitor is linked statically, and another release of the C library may make other system calls.
- * So the build runs this, which uses that library under each filter as the monitor does.
+ * The monitor is linked statically, and another release of the C library may make other system
+ * calls. So the build runs this, which uses that library under each filter as the monitor does.
  */
 #include <malloc.h>
 #include <semaphore.h>
@@ -70,7 +70,8 @@ int main(void)
 	thread_group_init(&group);
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		thread = thread_start(&group, role_names[roles[i]], confine, run, &roles[i]);
-	if (jail_confine_thread(&jail, ROLE_CONTROL, &err) < 0 || thread_group_wait(&group, &err) < 0) {
+	if (jail_confine_thread(&jail, ROLE_CONTROL, &err) < 0 ||
+	    thread_group_wait(&group, &err) < 0) {
 		log_line("%s", err.text);
 		return 1;
 	}
