@@ -9,5 +9,5 @@ json_t *sandbox_to_json(void *core, const void *sandbox);
 json_t *sandbox_describe(struct core *core, const char *id, struct error *err);
 json_t *sandbox_addresses_to_json(struct core *core, const char *id);
 
-/* For a page of struct listed_sandbox. It gives a string, which has the description as text. */
-json_t *sandbox_to_listed_text(void *core, const void *listed);
+/* For a page of struct listed_sandbox, with the core. It gives the description as a string. */
+json_t *sandbox_to_listed_text(void *context, const void *sandbox);
