@@ -152,6 +152,8 @@ def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, 
     spares = [daemon.create(ttlMs=3600000) for _ in range(2)]
     route = f"/v1/sandboxes/{sandbox}"
     leave_marks(daemon, sandbox)
+    # Only into the guest's cache. On a full disk, this could wait for a commit of its journal.
+    daemon.sh(sandbox, "yes | head -c 16m >/large")
     # As after any deletion: the log is empty, so that the database needs space for every change.
     with contextlib.closing(sqlite3.connect(daemon.home / "data/db/state.db")) as db:
         assert db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
@@ -166,7 +168,7 @@ def test_a_full_disk_fails_operations_clearly_and_writes_wait_for_space(daemon, 
             fill()
             assert "free space under the state folder" in daemon.error(503, method, path, body)
         assert_marks(daemon, sandbox)
-        script = "yes | head -c 16m >/large; touch /run/syncing; sync /large"
+        script = "touch /run/syncing; sync /large"
         writer = daemon.post(sandbox, "commands", 201, argv=["sh", "-c", script])["id"]
         daemon.sh(sandbox, "until [ -e /run/syncing ]; do sleep 0.1; done; sleep 1")
         assert daemon.call("GET", f"{route}/commands/{writer}")["state"] == "running"
