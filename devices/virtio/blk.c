@@ -43,7 +43,8 @@ struct request {
 	uint16_t head;
 	uint8_t *status;
 	uint32_t type;
-	uint32_t written; /* to the guest's buffers, if it succeeds */
+	uint32_t room;	  /* in the guest's buffers, before the status */
+	uint32_t written; /* of that, if it succeeds */
 	uint64_t offset;
 	struct iov_list data; /* what is left to move */
 	void *bounce;	      /* stands in for buffers that O_DIRECT would refuse */
@@ -69,10 +70,12 @@ static bool writes_through(const struct blk *blk)
 static void finish(struct request *request, uint8_t status)
 {
 	struct virtio_device *device = &request->blk->device;
+	uint32_t written = status == VIRTIO_BLK_S_OK ? request->written : 0;
 
 	*request->status = status;
+	/* The length vouches for every byte up to it, so a status after a gap does not count. */
 	virtq_push(&device->queues[request->queue], request->head,
-		   (status == VIRTIO_BLK_S_OK ? request->written : 0) + 1);
+		   written + (written == request->room));
 	device->counters[BLK_ERRORS] += status != VIRTIO_BLK_S_OK;
 	device->in_flight--;
 	request->blk->head_in_use[request->queue][request->head] = false;
@@ -252,11 +255,11 @@ static uint8_t start_clear(struct request *request, struct iov_list *data)
 	uint32_t known_flags = is_discard ? 0 : VIRTIO_BLK_WRITE_ZEROES_FLAG_UNMAP;
 	struct virtio_blk_discard_write_zeroes range;
 
-	if (is_read_only(blk) || data->len != sizeof(range) || !iov_read(data, &range, data->len))
+	if (data->len != sizeof(range) || !iov_read(data, &range, data->len))
 		return VIRTIO_BLK_S_IOERR;
 	if (range.flags & ~known_flags)
 		return VIRTIO_BLK_S_UNSUPP;
-	if (range.num_sectors > BLK_CLEAR_SECTORS_MAX ||
+	if (is_read_only(blk) || range.num_sectors > BLK_CLEAR_SECTORS_MAX ||
 	    !is_on_disk(blk, range.sector, range.num_sectors))
 		return VIRTIO_BLK_S_IOERR;
 	if (!range.num_sectors)
@@ -324,6 +327,7 @@ static bool take_request(struct blk *blk, unsigned queue_index)
 	request->head = chain->head;
 	request->status = (uint8_t *)last->iov_base + last->iov_len - 1;
 	iov_truncate(&chain->writable, chain->writable.len - 1);
+	request->room = chain->writable.len;
 	blk->head_in_use[queue_index][chain->head] = true;
 	blk->device.in_flight++;
 

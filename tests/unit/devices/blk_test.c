@@ -76,9 +76,10 @@ static uint8_t request(struct rig *rig, uint32_t type, uint64_t sector, struct v
 {
 	uint8_t *status = offer(rig, 0, type, sector, data);
 	uint32_t written = driver_wait_used(rig, 0).len;
+	uint32_t room = data.flags & VRING_DESC_F_WRITE ? data.len : 0;
 
-	if (*status != VIRTIO_BLK_S_OK || type != VIRTIO_BLK_T_GET_ID)
-		require(written == 1 + (!*status && type == VIRTIO_BLK_T_IN ? data.len : 0));
+	if (*status == VIRTIO_BLK_S_OK && type != VIRTIO_BLK_T_GET_ID)
+		require(written == room + 1);
 	return *status;
 }
 
@@ -273,6 +274,22 @@ TEST(serial_is_cut_to_the_buffer)
 	ck_assert_str_eq(rig_ram(rig, small.addr), "test");
 }
 
+static uint32_t used_length(struct rig *rig, uint32_t type, uint64_t sector, struct vring_desc data)
+{
+	offer(rig, 0, type, sector, data);
+	return driver_wait_used(rig, 0).len;
+}
+
+TEST(used_length_ends_at_the_first_byte_that_was_not_written)
+{
+	autorig struct rig *rig = plain_disk();
+
+	ck_assert_uint_eq(used_length(rig, VIRTIO_BLK_T_IN, SECTORS, driver_writable(rig, 512)), 0);
+	ck_assert_uint_eq(used_length(rig, VIRTIO_BLK_T_OUT, SECTORS, filled(rig, 512, 0)), 1);
+	ck_assert_uint_eq(used_length(rig, VIRTIO_BLK_T_GET_ID, 0, driver_writable(rig, 64)), 20);
+	ck_assert_uint_eq(used_length(rig, VIRTIO_BLK_T_GET_ID, 0, driver_writable(rig, 20)), 21);
+}
+
 TEST(discard_frees_the_blocks)
 {
 	autorig struct rig *rig = plain_disk();
@@ -323,6 +340,14 @@ TEST(malformed_range_is_refused)
 	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_DISCARD, 0, range(rig, 0, UINT32_MAX, 0)), 1);
 	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_DISCARD, 0, filled(rig, 32, 0)), 1);
 	expect_unchanged(rig);
+}
+
+TEST(unknown_flag_is_unsupported_on_a_read_only_disk_too)
+{
+	autorig struct rig *rig = disk((struct rig_options){ .read_only = true });
+
+	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_WRITE_ZEROES, 0, range(rig, 0, 8, 2)),
+			  VIRTIO_BLK_S_UNSUPP);
 }
 
 TEST(flush_is_acknowledged_only_after_a_sync)
