@@ -9,6 +9,7 @@
 #include "lib/base/cleanup.h"
 
 #define PACKET_MAX (NET_HEADER_SIZE + NET_FRAME_MAX)
+#define VLAN_TAG_SIZE 4
 
 struct held_chain {
 	uint16_t head;
@@ -90,6 +91,42 @@ static bool gather_space(struct net *net)
 	       space->len >= NET_HEADER_SIZE + 18u + (net->config.mtu ?: ETH_DATA_LEN);
 }
 
+static bool accepts_segments(const struct virtio_device *device, uint8_t gso_type)
+{
+	return accepted_offloads(device) & (gso_type == VIRTIO_NET_HDR_GSO_TCPV4   ? TUN_F_TSO4
+					    : gso_type == VIRTIO_NET_HDR_GSO_TCPV6 ? TUN_F_TSO6
+										   : 0);
+}
+
+/*
+ * A TAP holds to no MTU of ours, keeps frames that were queued under earlier offloads, and vouches
+ * for checksums unasked. A guest that rewrites the frame meanwhile misleads only itself.
+ */
+static bool fit_to_features(struct net *net, size_t len)
+{
+	const struct virtio_device *device = &net->device;
+	struct iov_list all = { net->space.iov, net->space.iov_count, len };
+	struct {
+		struct virtio_net_hdr_v1 header;
+		struct ethhdr ethernet;
+	} start = { 0 };
+
+	iov_read_at(&all, 0, &start, MIN(len, sizeof(start)));
+
+	uint8_t gso_type = start.header.gso_type & ~VIRTIO_NET_HDR_GSO_ECN;
+	size_t tag_size = start.ethernet.h_proto == htobe16(ETH_P_8021Q) ? VLAN_TAG_SIZE : 0;
+
+	if (gso_type != VIRTIO_NET_HDR_GSO_NONE)
+		return accepts_segments(device, gso_type);
+	if (!virtio_has(device, VIRTIO_NET_F_GUEST_CSUM)) {
+		if (start.header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM)
+			return false;
+		iov_write_at(&all, offsetof(struct virtio_net_hdr_v1, flags), &(uint8_t){ 0 }, 1);
+	}
+	return !virtio_has(device, VIRTIO_NET_F_MTU) ||
+	       len <= NET_HEADER_SIZE + ETH_HLEN + tag_size + net->config.mtu;
+}
+
 static void deliver_frame(struct net *net, size_t len)
 {
 	struct rx_space *space = &net->space;
@@ -140,7 +177,7 @@ static bool receive_frame(struct net *net)
 	}
 	/* Dropped frames count too, or a guest could have us read without limit. */
 	share_charge(&net->rx_share, MAX(len - NET_HEADER_SIZE, 0));
-	if (len < NET_HEADER_SIZE || (size_t)len > space->len) {
+	if (len < NET_HEADER_SIZE || (size_t)len > space->len || !fit_to_features(net, len)) {
 		device->counters[NET_RX_DROPPED]++;
 		return true;
 	}

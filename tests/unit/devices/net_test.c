@@ -30,10 +30,18 @@ static void post_buffers(struct rig *rig, unsigned count, uint32_t len)
 }
 
 /* Lengths include the header, here and below. */
-static void host_sends(struct rig *rig, size_t len, uint64_t seed)
+static void host_sends_offloaded(struct rig *rig, size_t len, uint64_t seed, uint8_t flags,
+				 uint8_t gso_type)
 {
 	pattern_fill(packet, len, seed);
+	packet[offsetof(struct virtio_net_hdr_v1, flags)] = flags;
+	packet[offsetof(struct virtio_net_hdr_v1, gso_type)] = gso_type;
 	require(send(rig->host_fd, packet, len, 0) == (ssize_t)len);
+}
+
+static void host_sends(struct rig *rig, size_t len, uint64_t seed)
+{
+	host_sends_offloaded(rig, len, seed, 0, VIRTIO_NET_HDR_GSO_NONE);
 }
 
 /* Gives the number of buffers. */
@@ -53,7 +61,7 @@ static unsigned expect_guest_receives(struct rig *rig, size_t len, uint64_t seed
 		require(used.len == desc->len || i + 1 == header.num_buffers);
 		got += used.len;
 	}
-	require(got == len && pattern_matches(packet, 10, seed));
+	require(got == len && pattern_matches(packet + 2, 8, seed + 2));
 	require(pattern_matches(packet + NET_HEADER_SIZE, len - NET_HEADER_SIZE,
 				seed + NET_HEADER_SIZE));
 	return header.num_buffers;
@@ -129,6 +137,66 @@ TEST(refused_offloads_fail_activation)
 	rig_tap_refuses_offloads = true;
 	driver_go_live(rig);
 	ck_assert(driver_needs_reset(rig));
+}
+
+TEST_EACH(checksum_is_vouched_for_only_to_a_driver_that_accepts_it, 2)
+{
+	autorig struct rig *rig = nic(variant ? BIT(VIRTIO_NET_F_GUEST_CSUM) : 0);
+
+	post_buffers(rig, 64, BUFFER_SIZE);
+	host_sends_offloaded(rig, 100, 1, VIRTIO_NET_HDR_F_DATA_VALID, VIRTIO_NET_HDR_GSO_NONE);
+	expect_guest_receives(rig, 100, 1);
+	ck_assert_uint_eq(packet[0], variant ? 0 : VIRTIO_NET_HDR_F_DATA_VALID);
+}
+
+TEST_EACH(frame_that_needs_a_declined_offload_is_dropped, 4)
+{
+	static const struct {
+		uint64_t declined;
+		uint8_t gso_type;
+	} cases[] = {
+		{ BIT(VIRTIO_NET_F_GUEST_CSUM), VIRTIO_NET_HDR_GSO_NONE },
+		{ BIT(VIRTIO_NET_F_GUEST_TSO4), VIRTIO_NET_HDR_GSO_TCPV4 },
+		{ BIT(VIRTIO_NET_F_GUEST_TSO6), VIRTIO_NET_HDR_GSO_TCPV6 | VIRTIO_NET_HDR_GSO_ECN },
+		{ 0, VIRTIO_NET_HDR_GSO_UDP },
+	};
+	autorig struct rig *rig = nic(cases[variant].declined);
+
+	post_buffers(rig, 64, BUFFER_SIZE);
+	host_sends_offloaded(rig, 200, 1, VIRTIO_NET_HDR_F_NEEDS_CSUM, cases[variant].gso_type);
+	host_sends(rig, 100, 2);
+	expect_guest_receives(rig, 100, 2);
+	ck_assert_uint_eq(rig->device->counters[NET_RX_DROPPED], 1);
+}
+
+static bool reaches_guest(struct rig *rig, size_t frame_len, uint16_t protocol, uint8_t gso_type)
+{
+	struct virtio_net_hdr_v1 header = { gso_type ? VIRTIO_NET_HDR_F_NEEDS_CSUM : 0, gso_type };
+	struct ethhdr ethernet = { .h_proto = htobe16(protocol) };
+	uint16_t before = driver_used_count(rig, NET_RX);
+
+	memcpy(mempcpy(packet, &header, sizeof(header)), &ethernet, sizeof(ethernet));
+	require(send(rig->host_fd, packet, NET_HEADER_SIZE + frame_len, 0) > 0);
+	rig_settle(rig);
+	return driver_used_count(rig, NET_RX) != before;
+}
+
+TEST_EACH(only_a_frame_to_be_segmented_may_exceed_an_accepted_mtu, 2)
+{
+	bool declined = variant;
+	autorig struct rig *rig = driver_new(
+		(struct rig_options){ .kind = DEVICE_NET,
+				      .mtu = 1400,
+				      .declined_features = declined ? BIT(VIRTIO_NET_F_MTU) : 0 });
+
+	post_buffers(rig, 128, BUFFER_SIZE);
+	ck_assert(reaches_guest(rig, 1414, ETH_P_IP, VIRTIO_NET_HDR_GSO_NONE));
+	ck_assert(reaches_guest(rig, 1415, ETH_P_IP, VIRTIO_NET_HDR_GSO_NONE) == declined);
+	ck_assert(reaches_guest(rig, 1418, ETH_P_8021Q, VIRTIO_NET_HDR_GSO_NONE));
+	ck_assert(reaches_guest(rig, 1419, ETH_P_8021Q, VIRTIO_NET_HDR_GSO_NONE) == declined);
+	ck_assert(reaches_guest(rig, 9000, ETH_P_IP, VIRTIO_NET_HDR_GSO_TCPV4));
+	ck_assert(reaches_guest(rig, 9000, ETH_P_IPV6,
+				VIRTIO_NET_HDR_GSO_TCPV6 | VIRTIO_NET_HDR_GSO_ECN));
 }
 
 TEST(without_mergeable_buffers_a_frame_takes_one_chain)
