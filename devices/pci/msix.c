@@ -31,9 +31,14 @@ static uint16_t flags(const struct msix *msix)
 	return pci_config_get(msix->function, msix->capability + PCI_MSIX_FLAGS, 2);
 }
 
+bool msix_is_enabled(const struct msix *msix)
+{
+	return flags(msix) & PCI_MSIX_FLAGS_ENABLE;
+}
+
 static bool is_deliverable(const struct msix *msix, unsigned vector)
 {
-	return (flags(msix) & PCI_MSIX_FLAGS_ENABLE) && !(flags(msix) & PCI_MSIX_FLAGS_MASKALL) &&
+	return msix_is_enabled(msix) && !(flags(msix) & PCI_MSIX_FLAGS_MASKALL) &&
 	       !(msix->table[vector].control & PCI_MSIX_ENTRY_CTRL_MASKBIT);
 }
 
@@ -43,7 +48,7 @@ void msix_raise(struct msix *msix, unsigned vector)
 		return;
 	if (is_deliverable(msix, vector))
 		msix->board->ops->raise_line(msix->board, msix->lines[vector]);
-	else if (flags(msix) & PCI_MSIX_FLAGS_ENABLE)
+	else if (msix_is_enabled(msix))
 		msix->pending |= BIT(vector);
 }
 

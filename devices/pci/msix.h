@@ -23,6 +23,7 @@ struct msix {
 
 int msix_init(struct msix *msix, struct board *board, struct pci_function *function, unsigned count,
 	      uint32_t table_offset, uint32_t pending_offset, struct error *err);
+bool msix_is_enabled(const struct msix *msix);
 /* A vector that does not exist is ignored; a masked one is left pending. */
 void msix_raise(struct msix *msix, unsigned vector);
 /* After a change to the capability: routes what is unmasked, and delivers what was pending. */

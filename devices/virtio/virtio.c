@@ -220,8 +220,12 @@ struct virtq *virtio_configurable_queue(struct virtio_device *device, unsigned i
 
 void virtio_access_config(struct virtio_device *device, const struct access *access)
 {
-	if (!access->is_write && access_fits(access, device->config_size))
+	if (!access->is_write && access_fits(access, device->config_size)) {
 		memcpy(access->data, device->config + access->offset, access->len);
+		/* Not at each change, since 256 of them would look like none. */
+		device->config_generation += device->config_changed;
+		device->config_changed = false;
+	}
 	if (access->is_write && device->type->write_config)
 		device->type->write_config(device, access);
 }
@@ -230,7 +234,7 @@ void virtio_change_config(struct virtio_device *device, size_t offset, const voi
 			  size_t size)
 {
 	memcpy(device->config + offset, value, size);
-	device->config_generation++;
+	device->config_changed = true;
 	if (is_running(device))
 		interrupt(device, VIRTIO_CONFIG_CHANGED);
 }

@@ -60,6 +60,7 @@ struct virtio_device {
 	uint8_t config[VIRTIO_CONFIG_MAX];
 	unsigned config_size;
 	uint8_t config_generation;
+	bool config_changed; /* since the driver last read any of it */
 	struct virtq queues[VIRTIO_QUEUES_MAX];
 	struct moderation moderations[VIRTIO_QUEUES_MAX];
 	unsigned queue_count;

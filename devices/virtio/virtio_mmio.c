@@ -47,6 +47,8 @@ static uint32_t read_register(const struct virtio_mmio *mmio, uint64_t offset)
 		return device->status;
 	case VIRTIO_MMIO_SHM_LEN_LOW: /* all ones: there is no shared memory region */
 	case VIRTIO_MMIO_SHM_LEN_HIGH:
+	case VIRTIO_MMIO_SHM_BASE_LOW:
+	case VIRTIO_MMIO_SHM_BASE_HIGH:
 		return UINT32_MAX;
 	case VIRTIO_MMIO_CONFIG_GENERATION:
 		return device->config_generation;

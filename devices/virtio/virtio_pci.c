@@ -8,6 +8,7 @@
 #define MODERN_DEVICE_BASE 0x1040
 #define PAGE_MASK 0xfffu
 #define ISR_QUEUE 1
+#define WINDOW_DATA_SIZE 4
 
 _Static_assert(VIRTIO_QUEUES_MAX < MSIX_VECTORS_MAX, "a vector for each queue, and one more");
 
@@ -45,6 +46,7 @@ static void read_common(const struct virtio_pci *pci, const struct access *acces
 		.device_status = device->status,
 		.config_generation = device->config_generation,
 		.queue_select = pci->queue_select,
+		.queue_msix_vector = VIRTIO_MSI_NO_VECTOR,
 	};
 
 	if (pci->queue_select < device->queue_count) {
@@ -177,21 +179,33 @@ static void access_window(struct virtio_pci *pci, bool is_write)
 
 	struct access access = { window.offset, bytes + sizeof(window), window.length, is_write };
 
-	if (window.bar != 0 || window.length < 1 || window.length > 4)
+	if (window.bar != 0 || window.length < 1 || window.length > WINDOW_DATA_SIZE)
 		return;
 	if (!is_write)
-		memset(access.data, 0, 4);
+		memset(access.data, 0, WINDOW_DATA_SIZE);
 	access_bar(&pci->function, &access);
+}
+
+/* It is derived when somebody looks, which keeps it off the path of an interrupt. */
+static void refresh_status(struct virtio_pci *pci)
+{
+	uint8_t *status = &pci->function.config[PCI_STATUS];
+
+	*status &= ~PCI_STATUS_INTERRUPT;
+	if (pci->isr && !msix_is_enabled(&pci->msix))
+		*status |= PCI_STATUS_INTERRUPT;
 }
 
 static void config_accessed(struct pci_function *function, const struct access *access)
 {
 	struct virtio_pci *pci = container_of(function, struct virtio_pci, function);
+	uint64_t data = pci->window_capability + sizeof(struct virtio_pci_cap);
 
-	if (access->offset == pci->window_capability + sizeof(struct virtio_pci_cap))
+	if (access->offset < data + WINDOW_DATA_SIZE && access->offset + access->len > data)
 		access_window(pci, access->is_write);
-	else if (access->is_write)
+	if (access->is_write)
 		follow_config(pci);
+	refresh_status(pci);
 }
 
 /* The notify and window capabilities carry four more bytes, which start as zero. */
@@ -249,6 +263,7 @@ int virtio_pci_init(struct virtio_pci *pci, struct virtio_device *device, struct
 
 void virtio_pci_transfer(struct virtio_pci *pci, struct state *state)
 {
+	refresh_status(pci);
 	pci_function_transfer(&pci->function, state);
 	msix_transfer(&pci->msix, state);
 	state_value(state, pci->offered_select);

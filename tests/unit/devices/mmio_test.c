@@ -25,6 +25,14 @@ TEST(the_registers_name_the_device_and_its_queues)
 	ck_assert_uint_eq(rig->doorbell_address, MMIO_RIG_ADDRESS + VIRTIO_MMIO_QUEUE_NOTIFY);
 }
 
+TEST(a_shared_memory_region_has_neither_length_nor_address)
+{
+	autorig struct rig *rig = live();
+
+	for (unsigned at = VIRTIO_MMIO_SHM_LEN_LOW; at <= VIRTIO_MMIO_SHM_BASE_HIGH; at += 4)
+		ck_assert_uint_eq(page_read(rig, at, 4), UINT32_MAX);
+}
+
 TEST(an_interrupt_shows_until_its_own_bit_is_acknowledged)
 {
 	autorig struct rig *rig = live();

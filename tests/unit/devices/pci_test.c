@@ -1,5 +1,6 @@
 #include <linux/virtio_pci.h>
 
+#include "devices/virtio/balloon.h"
 #include "tests/unit/rig/driver.h"
 #include "tests/unit/rig/transport_pci.h"
 #include "tests/unit/test.h"
@@ -100,6 +101,41 @@ TEST(reading_the_interrupt_status_clears_it)
 	ck_assert_uint_eq(transport_read(rig, REG_INTERRUPT_STATUS), 0);
 }
 
+static bool shows_interrupt(struct rig *rig)
+{
+	return config_read(rig, PCI_RIG_SLOT + PCI_STATUS, 2) & PCI_STATUS_INTERRUPT;
+}
+
+TEST(status_register_shows_an_interrupt_only_without_msix)
+{
+	autorig struct rig *rig = live();
+
+	driver_check_works(rig);
+	ck_assert(!shows_interrupt(rig));
+	set_msix_flags(rig, 0);
+	ck_assert(shows_interrupt(rig));
+	transport_read(rig, REG_INTERRUPT_STATUS);
+	ck_assert(!shows_interrupt(rig));
+}
+
+TEST(generation_differs_after_any_number_of_changes)
+{
+	autorig struct rig *rig = driver_new((struct rig_options){ .kind = DEVICE_BALLOON });
+
+	ck_assert_uint_eq(transport_read_config(rig, 0, 4), 0);
+
+	uint64_t generation = bar_read(rig, VIRTIO_PCI_COMMON_CFGGENERATION, 1);
+
+	for (uint32_t pages = 1; pages <= 256; pages++)
+		balloon_update(rig->device, &(struct balloon_config){ .target_pages = pages });
+	ck_assert_uint_eq(transport_read_config(rig, 0, 4), 256);
+	ck_assert_uint_ne(bar_read(rig, VIRTIO_PCI_COMMON_CFGGENERATION, 1), generation);
+
+	generation = bar_read(rig, VIRTIO_PCI_COMMON_CFGGENERATION, 1);
+	transport_read_config(rig, 0, 4);
+	ck_assert_uint_eq(bar_read(rig, VIRTIO_PCI_COMMON_CFGGENERATION, 1), generation);
+}
+
 TEST(masked_vector_stays_pending_even_over_a_restore)
 {
 	autorig struct rig *rig = live();
@@ -135,6 +171,29 @@ TEST(vector_that_does_not_exist_is_refused)
 	ck_assert_uint_eq(bar_read(rig, VIRTIO_PCI_COMMON_Q_MSIX, 2), VIRTIO_MSI_NO_VECTOR);
 	driver_check_works(rig);
 	ck_assert_uint_eq(transport_line(rig, 0)->raised, 0);
+}
+
+TEST(queue_that_does_not_exist_has_no_vector)
+{
+	autorig struct rig *rig = live();
+
+	transport_write(rig, REG_QUEUE_SELECT, 1);
+	bar_write(rig, VIRTIO_PCI_COMMON_Q_MSIX, 2, 0);
+	ck_assert_uint_eq(bar_read(rig, VIRTIO_PCI_COMMON_Q_MSIX, 2), VIRTIO_MSI_NO_VECTOR);
+}
+
+TEST(any_byte_of_the_window_reaches_the_bar)
+{
+	autorig struct rig *rig = live();
+	uint64_t window = config_find_capability(rig, PCI_CAP_ID_VNDR, VIRTIO_PCI_CAP_PCI_CFG);
+	uint64_t data = window + sizeof(struct virtio_pci_cap);
+
+	transport_write(rig, REG_OFFERED_SELECT, 0x11223344);
+	config_write(rig, window + VIRTIO_PCI_CAP_OFFSET, 4, VIRTIO_PCI_COMMON_DFSELECT);
+	config_write(rig, window + VIRTIO_PCI_CAP_LENGTH, 4, 4);
+	ck_assert_uint_eq(config_read(rig, data + 2, 2), 0x1122);
+	config_write(rig, data + 3, 1, 0x55);
+	ck_assert_uint_eq(transport_read(rig, REG_OFFERED_SELECT), 0x55223344);
 }
 
 TEST(window_in_configuration_space_reaches_the_bar)
