@@ -27,7 +27,9 @@ struct blk {
 	char serial[VIRTIO_BLK_ID_BYTES];
 	struct limiter limiter;
 	unsigned first_queue;
-	bool cleared_this_turn;
+	struct request *clearing; /* the discard or write of zeroes that is under way, or NULL */
+	uint64_t clear_end;
+	struct loop_task clear_step;
 	bool waits_for_space;
 	int read_log_fd;
 	unsigned reads_to_log;
@@ -248,6 +250,28 @@ static uint8_t clear_range(const struct blk *blk, uint64_t offset, uint64_t len)
 	return VIRTIO_BLK_S_IOERR;
 }
 
+/* A task of its own, since it must go on while the device is paused or being reset. */
+static void clear_step(struct loop_task *task)
+{
+	struct blk *blk = container_of(task, struct blk, clear_step);
+	struct request *request = blk->clearing;
+	/* A block that two steps shared would be freed by neither. */
+	uint64_t end = MIN(ALIGN_UP(request->offset + 1, BLK_CLEAR_STEP), blk->clear_end);
+	uint8_t status = clear_range(blk, request->offset, end - request->offset);
+
+	request->offset = end;
+	if (status == VIRTIO_BLK_S_OK && end < blk->clear_end) {
+		loop_schedule(&blk->device.board->loop, task, 0);
+		return;
+	}
+	blk->clearing = NULL;
+	if (status == VIRTIO_BLK_S_OK && writes_through(blk))
+		status = start_flush(request);
+	if (status != STATUS_PENDING)
+		finish(request, status);
+	virtio_schedule(&blk->device);
+}
+
 static uint8_t start_clear(struct request *request, struct iov_list *data)
 {
 	struct blk *blk = request->blk;
@@ -265,13 +289,12 @@ static uint8_t start_clear(struct request *request, struct iov_list *data)
 	if (!range.num_sectors)
 		return VIRTIO_BLK_S_OK;
 
-	blk->cleared_this_turn = true;
 	blk->device.counters[is_discard ? BLK_DISCARDS : BLK_WRITE_ZEROES]++;
-
-	uint8_t status = clear_range(blk, range.sector * BLK_SECTOR,
-				     (uint64_t)range.num_sectors * BLK_SECTOR);
-
-	return status == VIRTIO_BLK_S_OK && writes_through(blk) ? start_flush(request) : status;
+	request->offset = range.sector * BLK_SECTOR;
+	blk->clear_end = (range.sector + range.num_sectors) * BLK_SECTOR;
+	blk->clearing = request;
+	loop_schedule(&blk->device.board->loop, &blk->clear_step, 0);
+	return STATUS_PENDING;
 }
 
 static uint8_t start(struct request *request, struct virtq_chain *chain)
@@ -354,11 +377,10 @@ static void service(struct virtio_device *device)
 
 	if (blk->sectors_told != blk->sectors)
 		tell_size(blk);
-	blk->cleared_this_turn = false;
-	for (unsigned taken = 0; empty_in_a_row < device->queue_count;) {
+	for (unsigned taken = 0; empty_in_a_row < device->queue_count && !blk->clearing;) {
 		unsigned index = blk->first_queue;
 
-		if (taken == VIRTIO_BUDGET || blk->cleared_this_turn) {
+		if (taken == VIRTIO_BUDGET) {
 			virtio_schedule(device);
 			return;
 		}
@@ -461,6 +483,7 @@ struct virtio_device *blk_create(struct board *board, const struct blk_config *c
 	blk->waits_for_space = config->waits_for_space;
 	STAILQ_INIT(&blk->out_of_space);
 	blk->retry.run = retry;
+	blk->clear_step.run = clear_step;
 	blk->sectors = blk->sectors_told = size / BLK_SECTOR;
 	blk->direct_alignment = config->direct_alignment;
 	memcpy(blk->serial, config->serial, strnlen(config->serial, sizeof(blk->serial)));

@@ -6,8 +6,10 @@
 #include "lib/proto/change_map.h"
 
 #define BLK_SECTOR 512
-/* Discards run in the loop's own thread, so one request may cover only this much. */
+/* The disk's other requests wait for a discard, and so does a snapshot. */
 #define BLK_CLEAR_SECTORS_MAX (32 * MIB / BLK_SECTOR)
+/* Holes are punched in the loop's own thread, so one turn covers only this much. */
+#define BLK_CLEAR_STEP MIB
 
 enum blk_counter {
 	BLK_READS,

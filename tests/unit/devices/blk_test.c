@@ -299,6 +299,91 @@ TEST(discard_frees_the_blocks)
 	ck_assert_int_eq(lseek(rig->device_fd, 64 * KIB, SEEK_DATA), 128 * KIB);
 }
 
+static struct rig *full_disk(void)
+{
+	struct rig *rig = disk((struct rig_options){ .disk_queues = 2 });
+
+	memset(disk_image, 0xff, RIG_DISK_SIZE);
+	require(pwrite_full(rig->device_fd, disk_image, RIG_DISK_SIZE, 0) == 0);
+	return rig;
+}
+
+static size_t cleared_bytes(struct rig *rig)
+{
+	const uint8_t *bytes = contents(rig);
+	size_t cleared = 0;
+
+	for (size_t at = 0; at < RIG_DISK_SIZE; at += BLK_SECTOR)
+		cleared += bytes[at] ? 0 : BLK_SECTOR;
+	return cleared;
+}
+
+TEST_EACH(one_turn_clears_one_step_however_much_is_asked, 2)
+{
+	autorig struct rig *rig = full_disk();
+	uint32_t type = variant ? VIRTIO_BLK_T_DISCARD : VIRTIO_BLK_T_WRITE_ZEROES;
+	uint8_t *first = offer(rig, 0, type, 0, range(rig, 1, SECTORS / 2 - 1, 0));
+	uint8_t *second = offer(rig, 1, type, 0, range(rig, SECTORS / 2, SECTORS / 2 - 1, 0));
+	size_t cleared = 0;
+
+	for (unsigned turns = 0; *first == UNANSWERED || *second == UNANSWERED; turns++) {
+		size_t before = cleared;
+
+		ck_assert_uint_lt(turns, 32);
+		rig_turn(rig, 0);
+		cleared = cleared_bytes(rig);
+		ck_assert_uint_le(cleared - before, MIB);
+	}
+	ck_assert(*first == VIRTIO_BLK_S_OK && *second == VIRTIO_BLK_S_OK);
+	ck_assert_uint_eq(cleared, RIG_DISK_SIZE - 2 * BLK_SECTOR);
+	ck_assert(disk_image[BLK_SECTOR - 1] && disk_image[RIG_DISK_SIZE - BLK_SECTOR]);
+}
+
+TEST(steps_of_an_unaligned_discard_leave_no_block_between_them)
+{
+	autorig struct rig *rig = full_disk();
+
+	ck_assert_uint_eq(request(rig, VIRTIO_BLK_T_DISCARD, 0, range(rig, 1, SECTORS - 1, 0)), 0);
+	ck_assert_int_lt(lseek(rig->device_fd, 64 * KIB, SEEK_DATA), 0);
+}
+
+/* Leaves one request half done, and another waiting in the queue. */
+static void start_clearing(struct rig *rig)
+{
+	for (unsigned half = 0; half < 2; half++)
+		offer(rig, 0, VIRTIO_BLK_T_WRITE_ZEROES, 0,
+		      range(rig, half * SECTORS / 2, SECTORS / 2, 0));
+	rig_turn(rig, 0);
+	rig_turn(rig, 0);
+	ck_assert_uint_eq(cleared_bytes(rig), BLK_CLEAR_STEP);
+	ck_assert(!virtio_is_idle(rig->device));
+}
+
+TEST(snapshot_finishes_the_clearing_that_has_begun_and_leaves_the_rest)
+{
+	autorig struct rig *rig = full_disk();
+
+	start_clearing(rig);
+	rig_migrate(rig);
+	ck_assert_uint_eq(driver_used_count(rig, 0), 1);
+	ck_assert_uint_eq(cleared_bytes(rig), RIG_DISK_SIZE / 2);
+	rig_settle(rig);
+	ck_assert_uint_eq(driver_used_count(rig, 0), 2);
+	ck_assert_uint_eq(cleared_bytes(rig), RIG_DISK_SIZE);
+}
+
+TEST(reset_ends_only_when_the_clearing_has)
+{
+	autorig struct rig *rig = full_disk();
+
+	start_clearing(rig);
+	transport_write(rig, REG_STATUS, 0);
+	ck_assert_uint_eq(transport_read(rig, REG_STATUS), STATUS_LIVE);
+	driver_start(rig);
+	driver_check_works(rig);
+	ck_assert_uint_eq(cleared_bytes(rig), RIG_DISK_SIZE / 2);
+}
+
 TEST(changes_are_what_was_written_or_cleared_since_the_last_look)
 {
 	autorig struct rig *rig = plain_disk();
@@ -379,6 +464,7 @@ TEST(write_zeroes_is_synced_if_flush_was_declined)
 		disk((struct rig_options){ .declined_features = BIT(VIRTIO_BLK_F_FLUSH) });
 
 	offer(rig, 0, VIRTIO_BLK_T_WRITE_ZEROES, 0, range(rig, 0, 8, 0));
+	rig_turn(rig, 0);
 	ck_assert_uint_eq(next_operation(rig).opcode, IORING_OP_FSYNC);
 }
 
