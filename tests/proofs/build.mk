@@ -16,7 +16,8 @@ prove: $(PROOFS)
 
 $(PROOFS): prove-%:
 	@mkdir -p build/proofs
-	@cbmc=$$(tests/proofs/fetch-cbmc) && log=build/proofs/$*.log && \
+	@cbmc=$$(command -v cbmc || { own=$$(tools/borrow-program trixie cbmc cbmc) && echo "$$own/cbmc"; }) && \
+	log=build/proofs/$*.log && \
 	if "$$cbmc" -I. -D_GNU_SOURCE --drop-unused-functions $(CBMC_FLAGS) \
 		tests/proofs/$(*:-ends=).c >$$log 2>&1; \
 	then echo "proved $*: $$(grep -c ': SUCCESS$$' $$log) properties"; \
