@@ -11,10 +11,13 @@ LAB_MODULES := virtio_blk virtio_net overlay xfs $(ARCH_LAB_MODULES) tun loop nf
 # Debian's cloud kernel has these built in, and others may not.
 LAB_BUILT_IN := virtio_pci virtio_console virtiofs
 
-build/lab/initramfs: tools/labkit/init build/lab/hold-vm firmware/make-initramfs build/kernel/version
-	$(call step,GEN) firmware/make-initramfs build/kernel \
-		'$(LAB_MODULES) $(LAB_BUILT_IN)' $<:init $(BUSYBOX):bin/busybox \
-		build/lab/hold-vm:hold-vm >$@
+LAB_FILES := tools/labkit/init build/lab/hold-vm firmware/make-initramfs
+# lab_initramfs,KERNEL_FOLDER
+lab_initramfs = $(call step,GEN) firmware/make-initramfs $(1) '$(LAB_MODULES) $(LAB_BUILT_IN)' \
+	tools/labkit/init:init $(BUSYBOX):bin/busybox build/lab/hold-vm:hold-vm >$@
+
+build/lab/initramfs: $(LAB_FILES) build/kernel/version
+	$(call lab_initramfs,build/kernel)
 
 TARGETS += build/lab/initramfs
 

@@ -32,6 +32,9 @@ class Options:
     forward: list[int]
     memory_mib: int | None
     cross_arm64: bool
+    cpu: str | None
+    boot_folder: Path | None
+    root: Path | None
 
 
 def cpu_has_virtualization() -> bool:

@@ -8,6 +8,7 @@ The command's streams and a control channel are virtio ports.
 import contextlib
 import fcntl
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -26,8 +27,8 @@ from . import daemon_host, file_server, forwards, linux, mirrors
 from .common import CHECKOUT, HOST_IS_ARM64, LabError, Options, find_program, relay_stop_signals
 
 CROSS_TREE = CHECKOUT / "build/arm64"
-KERNEL = "build/kernel"
-INITRAMFS = "build/lab/initramfs"
+KERNEL = "kernel"
+INITRAMFS = "lab/initramfs"
 STATE_DISK_BYTES = 64 << 30
 START_SECONDS = 300
 REPLY_MAX = 1 << 16
@@ -38,15 +39,17 @@ LOCAL_VARIABLES = {"SANDBOXER_URL", "SANDBOXER_TOKEN", "TMPDIR", "PWD", "XDG_RUN
 Child = subprocess.Popen[bytes]
 
 
-def _tree(options: Options) -> Path:
-    """The folder whose build/ the lab runs."""
-    return CROSS_TREE if options.cross_arm64 else CHECKOUT
+def _boot_folder(options: Options) -> Path:
+    return options.boot_folder or (CROSS_TREE if options.cross_arm64 else CHECKOUT) / "build"
 
 
 def build(options: Options) -> None:
-    if all((_tree(options) / part).exists() for part in (INITRAMFS, KERNEL)):
+    if all((_boot_folder(options) / part).exists() for part in (INITRAMFS, KERNEL)):
         return
-    target, needs = ("arm64-programs", "arm64") if options.cross_arm64 else (INITRAMFS, "test")
+    if options.boot_folder:
+        raise LabError(f"--kernel: {options.boot_folder} lacks {KERNEL} or {INITRAMFS}")
+    cross = options.cross_arm64
+    target, needs = ("arm64-programs", "arm64") if cross else (f"build/{INITRAMFS}", "test")
     if subprocess.run(["make", "-C", CHECKOUT, target], stdout=sys.stderr).returncode:
         raise LabError(f"cannot build the emulated host; run tools/install-deps {needs}")
 
@@ -58,7 +61,7 @@ def _default_memory_mib() -> int:
     return max(1024, min(8192, total >> 21))
 
 
-def _open_state_disk(path: Path | None) -> IO[bytes]:
+def open_state_disk(path: Path | None) -> IO[bytes]:
     """A temporary disk has no name, so that it goes away however the lab ends."""
     disk = path.open("a+b") if path else tempfile.TemporaryFile(dir="/var/tmp")  # noqa: SIM115
     for _ in range(100):  # a lab that was killed takes a moment to let go of it
@@ -79,25 +82,27 @@ def _open_state_disk(path: Path | None) -> IO[bytes]:
     return disk
 
 
-def _x86_64_machine(cpus: int) -> tuple[list[str], str]:
-    """Gives the start of QEMU's command, and the kernel's arguments."""
-    command = [
-        find_program("qemu-system-x86_64", "qemu-system-x86"),
-        *("-machine", "q35,sata=off,smbus=off,usb=off"),
-        # QEMU 7.2 does not let KVM intercept XSETBV, so guests could not use XSAVE anyway.
-        # It copies a byte at a time where Linux takes ERMS and FSRM to mean that copies are fast.
-        *("-cpu", "max,xsave=off,erms=off,fsrm=off", "-smp", str(1 + cpus)),
-    ]
+def _major_version(qemu: str) -> int:
+    said = subprocess.run([qemu, "--version"], capture_output=True, text=True).stdout
+    found = re.search(r"version (\d+)", said)
+    return int(found[1]) if found else 0
+
+
+def _x86_64_machine(version: int, cpu: str | None, cpus: int) -> tuple[list[str], str]:
+    """Gives QEMU's first arguments, and the kernel's."""
+    # It copies a byte at a time where Linux takes ERMS and FSRM to mean that copies are fast.
+    # QEMU 7.2 does not let KVM intercept XSETBV, so guests could not use XSAVE. QEMU 10 does.
+    cpu = cpu or "max,erms=off,fsrm=off" + ",xsave=off" * (version < 10)
+    command = ["-machine", "q35,sata=off,smbus=off,usb=off", "-cpu", cpu, "-smp", str(1 + cpus)]
     # tools/labkit/init starts the other CPUs, and says why.
     return command, "console=ttyS0 tsc=reliable maxcpus=1 noreplace-smp"
 
 
-def _arm64_machine(cpus: int) -> tuple[list[str], str]:
+def _arm64_machine(version: int, cpu: str | None, cpus: int) -> tuple[list[str], str]:
     command = [
-        find_program("qemu-system-aarch64", "qemu-system-arm"),
         *("-machine", "virt,virtualization=on,gic-version=3"),
         # The architecture's own pointer authentication is very slow to emulate.
-        *("-cpu", os.environ.get("LAB_CPU", "max,pauth-impdef=on,sve256=on"), "-smp", str(cpus)),
+        *("-cpu", cpu or "max,pauth-impdef=on,sve256=on", "-smp", str(cpus)),
     ]
     return command, "console=ttyAMA0"
 
@@ -108,19 +113,27 @@ def _qemu_command(
     memory = f"{options.memory_mib or _default_memory_mib()}M"
     network = f"user,id=net,ipv6=off,restrict={'off' if options.uplink else 'on'}"
     network += "".join(f",hostfwd=tcp:127.0.0.1:{port}-:{port}" for port in options.forward)
-    machine = _arm64_machine if options.cross_arm64 or HOST_IS_ARM64 else _x86_64_machine
-    command, kernel_arguments = machine(min(8, len(os.sched_getaffinity(0))))
+    if options.cross_arm64 or HOST_IS_ARM64:
+        qemu, machine = find_program("qemu-system-aarch64", "qemu-system-arm"), _arm64_machine
+    else:
+        qemu, machine = find_program("qemu-system-x86_64", "qemu-system-x86"), _x86_64_machine
+    version, cpus = _major_version(qemu), min(8, len(os.sched_getaffinity(0)))
+    arguments, kernel_arguments = machine(version, options.cpu, cpus)
+    command = [qemu, *arguments]
     # The lab keeps nothing apart from anything, so mitigations would only slow it down.
-    kernel_arguments += " quiet panic=-1 mitigations=off init_on_alloc=0"
-    tree = _tree(options)
-    if options.cross_arm64:
-        kernel_arguments += f' cross_root="{(tree / "root").resolve()}"'
+    kernel_arguments += " quiet panic=-1 mitigations=off"
+    # virtiofsd fills pages unseen by QEMU, which from version 8 on would run the code that they
+    # held before. Clearing a page first makes it forget that.
+    kernel_arguments += f" init_on_alloc={int(version >= 8)}"
+    boot = _boot_folder(options)
+    if root := (CROSS_TREE / "root").resolve() if options.cross_arm64 else options.root:
+        kernel_arguments += f' other_root="{root}"'
     command += [
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
         *("-machine", "memory-backend=ram", "-m", memory),
         *("-object", f"memory-backend-memfd,id=ram,size={memory},share=on"),
         *("-accel", "tcg,thread=multi"),
-        *("-kernel", str(tree / KERNEL / "vmlinux"), "-initrd", str(tree / INITRAMFS)),
+        *("-kernel", str(boot / KERNEL / "vmlinux"), "-initrd", str(boot / INITRAMFS)),
         *("-append", kernel_arguments, "-serial", "stdio"),
         "-drive",
         f"file=/proc/self/fd/{disk},format=raw,if=virtio,discard=unmap,file.locking=off",
@@ -149,7 +162,8 @@ def _job_script(options: Options, writable: list[Path], orders: list[str]) -> by
     columns, rows = shutil.get_terminal_size()
     settings = {
         "checkout": str(CHECKOUT),
-        "kernel": str((_tree(options) / KERNEL).resolve()),
+        "kernel": str((_boot_folder(options) / KERNEL).resolve()),
+        "cross_build": str(CROSS_TREE / "build") if options.cross_arm64 else "",
         "writable": shlex.join(map(str, writable)),
         "daemon_home": str(options.daemon_home or ""),
         "results": " ".join(daemon_host.RESULTS),
@@ -236,7 +250,7 @@ def _start_file_servers(
     options: Options, writable: list[Path], log: IO[bytes]
 ) -> Iterator[tuple[str, file_server.Server]]:
     if options.daemon_home:
-        paths = daemon_host.visible_paths((CHECKOUT / KERNEL).resolve())
+        paths = daemon_host.visible_paths((_boot_folder(options) / KERNEL).resolve())
         yield "outer", file_server.serve_only(paths, log)
     else:
         yield "outer", file_server.serve_everything([], log)
@@ -261,7 +275,7 @@ def run(options: Options) -> int:
             return child
 
         log = cleanup.enter_context(tempfile.TemporaryFile())
-        disk = cleanup.enter_context(_open_state_disk(options.state))
+        disk = cleanup.enter_context(open_state_disk(options.state))
         files = {}
         for tag, (connection, server) in _start_file_servers(options, writable, log):
             files[tag] = connection

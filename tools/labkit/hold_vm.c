@@ -1,7 +1,7 @@
 /*
  * Keeps one idle VM open for as long as the emulated host lives.
  *
- * KVM patches its own code when the first VM or vCPU appears and when the last one goes. QEMU 7.2
+ * KVM patches its own code when the first VM or vCPU appears and when the last one goes. QEMU
  * can miss a patch that is made while another CPU runs that code, and the host then dies of a stale
  * breakpoint. With this VM there, the patches are made once, before anything else runs.
  */

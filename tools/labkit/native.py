@@ -50,6 +50,8 @@ def _be_init(options: Options, state: str, inside: int, go: int) -> int:
     linux.mount("proc", "/proc", "proc")
     os.makedirs("/run/netns", exist_ok=True)
     linux.mount("tmpfs", "/run/netns", "tmpfs")
+    if os.path.isdir("/run/systemd/system"):  # or daemons would ask this machine's for units
+        linux.mount("tmpfs", "/run/systemd", "tmpfs")
     subprocess.run([find_program("ip", "iproute2"), "link", "set", "lo", "up"], check=True)
     os.chdir(CHECKOUT)
     os.write(inside, b".")
