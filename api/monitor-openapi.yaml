@@ -456,6 +456,16 @@ components:
           description: Makes a diff hold only what has changed since the last snapshot.
           type: boolean
           default: false
+        vmgenid:
+          description: A VM generation ID, whose change at each restore makes Linux reseed its generator.
+          type: boolean
+          default: true
+          x-addition: true
+        cpu_baseline:
+          description: Holds an x86-64 guest to the features of that level, so that it can be restored on other CPU models.
+          enum: [host, x86-64-v2, x86-64-v3, x86-64-v4]
+          default: host
+          x-addition: true
         cpu_template: { const: None }
         huge_pages: { const: None }
     BootSource:

@@ -2586,6 +2586,9 @@ components:
       properties:
         version: { type: string }
         guestKernel: { type: string }
+        cpuBaseline:
+          enum: [host, x86-64-v2, x86-64-v3, x86-64-v4]
+          description: The CPU features that new guests get, as set by `sbx up --cpu-baseline`.
         storage: { enum: [reflink, copy], description: How a sandbox gets its disk. }
         emulated: { type: boolean }
         memoryLimitMib: { type: integer, description: For all running and paused sandboxes together. }

@@ -8,6 +8,7 @@
 
 #define OEM_ID "SNDBXR"
 #define RSDP_SIZE 36
+#define NOTIFY_CHANGED 0x80
 
 enum {
 	BOOT_HAS_8042 = 1 << 1,
@@ -70,6 +71,30 @@ static void put_pci_host(struct buffer *out, const struct acpi_machine *machine)
 	put_device(out, "ECAM", "PNP0C02", 0, &resources);
 }
 
+/* Microsoft's VM generation counter, and a generic event device whose one event is its change. */
+static void put_generation_id(struct buffer *out, const struct acpi_machine *machine)
+{
+	struct buffer resources = { 0 };
+	size_t counter = aml_begin_device(out, "VGEN");
+
+	aml_name_string(out, "_HID", "VMGENCTR");
+	aml_name_string(out, "_CID", "VM_Gen_Counter");
+	aml_name_package(out, "ADDR", (const uint32_t[]){ machine->generation_address, 0 }, 2);
+	aml_end(out, counter);
+
+	size_t events = aml_begin_device(out, "GED_");
+
+	aml_name_string(out, "_HID", "ACPI0013");
+	resource_edge_interrupt(&resources, machine->generation_irq);
+	aml_current_resources(out, &resources);
+
+	size_t handler = aml_begin_method(out, "_EVT", 1);
+
+	aml_notify(out, "VGEN", NOTIFY_CHANGED);
+	aml_end(out, handler);
+	aml_end(out, events);
+}
+
 static size_t put_dsdt(struct buffer *out, const struct acpi_machine *machine)
 {
 	size_t table = begin_table(out, "DSDT", 2);
@@ -93,6 +118,9 @@ static size_t put_dsdt(struct buffer *out, const struct acpi_machine *machine)
 		put_device(out, "KBD_", "PNP0303", 0, &resources);
 	}
 
+	if (machine->generation_address)
+		put_generation_id(out, machine);
+
 	resource_ports(&resources, machine->serial_port, 8);
 	resource_edge_interrupt(&resources, machine->serial_irq);
 	put_device(out, "COM1", "PNP0501", 0, &resources);
@@ -101,7 +129,7 @@ static size_t put_dsdt(struct buffer *out, const struct acpi_machine *machine)
 	put_device(out, "PANC", "QEMU0001", 0, &resources); /* what Linux's pvpanic binds to */
 
 	aml_end(out, scope);
-	aml_name_package(out, "_S5_", (const uint8_t[]){ ACPI_SLEEP_TYPE_OFF, 0 }, 2);
+	aml_name_package(out, "_S5_", (const uint32_t[]){ ACPI_SLEEP_TYPE_OFF, 0 }, 2);
 	return end_table(out, table);
 }
 

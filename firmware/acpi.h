@@ -18,7 +18,8 @@ struct acpi_machine {
 	/* Of the first virtio-mmio device. The others follow it. */
 	uint32_t mmio_count, mmio_address, mmio_size, mmio_irq;
 	uint16_t serial_port, serial_irq;
-	uint16_t keyboard_port, keyboard_irq; /* with no port, there is none */
+	uint16_t keyboard_port, keyboard_irq;	     /* with no port, there is none */
+	uint32_t generation_address, generation_irq; /* with no address, there is no VMGenID */
 	uint16_t sleep_port, panic_port, reset_port;
 	uint8_t reset_value;
 };

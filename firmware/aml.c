@@ -6,10 +6,13 @@ enum {
 	OP_NAME = 0x08,
 	OP_BYTE = 0x0a,
 	OP_WORD = 0x0b,
+	OP_DWORD = 0x0c,
 	OP_STRING = 0x0d,
 	OP_SCOPE = 0x10,
 	OP_BUFFER = 0x11,
 	OP_PACKAGE = 0x12,
+	OP_METHOD = 0x14,
+	OP_NOTIFY = 0x86,
 	OP_DEVICE = 0x825b,
 };
 
@@ -55,6 +58,22 @@ size_t aml_begin_device(struct buffer *aml, const char *name)
 	return begin_named(aml, OP_DEVICE, name);
 }
 
+size_t aml_begin_method(struct buffer *aml, const char *name, uint8_t argument_count)
+{
+	size_t start = begin_named(aml, OP_METHOD, name);
+
+	put_integer(aml, argument_count, 1);
+	return start;
+}
+
+void aml_notify(struct buffer *aml, const char *device, uint8_t event)
+{
+	put_integer(aml, OP_NOTIFY, 1);
+	buffer_append(aml, device, 4);
+	put_integer(aml, OP_BYTE, 1);
+	put_integer(aml, event, 1);
+}
+
 static void put_name(struct buffer *aml, const char *name, uint8_t value_opcode)
 {
 	put_integer(aml, OP_NAME, 1);
@@ -74,7 +93,7 @@ void aml_name_string(struct buffer *aml, const char *name, const char *value)
 	buffer_append(aml, value, strlen(value) + 1);
 }
 
-void aml_name_package(struct buffer *aml, const char *name, const uint8_t *values, uint8_t count)
+void aml_name_package(struct buffer *aml, const char *name, const uint32_t *values, uint8_t count)
 {
 	put_name(aml, name, OP_PACKAGE);
 
@@ -82,8 +101,8 @@ void aml_name_package(struct buffer *aml, const char *name, const uint8_t *value
 
 	put_integer(aml, count, 1);
 	for (unsigned i = 0; i < count; i++) {
-		put_integer(aml, OP_BYTE, 1);
-		put_integer(aml, values[i], 1);
+		put_integer(aml, OP_DWORD, 1);
+		put_integer(aml, values[i], 4);
 	}
 	aml_end(aml, start);
 }

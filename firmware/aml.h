@@ -6,12 +6,14 @@
 /* Each begin gives a position for aml_end, which fills in the length. */
 size_t aml_begin_scope(struct buffer *aml, const char *name);
 size_t aml_begin_device(struct buffer *aml, const char *name);
+size_t aml_begin_method(struct buffer *aml, const char *name, uint8_t argument_count);
 void aml_end(struct buffer *aml, size_t start);
 
 /* Names are four characters. */
 void aml_name_byte(struct buffer *aml, const char *name, uint8_t value);
 void aml_name_string(struct buffer *aml, const char *name, const char *value);
-void aml_name_package(struct buffer *aml, const char *name, const uint8_t *values, uint8_t count);
+void aml_name_package(struct buffer *aml, const char *name, const uint32_t *values, uint8_t count);
+void aml_notify(struct buffer *aml, const char *device, uint8_t event);
 /* Name (_CRS, ResourceTemplate () { ... }). It empties resources. */
 void aml_current_resources(struct buffer *aml, struct buffer *resources);
 

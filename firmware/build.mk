@@ -29,7 +29,7 @@ SOURCES += $(FIRMWARE_SOURCES)
 
 # The kit: all that a sandbox boots from. Its id changes with its contents, and names templates.
 KIT_MODULES := $(ARCH_KIT_MODULES) virtio_blk virtio_net vmw_vsock_virtio_transport virtio_rng \
-	virtio_mmio virtio_balloon virtio_pci ext4
+	virtio_mmio virtio_balloon virtio_pci ext4 vmgenid ptp_kvm
 
 build/kit/vmlinuz: $(GUEST_KERNEL)
 	$(call step,GEN) install -m 644 build/guest-kernel/vmlinuz $@; \

@@ -159,6 +159,14 @@ static void put_serial_and_rtc(void *tree, const struct tree_machine *machine)
 	must(fdt_end_node(tree));
 }
 
+static void put_generation_id(void *tree, const struct tree_machine *machine)
+{
+	begin_device(tree, "rng", machine->generation_id);
+	put_strings(tree, "compatible", "microsoft,vmgenid");
+	put_cells(tree, "interrupts", SHARED_EDGE(machine->generation_pin));
+	must(fdt_end_node(tree));
+}
+
 /* Without dma-coherent, the guest would map its rings uncached, and miss what we write to them. */
 static void put_transports(void *tree, const struct tree_machine *machine)
 {
@@ -203,6 +211,8 @@ void device_tree_build(void *tree, const struct tree_machine *machine)
 	put_cpus(tree, machine);
 	put_gic(tree, machine);
 	put_serial_and_rtc(tree, machine);
+	if (machine->generation_id.size)
+		put_generation_id(tree, machine);
 	put_transports(tree, machine);
 	must(fdt_end_node(tree));
 	must(fdt_finish(tree));

@@ -18,6 +18,9 @@ struct tree_machine {
 	struct tree_range ram, initrd, distributor, redistributors, rtc, serial;
 	uint32_t serial_pin;
 
+	struct tree_range generation_id; /* outside ram; with no size, there is none */
+	uint32_t generation_pin;
+
 	bool has_pci;
 	struct tree_range msi_frame, ecam, pci_window;
 

@@ -143,7 +143,11 @@ static void serve(struct agent *agent, int signal_fd, int listen_fd)
 	struct watches watches = { 0 };
 
 	for (;;) {
+		host_clock_tend(&agent->clock);
+
 		uint64_t deadline = commands_tidy(&agent->commands);
+
+		deadline = MIN(deadline, agent->clock.due_ns);
 
 		watches.count = 0;
 		watch(&watches, signal_fd, POLLIN);
@@ -192,6 +196,7 @@ int main(int argc, char **argv)
 		log_line("%s", err.text);
 		power_off();
 	}
+	host_clock_open(&agent.clock);
 	preload_common_files();
 	network_init(&agent.network);
 	commands_init(&agent.commands, &agent.workload);

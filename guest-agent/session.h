@@ -1,6 +1,7 @@
 /* One connection from the host. Its requests are answered in order; closing it ends no command. */
 #pragma once
 
+#include "guest-agent/boot/host_clock.h"
 #include "guest-agent/commands/command.h"
 #include "guest-agent/commands/history.h"
 #include "guest-agent/identity/identity.h"
@@ -9,6 +10,7 @@
 
 struct agent {
 	struct identity identity;
+	struct host_clock clock;
 	struct workload workload;
 	struct network network;
 	struct tunnels tunnels;

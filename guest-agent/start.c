@@ -27,6 +27,7 @@ static int apply_the_rest(struct agent *agent, const struct wire_frame *start, s
 		agent->commands.keeps_nothing = true;
 		history_turn_off(&agent->history, agent->workload.proc_fd, start);
 	}
+	host_clock_follow(&agent->clock);
 	network_apply(&agent->network, start);
 	if (workload_freeze(&agent->workload, false, err) < 0)
 		return -1;

@@ -16,6 +16,9 @@ struct kit {
 
 struct host {
 	struct kit kit;
+	/* Begins each template's name. It changes with the kit, and with the CPU that guests see.
+	 */
+	char template_series[17];
 	/* Programs, whose folder the daemon may not be allowed into. */
 	int image_program_fd, courier_fd, inspector_fd;
 	unsigned walls, cpus;

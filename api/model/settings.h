@@ -6,6 +6,7 @@
 #include "api/model/host.h"
 #include "api/model/net_protocol.h"
 #include "lib/net/endpoint.h"
+#include "lib/proto/cpu_baseline.h"
 
 /* Browsers and curl lead every name under localhost to this machine. */
 #define DEFAULT_DOMAIN "sbx.localhost"
@@ -20,6 +21,7 @@ typedef json_t *setting_operations;			 /* their ids as keys, or NULL */
 typedef unsigned setting_leaves, setting_walls;
 typedef uint64_t setting_mib, setting_count, setting_share;
 typedef double setting_ratio;
+typedef enum cpu_baseline setting_baseline;
 
 struct settings {
 #define SETTING(member, parser, ...) setting_##parser member;

@@ -167,6 +167,16 @@ static int parse_share(const char *text, uint64_t *percent, struct error *err)
 	return 0;
 }
 
+static int parse_baseline(const char *text, enum cpu_baseline *baseline, struct error *err)
+{
+	for (*baseline = 0; cpu_baseline_names[*baseline]; (*baseline)++)
+		if (strcasecmp(text, cpu_baseline_names[*baseline]) == 0)
+			return 0;
+	*baseline = BASELINE_NONE;
+	return error_set(err, 0,
+			 "give x86-64-v2, x86-64-v3 or x86-64-v4, or host for all that it has");
+}
+
 static int parse_walls(const char *text, unsigned *walls, struct error *err)
 {
 	return walls_parse(text, walls, err);

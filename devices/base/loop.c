@@ -51,8 +51,9 @@ int loop_init(struct loop *loop, unsigned ring_entries, struct error *err)
 		result = open_ring(loop, ring_entries, 0);
 	if (result < 0) {
 		error_set(err, -result, "set up io_uring");
-		return error_remedy(err, "check the sysctl kernel.io_uring_disabled and, in a "
-					 "container, its seccomp profile");
+		return error_remedy(
+			err, "'sbx doctor' says how to allow it; see kernel.io_uring_disabled "
+			     "and, in a container, its seccomp profile");
 	}
 	loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (loop->wake_fd < 0) {
@@ -98,7 +99,7 @@ int loop_restrict(struct loop *loop, struct error *err)
 	if (result == 0)
 		result = io_uring_register_restrictions(&loop->ring, rules, ARRAY_SIZE(rules));
 	if (result < 0)
-		return error_set(err, -result, "restrict io_uring (Linux 5.15 or later is needed)");
+		return error_set(err, -result, "restrict io_uring as Linux 5.15 and later can");
 	return 0;
 }
 

@@ -53,7 +53,8 @@ static void load_modules(void)
 	     name = strtok_r(NULL, "\n", &rest)) {
 		autoclose int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
 
-		if (syscall(SYS_finit_module, fd, "", 0) < 0 && errno != EEXIST && errno != ENODEV)
+		if (syscall(SYS_finit_module, fd, "", 0) < 0 && errno != EEXIST &&
+		    errno != ENODEV && errno != EOPNOTSUPP)
 			log_line("load the module %s: %m", name);
 		unlinkat(folder, name, 0); /* the initramfs is RAM */
 	}

@@ -74,6 +74,15 @@ int read_file_at(int dir_fd, const char *path, struct buffer *out, size_t limit)
 	return fd < 0 ? -1 : read_to_end(fd, out, limit);
 }
 
+char *read_line_at(int dir_fd, const char *name)
+{
+	autobuffer struct buffer text = { 0 };
+
+	if (read_file_at(dir_fd, name, &text, 4096) < 0)
+		return NULL;
+	return xstrndup(buffer_text(&text), strcspn(buffer_text(&text), "\r\n"));
+}
+
 int write_text_at(int dir_fd, const char *path, const char *text)
 {
 	autoclose int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);

@@ -14,6 +14,8 @@ int write_full(int fd, const void *data, size_t len);
 /* Appends everything up to the end of the file; more than limit bytes is EFBIG. */
 int read_to_end(int fd, struct buffer *out, size_t limit);
 int read_file_at(int dir_fd, const char *path, struct buffer *out, size_t limit);
+/* A one-line file, without its newline; NULL with errno. */
+char *read_line_at(int dir_fd, const char *name);
 /* Writes to a file that exists already, such as one in /proc. */
 int write_text_at(int dir_fd, const char *path, const char *text);
 /* Readers see the old file or the new one. Nothing is synced. */

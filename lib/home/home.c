@@ -87,15 +87,6 @@ pid_t home_lock_holder(int home_fd)
 	return MAX(lock.l_pid, 0);
 }
 
-char *read_line_at(int dir_fd, const char *name)
-{
-	autobuffer struct buffer text = { 0 };
-
-	if (read_file_at(dir_fd, name, &text, 4096) < 0)
-		return NULL;
-	return xstrndup(buffer_text(&text), strcspn(buffer_text(&text), "\r\n"));
-}
-
 char *path_beside_program(const char *relative)
 {
 	char program[PATH_MAX] = "";

@@ -32,8 +32,6 @@ int home_lock(int home_fd, struct error *err);
 /* The process that holds the lock; 0 if it is in another PID namespace; -1 if there is none. */
 pid_t home_lock_holder(int home_fd);
 
-/* A one-line file, without its newline; NULL with errno. */
-char *read_line_at(int dir_fd, const char *name);
 /* relative is from the folder that this program is in. */
 char *path_beside_program(const char *relative);
 /* getenv, to which an empty variable is one that is not set. */

@@ -17,8 +17,6 @@ $(ARM64)/host-$(LAB_PAGES): $(ARM64)/stamp
 	$(call step,KERNEL) rm -f $(ARM64)/host-* $(ARM64)/build/lab/initramfs && \
 		$(call link_kernel,$(LAB_PAGES),kernel) && touch $@
 
-build/guests/hold-vectors: $(call objects,tests/arm64/hold_vectors.c)
-	$(link) -static -s
 
 .PHONY: arm64-programs test-arm64
 arm64-programs: $(ARM64)/host-$(LAB_PAGES)
@@ -32,5 +30,5 @@ arm64-programs: $(ARM64)/host-$(LAB_PAGES)
 test-arm64:
 	@tools/install-deps arm64
 	@$(MAKE) arm64-programs
-	tools/lab --arm64 /usr/bin/python3 -m pytest $(PYTEST_FLAGS) \
+	tools/lab --arm64 $(if $(LAB_CPU),--cpu $(LAB_CPU)) /usr/bin/python3 -m pytest $(PYTEST_FLAGS) \
 		$$(sed -n 's|^[a-z]|tests/system/inside/&|p' tests/arm64/selection)

@@ -7,7 +7,7 @@ UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
 	$(addprefix guest-agent/scrub/,secret_search.c key_formats.c package_files.c) \
 	$(addprefix guest-agent/base/,account.c home_path.c worker.c) guest-agent/files/file_entries.c \
 	guest-agent/commands/history_names.c $(wildcard vmm/memory/*.c) \
-	$(addprefix vmm/,base/record.c arch/x86_64/loader.c arch/x86_64/cpuid.c)
+	$(addprefix vmm/,base/record.c arch/x86_64/loader.c arch/x86_64/cpuid.c arch/x86_64/baseline.c)
 UNIT_PROGRAM += $(wildcard tools/cli/options/*.c) tools/cli/client/hints.c
 # Debian 12's shared liburing lacks the calls that restrict a ring.
 UNIT_LIBS = $(LLHTTP_OBJECTS) $(LLHTTP_LIBS) -l:liburing.a -ljansson -lcrypto -levent_extra \

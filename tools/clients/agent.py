@@ -126,9 +126,10 @@ class Session:
         self.send(kind, **fields)
         self.receive()
 
-    def start(self, hostname: str = "guest", env: Iterable[str] = ()) -> None:
+    def start(self, hostname: str = "guest", env: Iterable[str] = (), late_s: int = 0) -> None:
         identity = {"hostname": hostname, "machine_id": uuid.uuid4().hex}
-        self.call(Type.START, entropy=os.urandom(64), time_ns=time.time_ns(), env=env, **identity)
+        now = time.time_ns() - late_s * 10**9
+        self.call(Type.START, entropy=os.urandom(64), time_ns=now, env=env, **identity)
 
     def spawn(self, script: str, **fields: Value | Iterable[Value]) -> str:
         command_id = uuid.uuid4().hex

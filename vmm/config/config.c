@@ -63,7 +63,7 @@ static int resource_peek(const struct resource *old, const char *field, const ch
 void config_init(struct vm_config *config)
 {
 	*config = (struct vm_config){
-		.machine = { .vcpu_count = 1, .memory_mib = 128 },
+		.machine = { .vcpu_count = 1, .memory_mib = 128, .has_vmgenid = true },
 		.boot = { .kernel = NO_RESOURCE, .initrd = NO_RESOURCE },
 		.vsock = { .listener = NO_RESOURCE, .dialer = NO_RESOURCE },
 	};
@@ -91,6 +91,9 @@ static int set_machine(struct vm_config *config, struct machine_config machine, 
 	machine.smt = fields_bool(f, "smt", machine.smt);
 	machine.tracks_dirty_pages =
 		fields_bool(f, "track_dirty_pages", machine.tracks_dirty_pages);
+	machine.has_vmgenid = fields_bool(f, "vmgenid", machine.has_vmgenid);
+	if (fields_string(f, "cpu_baseline", ID_MAX))
+		machine.baseline = fields_choice(f, "cpu_baseline", cpu_baseline_names);
 	if (machine.memory_mib * BALLOON_PAGES_PER_MIB < config->balloon.target_pages)
 		fields_fail(f, "mem_size_mib", "must be at least the balloon's \"amount_mib\"");
 	if (!text_equal(fields_string(f, "cpu_template", ID_MAX) ?: "None", "None"))
@@ -111,7 +114,9 @@ int config_put_machine(struct vm_config *config, const struct config_change *cha
 
 	fields_require(&f, "vcpu_count");
 	fields_require(&f, "mem_size_mib");
-	return set_machine(config, (struct machine_config){ 0 }, &f);
+	/* A saved machine has only the devices that its snapshot names. */
+	return set_machine(config, (struct machine_config){ .has_vmgenid = !change->restoring },
+			   &f);
 }
 
 int config_patch_machine(struct vm_config *config, const struct config_change *change,

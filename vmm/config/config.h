@@ -4,6 +4,7 @@
 #include "devices/virtio/balloon.h"
 #include "devices/virtio/limiter.h"
 #include "lib/proto/control.h"
+#include "lib/proto/cpu_baseline.h"
 
 #define VCPUS_MAX 32
 #define MEMORY_MIB_MAX (1024 * 1024)
@@ -21,7 +22,8 @@ struct resource {
 struct machine_config {
 	unsigned vcpu_count;
 	uint64_t memory_mib;
-	bool smt, tracks_dirty_pages;
+	bool smt, tracks_dirty_pages, has_vmgenid;
+	enum cpu_baseline baseline;
 };
 
 struct boot_config {

@@ -89,9 +89,11 @@ static json_t *limits_to_json(const struct limiter_rates *limits)
 
 json_t *machine_to_json(const struct machine_config *machine)
 {
-	return json_pack("{si sI sb sb ss}", "vcpu_count", machine->vcpu_count, "mem_size_mib",
-			 (json_int_t)machine->memory_mib, "smt", machine->smt, "track_dirty_pages",
-			 machine->tracks_dirty_pages, "huge_pages", "None");
+	return json_pack("{si sI sb sb ss sb ss}", "vcpu_count", machine->vcpu_count,
+			 "mem_size_mib", (json_int_t)machine->memory_mib, "smt", machine->smt,
+			 "track_dirty_pages", machine->tracks_dirty_pages, "huge_pages", "None",
+			 "vmgenid", machine->has_vmgenid, "cpu_baseline",
+			 cpu_baseline_names[machine->baseline]);
 }
 
 json_t *balloon_to_json(const struct balloon_config *balloon)

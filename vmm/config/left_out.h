@@ -2,7 +2,7 @@
 #pragma once
 
 #define NO_CPU_TEMPLATES \
-	"there are no CPU templates; restore a snapshot on the CPU model that took it"
+	"there are no CPU templates; to restore on other CPU models, set \"cpu_baseline\""
 #define NO_METADATA_SERVICE \
 	"there is no metadata service (MMDS); pass data over vsock or on a drive"
 #define NO_MEMORY_HOTPLUG "there is no memory hotplug; start with more memory and a balloon"

@@ -16,6 +16,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/random.h"
+#include "lib/proto/io_uring_group.h"
 #include "vmm/jail/refusal.h"
 
 /* Plus the pid, which makes it unique on the host. No account is in this range. */
@@ -83,7 +84,6 @@ static int lower_limit(int resource, uint64_t value, struct error *err)
 	return setrlimit(resource, &limit) < 0 ? error_set(err, errno, "set a resource limit") : 0;
 }
 
-/* Tasks are counted by user, so that limit would hit our caller's too if we share a uid. */
 static int set_limits(struct jail *jail, struct error *err)
 {
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
@@ -91,7 +91,10 @@ static int set_limits(struct jail *jail, struct error *err)
 	if (lower_limit(RLIMIT_CORE, 0, err) < 0 ||
 	    lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX, err) < 0)
 		return -1;
-	return jail->in_force & WALL_UID ? lower_limit(RLIMIT_NPROC, TASKS_MAX, err) : 0;
+	/* Tasks are counted by user, so this suits only a uid that no other process can have. */
+	return jail->in_force & WALL_UID && jail->has_own_uid
+		       ? lower_limit(RLIMIT_NPROC, TASKS_MAX, err)
+		       : 0;
 }
 
 static int change_user(struct jail *jail, struct error *err)
@@ -100,7 +103,8 @@ static int change_user(struct jail *jail, struct error *err)
 
 	if (!id)
 		return error_set(err, 0, "there is no /proc to derive one from; give --uid");
-	if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0)
+	if (setgroups(jail->group_count, &jail->group) < 0 || setresgid(id, id, id) < 0 ||
+	    setresuid(id, id, id) < 0)
 		return error_set(err, errno, "change to user %u", id);
 	return 0;
 }
@@ -192,7 +196,9 @@ int jail_enter(struct jail *jail, bool dies_with_parent, struct error *err)
 {
 	autobuffer struct buffer reasons = { 0 };
 
+	jail->has_own_uid = !jail->uid;
 	jail->uid = jail->uid ?: derive_uid();
+	jail->group_count = io_uring_group(&jail->group);
 	prepare_libraries();
 	raise_wall(jail, WALL_CGROUP, join_cgroup, &reasons);
 	raise_wall(jail, WALL_NAMESPACES, enter_namespaces, &reasons);

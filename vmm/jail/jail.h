@@ -13,11 +13,14 @@
 
 struct jail {
 	unsigned waived, required;
-	uid_t uid;	    /* 0: one that is derived from the pid */
+	uid_t uid;	    /* 0: one that is derived from the pid*/
 	const char *cgroup; /* a cgroup v2 folder to join, or NULL */
 	/* For a larger disk. The limit is then a soft one, which only the filter keeps us from. */
 	bool front_raises_file_limit;
 	unsigned in_force;
+	bool has_own_uid;
+	gid_t group; /* the host's for io_uring, if group_count is 1 */
+	size_t group_count;
 };
 
 /* All that a monitor of this user can have without being given a cgroup. */

@@ -10,6 +10,7 @@
 #include "vmm/memory/memory_save.h"
 #include "vmm/snapshot/working_set.h"
 #include "vmm/vm/arch.h"
+#include "vmm/vm/generation.h"
 #include "vmm/vm/vm_devices.h"
 
 static void transfer_platform(struct vm_config *config, struct state *state)
@@ -224,7 +225,8 @@ static int load_machine(struct vm *vm, struct state *state, struct descriptors *
 	if (vm_assemble(vm, state->err) < 0)
 		return -1;
 	transfer_machine(vm, state);
-	if (!state_check(state, state->bytes.len == 0, "length"))
+	if (!state_check(state, state->bytes.len == 0, "length") ||
+	    generation_renew(vm, state->err) < 0)
 		return -1;
 	working_set_complete(&pages, vm);
 	return 0;

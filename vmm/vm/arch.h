@@ -10,6 +10,10 @@ extern const uint32_t arch_pci_window;
 /* On virtio-mmio, device i has the i-th page of this window, and the i-th pin from this one. */
 extern const uint32_t arch_mmio_window, arch_first_device_pin;
 
+/* Where the VM generation ID lies, and its interrupt as KVM_IRQ_LINE takes it. */
+uint64_t arch_generation_address(const struct vm *vm);
+extern const uint32_t arch_generation_irq;
+
 /* The argument of KVM_CREATE_VM. */
 unsigned long arch_vm_type(int kvm_fd);
 void arch_place_ram(struct ram *ram, uint8_t *host, uint64_t size);

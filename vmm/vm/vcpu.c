@@ -156,12 +156,16 @@ static void run_until_interrupted(struct vcpu *vcpu)
 
 	while (!__atomic_load_n(&vcpu->vm->stop, __ATOMIC_RELAXED)) {
 		if (ioctl(vcpu->fd, KVM_RUN, 0) < 0) {
-			if (errno == EAGAIN) /* a secondary CPU has just been started */
+			if (errno == EAGAIN && vcpu->index) /* it has just been started */
 				continue;
 			if (errno == EINTR) {
 				record_exit(vcpu, VCPU_EXIT_SIGNAL, NULL);
 			} else {
 				error_set(&err, errno, "KVM_RUN");
+				if (err.code == EAGAIN)
+					error_remedy(&err,
+						     "KVM could not start its worker; raise the "
+						     "limit on tasks (pids.max, or ulimit -u)");
 				fail(vcpu, &err);
 			}
 			return;

@@ -12,6 +12,7 @@
 #include "vmm/base/record.h"
 #include "vmm/base/thread.h"
 #include "vmm/vm/arch.h"
+#include "vmm/vm/generation.h"
 #include "vmm/vm/vm_devices.h"
 
 #define RING_ENTRIES 128
@@ -121,11 +122,14 @@ struct vm *vm_boot(struct vm_host *host, struct vm_config *config, struct error 
 	autobuffer struct buffer command_line = { 0 };
 	struct vm *vm = vm_new(host, config, err);
 
-	if (vm && (vm_assemble(vm, err) < 0 || build_command_line(vm, &command_line, err) < 0 ||
-		   arch_boot(vm, buffer_text(&command_line), err) < 0)) {
+	if (!vm)
+		return NULL;
+	if (vm_assemble(vm, err) < 0 || build_command_line(vm, &command_line, err) < 0 ||
+	    arch_boot(vm, buffer_text(&command_line), err) < 0) {
 		vm_destroy(vm);
 		return NULL;
 	}
+	generation_begin(vm);
 	return vm;
 }
 

@@ -89,16 +89,22 @@ static json_t *vsock_settings(bool has_interface)
 			     : json_pack("{si}", "guest_cid", GUEST_CID);
 }
 
+/* No VMGenID: the start message reseeds a copy sooner, while its commands are still frozen. */
+static json_t *describe_machine(const struct machine *machine)
+{
+	return json_pack("{sI sI sb ss}", "vcpu_count", (json_int_t)machine->spec->cpus,
+			 "mem_size_mib", (json_int_t)machine->spec->memory_mib, "vmgenid", false,
+			 "cpu_baseline", cpu_baseline_names[machine->node->settings->cpu_baseline]);
+}
+
 /* tap is -1 for no interface. */
 static int configure(const struct machine *machine, int disk, int tap,
 		     const struct descriptors *vsock, struct error *err)
 {
 	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
 
-	if (machine_call(machine, "PUT", "/machine-config",
-			 json_pack("{sI sI}", "vcpu_count", (json_int_t)machine->spec->cpus,
-				   "mem_size_mib", (json_int_t)machine->spec->memory_mib),
-			 NULL, err) < 0 ||
+	if (machine_call(machine, "PUT", "/machine-config", describe_machine(machine), NULL, err) <
+		    0 ||
 	    set_boot_source(machine, err) < 0 ||
 	    machine_call(machine, "PUT", "/drives/root",
 			 json_pack("{ss sb sb ss}", "drive_id", "root", "is_root_device", true,

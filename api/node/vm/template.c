@@ -179,7 +179,7 @@ static char *key_for(const struct node *node, int64_t account, const struct sand
 {
 	autofree char *selection = spec_name_template(spec);
 
-	return xasprintf("%s-%" PRId64 "-%s%s", node->host->kit.id, account, selection,
+	return xasprintf("%s-%" PRId64 "-%s%s", node->host->template_series, account, selection,
 			 node->net.facts.ipv6.family ? "-ipv6" : "");
 }
 
@@ -366,7 +366,7 @@ static void load(void *context, const char *name)
 
 	read_image_id(template, image_id);
 	template_examine(template);
-	template->obsolete = !text_after(name, node->host->kit.id) ||
+	template->obsolete = !text_after(name, node->host->template_series) ||
 			     (template_edition(name) && !node->settings->template_cache) ||
 			     (!text_equal(image_id, BASE_IMAGE) &&
 			      !node->events.is_stored(node->events.context, PATH_IMAGES, image_id));

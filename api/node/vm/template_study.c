@@ -143,7 +143,7 @@ void templates_stop_learning(struct node *node)
 
 void templates_forget_learnt(struct node *node, int64_t account)
 {
-	autofree char *prefix = xasprintf("%s-%" PRId64 "-", node->host->kit.id, account);
+	autofree char *prefix = xasprintf("%s-%" PRId64 "-", node->host->template_series, account);
 	struct template *template;
 
 	lessons_end(node, prefix);

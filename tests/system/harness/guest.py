@@ -44,7 +44,7 @@ class Guest:
         self.monitor = CheckedMonitor(folder, wrapper=self.network.wrapper, program=program)
         self.parent = None
 
-    def boot(self, kernel=BUILD / "guest-kernel/vmlinux", cpus=2, memory_mib=256, smt=False):
+    def boot(self, kernel=BUILD / "guest-kernel/vmlinux", cpus=2, memory_mib=256, **machine):
         monitor = self.monitor
         clone_disk(KIT / "base.ext4", self.folder / "root")
         os.truncate(self.folder / "root", 1024 * MIB)  # which the guest grows into
@@ -53,7 +53,7 @@ class Guest:
             os.truncate(self.folder / name, 64 * MIB)
         (self.folder / "readonly").write_bytes(os.urandom(MIB))
 
-        monitor.put("/machine-config", vcpu_count=cpus, mem_size_mib=memory_mib, smt=smt)
+        monitor.put("/machine-config", vcpu_count=cpus, mem_size_mib=memory_mib, **machine)
         monitor.put(
             "/boot-source",
             kernel_image_path=str(kernel),

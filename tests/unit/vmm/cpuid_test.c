@@ -1,7 +1,7 @@
 #include <cpuid.h>
 
 #include "tests/unit/test.h"
-#include "vmm/arch/x86_64/cpuid.h"
+#include "vmm/arch/x86_64/baseline.h"
 #include "vmm/vm/vm.h"
 
 #define CACHE(level, sharing) (3 | (level) << 5 | ((sharing)-1) << 14)
@@ -13,7 +13,7 @@ static const struct kvm_cpuid_entry2 intel[] = {
 	{ 4, 0, .eax = 63u << 26 | CACHE(1, 2) },
 	{ 4, 1, .eax = 63u << 26 | CACHE(3, 128) },
 	{ 4, 2 },
-	{ 7, 0, .ebx = bit_AVX2 | bit_SGX },
+	{ 7, 0, .ebx = bit_AVX2 | bit_SGX, .ecx = bit_WAITPKG },
 	{ 0xb, 0, .eax = 1, .ebx = 2, .edx = 77 },
 	{ 0x1f, 0, .eax = 1, .ebx = 2, .edx = 77 },
 	{ 0x1f, 3, .eax = 9, .ebx = 256, .edx = 77 },
@@ -109,7 +109,7 @@ static struct kvm_cpuid2 *checked_table(bool is_amd, const struct shape *shape, 
 	ck_assert_uint_eq(leaf(table, 1, 0)->ebx, id << 24 | 1 << shape->id_bits << 16 | 0x800);
 	ck_assert(leaf(table, 1, 0)->edx & BIT(28));
 	check_levels(table, 0xb, shape, id);
-	ck_assert_int_eq(cpuid_check_compatible(table, supported, &err), 0);
+	ck_assert_int_eq(cpuid_check_compatible(table, supported, BASELINE_NONE, &err), 0);
 	return table;
 }
 
@@ -167,11 +167,11 @@ TEST(other_vendor_or_model_is_refused_but_another_stepping_is_not)
 	struct error err;
 
 	leaf(other, 1, 0)->eax = leaf(saved, 1, 0)->eax;
-	ck_assert_int_lt(cpuid_check_compatible(saved, other, &err), 0);
+	ck_assert_int_lt(cpuid_check_compatible(saved, other, BASELINE_NONE, &err), 0);
 	leaf(here, 1, 0)->eax ^= 1;
-	ck_assert_int_eq(cpuid_check_compatible(saved, here, &err), 0);
+	ck_assert_int_eq(cpuid_check_compatible(saved, here, BASELINE_NONE, &err), 0);
 	leaf(here, 1, 0)->eax ^= 0x10;
-	ck_assert_int_lt(cpuid_check_compatible(saved, here, &err), 0);
+	ck_assert_int_lt(cpuid_check_compatible(saved, here, BASELINE_NONE, &err), 0);
 	assert_contains(err.text, "another CPU model");
 }
 
@@ -182,7 +182,74 @@ TEST(missing_feature_is_refused_but_an_extra_one_is_not)
 	struct error err;
 
 	leaf(poor, 7, 0)->ebx = 0;
-	ck_assert_int_eq(cpuid_check_compatible(poor, rich, &err), 0);
-	ck_assert_int_lt(cpuid_check_compatible(rich, poor, &err), 0);
+	ck_assert_int_eq(cpuid_check_compatible(poor, rich, BASELINE_NONE, &err), 0);
+	ck_assert_int_lt(cpuid_check_compatible(rich, poor, BASELINE_NONE, &err), 0);
 	assert_contains(err.text, "leaf 0x7");
+}
+
+TEST(waitpkg_is_kept_from_a_new_guest_and_left_to_a_saved_one)
+{
+	autofree struct kvm_cpuid2 *here = host(false);
+	autofree struct kvm_cpuid2 *fresh =
+		cpuid_for_vcpu(here, &(struct machine_config){ .vcpu_count = 1 }, 0);
+	autofree struct kvm_cpuid2 *saved = host(false);
+	struct error err;
+
+	ck_assert_uint_eq(leaf(fresh, 7, 0)->ecx, 0);
+	ck_assert_uint_eq(leaf(saved, 7, 0)->ecx, bit_WAITPKG);
+	ck_assert_int_eq(cpuid_check_compatible(saved, here, BASELINE_NONE, &err), 0);
+}
+
+/* Of a CPU that has every feature that there is a bit for. */
+static struct kvm_cpuid2 *rich_cpu(uint32_t vendor, uint32_t signature)
+{
+	static const uint32_t leaves[][2] = { { 0 },	      { 1 },	     { 7 },
+					      { 7, 1 },	      { 0xd },	     { 0xd, 1 },
+					      { 0xd, 9 },     { 0x24 },	     { 0x80000001 },
+					      { 0x80000008 }, { 0x80000021 } };
+	struct kvm_cpuid2 *table = cpuid_alloc(ARRAY_SIZE(leaves));
+
+	for (size_t i = 0; i < ARRAY_SIZE(leaves); i++)
+		table->entries[i] = (struct kvm_cpuid_entry2){ leaves[i][0], leaves[i][1], 0,  ~0u,
+							       ~0u,	     ~0u,	   ~0u };
+	leaf(table, 0, 0)->ebx = vendor;
+	leaf(table, 1, 0)->eax = signature;
+	return table;
+}
+
+TEST(a_baseline_keeps_its_level_and_hides_what_it_does_not_know)
+{
+	static const uint32_t vector_state[] = { [BASELINE_V3] = 7, [BASELINE_V4] = 0xe7 };
+	struct error err;
+
+	for (enum cpu_baseline level = BASELINE_V2; level <= BASELINE_V4; level++) {
+		autofree struct kvm_cpuid2 *table = rich_cpu(signature_INTEL_ebx, 0x806f8);
+
+		ck_assert_int_eq(baseline_apply(table, level, &err), 0);
+		ck_assert(leaf(table, 1, 0)->ecx & bit_SSE4_2);
+		ck_assert_int_eq(!!(leaf(table, 7, 0)->ebx & bit_AVX2), level >= BASELINE_V3);
+		ck_assert_int_eq(!!(leaf(table, 7, 0)->ebx & bit_AVX512VL), level == BASELINE_V4);
+		ck_assert_uint_eq(leaf(table, 0xd, 0)->eax, vector_state[level]);
+		ck_assert_uint_eq(leaf(table, 0x80000008, 0)->eax >> 8, 48);
+		ck_assert(!leaf(table, 7, 1)->eax && !leaf(table, 0xd, 9)->eax &&
+			  !leaf(table, 0x24, 0)->ebx && !leaf(table, 0x80000021, 0)->eax);
+	}
+}
+
+TEST(with_a_baseline_another_model_will_do_but_not_another_vendor_or_a_lower_level)
+{
+	autofree struct kvm_cpuid2 *saved = rich_cpu(signature_AMD_ebx, 0xa10f11);
+	autofree struct kvm_cpuid2 *older = rich_cpu(signature_AMD_ebx, 0x830f10);
+	autofree struct kvm_cpuid2 *other = rich_cpu(signature_INTEL_ebx, 0x806f8);
+	struct error err;
+
+	leaf(older, 1, 0)->ecx &= ~BIT(17); /* PCID */
+	leaf(older, 7, 0)->ebx &= ~bit_AVX512F;
+	ck_assert_int_eq(baseline_apply(saved, BASELINE_V3, &err), 0);
+	ck_assert_int_eq(cpuid_check_compatible(saved, older, BASELINE_V3, &err), 0);
+	ck_assert_int_lt(cpuid_check_compatible(saved, other, BASELINE_V3, &err), 0);
+	leaf(older, 7, 0)->ebx &= ~bit_AVX2;
+	ck_assert_int_lt(cpuid_check_compatible(saved, older, BASELINE_V3, &err), 0);
+	ck_assert_int_lt(baseline_apply(older, BASELINE_V4, &err), 0);
+	assert_contains(err.text, "falls short of x86-64-v3");
 }

@@ -10,6 +10,7 @@
 #include "vmm/arch/arm64/cpu.h"
 #include "vmm/arch/arm64/layout.h"
 #include "vmm/arch/arm64/machine.h"
+#include "vmm/vm/generation.h"
 
 #define IMAGE_MAGIC "ARM\x64"
 #define IMAGE_IS_BIG_ENDIAN BIT(0)
@@ -71,13 +72,16 @@ static int load_kernel(const struct ram *ram, int fd, uint64_t *entry, uint64_t 
 
 static struct tree_machine describe_machine(const struct vm *vm, const char *command_line)
 {
-	bool uses_pci = vm->config->uses_pci;
+	bool uses_pci = vm->config->uses_pci, has_vmgenid = vm->config->machine.has_vmgenid;
 
 	return (struct tree_machine){
 		.command_line = command_line,
 		.cpu_count = vm->cpus.count,
 		.affinities = vm->arch->affinities,
-		.ram = { RAM_ADDRESS, vm->memory.size },
+		.ram = { RAM_ADDRESS, vm->memory.size - (has_vmgenid ? GENERATION_AREA_SIZE : 0) },
+		.generation_id = { arch_generation_address(vm),
+				   has_vmgenid ? GENERATION_ID_SIZE : 0 },
+		.generation_pin = GENERATION_PIN,
 		.distributor = { DISTRIBUTOR_ADDRESS, DISTRIBUTOR_SIZE },
 		.redistributors = { REDISTRIBUTORS_ADDRESS, vm->cpus.count * REDISTRIBUTOR_SIZE },
 		.rtc = { RTC_ADDRESS, REGISTER_PAGE_SIZE },
@@ -96,8 +100,9 @@ static struct tree_machine describe_machine(const struct vm *vm, const char *com
 int arch_boot(struct vm *vm, const char *command_line, struct error *err)
 {
 	const struct boot_config *boot = &vm->config->boot;
-	const struct ram *ram = &vm->board.ram;
 	struct tree_machine machine = describe_machine(vm, command_line);
+	const struct ram usable = { { { RAM_ADDRESS, machine.ram.size, vm->memory.host } } };
+	const struct ram *ram = &usable;
 	uint64_t entry, next;
 	int64_t initrd_size = 0;
 

@@ -15,6 +15,8 @@
 #define PCI_WINDOW_ADDRESS 0x40000000u
 #define PCI_WINDOW_SIZE GIB
 #define RAM_ADDRESS (2 * GIB)
+/* The end of RAM, for the VM generation ID. Linux maps that only if it is not told of it as RAM. */
+#define GENERATION_AREA_SIZE (64 * KIB)
 /* Of the serial port, the RTC and the MSI frame. */
 #define REGISTER_PAGE_SIZE (4 * KIB)
 
@@ -23,6 +25,7 @@
 #define STRAY_PIN 0 /* takes messages that are addressed to nothing */
 #define SERIAL_PIN 1
 #define FIRST_DEVICE_PIN 2
+#define GENERATION_PIN 31
 #define WIRED_PINS 32
 #define MESSAGE_PINS 192
 #define FIRST_MESSAGE_INTERRUPT (PRIVATE_INTERRUPTS + WIRED_PINS)

@@ -14,7 +14,7 @@
 #define MMIO_WINDOW_SIZE (VM_DEVICES_MAX * VIRTIO_MMIO_SIZE)
 #define REDISTRIBUTORS_SIZE (VCPUS_MAX * REDISTRIBUTOR_SIZE)
 
-_Static_assert(FIRST_DEVICE_PIN + VM_DEVICES_MAX <= WIRED_PINS, "a pin for every device");
+_Static_assert(FIRST_DEVICE_PIN + VM_DEVICES_MAX <= GENERATION_PIN, "a pin for every device");
 
 const char arch_name[8] = "arm64";
 const char arch_default_boot_args[] = "console=ttyS0 panic=-1";
@@ -22,12 +22,19 @@ const uint32_t arch_pin_count = WIRED_PINS;
 const uint32_t arch_pin_chip = 0;
 const uint32_t arch_serial_pin = SERIAL_PIN;
 const uint32_t arch_first_device_pin = FIRST_DEVICE_PIN;
+const uint32_t arch_generation_irq =
+	KVM_ARM_IRQ_TYPE_SPI << KVM_ARM_IRQ_TYPE_SHIFT | (PRIVATE_INTERRUPTS + GENERATION_PIN);
 const uint32_t arch_pci_window = PCI_WINDOW_ADDRESS;
 const uint32_t arch_mmio_window = MMIO_WINDOW_ADDRESS;
 
 void arch_place_ram(struct ram *ram, uint8_t *host, uint64_t size)
 {
 	ram->regions[0] = (struct ram_region){ RAM_ADDRESS, size, host };
+}
+
+uint64_t arch_generation_address(const struct vm *vm)
+{
+	return RAM_ADDRESS + vm->memory.size - GENERATION_AREA_SIZE;
 }
 
 /* The width of guest addresses. The default, 40 bits, is more than some CPUs have. */
@@ -44,6 +51,8 @@ int arch_vm_init(struct vm *vm, struct error *err)
 	vm->arch->gic_fd = -1;
 	if (vm->config->machine.smt)
 		return error_set(err, 0, "arm64 guests have no SMT; set \"smt\" to false");
+	if (vm->config->machine.baseline != BASELINE_NONE)
+		return error_set(err, 0, "CPU baselines are for x86-64 hosts; set none here");
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "firmware/acpi.h"
 #include "firmware/mp_table.h"
 #include "lib/base/cleanup.h"
-#include "vmm/arch/x86_64/cpuid.h"
+#include "vmm/arch/x86_64/baseline.h"
 #include "vmm/arch/x86_64/layout.h"
 #include "vmm/arch/x86_64/loader.h"
 #include "vmm/arch/x86_64/machine.h"
@@ -123,6 +123,8 @@ static void put_firmware(const struct vm *vm)
 		.mmio_irq = FIRST_DEVICE_IRQ,
 		.keyboard_port = vm->config->has_keyboard ? KEYBOARD_PORT : 0,
 		.keyboard_irq = KEYBOARD_IRQ,
+		.generation_address = vm->config->machine.has_vmgenid ? GENERATION_ADDRESS : 0,
+		.generation_irq = GENERATION_IRQ,
 		.cpu_count = vm->cpus.count,
 		.lapic_address = LAPIC_ADDRESS,
 		.ioapic_address = IOAPIC_ADDRESS,
@@ -208,7 +210,9 @@ static int set_up_vcpus(struct vm *vm, struct error *err)
 	autofree struct kvm_cpuid2 *supported = cpuid_supported(vm->host->kvm_fd, err);
 	const struct ram_region *high = &vm->board.ram.regions[1];
 
-	if (!supported)
+	enum cpu_baseline baseline = vm->config->machine.baseline;
+
+	if (!supported || baseline_apply(supported, baseline, err) < 0)
 		return -1;
 	if (high->base + high->size > BIT(cpuid_physical_address_bits(supported)))
 		return error_set(err, 0,
@@ -216,7 +220,7 @@ static int set_up_vcpus(struct vm *vm, struct error *err)
 	for (unsigned i = 0; i < vm->cpus.count; i++) {
 		vm->arch->cpuids[i] = cpuid_for_vcpu(supported, &vm->config->machine, i);
 		if (kvm_call(vm->cpus.vcpus[i].fd, KVM_SET_CPUID2, vm->arch->cpuids[i], err) < 0 ||
-		    msr_set_boot_values(vm->cpus.vcpus[i].fd, err) < 0)
+		    msr_set_boot_values(vm->cpus.vcpus[i].fd, baseline != BASELINE_NONE, err) < 0)
 			return -1;
 	}
 	return 0;

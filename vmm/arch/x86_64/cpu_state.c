@@ -105,7 +105,8 @@ static int restore_cpuids(struct vm *vm, struct error *err)
 	if (!supported)
 		return -1;
 	for (unsigned i = 0; i < vm->cpus.count; i++)
-		if (cpuid_check_compatible(vm->arch->cpuids[i], supported, err) < 0 ||
+		if (cpuid_check_compatible(vm->arch->cpuids[i], supported,
+					   vm->config->machine.baseline, err) < 0 ||
 		    kvm_call(vm->cpus.vcpus[i].fd, KVM_SET_CPUID2, vm->arch->cpuids[i], err) < 0)
 			return -1;
 	return 0;

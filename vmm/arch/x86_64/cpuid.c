@@ -8,33 +8,14 @@
 #include "lib/base/cleanup.h"
 #include "vmm/vm/vm.h"
 
-#define LEAF_FEATURES 1
-#define LEAF_INTEL_CACHES 4
-#define LEAF_MORE_FEATURES 7
-#define LEAF_TOPOLOGY 0xb
-#define LEAF_XSAVE 0xd
-#define LEAF_TOPOLOGY_V2 0x1f
-#define LEAF_KVM_FEATURES 0x40000001
-#define LEAF_AMD_FEATURES 0x80000001
-#define LEAF_BRAND 0x80000002
-#define LEAF_SIZES 0x80000008
-#define LEAF_AMD_CACHES 0x8000001d
-#define LEAF_AMD_TOPOLOGY 0x8000001e
-
 #define ECX_VMX BIT(5)
-#define ECX_TSC_DEADLINE BIT(24)
-#define ECX_HYPERVISOR BIT(31)
 #define EDX_HTT BIT(28)
 #define AMD_ECX_SVM BIT(2)
 #define AMD_ECX_TOPOEXT BIT(22)
-#define ALL UINT32_MAX
+#define ALL CPUID_ALL
 #define TOPOLOGY_SUBLEAVES 3
 
-struct mask {
-	uint32_t leaf, subleaf, eax, ebx, ecx, edx;
-};
-
-static const struct mask hidden[] = {
+static const struct cpuid_mask hidden[] = {
 	/* Nested virtualization and performance counters are much more of KVM to attack. */
 	{ LEAF_FEATURES, .ecx = ECX_VMX | BIT(15) },
 	{ LEAF_AMD_FEATURES, .ecx = AMD_ECX_SVM | BIT(23) },
@@ -49,7 +30,7 @@ static const struct mask hidden[] = {
 };
 
 /* The bits that say that a feature exists, apart from those that we set ourselves. */
-static const struct mask features[] = {
+static const struct cpuid_mask features[] = {
 	{ LEAF_FEATURES, .ecx = ALL, .edx = ALL & ~EDX_HTT },
 	{ LEAF_MORE_FEATURES, 0, 0, ALL, ALL, ALL },
 	{ LEAF_MORE_FEATURES, 1, .eax = ALL },
@@ -76,11 +57,19 @@ static struct kvm_cpuid_entry2 *find(struct kvm_cpuid2 *table, uint32_t leaf, ui
 	return NULL;
 }
 
-static struct kvm_cpuid_entry2 get(struct kvm_cpuid2 *table, uint32_t leaf, uint32_t subleaf)
+struct kvm_cpuid_entry2 cpuid_get(struct kvm_cpuid2 *table, uint32_t leaf, uint32_t subleaf)
 {
 	struct kvm_cpuid_entry2 *entry = find(table, leaf, subleaf);
 
 	return entry ? *entry : (struct kvm_cpuid_entry2){ 0 };
+}
+
+bool cpuid_has_all(struct kvm_cpuid2 *table, const struct cpuid_mask *bits)
+{
+	struct kvm_cpuid_entry2 here = cpuid_get(table, bits->leaf, bits->subleaf);
+
+	return !((bits->eax & ~here.eax) | (bits->ebx & ~here.ebx) | (bits->ecx & ~here.ecx) |
+		 (bits->edx & ~here.edx));
 }
 
 struct kvm_cpuid2 *cpuid_supported(int kvm_fd, struct error *err)
@@ -92,7 +81,7 @@ struct kvm_cpuid2 *cpuid_supported(int kvm_fd, struct error *err)
 		free(table);
 		return NULL;
 	}
-	for (const struct mask *mask = hidden; mask < hidden + ARRAY_SIZE(hidden); mask++) {
+	for (const struct cpuid_mask *mask = hidden; mask < hidden + ARRAY_SIZE(hidden); mask++) {
 		if (!(entry = find(table, mask->leaf, mask->subleaf)))
 			continue;
 		entry->eax &= ~mask->eax;
@@ -139,6 +128,11 @@ static void rewrite(struct kvm_cpuid_entry2 *entry, const struct topology *t)
 	case LEAF_FEATURES:
 		entry->ebx = t->apic_id << 24 | 1u << t->package_bits << 16 | (entry->ebx & 0xffff);
 		entry->edx |= EDX_HTT;
+		break;
+	case LEAF_MORE_FEATURES:
+		/* A precise timer, and a way to hold a core asleep. Not in hidden[], since a saved
+		 * guest that was told of it cannot go on without. */
+		entry->ecx &= entry->index ? ALL : ~(uint32_t)bit_WAITPKG;
 		break;
 	case LEAF_INTEL_CACHES:
 	case LEAF_AMD_CACHES:
@@ -191,14 +185,15 @@ struct kvm_cpuid2 *cpuid_for_vcpu(const struct kvm_cpuid2 *supported,
 		    supported->entries[i].function != LEAF_TOPOLOGY_V2)
 			table->entries[table->nent++] = supported->entries[i];
 
-	struct kvm_cpuid_entry2 basic = get(table, 0, 0);
+	struct kvm_cpuid_entry2 basic = cpuid_get(table, 0, 0);
 
 	t.thread_bits = machine->smt && t.count > 1;
 	t.threads_per_core = 1u << t.thread_bits;
 	while (1u << t.package_bits < t.count)
 		t.package_bits++;
 	t.is_amd = basic.ebx != signature_INTEL_ebx;
-	t.has_amd_caches = get(table, LEAF_AMD_CACHES, 0).eax && find(table, LEAF_AMD_TOPOLOGY, 0);
+	t.has_amd_caches =
+		cpuid_get(table, LEAF_AMD_CACHES, 0).eax && find(table, LEAF_AMD_TOPOLOGY, 0);
 	for (uint32_t i = 0; i < table->nent; i++)
 		rewrite(&table->entries[i], &t);
 	if (basic.eax >= LEAF_TOPOLOGY)
@@ -209,22 +204,26 @@ struct kvm_cpuid2 *cpuid_for_vcpu(const struct kvm_cpuid2 *supported,
 }
 
 int cpuid_check_compatible(struct kvm_cpuid2 *saved, struct kvm_cpuid2 *supported,
-			   struct error *err)
+			   enum cpu_baseline baseline, struct error *err)
 {
-	uint32_t was = get(saved, LEAF_FEATURES, 0).eax, is = get(supported, LEAF_FEATURES, 0).eax;
+	uint32_t was = cpuid_get(saved, LEAF_FEATURES, 0).eax;
+	uint32_t is = cpuid_get(supported, LEAF_FEATURES, 0).eax;
 
 	/* The low four bits are the stepping. */
-	if (get(saved, 0, 0).ebx != get(supported, 0, 0).ebx || was >> 4 != is >> 4)
+	if (cpuid_get(saved, 0, 0).ebx != cpuid_get(supported, 0, 0).ebx ||
+	    (baseline == BASELINE_NONE && was >> 4 != is >> 4))
 		return error_set(err, 0,
 				 "it was taken on another CPU model (signature %#x, and here %#x); "
 				 "boot from the disk instead",
 				 was, is);
-	for (const struct mask *mask = features; mask < features + ARRAY_SIZE(features); mask++) {
-		struct kvm_cpuid_entry2 needed = get(saved, mask->leaf, mask->subleaf);
-		struct kvm_cpuid_entry2 here = get(supported, mask->leaf, mask->subleaf);
+	for (const struct cpuid_mask *mask = features; mask < features + ARRAY_SIZE(features);
+	     mask++) {
+		struct kvm_cpuid_entry2 told = cpuid_get(saved, mask->leaf, mask->subleaf);
+		struct cpuid_mask needed = { mask->leaf,	   mask->subleaf,
+					     told.eax & mask->eax, told.ebx & mask->ebx,
+					     told.ecx & mask->ecx, told.edx & mask->edx };
 
-		if ((needed.eax & ~here.eax & mask->eax) | (needed.ebx & ~here.ebx & mask->ebx) |
-		    (needed.ecx & ~here.ecx & mask->ecx) | (needed.edx & ~here.edx & mask->edx))
+		if (!cpuid_has_all(supported, &needed))
 			return error_set(err, 0,
 					 "it needs CPU features that this host lacks (CPUID leaf "
 					 "%#x); boot from the disk instead",
@@ -235,7 +234,7 @@ int cpuid_check_compatible(struct kvm_cpuid2 *saved, struct kvm_cpuid2 *supporte
 
 unsigned cpuid_physical_address_bits(struct kvm_cpuid2 *table)
 {
-	return MIN((get(table, LEAF_SIZES, 0).eax & 0xff) ?: 36, 52);
+	return MIN((cpuid_get(table, LEAF_SIZES, 0).eax & 0xff) ?: 36, 52);
 }
 
 bool cpuid_host_has_virtualization(void)

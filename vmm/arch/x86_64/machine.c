@@ -19,6 +19,7 @@ const char arch_default_boot_args[] = "console=ttyS0 reboot=k panic=-1";
 const uint32_t arch_pin_count = KVM_IOAPIC_NUM_PINS;
 const uint32_t arch_pin_chip = KVM_IRQCHIP_IOAPIC;
 const uint32_t arch_serial_pin = SERIAL_IRQ;
+const uint32_t arch_generation_irq = GENERATION_IRQ;
 const uint32_t arch_pci_window = PCI_WINDOW_ADDRESS;
 const uint32_t arch_mmio_window = VIRTIO_MMIO_ADDRESS;
 const uint32_t arch_first_device_pin = FIRST_DEVICE_IRQ;
@@ -36,12 +37,35 @@ void arch_place_ram(struct ram *ram, uint8_t *host, uint64_t size)
 	ram->regions[1] = (struct ram_region){ HOLE_END, size - below_hole, host + below_hole };
 }
 
+uint64_t arch_generation_address(const struct vm *vm)
+{
+	return GENERATION_ADDRESS;
+}
+
+/*
+ * On AMD, a guest has four performance counters whatever CPUID says. Before Linux 5.18 they cannot
+ * be removed, only left with no event that they may count.
+ */
+static int withhold_counters(struct vm *vm, struct error *err)
+{
+	struct kvm_enable_cap disable = { KVM_CAP_PMU_CAPABILITY, .args = { KVM_PMU_CAP_DISABLE } };
+	struct kvm_pmu_event_filter no_events = { .action = KVM_PMU_EVENT_ALLOW };
+
+	if (ioctl(vm->fd, KVM_CHECK_EXTENSION, KVM_CAP_PMU_CAPABILITY) > 0)
+		return kvm_call(vm->fd, KVM_ENABLE_CAP, &disable, err);
+	/* A later kernel, known by another capability of 5.18, has no counters if it lacks that. */
+	if (ioctl(vm->fd, KVM_CHECK_EXTENSION, KVM_CAP_DISABLE_QUIRKS2) > 0)
+		return 0;
+	return kvm_call(vm->fd, KVM_SET_PMU_EVENT_FILTER, &no_events, err);
+}
+
 int arch_vm_init(struct vm *vm, struct error *err)
 {
 	uint64_t identity_map = IDENTITY_MAP_ADDRESS;
 
 	vm->arch = xcalloc(1, sizeof(*vm->arch));
-	if (kvm_call(vm->fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map, err) < 0 ||
+	if (withhold_counters(vm, err) < 0 ||
+	    kvm_call(vm->fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map, err) < 0 ||
 	    kvm_call(vm->fd, KVM_SET_TSS_ADDR, TSS_ADDRESS, err) < 0)
 		return -1;
 	return kvm_call(vm->fd, KVM_CREATE_IRQCHIP, 0, err);

@@ -51,3 +51,17 @@ def test_a_kernel_panic_shows_as_the_state_with_the_console_log(daemon, troublem
     ended = daemon.wait_until_ended(troublemaker)
     assert ended["state"] == "crashed" and "panicked" in ended["stateReason"]
     assert "Kernel panic - not syncing: sysrq" in daemon.output("logs", troublemaker)
+
+
+@pytest.mark.full
+def test_a_sandbox_that_has_filled_its_memory_is_forked_and_saved_within_its_cap(daemon):
+    sandbox = daemon.create(memoryMib=512)
+    fill = "mount -t tmpfs -o size=1g fill /tmp; head -c 1m /dev/urandom >/tmp/piece"
+    daemon.sh(sandbox, f"{fill}; for i in $(seq 370); do cat /tmp/piece; done >/tmp/all")
+    daemon.sh(sandbox, "dd if=/tmp/all of=/dirty bs=1M count=200 oflag=direct")
+    (copy,) = daemon.fork(sandbox)
+    print(Path("/sys/fs/cgroup/sandboxer", sandbox, "memory.events").read_text())
+    daemon.post(sandbox, "stop")
+    assert daemon.post(sandbox, "resume")["stateReason"] is None
+    for each in (sandbox, copy):
+        daemon.sh(each, "tail -c 1m /tmp/all | cmp - /tmp/piece")

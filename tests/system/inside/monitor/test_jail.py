@@ -221,3 +221,24 @@ def test_without_root_it_has_all_but_a_uid_and_a_cgroup(tiny):
             --inh-caps=+dac_override --ambient-caps=+dac_override "$@" """
     monitor = tiny("halt", wrapper=["unshare", "-m", "sh", "-c", script, "sh"])
     assert monitor.call("GET", "/jail")["walls"] == ["seccomp", "namespaces", "landlock", "limits"]
+
+
+def test_monitors_that_share_a_uid_do_not_share_a_limit_on_tasks(new_monitor):
+    for _ in range(3):  # which have over 64 threads between them
+        monitor = new_monitor(flags=["--uid", "1900000000"])
+        monitor.put("/machine-config", vcpu_count=24, mem_size_mib=16)
+        monitor.put("/boot-source", kernel_image_path=str(BUILD / "guests/tiny"), boot_args="halt")
+        monitor.start()
+        assert monitor.call("GET", "/")["state"] == "Running"
+
+
+def test_with_no_room_for_kvms_worker_the_monitor_ends_and_says_why(tiny):
+    if not any("kvm-nx" in name for name in threads_of(tiny("halt").pids()[1])):
+        pytest.skip("this KVM starts no worker in the monitor")
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+pids")
+    cgroup = Path("/sys/fs/cgroup", f"few-tasks-{os.getpid()}")
+    cgroup.mkdir()
+    (cgroup / "pids.max").write_text("3")  # control, io and vcpu0
+    monitor = tiny("halt", flags=["--cgroup", str(cgroup)])
+    assert monitor.process.wait(60) == 1 and "raise the limit on tasks" in monitor.log()
+    cgroup.rmdir()
