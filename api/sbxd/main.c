@@ -11,6 +11,7 @@
 #include "api/sbxd/node_keys.h"
 #include "api/sbxd/recall.h"
 #include "api/sbxd/supervisor.h"
+#include "api/sbxd/template_series.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -42,7 +43,8 @@ static int check_landlock(const struct settings *settings, struct error *err)
 			    "with --waive landlock, or 'waive = landlock' in " CONFIG_FILE_NAME);
 }
 
-static int choose_walls(const struct settings *settings, struct host *host, struct error *err)
+static int choose_walls(const struct settings *settings, const char *home, struct host *host,
+			struct error *err)
 {
 	autofree char *waived = walls_format(settings->waive);
 
@@ -51,7 +53,7 @@ static int choose_walls(const struct settings *settings, struct host *host, stru
 	host->walls = WALLS_ALL & ~settings->waive;
 	if (check_landlock(settings, err) < 0)
 		return -1;
-	return host->walls & WALL_CGROUP ? cgroup_prepare(err) : 0;
+	return host->walls & WALL_CGROUP ? cgroup_prepare(home, err) : 0;
 }
 
 static int open_kit(struct kit *kit, struct error *err)
@@ -140,17 +142,19 @@ static int run(const struct options *options, const char *home, struct daemon_se
 	    (setup->host.image_program_fd = open_tool("sbx-image", err)) < 0 ||
 	    (setup->host.courier_fd = open_tool("sbx-courier", err)) < 0 ||
 	    (setup->host.inspector_fd = open_tool("sbx-inspect", err)) < 0 ||
-	    choose_walls(&setup->settings, &setup->host, err) < 0 ||
+	    choose_walls(&setup->settings, home, &setup->host, err) < 0 ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||
 	    (options->is_service && service_share_home(home_fd, &setup->user, err) < 0) ||
 	    open_listeners(setup, err) < 0 ||
 	    data_folder_enter(data, &setup->user, &setup->host.reflinks, err) < 0)
 		return -1;
+	template_series_choose(&setup->host, &setup->settings);
 	setup->host.ends_with_daemon = setup->host.emulated && options->data;
 	setup->host.trims_storage = data_folder_has_storage_file() || setup->host.ends_with_daemon;
 
 	int result = serve(setup, home_fd, err);
 
+	cgroup_finish();
 	unlinkat(home_fd, HOME_ENDPOINT, 0);
 	data_folder_leave();
 	return result;

@@ -109,6 +109,15 @@ def test_it_runs_as_its_user_with_every_wall_and_serves_its_group(host):
     assert "join the group sandboxer" in refusal
 
 
+def test_monitors_are_in_a_unit_that_systemd_has_delegated(host):
+    (monitor,) = monitor_pids(host.box)
+    *_, slice_name, unit, sandbox = Path(f"/proc/{monitor}/cgroup").read_text().strip().split("/")
+    assert (slice_name, sandbox) == ("sandboxer.slice", host.box)
+    assert host.sh(f"systemctl daemon-reload; systemctl show -P Delegate {unit}") == "yes"
+    assert host.sh(f"cat /sys/fs/cgroup/{slice_name}/{unit}/{sandbox}/pids.max") == "33"
+    host.sh("! test -e /sys/fs/cgroup/sandboxer")
+
+
 def test_its_tools_work_in_the_unit(host):
     host.sh("tar -cf /root/image.tar -C /usr/lib/sandboxer/build bin/sbx-vmm")
     host.sh("sbx image import tiny /root/image.tar")
@@ -146,6 +155,7 @@ def test_a_shutdown_saves_sandboxes(host):
 def test_backup_and_restore(host):
     host.sh("systemctl stop sandboxer")
     assert "systemctl start sandboxer" in host.run("sbx ls").stderr
+    assert not host.sh("systemctl list-units --no-legend 'sandboxer-monitors-*'")
     host.sh("""tar --sparse -C /var/lib/sandboxer -cf /root/backup.tar .
         find /var/lib/sandboxer -mindepth 1 -delete
         usermod --uid 555 sandboxer

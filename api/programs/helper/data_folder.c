@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/loop.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "api/model/paths.h"
+#include "api/programs/helper/run_program.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
@@ -72,21 +72,6 @@ static int make_daemon_folder(const char *path, const struct unix_user *user, st
 	    fchown(fd, user->uid, user->gid) < 0 || fchmod(fd, 0700) < 0)
 		return error_set(err, errno, "set up %s in the data folder", path);
 	return 0;
-}
-
-static int run_program(char *const argv[], struct error *err)
-{
-	int status = -1;
-	pid_t pid;
-
-	setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin", 1);
-
-	int code = posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ);
-
-	if (code)
-		return error_set(err, code, "run %s", argv[0]);
-	waitpid(pid, &status, 0);
-	return status ? error_set(err, 0, "%s failed", argv[0]) : 0;
 }
 
 static bool storage_reflinks(void)
