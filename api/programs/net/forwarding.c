@@ -13,16 +13,21 @@
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/home/home.h"
 
 #define JOURNAL_FOLDER "/run/sandboxer"
 #define NET "/proc/sys/net/"
 #define IPV4_FORWARDING NET "ipv4/ip_forward"
 #define IPV6_FORWARDING NET "ipv6/conf/all/forwarding"
+/*
+ * Linux takes any number but 0 as on. Docker and its kind look for 1, so with this one they do all
+ * that they would on a host without us, and the 1 that they write tells us that they need it too.
+ */
+#define ON_FOR_US "2"
 
 /*
- * Lines of "PATH VALUE", after a "bridge NAME" for each that was there before any change. There is
- * one for each network namespace, and it is locked while open.
+ * Lines of "PATH VALUE", after a "bridge NAME" for each that was there before any change, and a
+ * "claimed PATH" for each that was set to ON_FOR_US. There is one for each network namespace, and
+ * it is locked while open.
  */
 struct journal {
 	int fd;
@@ -87,9 +92,30 @@ static void change_each(struct journal *journal, const char *pattern, const char
 	globfree(&found);
 }
 
+static int claim(struct journal *journal, const char *path, struct error *err)
+{
+	if (change(journal, path, ON_FOR_US, err) < 0)
+		return -1;
+	return dprintf(journal->fd, "claimed %s\n", path) < 0
+		       ? error_set(err, errno, "note %s", path)
+		       : 0;
+}
+
+static bool is_taken_over(const struct journal *journal, const char *path)
+{
+	autofree char *line = xasprintf("claimed %s\n", path);
+
+	return strstr(buffer_text(&journal->text), line) && has_value(path, "1");
+}
+
+static bool is_on_only_for_us(const struct journal *journal, const char *path)
+{
+	return strstr(buffer_text(&journal->text), path) && !is_taken_over(journal, path);
+}
+
 static bool is_off_but_for_us(const struct journal *journal, const char *path)
 {
-	return has_value(path, "0") || strstr(buffer_text(&journal->text), path);
+	return has_value(path, "0") || is_on_only_for_us(journal, path);
 }
 
 int forwarding_plan(struct node *node, struct error *err)
@@ -137,17 +163,31 @@ int forwarding_turn_on(const struct node *node, struct error *err)
 	if (has_value(IPV4_FORWARDING, "0")) {
 		change_each(&journal, NET "ipv4/conf/*/forwarding", "1", "1");
 		change_each(&journal, NET "ipv4/conf/all/accept_redirects", "0", "0");
-		if (change(&journal, IPV4_FORWARDING, "1", err) < 0)
+		if (claim(&journal, IPV4_FORWARDING, err) < 0)
 			return -1;
 	}
-	if (node->facts.ipv6.family && !has_value(IPV6_FORWARDING, "1")) {
+	if (node->facts.ipv6.family && has_value(IPV6_FORWARDING, "0")) {
 		change_each(&journal, NET "ipv6/conf/*/forwarding", "1", "1");
 		/* Or as a router the host would drop the default route that it was advertised. */
 		change_each(&journal, NET "ipv6/conf/*/accept_ra", "1", "2");
-		if (change(&journal, IPV6_FORWARDING, "1", err) < 0)
+		if (claim(&journal, IPV6_FORWARDING, err) < 0)
 			return -1;
 	}
 	return node->ipv6_link ? answer_for_neighbours(&journal, node->ipv6_link, err) : 0;
+}
+
+int forwarding_keep_on(const struct node *node, struct error *err)
+{
+	/* Without a guard, it has gone off since the plan, and the next review makes another. */
+	bool lacks_ipv4 = has_value(IPV4_FORWARDING, "0");
+	bool lacks_ipv6 = node->facts.ipv6.family && has_value(IPV6_FORWARDING, "0");
+
+	if (!(lacks_ipv4 || lacks_ipv6) || (lacks_ipv4 && !node->guards_ipv4) ||
+	    (lacks_ipv6 && !node->guards_ipv6))
+		return 0;
+	log_line("something turned IP forwarding off; it is back on, for sandboxes and bridges "
+		 "only");
+	return forwarding_turn_on(node, err);
 }
 
 static bool has_instance(void)
@@ -175,14 +215,11 @@ static bool has_new_bridge(const struct journal *journal, const struct node *nod
 	return false;
 }
 
-/*
- * Docker, libvirt and Podman each make a bridge. One that found forwarding on relies on it, and
- * Docker then adds no rule against routing for neighbours, so ours must stay.
- */
+/* Whoever made a bridge may have taken ON_FOR_US as on, and rely on it without a word. */
 static bool leave_on_for_others(const struct journal *journal, const struct node *node)
 {
-	bool ipv4 = strstr(buffer_text(&journal->text), IPV4_FORWARDING);
-	bool ipv6 = strstr(buffer_text(&journal->text), IPV6_FORWARDING);
+	bool ipv4 = is_on_only_for_us(journal, IPV4_FORWARDING);
+	bool ipv6 = is_on_only_for_us(journal, IPV6_FORWARDING);
 	struct error err;
 
 	if (!(ipv4 || ipv6) || !has_new_bridge(journal, node))
@@ -204,13 +241,20 @@ void forwarding_restore(const struct node *node)
 	if (journal_open(&journal, &ignored) < 0 || has_instance() ||
 	    leave_on_for_others(&journal, node) || ftruncate(journal.fd, 0) < 0)
 		return;
+
+	bool keeps_ipv4 = is_taken_over(&journal, IPV4_FORWARDING);
+	bool keeps_ipv6 = is_taken_over(&journal, IPV6_FORWARDING);
+
 	for (char *value; journal.text.len && (value = strrchr(journal.text.data, ' '));) {
 		*value++ = '\0';
 
 		char *line_end = strrchr(journal.text.data, '\n');
 		char *path = line_end ? line_end + 1 : journal.text.data;
 
-		if (text_after(path, NET))
+		bool is_kept = (text_after(path, NET "ipv4/") ? keeps_ipv4 : keeps_ipv6) &&
+			       !strstr(path, "/proxy_");
+
+		if (text_after(path, NET) && !is_kept)
 			write_text_at(AT_FDCWD, path, value);
 		*path = '\0';
 	}

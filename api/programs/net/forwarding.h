@@ -9,5 +9,7 @@
 /* Sets node's guards, which must be in the table before forwarding is turned on. */
 int forwarding_plan(struct node *node, struct error *err);
 int forwarding_turn_on(const struct node *node, struct error *err);
-/* Does nothing while another instance is there, and leaves it on for containers that came since. */
+/* Likewise, if somebody has turned it off since. */
+int forwarding_keep_on(const struct node *node, struct error *err);
+/* Does nothing while another instance is there, and leaves it on for others who need it by now. */
 void forwarding_restore(const struct node *node);

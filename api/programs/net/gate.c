@@ -13,6 +13,8 @@
 #include "lib/net/rtnetlink.h"
 
 #define FIRST_MULTICAST_BYTE 224
+/* Ahead of Tailscale's, which are from 5210 on, and of wg-quick's. */
+#define WAY_IN_PRIORITY 5000
 
 #define FIELD(name) offsetof(struct __sk_buff, name)
 #define COPY(to, from)                                      \
@@ -143,6 +145,29 @@ static int change_rule(const struct node *node, uint16_t type, uint16_t flags, u
 	return netlink_exchange(node->route_fd, &request, NULL, NULL);
 }
 
+/* With no range, there is nothing to do. */
+static int change_way_in(const struct node *node, uint16_t type, uint16_t flags,
+			 const struct cidr *range)
+{
+	struct fib_rule_hdr header = { range->family, .dst_len = range->bits,
+				       .table = RT_TABLE_MAIN, .action = FR_ACT_TO_TBL };
+	autobuffer struct buffer request = { 0 };
+
+	if (!range->family)
+		return 0;
+
+	size_t message = netlink_begin(&request, type, flags, &header, sizeof(header));
+
+	netlink_put_u32(&request, FRA_PRIORITY, WAY_IN_PRIORITY);
+	netlink_put(&request, FRA_DST, range->bytes, cidr_byte_count(range));
+	netlink_put(&request, FRA_PROTOCOL, &(uint8_t){ RTPROT_KERNEL }, 1);
+	/* Only our routes to single addresses count, so that all else goes on as it did. */
+	netlink_put_u32(&request, FRA_SUPPRESS_PREFIXLEN, cidr_byte_count(range) * 8 - 1);
+	netlink_end(&request, message);
+	return netlink_exchange(node->route_fd, &request, NULL, NULL) < 0 && errno != EEXIST ? -1
+											     : 0;
+}
+
 struct overtaking {
 	uint32_t mark;
 	bool has_met_ours;
@@ -201,7 +226,9 @@ int gate_install(struct node *node, struct error *err)
 		error_set(err, errno, "put filters on a TAP");
 		return error_remedy(err, "the kernel needs sch_ingress and cls_bpf");
 	}
-	if (add_rule_first(node, AF_INET) < 0 || (has_ipv6 && add_rule_first(node, AF_INET6) < 0)) {
+	if (add_rule_first(node, AF_INET) < 0 || (has_ipv6 && add_rule_first(node, AF_INET6) < 0) ||
+	    change_way_in(node, RTM_NEWRULE, NLM_F_CREATE | NLM_F_EXCL, &node->facts.subnet) < 0 ||
+	    change_way_in(node, RTM_NEWRULE, NLM_F_CREATE | NLM_F_EXCL, &node->facts.ipv6) < 0) {
 		error_set(err, errno, "add a routing rule");
 		return error_remedy(err, "the kernel needs policy routing for IPv4 and IPv6");
 	}
@@ -212,4 +239,6 @@ void gate_remove(const struct node *node)
 {
 	change_rule(node, RTM_DELRULE, 0, AF_INET);
 	change_rule(node, RTM_DELRULE, 0, AF_INET6);
+	change_way_in(node, RTM_DELRULE, 0, &node->facts.subnet);
+	change_way_in(node, RTM_DELRULE, 0, &node->facts.ipv6);
 }

@@ -5,6 +5,8 @@
  * A filter on each TAP marks what the guest sends, and the host's first routing rule drops what has
  * that mark. Only the table takes it off. A second filter lets into the guest only what has another
  * mark, which only the table puts on.
+ *
+ * Another rule keeps the way to sandboxes in the main routing table, where a VPN's would take it.
  */
 #pragma once
 

@@ -8,11 +8,13 @@
 
 #include "api/programs/net/forwarding.h"
 #include "api/programs/net/gate.h"
+#include "api/programs/net/neighbours.h"
 #include "api/programs/net/obstacles.h"
 #include "api/programs/net/slots.h"
 #include "api/programs/net/table.h"
 #include "api/programs/net/tap_sets.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/unixsock.h"
 
@@ -21,6 +23,7 @@
 
 static struct node node;
 static struct slots slots;
+static struct neighbours neighbours = { .firewalld_pidfd = -1 };
 
 static bool is_well_formed(const struct net_request *request, size_t len, const char *id)
 {
@@ -147,23 +150,51 @@ static int follow_links(struct error *err)
 	return changed && table_update_closed(&node, err) < 0 ? restore_table(err) : 0;
 }
 
+static int follow_tables(int watch_fd, struct error *err)
+{
+	bool others_have_changed;
+	bool was_lost = table_was_lost(&node, watch_fd, &others_have_changed);
+
+	if (others_have_changed)
+		neighbours_note_change(&neighbours);
+	return was_lost ? restore_table(err) : 0;
+}
+
+/* The guards go up before forwarding comes on again. */
+static int review_neighbours(struct error *err)
+{
+	if (!neighbours.review_ns || clock_ms_until(neighbours.review_ns))
+		return 0;
+	if (neighbours_review(&neighbours, &node) && table_install(&node, err) < 0)
+		return -1;
+	return forwarding_keep_on(&node, err);
+}
+
+static int time_to_wait(int for_upkeep)
+{
+	if (slots_need_upkeep(&slots))
+		return for_upkeep;
+	return neighbours.review_ns ? clock_ms_until(neighbours.review_ns) : -1;
+}
+
 static int serve(int watch_fd, struct error *err)
 {
 	struct pollfd events[] = { { watch_fd, POLLIN, 0 },
 				   { STDIN_FILENO, POLLIN, 0 },
-				   { node.closed.fd, POLLIN, 0 } };
+				   { node.closed.fd, POLLIN, 0 },
+				   { neighbours.forwarding_fd, POLLIN, 0 } };
 
 	for (int timeout = 0;;) {
-		int ready =
-			poll(events, ARRAY_SIZE(events), slots_need_upkeep(&slots) ? timeout : -1);
+		int ready = poll(events, ARRAY_SIZE(events), time_to_wait(timeout));
 
-		if (events[0].revents && table_was_lost(&node, watch_fd) && restore_table(err) < 0)
-			return -1;
-		if (events[2].revents && follow_links(err) < 0)
+		if (events[3].revents)
+			neighbours_read_forwarding(&neighbours);
+		if ((events[0].revents && follow_tables(watch_fd, err) < 0) ||
+		    (events[2].revents && follow_links(err) < 0) || review_neighbours(err) < 0)
 			return -1;
 		if (events[1].revents && !serve_request())
 			return 0;
-		if (ready == 0)
+		if (ready == 0 && slots_need_upkeep(&slots))
 			slots_keep_up(&slots);
 		if (events[1].revents)
 			timeout = slots_are_scarce(&slots) ? 0 : QUIET_MS;
@@ -177,6 +208,7 @@ static void leave(void)
 {
 	if (!slots_close(&slots))
 		return;
+	neighbours_leave(&neighbours, &node);
 	gate_remove(&node);
 	node_close(&node);
 	forwarding_restore(&node);
@@ -192,7 +224,7 @@ static int set_up(struct error *err)
 		return error_set(err, errno, "watch nftables");
 	if (forwarding_plan(&node, err) < 0 || table_install(&node, err) < 0 ||
 	    gate_install(&node, err) < 0 || slots_reconnect(&slots, err) < 0 ||
-	    forwarding_turn_on(&node, err) < 0)
+	    forwarding_turn_on(&node, err) < 0 || neighbours_meet(&neighbours, &node, err) < 0)
 		return -1;
 	return take_fd(&watch_fd);
 }

@@ -15,13 +15,14 @@ void nft_forget(void)
 
 const char *nft_run(const char *commands, struct error *err)
 {
+	unsigned listing_flags = NFT_CTX_OUTPUT_TERSE | NFT_CTX_OUTPUT_HANDLE;
 
 	if (!context) {
 		context = nft_ctx_new(NFT_CTX_DEFAULT);
 		nft_ctx_buffer_output(context);
 		nft_ctx_buffer_error(context);
 	}
-	nft_ctx_output_set_flags(context, strncmp(commands, "list", 4) ? 0 : NFT_CTX_OUTPUT_TERSE);
+	nft_ctx_output_set_flags(context, strncmp(commands, "list", 4) ? 0 : listing_flags);
 	if (nft_run_cmd_from_buffer(context, commands) == 0)
 		return nft_ctx_get_output_buffer(context);
 

@@ -255,7 +255,7 @@ int table_watch(void)
 
 struct loss {
 	const char *table;
-	bool is_possible;
+	bool is_possible, others_have_changed;
 };
 
 static void on_change(void *context, const struct nlmsghdr *message)
@@ -264,6 +264,10 @@ static void on_change(void *context, const struct nlmsghdr *message)
 	unsigned type = NFNL_MSG_TYPE(message->nlmsg_type);
 	struct loss *loss = context;
 
+	/* Tables, chains and rules have the first types, and each names its table first. */
+	if (type <= NFT_MSG_DELRULE)
+		loss->others_have_changed |= !text_after(
+			netlink_text(netlink_find(attributes, NFTA_TABLE_NAME)), "sandboxer");
 	if (type == NFT_MSG_DELTABLE)
 		loss->is_possible |= text_equal(
 			netlink_text(netlink_find(attributes, NFTA_TABLE_NAME)), loss->table);
@@ -285,12 +289,14 @@ static bool has_rules(const struct node *node, const char *chain)
 	       strstr(listing, "masquerade");
 }
 
-bool table_was_lost(const struct node *node, int watch_fd)
+bool table_was_lost(const struct node *node, int watch_fd, bool *others_have_changed)
 {
-	struct loss loss = { node->table, false };
-
+	struct loss loss = { .table = node->table };
 	/* A large change overflows the socket, and then only looking tells. */
-	if (netlink_drain(watch_fd, on_change, &loss) >= 0 && !loss.is_possible)
+	bool has_overflowed = netlink_drain(watch_fd, on_change, &loss) < 0;
+
+	*others_have_changed = has_overflowed || loss.others_have_changed;
+	if (!has_overflowed && !loss.is_possible)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(chains); i++)
 		if (!has_rules(node, chains[i].name))

@@ -17,4 +17,4 @@ void table_remove_guard(void);
 /* Gives a socket that is readable when any table has changed, or -1 with errno. */
 int table_watch(void);
 /* Reads that. True if ours may have been deleted, as by "nft flush ruleset". */
-bool table_was_lost(const struct node *node, int watch_fd);
+bool table_was_lost(const struct node *node, int watch_fd, bool *others_have_changed);

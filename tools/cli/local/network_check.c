@@ -13,6 +13,8 @@ static char *describe_remedy(const char *family, const char *table, const char *
 	bool is_of_iptables =
 		text_equal(table, "filter") && text_equal(chain, forwards ? "FORWARD" : "INPUT");
 
+	if (text_equal(table, "firewalld"))
+		return xstrdup("firewall-cmd --zone=trusted --add-interface=sbx+");
 	if (is_of_iptables && forwards)
 		return xasprintf("%s -I FORWARD -i sbx+ -j ACCEPT; %s -I FORWARD -o sbx+ -j ACCEPT "
 				 "(with Docker, in DOCKER-USER)",

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness.common import eventually
@@ -112,12 +113,51 @@ def test_forwarding_stays_on_and_guarded_for_a_bridge_that_came_later(scene):
 
     run_while("link add containers type bridge")
     run_while("link delete earlier")
-    assert forwarding() == ["1", "1"]
+    assert forwarding() == ["2", "2"]
     assert output("nft list tables") == "table inet sandboxer_guard\n"
     assert output("nft list ruleset").count(" drop\n") == 2
 
     run_while("link delete containers")
     assert forwarding() == ["0", "0"] and not output("nft list ruleset")
+
+
+def test_forwarding_that_another_turns_on_is_theirs_and_one_that_is_turned_off_comes_back(scene):
+    switch = Path("/proc/sys/net/ipv4/ip_forward")
+
+    def is_guarded():
+        return "nfproto ipv4 iifname !=" in output("nft list chain inet sandboxer forward")
+
+    switch.write_text("0")
+    eventually(lambda: switch.read_text() == "2\n", "forwarding is back")
+    assert is_guarded()
+    scene.assert_online()
+    switch.write_text("1")
+    eventually(lambda: not is_guarded(), "the host is a router, as was asked")
+    scene.guests.close()
+    scene.helper.stop()
+    assert switch.read_text() == "1\n" and not output("nft list ruleset")
+
+
+@pytest.mark.parametrize("ending", ["policy drop;", 'policy accept; log prefix "no"; reject;'])
+def test_another_table_that_drops_by_default_passes_guests_but_keeps_its_own_rules(scene, ending):
+    policy, _, last_rules = ending.partition(";")
+    own_rules = f"ip daddr {OTHER_PUBLIC[0]} drop; {last_rules}"
+    chain = f"chain pass {{ type filter hook forward priority 0; {policy}; {own_rules} }}"
+    output(f"nft 'table inet theirs {{ {chain}; }}'")
+    eventually(lambda: "sbx0-*" in output("nft list table inet theirs"), "it has rules for us")
+    scene.assert_online()
+    assert scene.reached(OTHER_PUBLIC) == {OTHER_PUBLIC[1]}
+    scene.restart()
+    assert output("nft list table inet theirs").count("sbx0-*") == 2
+    scene.guests.close()
+    scene.helper.stop()
+    left = output("nft list table inet theirs")
+    assert "sbx" not in left and OTHER_PUBLIC[0] in left
+
+
+def test_a_vpn_that_takes_every_route_leaves_the_way_to_guests(scene):
+    ip("route add blackhole 10.0.0.0/8 table 52\nrule add priority 5270 table 52")
+    scene.assert_online()
 
 
 def test_a_guest_is_online_while_sbx_net_is_gone_and_afterwards(scene):

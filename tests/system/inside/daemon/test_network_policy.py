@@ -373,13 +373,14 @@ def test_large_transfers_cross_an_uplink_with_a_smaller_mtu(box):
         ip(f"link set {LINK} mtu 1500")
 
 
-def test_doctor_says_what_to_change_beside_dockers_rules_and_that_works(box):
-    chain = "chain FORWARD { type filter hook forward priority filter; policy drop; }"
-    subprocess.run(["nft", f"table ip docker {{ {chain}; }}"], check=True)
+def test_beside_a_table_that_drops_by_default_a_sandbox_has_its_network_and_its_policy(box):
+    chains = "".join(
+        f"chain {hook} {{ type filter hook {hook} priority filter; policy drop; iif lo accept; }}; "
+        for hook in ("forward", "input")
+    )
+    subprocess.run(["nft", f"table ip docker {{ {chains} }}"], check=True)
     try:
-        advice = box.daemon.output("doctor", status=1).split("after you run: ")[1]
-        subprocess.run(advice.splitlines()[0], shell=True, check=True)
-        assert not box.daemon.call("GET", "/v1/network")["obstacles"]
+        eventually(lambda: not box.daemon.call("GET", "/v1/network")["obstacles"], "it is passed")
         assert_online(box)
         assert box.tcp(PRIVATE[:1]) == [REFUSED]
     finally:

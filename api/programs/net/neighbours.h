@@ -1,0 +1,24 @@
+/* Follows what other programs do to the host's firewall and forwarding, whenever they start. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "api/programs/net/node.h"
+
+struct neighbours {
+	int forwarding_fd;   /* readable when the host's forwarding may have been switched */
+	uint64_t review_ns;  /* when to look again; 0 for not until something changes */
+	int firewalld_pidfd; /* of a firewall-cmd that is running, or -1 */
+	unsigned firewalld_tries;
+};
+
+/* Returns once sandboxes' packets pass, or after a time limit. */
+int neighbours_meet(struct neighbours *neighbours, const struct node *node, struct error *err);
+/* For a change to another table. */
+void neighbours_note_change(struct neighbours *neighbours);
+/* When forwarding_fd is readable. */
+void neighbours_read_forwarding(struct neighbours *neighbours);
+/* Once review_ns has come. Gives true if the node's guards have changed, which the table must
+ * follow. */
+bool neighbours_review(struct neighbours *neighbours, struct node *node);
+void neighbours_leave(struct neighbours *neighbours, const struct node *node);
