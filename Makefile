@@ -2,6 +2,7 @@
 # make run        install what is missing, build, and run a command in a sandbox
 # make test       unit and system tests; test-all runs them with full repeat counts
 # make test-arm64 cross-builds, and tests in an emulated arm64 host
+# make test-hosts tests on Intel, other kernels and distributions, and beside other firewalls
 # make lint       formatters, linters and type checks; make format applies the formatters
 # make kernel     builds a tuned guest kernel and uses it; make stock-kernel goes back
 # make bench      benchmarks, beside the peers found on PATH
@@ -34,7 +35,10 @@ objects = $(patsubst %.c,build/obj/%.o,$(1))
 sanitized_objects = $(patsubst %.c,build/sanitized/%.o,$(1))
 link = $(call step,LINK) $(CC) $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $^
 
-build/obj/%.o: %.c Makefile
+build/toolchain.stamp:
+	$(call step,CHECK) tools/check-toolchain $(CC) && touch $@
+
+build/obj/%.o: %.c Makefile | build/toolchain.stamp
 	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) \
 		-ffunction-sections -fdata-sections -MMD -MP -c -o $@ $<
 

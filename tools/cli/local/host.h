@@ -6,5 +6,3 @@
 bool host_is_arm64(void);
 /* By the CPU's flags, since some /dev/kvm devices open and still cannot boot Linux. */
 bool host_has_virtualization(void);
-/* The value on the first line of /proc/cpuinfo with this name, for the caller to free. */
-char *host_cpu_info(const char *name);

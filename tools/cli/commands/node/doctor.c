@@ -1,45 +1,41 @@
 #include <fcntl.h>
-#include <linux/io_uring.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
+#include "lib/home/cpu_info.h"
 #include "lib/home/home.h"
 #include "tools/cli/client/client.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/local/host.h"
+#include "tools/cli/local/kernel_check.h"
 #include "tools/cli/local/local_daemon.h"
 #include "tools/cli/local/network_check.h"
 #include "tools/cli/local/report.h"
-
-#define KERNEL_NEEDED "5.15"
+#include "tools/cli/local/speed_check.h"
 
 static char *describe_cpu(void)
 {
 	if (!host_is_arm64())
-		return host_cpu_info("model name");
+		return cpu_info("model name");
 
-	autofree char *implementer = host_cpu_info("CPU implementer");
-	autofree char *part = host_cpu_info("CPU part");
+	autofree char *implementer = cpu_info("CPU implementer");
+	autofree char *part = cpu_info("CPU part");
 
 	return xasprintf("implementer %s, part %s", implementer, part);
 }
 
-static void describe_machine(struct report *report, bool emulated)
+static void describe_machine(struct report *report)
 {
 	autofree char *cpu = describe_cpu();
 	struct utsname host;
 
 	uname(&host);
-
-	bool too_old = !emulated && strverscmp(host.release, KERNEL_NEEDED) < 0;
-
 	report_add(report, "sandboxer", FINE, SANDBOXER_VERSION);
-	report_add(report, "host", too_old ? PROBLEM : FINE, "Linux %s %s%s", host.release,
-		   host.machine, too_old ? "; " KERNEL_NEEDED " or later is needed" : "");
+	report_add(report, "host", FINE, "Linux %s %s", host.release, host.machine);
 	report_add(report, "cpu", FINE, "%s, %ld threads, %llu MiB of memory", cpu,
 		   sysconf(_SC_NPROCESSORS_ONLN),
 		   (unsigned long long)(sysconf(_SC_PHYS_PAGES) * getpagesize() / MIB));
@@ -60,15 +56,8 @@ static void check_native(struct report *report)
 	else
 		report_add(report, "kvm", PROBLEM, "/dev/kvm: %m; %s, or use 'sbx up --emulate'",
 			   remedy);
-
-	autoclose int ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 });
-
-	if (ring >= 0)
-		report_add(report, "io_uring", FINE, "available");
-	else
-		report_add(report, "io_uring", PROBLEM,
-			   "%m; check the sysctl kernel.io_uring_disabled and, in a container, its "
-			   "seccomp profile");
+	check_kernel(report);
+	check_speed(report);
 }
 
 static bool is_installed(const char *program)
@@ -146,8 +135,10 @@ static void check_daemon(struct report *report, const char *home)
 	autojson json_t *status = call.answer;
 	bool reflinks = text_equal(text_field(status, "storage"), "reflink");
 
-	report_add(report, "daemon", FINE, "%s, %s", text_field(status, "version"),
-		   json_is_true(json_object_get(status, "emulated")) ? "emulated" : "native");
+	report_add(report, "daemon", FINE, "%s, %s, with the CPU baseline \"%s\"",
+		   text_field(status, "version"),
+		   json_is_true(json_object_get(status, "emulated")) ? "emulated" : "native",
+		   text_or_null(text_field(status, "cpuBaseline")) ?: "host");
 	report_add(
 		report, "storage", reflinks ? FINE : NOTE, "%s",
 		reflinks ? "disks are reflinks"
@@ -165,8 +156,9 @@ int command_doctor(struct args *args, struct error *err)
 
 	bool emulated = local_daemon_needs_emulation(home);
 
-	describe_machine(&report, emulated);
+	describe_machine(&report);
 	(emulated ? check_emulated : check_native)(&report);
+	check_user_namespaces(&report);
 	check_kit(&report);
 	if (args->self_test)
 		self_test(&report);

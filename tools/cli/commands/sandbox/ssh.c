@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 #include "tools/cli/commands/commands.h"
