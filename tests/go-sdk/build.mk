@@ -5,6 +5,6 @@ build/tests/go-sdk: $(wildcard tests/go-sdk/*.go tests/go-sdk/go.*)
 .PHONY: lint-go
 lint: lint-go
 lint-go:
-	@unformatted=$$(gofmt -d tests/go-sdk) && printf %s "$$unformatted" && [ -z "$$unformatted" ]
+	@unformatted=$$(gofmt -d tests) && printf %s "$$unformatted" && [ -z "$$unformatted" ]
 
 test-system: $(if $(FULL),build/tests/go-sdk)

@@ -38,7 +38,11 @@ def daemon(node, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SANDBOXER_HOME", str(node.home))
     monkeypatch.setenv("PYTHONPATH", str(BUILD / "tests/sdk-python"))
+    log = node.home / "daemon.log"
+    known = len(log.read_bytes()) if log.exists() else 0
     yield node
+    if log.exists():  # shown on failure, since the folder will be gone
+        print(log.read_bytes()[known:][-20000:].decode(errors="replace"))
     node.delete_all()
     for collection in ("environments", "webhooks"):
         node.delete_each(collection)
