@@ -154,7 +154,6 @@ static int run(const struct options *options, const char *home, struct daemon_se
 
 	int result = serve(setup, home_fd, err);
 
-	cgroup_finish();
 	unlinkat(home_fd, HOME_ENDPOINT, 0);
 	data_folder_leave();
 	return result;
@@ -207,7 +206,11 @@ int main(int argc, char **argv)
 		/* systemd is told not to try again after this status. */
 		return options.is_service || options.only_checks ? EX_CONFIG : 1;
 	}
-	if (home && (options.only_checks || run(&options, home, &setup, &err) == 0))
+
+	bool succeeded = home && (options.only_checks || run(&options, home, &setup, &err) == 0);
+
+	cgroup_finish();
+	if (succeeded)
 		return 0;
 	log_line("%s", err.text);
 	return 1;

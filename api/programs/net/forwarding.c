@@ -125,7 +125,9 @@ int forwarding_plan(struct node *node, struct error *err)
 	if (journal_open(&journal, err) < 0)
 		return -1;
 	node->guards_ipv4 = is_off_but_for_us(&journal, IPV4_FORWARDING);
-	node->guards_ipv6 = node->facts.ipv6.family && is_off_but_for_us(&journal, IPV6_FORWARDING);
+	/* It may be on for another daemon, or for an earlier one. */
+	node->guards_ipv6 = (node->facts.ipv6.family ? is_off_but_for_us : is_on_only_for_us)(
+		&journal, IPV6_FORWARDING);
 	return 0;
 }
 

@@ -13,8 +13,6 @@
 #include "lib/net/rtnetlink.h"
 
 #define FIRST_MULTICAST_BYTE 224
-/* Ahead of Tailscale's, which are from 5210 on, and of wg-quick's. */
-#define WAY_IN_PRIORITY 5000
 
 #define FIELD(name) offsetof(struct __sk_buff, name)
 #define COPY(to, from)                                      \
@@ -158,7 +156,7 @@ static int change_way_in(const struct node *node, uint16_t type, uint16_t flags,
 
 	size_t message = netlink_begin(&request, type, flags, &header, sizeof(header));
 
-	netlink_put_u32(&request, FRA_PRIORITY, WAY_IN_PRIORITY);
+	netlink_put_u32(&request, FRA_PRIORITY, GATE_WAY_IN_PRIORITY);
 	netlink_put(&request, FRA_DST, range->bytes, cidr_byte_count(range));
 	netlink_put(&request, FRA_PROTOCOL, &(uint8_t){ RTPROT_KERNEL }, 1);
 	/* Only our routes to single addresses count, so that all else goes on as it did. */

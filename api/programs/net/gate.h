@@ -15,6 +15,9 @@
 #define MARK_UNCHECKED(node) (0x53420100u + (node)->instance)
 #define MARK_CHECKED(node) (0x53420200u + (node)->instance)
 
+/* Ahead of Tailscale's rules, which are from 5210 on. */
+#define GATE_WAY_IN_PRIORITY 5000
+
 /* Loads the filters, and adds the routing rules unless they are there. */
 int gate_install(struct node *node, struct error *err);
 /* It lasts as long as the TAP. Gives -1 with errno. */

@@ -182,13 +182,13 @@ static int serve(int watch_fd, struct error *err)
 	struct pollfd events[] = { { watch_fd, POLLIN, 0 },
 				   { STDIN_FILENO, POLLIN, 0 },
 				   { node.closed.fd, POLLIN, 0 },
-				   { neighbours.forwarding_fd, POLLIN, 0 } };
+				   { neighbours.routing_fd, POLLIN, 0 } };
 
 	for (int timeout = 0;;) {
 		int ready = poll(events, ARRAY_SIZE(events), time_to_wait(timeout));
 
 		if (events[3].revents)
-			neighbours_read_forwarding(&neighbours);
+			neighbours_read_routing(&neighbours, &node);
 		if ((events[0].revents && follow_tables(watch_fd, err) < 0) ||
 		    (events[2].revents && follow_links(err) < 0) || review_neighbours(err) < 0)
 			return -1;

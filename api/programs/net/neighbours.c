@@ -11,6 +11,7 @@
 
 #include "api/programs/net/forwarding.h"
 #include "api/programs/net/obstacles.h"
+#include "api/programs/net/rule_order.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -63,44 +64,59 @@ static void review_soon(struct neighbours *neighbours)
 
 static void make_way(struct neighbours *neighbours, const struct node *node)
 {
-	if (!await_firewalld(neighbours, 0)) {
-		review_soon(neighbours);
-	} else if (obstacles_clear(node) && neighbours->firewalld_tries < FIREWALLD_TRIES) {
-		ask_firewalld(neighbours, node, "add");
-		review_soon(neighbours);
+	if (await_firewalld(neighbours, 0)) {
+		neighbours->tables_have_changed =
+			obstacles_clear(node) && neighbours->firewalld_tries < FIREWALLD_TRIES;
+		if (neighbours->tables_have_changed)
+			ask_firewalld(neighbours, node, "add");
 	}
 }
 
 int neighbours_meet(struct neighbours *neighbours, const struct node *node, struct error *err)
 {
 	struct sockaddr_nl groups = { AF_NETLINK, .nl_groups = BIT(RTNLGRP_IPV4_NETCONF - 1) |
-							       BIT(RTNLGRP_IPV6_NETCONF - 1) };
+							       BIT(RTNLGRP_IPV6_NETCONF - 1) |
+							       BIT(RTNLGRP_IPV4_RULE - 1) |
+							       BIT(RTNLGRP_IPV6_RULE - 1) };
 
-	neighbours->forwarding_fd = netlink_open(NETLINK_ROUTE);
-	if (bind(neighbours->forwarding_fd, (struct sockaddr *)&groups, sizeof(groups)) < 0)
+	neighbours->routing_fd = netlink_open(NETLINK_ROUTE);
+	if (bind(neighbours->routing_fd, (struct sockaddr *)&groups, sizeof(groups)) < 0)
 		return error_set(err, errno, "watch the host's forwarding");
 	make_way(neighbours, node);
 	await_firewalld(neighbours, FIREWALLD_WAIT_MS);
+	review_soon(neighbours);
 	return 0;
 }
 
 void neighbours_note_change(struct neighbours *neighbours)
 {
 	neighbours->firewalld_tries = 0;
+	neighbours->tables_have_changed = true;
 	review_soon(neighbours);
 }
 
-static void on_setting(void *neighbours, const struct nlmsghdr *message)
+struct reading {
+	struct neighbours *neighbours;
+	const struct node *node;
+};
+
+static void on_notice(void *context, const struct nlmsghdr *message)
 {
+	const struct reading *reading = context;
 	struct netlink_span attributes = netlink_attributes(message, sizeof(struct netconfmsg));
 
-	if ((int)netlink_u32(netlink_find(attributes, NETCONFA_IFINDEX)) == NETCONFA_IFINDEX_ALL)
-		review_soon(neighbours);
+	if (message->nlmsg_type == RTM_NEWRULE)
+		rule_order_repair(reading->node, message);
+	else if (message->nlmsg_type == RTM_NEWNETCONF &&
+		 (int)netlink_u32(netlink_find(attributes, NETCONFA_IFINDEX)) ==
+			 NETCONFA_IFINDEX_ALL)
+		review_soon(reading->neighbours);
 }
 
-void neighbours_read_forwarding(struct neighbours *neighbours)
+void neighbours_read_routing(struct neighbours *neighbours, const struct node *node)
 {
-	if (netlink_drain(neighbours->forwarding_fd, on_setting, neighbours) < 0)
+	if (netlink_drain(neighbours->routing_fd, on_notice,
+			  &(struct reading){ neighbours, node }) < 0)
 		review_soon(neighbours);
 }
 
@@ -110,9 +126,13 @@ bool neighbours_review(struct neighbours *neighbours, struct node *node)
 	struct error err;
 
 	neighbours->review_ns = 0;
-	make_way(neighbours, node);
+	if (neighbours->tables_have_changed)
+		make_way(neighbours, node);
 	if (forwarding_plan(node, &err) < 0)
 		log_line("%s", err.text);
+	/* For IPv6, nothing tells of a change from one kind of on to the other. */
+	if (neighbours->tables_have_changed || node->guards_ipv6)
+		review_soon(neighbours);
 	return node->guards_ipv4 != guarded_ipv4 || node->guards_ipv6 != guarded_ipv6;
 }
 

@@ -6,7 +6,8 @@
 #include "api/programs/net/node.h"
 
 struct neighbours {
-	int forwarding_fd;   /* readable when the host's forwarding may have been switched */
+	int routing_fd; /* readable when forwarding may have been switched, or a rule was added */
+	bool tables_have_changed;
 	uint64_t review_ns;  /* when to look again; 0 for not until something changes */
 	int firewalld_pidfd; /* of a firewall-cmd that is running, or -1 */
 	unsigned firewalld_tries;
@@ -16,8 +17,8 @@ struct neighbours {
 int neighbours_meet(struct neighbours *neighbours, const struct node *node, struct error *err);
 /* For a change to another table. */
 void neighbours_note_change(struct neighbours *neighbours);
-/* When forwarding_fd is readable. */
-void neighbours_read_forwarding(struct neighbours *neighbours);
+/* When routing_fd is readable. */
+void neighbours_read_routing(struct neighbours *neighbours, const struct node *node);
 /* Once review_ns has come. Gives true if the node's guards have changed, which the table must
  * follow. */
 bool neighbours_review(struct neighbours *neighbours, struct node *node);

@@ -9,11 +9,12 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
-#define HANDLE " # handle "
-/* A rule that is for every packet, and only notes it or ends it. iptables' have the word xt. */
-#define CLOSING_RULE                                                                            \
-	"^\t*(counter packets [0-9]+ bytes [0-9]+ |limit rate [^ ]+ (burst [0-9]+ packets )?)*" \
-	"(# |drop|reject|log|xt target \"?(reject|log)|(jump|goto) [^ ]*(drop|reject|deny))"
+#define RULE_INDENT "\t\t"
+/* Its fifth group is there if it drops. Where nft cannot translate iptables, it writes xt. */
+#define CLOSING_RULE                                                                           \
+	"^\t*(counter packets [0-9]+ bytes [0-9]+ |limit rate [^ ]+ (burst [0-9]+ packets )?|" \
+	"log( prefix \"[^\"]*\"| level [a-z]+| flags [a-z]+)* |xt target \"?log\"? )*"         \
+	"(# |comment |(drop|reject|xt target \"?reject))"
 
 /* One of another table that packets pass on their way through the host, or to it. */
 struct base_chain {
@@ -77,76 +78,138 @@ static bool is_firewallds(const struct base_chain *chain)
 }
 
 /* Ours go into ufw's chain for such rules, since the chain after that logs packets as blocked. */
-static char *choose_place(const struct base_chain *chain, const char *rules)
+static char *choose_place(const struct base_chain *chain)
 {
+	autofree char *rules = list(chain, chain->name);
 	autofree char *of_ufw = xasprintf("ufw%s-after-%s",
 					  text_equal(chain->family, "ip6") ? "6" : "", chain->hook);
 
-	return xstrdup(strstr(rules, of_ufw) ? of_ufw : chain->name);
+	return xstrdup(strstr(rules ?: "", of_ufw) ? of_ufw : chain->name);
 }
 
-/* The handle of the first of the closing rules that a chain ends with, or 0. */
-static uint64_t find_closing_rules(const char *rules, bool *drop)
+/* Whether a rule is for every packet, and only notes it or ends it. Sets drops if it ends it. */
+static bool is_closing(const char *rule, bool *drops)
 {
-	autofree char *lines = xstrdup(rules);
-	uint64_t first = 0;
-	regex_t closing;
+	regmatch_t parts[6];
+	regex_t pattern;
 
-	*drop = false;
-	if (regcomp(&closing, CLOSING_RULE, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+	if (regcomp(&pattern, CLOSING_RULE, REG_EXTENDED | REG_ICASE) != 0)
 		abort();
+
+	bool matches = regexec(&pattern, rule, ARRAY_SIZE(parts), parts, 0) == 0;
+
+	regfree(&pattern);
+	*drops |= matches && parts[5].rm_so >= 0;
+	return matches;
+}
+
+/* A chain such as "log and drop" closes, and a blocklist does not. */
+static bool jumps_to_closing_chain(const struct base_chain *chain, const char *rule, bool *drops)
+{
+	const char *verb = strstr(rule, "jump ") ?: strstr(rule, "goto ");
+	autofree char *before = xasprintf("%.*s# ", verb ? (int)(verb - rule) : 0, rule);
+	bool target_drops = false;
+	char name[64];
+
+	if (!verb || !is_closing(before, &target_drops) || sscanf(verb, "%*s %63s", name) != 1 ||
+	    !text_is_name(name, sizeof(name), "-_."))
+		return false;
+
+	autofree char *lines = list(chain, name);
+
+	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+		if (text_after(line, RULE_INDENT) && !is_closing(line, &target_drops))
+			return false;
+	*drops |= target_drops;
+	return target_drops;
+}
+
+/* Gives the instance's digit if add_rules wrote this rule, or 0. */
+static char instance_of(const char *rule)
+{
+	char digit = 0;
+	int end = 0;
+
+	sscanf(rule, " %*1[io]ifname \"sbx%c-*\" counter packets %*u bytes %*u accept #%n", &digit,
+	       &end);
+	return end ? digit : 0;
+}
+
+struct layout {
+	uint64_t closing;	/* the handle of the first of the closing rules at the end, or 0 */
+	bool ends_in_drop;	/* by one of those */
+	unsigned own_count;	/* of this node's rules */
+	bool own_are_misplaced; /* ahead of the operator's, or behind a drop */
+	struct buffer removal;	/* the commands that delete them */
+};
+
+static void layout_free(struct layout *layout)
+{
+	buffer_free(&layout->removal);
+}
+
+#define autolayout __attribute__((cleanup(layout_free)))
+
+static struct layout read_layout(const struct node *node, const struct base_chain *chain,
+				 const char *name)
+{
+	autofree char *lines = list(chain, name);
+	struct layout layout = { 0 };
+
 	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-		const char *handle = strstr(line, HANDLE);
+		const char *comment = strrchr(line, '#');
+		unsigned long long handle;
 
-		if (!handle)
+		if (!text_after(line, RULE_INDENT) || !comment || !text_after(comment, "# handle "))
 			continue;
-		if (regexec(&closing, line, 0, NULL, 0) != 0) {
-			first = 0;
-			*drop = false;
-			continue;
+		handle = strtoull(text_after(comment, "# handle "), NULL, 10);
+		if (instance_of(line) == node->anchor[3]) {
+			layout.own_count++;
+			layout.own_are_misplaced |= layout.ends_in_drop;
+			buffer_printf(&layout.removal, "delete rule %s %s %s handle %llu\n",
+				      chain->family, chain->table, name, handle);
+		} else if (is_closing(line, &layout.ends_in_drop) ||
+			   jumps_to_closing_chain(chain, line, &layout.ends_in_drop)) {
+			layout.closing = layout.closing ?: handle;
+		} else if (!instance_of(line)) {
+			layout.closing = 0;
+			layout.ends_in_drop = false;
+			layout.own_are_misplaced |= layout.own_count > 0;
 		}
-		first = first ?: strtoull(handle + strlen(HANDLE), NULL, 10);
-		*drop |= strcasestr(line, "drop") || strcasestr(line, "reject") ||
-			 strcasestr(line, "deny");
 	}
-	regfree(&closing);
-	return first;
+	return layout;
 }
 
-static bool has_rule_for_taps(const struct node *node, const char *rules, const char *key)
+static bool drops_by_default(const struct node *node, const struct base_chain *chain)
 {
-	autofree char *ours = xasprintf("%s \"%s-*\"", key, node->anchor);
-	autofree char *operators = xasprintf("%s \"" ANY_TAP "\"", key);
+	autolayout struct layout layout = read_layout(node, chain, chain->name);
 
-	return rules && (strstr(rules, ours) || strstr(rules, operators));
+	return chain->drops_by_policy || layout.ends_in_drop;
 }
 
-/* Gives the chain that our rules belong in, if this one is in the way; or NULL. */
-static char *examine(const struct node *node, const struct base_chain *chain)
+/* Anywhere in the table, since Docker, ufw and firewalld keep such rules in chains of their own. */
+static bool table_names(const struct base_chain *chain, const char *key, const char *interfaces)
 {
-	autofree char *rules = list(chain, chain->name);
-	bool ends_in_drop;
+	autofree char *rules = list(chain, "");
+	autofree char *match = xasprintf("%s \"%s*\"", key, interfaces);
 
-	find_closing_rules(rules ?: "", &ends_in_drop);
-	if (!rules || !(chain->drops_by_policy || ends_in_drop))
-		return NULL;
+	return rules && strstr(rules, match);
+}
 
-	char *place = choose_place(chain, rules);
-	/* Docker's place for the operator's rules is a chain of its own, as firewalld's are. */
-	autofree char *more = list(chain, forwards(chain) || is_firewallds(chain) ? "" : place);
-	const char *key = forwards(chain) && !is_firewallds(chain) ? "oifname" : "iifname";
+static bool firewalld_has_ours(const struct node *node, const struct base_chain *chain)
+{
+	autofree char *taps = xasprintf("%s-", node->anchor);
 
-	if (!has_rule_for_taps(node, rules, key) && !has_rule_for_taps(node, more, key))
-		return place;
-	free(place);
-	return NULL;
+	return is_firewallds(chain) && table_names(chain, "iifname", taps);
 }
 
 static void describe(const struct node *node, const struct base_chain *chain, void *out)
 {
-	autofree char *place = examine(node, chain);
+	autofree char *place = choose_place(chain);
+	autolayout struct layout layout = read_layout(node, chain, place);
 
-	if (place)
+	if (!layout.own_count && drops_by_default(node, chain) &&
+	    !firewalld_has_ours(node, chain) && !table_names(chain, "ifname", "sbx"))
 		buffer_printf(out, "%s %s %s %s\n", chain->hook, chain->family, chain->table,
 			      chain->name);
 }
@@ -156,81 +219,66 @@ int obstacles_find(const struct node *node, struct buffer *out, struct error *er
 	return visit_chains(node, describe, out, err);
 }
 
-static void add_rules(const struct node *node, const struct base_chain *chain, const char *place)
+static void add_rules(struct buffer *out, const struct node *node, const struct base_chain *chain,
+		      const char *place, uint64_t before)
 {
-	static const char *const keys[] = { "iifname", "oifname" };
-	autofree char *rules = list(chain, place);
-	autobuffer struct buffer commands = { 0 };
-	bool ends_in_drop;
-	uint64_t before = find_closing_rules(rules ?: "", &ends_in_drop);
 	autofree char *position =
 		before ? xasprintf("position %llu", (unsigned long long)before) : xstrdup("");
-	struct error err;
 
-	for (unsigned i = 0; i < 1u + forwards(chain); i++)
-		buffer_printf(&commands, "%s rule %s %s %s %s %s \"%s-*\" counter accept\n",
+	for (const char *way = forwards(chain) ? "io" : "i"; *way; way++)
+		buffer_printf(out, "%s rule %s %s %s %s %cifname \"%s-*\" counter accept\n",
 			      before ? "insert" : "add", chain->family, chain->table, place,
-			      position, keys[i], node->anchor);
-	if (nft_run(commands.data, &err))
-		log_line("the chain %s of %s %s now leaves sandboxes' packets to our policy", place,
-			 chain->family, chain->table);
-	else
-		log_line("the chain %s of %s %s drops sandboxes' packets: %s", chain->name,
-			 chain->family, chain->table, err.text);
+			      position, *way, node->anchor);
 }
 
-static void clear(const struct node *node, const struct base_chain *chain, void *needs_firewalld)
-{
-	autofree char *place = examine(node, chain);
+struct errand {
+	bool wants_way, needs_firewalld;
+};
 
-	if (place && is_firewallds(chain))
-		*(bool *)needs_firewalld = true;
-	else if (place)
-		add_rules(node, chain, place);
+static void reconcile(const struct node *node, const struct base_chain *chain, void *context)
+{
+	struct errand *errand = context;
+	bool is_wanted = errand->wants_way && drops_by_default(node, chain) &&
+			 !table_names(chain, "ifname", "sbx");
+
+	if (is_firewallds(chain)) {
+		errand->needs_firewalld |= errand->wants_way
+						   ? is_wanted && !firewalld_has_ours(node, chain)
+						   : firewalld_has_ours(node, chain);
+		return;
+	}
+
+	autofree char *place = choose_place(chain);
+	autolayout struct layout layout = read_layout(node, chain, place);
+	struct error err;
+
+	if (layout.own_count == (is_wanted ? 1u + forwards(chain) : 0) && !layout.own_are_misplaced)
+		return;
+	if (is_wanted)
+		add_rules(&layout.removal, node, chain, place, layout.closing);
+	if (!nft_run(layout.removal.data, &err))
+		log_line("change sandboxes' rules in the chain %s of %s %s: %s", place,
+			 chain->family, chain->table, err.text);
+	else if (!layout.own_count)
+		log_line("the chain %s of %s %s now leaves sandboxes' packets to our policy", place,
+			 chain->family, chain->table);
+}
+
+static bool reconcile_all(const struct node *node, bool wants_way)
+{
+	struct errand errand = { .wants_way = wants_way };
+	struct error ignored;
+
+	visit_chains(node, reconcile, &errand, &ignored);
+	return errand.needs_firewalld;
 }
 
 bool obstacles_clear(const struct node *node)
 {
-	bool needs_firewalld = false;
-	struct error ignored;
-
-	if (!node->settings.offline)
-		visit_chains(node, clear, &needs_firewalld, &ignored);
-	return needs_firewalld;
-}
-
-/* From the whole table, since ufw's chain stays when ufw is turned off. */
-static void put_back(const struct node *node, const struct base_chain *chain, void *needs_firewalld)
-{
-	autofree char *lines = list(chain, "");
-	autofree char *ours = xasprintf("ifname \"%s-*\" ", node->anchor);
-	char name[64] = "";
-	struct error ignored;
-
-	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-		const char *handle = strstr(line, " accept" HANDLE);
-		const char *match = strstr(line, ours);
-
-		if (sscanf(line, " chain %63s", name) == 1 || !match)
-			continue;
-		*(bool *)needs_firewalld |= is_firewallds(chain);
-		if (is_firewallds(chain) || !handle || match != line + strspn(line, "\t") + 1 ||
-		    !text_after(match + strlen(ours), "counter ") ||
-		    !text_is_name(name, sizeof(name), "-_."))
-			continue;
-
-		autofree char *command = xasprintf("delete rule %s %s %s %s", chain->family,
-						   chain->table, name, strchr(handle, '#') + 1);
-
-		nft_run(command, &ignored);
-	}
+	return !node->settings.offline && reconcile_all(node, true);
 }
 
 bool obstacles_put_back(const struct node *node)
 {
-	bool needs_firewalld = false;
-	struct error ignored;
-
-	visit_chains(node, put_back, &needs_firewalld, &ignored);
-	return needs_firewalld;
+	return reconcile_all(node, false);
 }

@@ -10,7 +10,8 @@
 
 /* A line "HOOK FAMILY TABLE CHAIN" for each chain that drops by default and has no such rule. */
 int obstacles_find(const struct node *node, struct buffer *out, struct error *err);
-/* Adds the rules. Gives true if firewalld is in the way, whose table only it may change. */
+/* Adds, moves or removes the rules as is due. Gives true if firewalld is in the way, whose table
+ * only it may change. */
 bool obstacles_clear(const struct node *node);
 /* Removes them. Gives true if firewalld has some. */
 bool obstacles_put_back(const struct node *node);

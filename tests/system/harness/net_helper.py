@@ -34,12 +34,13 @@ class NetHelper:
 
     def start(self, subnet="10.207.0.0/19", prefix=ROUTED_PREFIX):
         """Gives its error, or nothing."""
-        self.subnet, self.prefix = map(ipaddress.ip_network, (subnet, prefix))
+        self.subnet = ipaddress.ip_network(subnet)
+        self.prefix = prefix and ipaddress.ip_network(prefix)
         self.link, other_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.link.settimeout(TIMEOUT)
         with other_end:
             self.process = subprocess.Popen(BUILD / "bin/sbx-net", stdin=other_end, cwd=self.folder)
-        self.link.send(struct.pack("1196s", _pack_range(subnet) + _pack_range(prefix)))
+        self.link.send(struct.pack("1196s", b"".join(_pack_range(r) for r in (subnet, prefix) if r)))
         return self.link.recv(4096)[69:].partition(b"\0")[0].decode()
 
     def stop(self):

@@ -37,16 +37,19 @@ static void check_nx_huge_pages(struct report *report)
 	autofree char *flaw =
 		read_line_at(AT_FDCWD, "/sys/devices/system/cpu/vulnerabilities/itlb_multihit");
 
-	if (!setting || text_equal(setting, "never"))
+	bool has_flaw = flaw && !text_equal(flaw, "Not affected");
+
+	if (!setting || (!has_flaw && text_equal(setting, "never")))
 		return;
-	if (text_equal(flaw ?: "", "Not affected"))
+	if (!has_flaw)
 		report_add(
 			report, "speed", NOTE,
 			"KVM starts a thread for each VM against iTLB multihit, a flaw that this "
 			"CPU "
 			"does not have. From Linux 6.5 on you can stop that, and lose nothing: "
 			"echo "
-			"'options kvm nx_huge_pages=never' >/etc/modprobe.d/kvm.conf, and reboot");
+			"'options kvm nx_huge_pages=never' >/etc/modprobe.d/sandboxer.conf, and "
+			"reboot");
 	else if (text_equal(setting, "Y"))
 		report_add(report, "speed", NOTE,
 			   "KVM splits guests' huge pages and starts a thread for each VM, because "
@@ -55,8 +58,9 @@ static void check_nx_huge_pages(struct report *report)
 			   "halt the host");
 	else
 		report_add(report, "isolation", PROBLEM,
-			   "a guest could halt this host through iTLB multihit: echo force "
-			   ">/sys/module/kvm/parameters/nx_huge_pages");
+			   "a guest could halt this host through iTLB multihit; take KVM's option "
+			   "nx_huge_pages out of /etc/modprobe.d and the kernel's arguments, and "
+			   "reboot");
 }
 
 static void check_huge_pages(struct report *report)

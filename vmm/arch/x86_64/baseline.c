@@ -74,9 +74,8 @@ static const struct feature_set sets[] = {
 	  IF_PRESENT,
 	  { LEAF_SIZES, .ebx = BIT(12) | BIT(14) | BIT(15) | BIT(24) | BIT(25) } },
 	/* SMEP, SMAP and UMIP guard the guest's kernel. */
-	{ BASELINE_V3,
-	  IF_PRESENT,
-	  { LEAF_MORE_FEATURES, .ebx = bit_FSGSBASE | BIT(7) | BIT(20), .ecx = BIT(2) } },
+	{ BASELINE_V2, IF_PRESENT, { LEAF_MORE_FEATURES, .ebx = BIT(7) | BIT(20), .ecx = BIT(2) } },
+	{ BASELINE_V3, IF_PRESENT, { LEAF_MORE_FEATURES, .ebx = bit_FSGSBASE } },
 	{ BASELINE_V3, IF_PRESENT, { LEAF_FEATURES, .ecx = bit_RDRND } },
 	/* XSAVEOPT, and where each part of the vector state lies. */
 	{ BASELINE_V3, IF_PRESENT, { LEAF_XSAVE, 0, .ebx = CPUID_ALL, .ecx = CPUID_ALL } },

@@ -121,11 +121,19 @@ def test_forwarding_stays_on_and_guarded_for_a_bridge_that_came_later(scene):
     assert forwarding() == ["0", "0"] and not output("nft list ruleset")
 
 
+def is_guarded(family="ipv4"):
+    return f"nfproto {family} iifname !=" in output("nft list chain inet sandboxer forward")
+
+
+def test_forwarding_that_an_earlier_daemon_turned_on_stays_guarded(scene):
+    scene.helper.stop()
+    assert not scene.helper.start(prefix=None)
+    assert is_guarded("ipv6")
+
+
 def test_forwarding_that_another_turns_on_is_theirs_and_one_that_is_turned_off_comes_back(scene):
     switch = Path("/proc/sys/net/ipv4/ip_forward")
 
-    def is_guarded():
-        return "nfproto ipv4 iifname !=" in output("nft list chain inet sandboxer forward")
 
     switch.write_text("0")
     eventually(lambda: switch.read_text() == "2\n", "forwarding is back")
@@ -133,30 +141,65 @@ def test_forwarding_that_another_turns_on_is_theirs_and_one_that_is_turned_off_c
     scene.assert_online()
     switch.write_text("1")
     eventually(lambda: not is_guarded(), "the host is a router, as was asked")
+    Path("/proc/sys/net/ipv6/conf/all/forwarding").write_text("1")
+    eventually(lambda: not is_guarded("ipv6"), "it is one for IPv6 too")
     scene.guests.close()
     scene.helper.stop()
     assert switch.read_text() == "1\n" and not output("nft list ruleset")
 
 
-@pytest.mark.parametrize("ending", ["policy drop;", 'policy accept; log prefix "no"; reject;'])
-def test_another_table_that_drops_by_default_passes_guests_but_keeps_its_own_rules(scene, ending):
-    policy, _, last_rules = ending.partition(";")
-    own_rules = f"ip daddr {OTHER_PUBLIC[0]} drop; {last_rules}"
-    chain = f"chain pass {{ type filter hook forward priority 0; {policy}; {own_rules} }}"
-    output(f"nft 'table inet theirs {{ {chain}; }}'")
-    eventually(lambda: "sbx0-*" in output("nft list table inet theirs"), "it has rules for us")
-    scene.assert_online()
+def their_rules():
+    return output("nft list table inet theirs")
+
+
+def add_their_table(policy, rules):
+    chain = f"{{ type filter hook forward priority 0; policy {policy}; {rules} }}"
+    output(f"""nft -f - <<'END'
+        table inet theirs {{
+            chain denylist {{ ip daddr {OTHER_PUBLIC[0]} drop; }}
+            chain the_end {{ limit rate 1/second log prefix "no"; reject; }}
+            chain one {chain}
+            chain two {chain}
+        }}\nEND""")
+
+
+@pytest.mark.parametrize(
+    ("policy", "ending"),
+    [("drop", ""), ("accept", 'counter; log prefix "no" drop;'), ("accept", "jump the_end;")],
+)
+def test_another_table_that_drops_by_default_passes_guests_after_its_rules(scene, policy, ending):
+    add_their_table(policy, f"jump denylist; {ending}")
+    eventually(lambda: their_rules().count("sbx0-*") == 4, "it has rules for us")
     assert scene.reached(OTHER_PUBLIC) == {OTHER_PUBLIC[1]}
     scene.restart()
-    assert output("nft list table inet theirs").count("sbx0-*") == 2
+    assert their_rules().count("sbx0-*") == 4
     scene.guests.close()
     scene.helper.stop()
-    left = output("nft list table inet theirs")
-    assert "sbx" not in left and OTHER_PUBLIC[0] in left
+    assert "sbx" not in their_rules() and "jump denylist" in their_rules()
+
+
+def test_the_operators_later_rules_go_first_and_one_for_our_taps_ends_ours(scene):
+    add_their_table("drop", "")
+    eventually(lambda: "sbx0-*" in their_rules(), "it has rules for us")
+    output("nft add rule inet theirs one jump denylist")
+    eventually(lambda: scene.reached(OTHER_PUBLIC) == {OTHER_PUBLIC[1]}, "their rule holds")
+    output(f"""nft 'add rule inet theirs one iifname "sbx*" ip daddr {PUBLIC[0]} accept'""")
+    eventually(lambda: "sbx0-*" not in their_rules(), "the table is theirs alone")
 
 
 def test_a_vpn_that_takes_every_route_leaves_the_way_to_guests(scene):
     ip("route add blackhole 10.0.0.0/8 table 52\nrule add priority 5270 table 52")
+    scene.assert_online()
+
+
+def test_rules_that_name_no_priority_get_the_usual_order_as_wg_quick_needs(scene):
+    ip("""route add blackhole default table 51820
+        rule add not fwmark 51820 table 51820
+        rule add table main suppress_prefixlength 0""")
+    eventually(lambda: "32764:" in output("ip rule"), "both have moved")
+    rules = output("ip rule").splitlines()
+    assert [rule.split(":")[0] for rule in rules] == "0 0 5000 32764 32765 32766 32767".split()
+    assert "suppress_prefixlength 0" in rules[3] and "not from all" in rules[4]
     scene.assert_online()
 
 
