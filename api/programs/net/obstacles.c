@@ -28,7 +28,8 @@ static bool matters(const struct node *node, const struct base_chain *chain)
 {
 	bool has_ipv4 = text_equal(chain->family, "ip") || text_equal(chain->family, "inet");
 
-	if (text_after(chain->table, "sandboxer") ||
+	/* firewalld has further tables for the moment of a reload, and for its panic mode. */
+	if (text_after(chain->table, "sandboxer") || text_after(chain->table, "firewalld_") ||
 	    !text_is_name(chain->table, sizeof(chain->table), "-_.") ||
 	    !text_is_name(chain->name, sizeof(chain->name), "-_."))
 		return false;

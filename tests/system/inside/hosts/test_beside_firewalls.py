@@ -151,7 +151,9 @@ def tailscale(folder, name, *options, wrapper=()):
 
 
 def test_beside_tailscale_with_its_resolver_and_then_its_exit_node(box, outside, folder):
-    there = ["nsenter", f"--net=/run/netns/{outside.name}"]
+    # An exit node answers DNS too, so it must not share the host's resolv.conf.
+    own_etc = f'mount -t tmpfs etc /etc; echo nameserver {PUBLIC[0]} >/etc/resolv.conf; exec "$@"'
+    there = ["ip", "netns", "exec", outside.name, "sh", "-ec", own_etc, "sh"]
     sh("umount /etc/resolv.conf")  # so that Tailscale can replace it
     with contextlib.ExitStack() as stack:
         stack.callback(sh, "mount --bind /etc/resolv.conf /etc/resolv.conf")
