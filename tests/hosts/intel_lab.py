@@ -51,7 +51,7 @@ speaker: enabled=0
 sound: driver=dummy
 log: bochs.log
 panic: action=fatal
-error: action=ignore
+error: action=report
 info: action=ignore
 """
 
@@ -141,4 +141,5 @@ def run(command, cpu, kernel, state=None, seconds=3000):
     status = re.search(r"The command's status is (\d+)", said.get("console", ""))
     if not status:
         raise RuntimeError("\n".join(["Bochs stopped early:", *(t[-4000:] for t in said.values())]))
-    return int(status[1]), said.get("output", "")
+    refusals = set(re.findall(r"(?:VMFAIL|VMENTER FAIL).*\n", said["bochs.log"]))
+    return int(status[1]), said.get("output", "") + "".join(refusals)

@@ -14,7 +14,7 @@ def test_guests_boot_work_and_are_saved(host):
     assert "skipped" not in host.pytest(*SELECTION)
 
 
-@pytest.mark.parametrize("host", [Intel("corei7_skylake_x", "newest")], ids=str)
+@pytest.mark.parametrize("host", [Intel("arrow_lake", "newest")], ids=str)
 def test_the_tour(host):
     assert "1 passed" in host.pytest("hosts/test_tour.py")
 

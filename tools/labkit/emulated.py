@@ -331,5 +331,8 @@ def run(options: Options) -> int:
         if received:
             return 128 + received[0]
         log.seek(0)
-        last_lines = log.read().decode(errors="replace").splitlines()[-80:]
+        # A panic's registers and stack would crowd out the lines that say what led to it.
+        details = re.compile(r"\[ *[\d.]+\] ( |R[A-Z0-9]+:|Code:|[FC]S:|CR\d:|Modules linked)")
+        lines = log.read().decode(errors="replace").splitlines()
+        last_lines = [line for line in lines if not details.match(line)][-80:]
         raise LabError("\n".join(["the emulated host stopped early. It said:", *last_lines]))

@@ -18,9 +18,15 @@ EMPTY_FOLDERS = ("dev", "etc", "proc", "run", "sys", "tmp", "var/tmp")
 Server = tuple[socket.socket, subprocess.Popen[bytes]]
 
 
-def _start(source: Path, cache: str, prepare: Callable[[], None], log: IO[bytes]) -> Server:
-    settings = ("-o", f"source={source}", "-o", "sandbox=chroot", "-o", f"cache={cache}")
+def _settings(program: str, source: Path, cache: str) -> list[str]:
+    """QEMU had a virtiofsd of its own until version 8, with other options."""
+    whole = "--no-announce-submounts"  # since an overlay cannot enter a mount that is announced
+    if whole in subprocess.run([program, "--help"], capture_output=True, text=True).stdout:
+        return [whole, f"--shared-dir={source}", "--sandbox=chroot", f"--cache={cache}"]
+    return ["-o", f"source={source}", "-o", "sandbox=chroot", "-o", f"cache={cache}"]
 
+
+def _start(source: Path, cache: str, prepare: Callable[[], None], log: IO[bytes]) -> Server:
     def confine() -> None:
         linux.unshare(linux.CLONE_NEWNS)
         prepare()
@@ -33,7 +39,12 @@ def _start(source: Path, cache: str, prepare: Callable[[], None], log: IO[bytes]
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(f"{folder}/files")
         server = subprocess.Popen(
-            [program, f"--fd={listener.fileno()}", "--rlimit-nofile=0", *settings],
+            [
+                program,
+                f"--fd={listener.fileno()}",
+                "--rlimit-nofile=0",
+                *_settings(program, source, cache),
+            ],
             pass_fds=[listener.fileno()],
             preexec_fn=confine,
             stdin=subprocess.DEVNULL,

@@ -40,7 +40,9 @@ class NetHelper:
         self.link.settimeout(TIMEOUT)
         with other_end:
             self.process = subprocess.Popen(BUILD / "bin/sbx-net", stdin=other_end, cwd=self.folder)
-        self.link.send(struct.pack("1196s", b"".join(_pack_range(r) for r in (subnet, prefix) if r)))
+        self.link.send(
+            struct.pack("1196s", b"".join(_pack_range(r) for r in (subnet, prefix) if r))
+        )
         return self.link.recv(4096)[69:].partition(b"\0")[0].decode()
 
     def stop(self):

@@ -134,7 +134,6 @@ def test_forwarding_that_an_earlier_daemon_turned_on_stays_guarded(scene):
 def test_forwarding_that_another_turns_on_is_theirs_and_one_that_is_turned_off_comes_back(scene):
     switch = Path("/proc/sys/net/ipv4/ip_forward")
 
-
     switch.write_text("0")
     eventually(lambda: switch.read_text() == "2\n", "forwarding is back")
     assert is_guarded()
