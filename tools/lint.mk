@@ -3,7 +3,7 @@ PYTHON_CHECKERS := ruff==0.8.6 mypy==1.14.1 httpx==0.28.1 hatchling==1.27.0 type
 CHECKERS := $(shell tools/cache-dir)/checkers-$(shell echo $(PYTHON_CHECKERS) | cksum | cut -d' ' -f1)
 CODE_FOLDERS = $(wildcard lib devices firmware vmm guest-agent api tools tests)
 C_FILES = $(shell find $(CODE_FOLDERS) -name '*.[ch]')
-SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^\#!/bin/(ba)?sh' $(CODE_FOLDERS) .ci) \
+SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^\#!/bin/(ba|busybox )?sh' $(CODE_FOLDERS) .ci) \
 	$(wildcard tools/recipes/*.sh tests/bench/*.sh)
 WEB_FILES = '{api,tests}/**/*.{ts,js,cjs,mjs,css,html}' eslint.config.js
 ARM64_TIDY_TARGETS := $(addprefix tidy/,$(wildcard firmware/device_tree.c */arm64/*.c vmm/*/arm64/*.c))

@@ -29,9 +29,10 @@ KERNEL_ARGUMENTS = (
     "tsc=reliable tsc_early_khz=200000"
 )
 
-# Bochs 3.0's own BIOS cannot read this CD. The clock counts instructions, so a slow machine changes no time limit inside.
+# Bochs 3.0's own BIOS cannot read this CD. The clock counts instructions, so a slow machine
+# changes no time limit inside.
 SETTINGS = """
-cpu: model={cpu},  ips=200000000, ignore_bad_msrs=1, reset_on_triple_fault=0
+cpu: model={cpu}, ips=200000000, ignore_bad_msrs=1, reset_on_triple_fault=0
 clock: sync=none, time0=utc
 memory: guest=2048, host=2048
 romimage: file=/usr/share/seabios/bios.bin

@@ -1,4 +1,4 @@
-"""Runs the tests that need the real programs of Docker and its kind, in the system that has them."""
+"""Runs the tests that need the real Docker and its kind, in the system that has them."""
 
 from emulators import Amd
 

@@ -19,11 +19,14 @@ def test_the_tour(host):
     assert "1 passed" in host.pytest("hosts/test_tour.py")
 
 
-def test_a_kernel_that_is_too_old_is_told_what_it_lacks():
+def test_an_old_kernel_with_backports_lacks_only_landlock():
     said = Amd("max", "5.10").sh("""PATH=$PWD/build/bin:$PATH
-        ! sbx doctor
-        ! sbx up --offline
+        sbx doctor
+        sbx up --offline && exit 1
         sbx up --offline --waive landlock
-        ! sbx run -- true""")
-    assert "it cannot limit its workers" in said and "--waive landlock" in said
-    assert "restrict io_uring as Linux 5.15 and later can" in said
+        sbx new --name box --cpus 2
+        sbx exec box -- sh -c 'echo "in memory" >/run/mark'
+        sbx fork --name copy box && sbx stop copy && sbx resume copy
+        sbx exec copy -- cat /run/mark""")
+    assert "this kernel has none" in said and "kernel has no Landlock" in said
+    assert "in memory" in said

@@ -32,7 +32,7 @@ for name in x86-64-v3 host; do
         sed "s/^/$name: /"
 done
 """
-SOURCES = {Amd: Amd("EPYC-Milan", "6.1"), Intel: Intel("corei7_skylake_x", "6.1")}
+SOURCES = {Amd: Amd("EPYC-Milan", "6.1"), Intel: Intel("corei7_skylake_x", "usual")}
 
 
 @pytest.fixture(scope="module")

@@ -118,6 +118,20 @@ static void fail(struct vcpu *vcpu, struct error *err)
 	vm_request_stop(vcpu->vm, VM_FAILED, err);
 }
 
+/* KVM's words of data are all that tells one such error from another. */
+static void describe_internal_error(const struct kvm_run *run, struct error *err)
+{
+	autobuffer struct buffer data = { 0 };
+
+	for (uint32_t i = 0; i < MIN(run->internal.ndata, ARRAY_SIZE(run->internal.data)); i++)
+		buffer_printf(&data, " %llx", run->internal.data[i]);
+	error_set(err, 0, "KVM internal error %u%s, with data [%s ]", run->internal.suberror,
+		  run->internal.suberror == KVM_INTERNAL_ERROR_EMULATION
+			  ? " (it could not emulate an instruction)"
+			  : "",
+		  buffer_text(&data));
+}
+
 static void handle_final_exit(struct vcpu *vcpu)
 {
 	const struct kvm_run *run = vcpu->run;
@@ -135,10 +149,7 @@ static void handle_final_exit(struct vcpu *vcpu)
 			  run->fail_entry.hardware_entry_failure_reason);
 		break;
 	case KVM_EXIT_INTERNAL_ERROR:
-		error_set(&err, 0, "KVM internal error %u%s", run->internal.suberror,
-			  run->internal.suberror == KVM_INTERNAL_ERROR_EMULATION
-				  ? " (it could not emulate an instruction)"
-				  : "");
+		describe_internal_error(run, &err);
 		break;
 	default:
 		error_set(&err, 0, "unexpected KVM exit %u", run->exit_reason);

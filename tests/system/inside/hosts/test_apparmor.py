@@ -1,4 +1,4 @@
-"""Only Ubuntu's kernel restricts user namespaces, so this shows that the profile loads and applies."""
+"""Only Ubuntu's kernel restricts user namespaces, so this shows just that the profile applies."""
 
 import subprocess
 from pathlib import Path

@@ -111,7 +111,7 @@ def box(world):
 
 
 def assert_online(box, seen_as=HOST[0]):
-    probe = f"timeout 10 nc site.test 7 </dev/null || true"
+    probe = "timeout 10 nc site.test 7 </dev/null || true"
     eventually(lambda: box.sh(probe) == seen_as, "the sandbox reaches a site by its name")
     assert box.tcp(PRIVATE[:1]) == box.tcp(HOST[:1], HOSTS_PORT) == [REFUSED]
     eventually(lambda: not box.daemon.call("GET", "/v1/network")["obstacles"], "all is clear")

@@ -160,12 +160,36 @@ def crc32c(data):
     return crc ^ 0xFFFFFFFF
 
 
-def with_other_cpu_vendor(file):
+def with_replaced(file, old, new):
     start = file.index(b"SBXSTATE") + 20
+    assert old in file[start:]
+    data = file[start:].replace(old, new)
+    return file[: start - 4] + struct.pack("<I", crc32c(data)) + data
+
+
+def with_other_cpu_vendor(file):
     with open("/proc/cpuinfo") as info:
         vendor = next(line for line in info if line.startswith("vendor_id")).split()[-1].encode()
-    data = file[start:].replace(vendor[:4], b"Else")
-    return file[: start - 4] + struct.pack("<I", crc32c(data)) + data
+    return with_replaced(file, vendor[:4], b"Else")
+
+
+def test_registers_that_differ_between_host_kernels_cost_no_snapshot(new_guest, base, folder):
+    guest, state = new_guest(), (base.folder / "state").read_bytes()
+    request_body = guest.prepare_load(base) | {"snapshot_path": str(folder / "state")}
+    perf_capabilities, unknown, unused_mtrrs = 0x345, 0xDEAD, (0x20E, 0x20F)
+
+    def msr(index, value):
+        return struct.pack("<IIQ", index, 0, value)
+
+    def load(*registers):
+        saved = b"".join(msr(index, 0) for index in unused_mtrrs)
+        (folder / "state").write_bytes(with_replaced(state, saved, b"".join(registers)))
+        guest.monitor.put("/snapshot/load", **request_body)
+
+    with pytest.raises(MonitorError, match="MSR 0xdead"):
+        load(msr(unknown, 1), msr(unknown + 1, 0))
+    load(msr(perf_capabilities, 1 << 62), msr(unknown, 0))  # as an older monitor saved them
+    assert guest.sh("echo restored") == "restored"
 
 
 def test_damaged_snapshots_are_refused_and_the_monitor_still_loads_a_good_one(
