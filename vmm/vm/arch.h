@@ -44,6 +44,8 @@ struct io_range {
 /* All that a guest can reach beside its RAM. Each list ends with a range that has no name. */
 extern const struct io_range arch_port_ranges[], arch_memory_ranges[];
 
+/* Whether KVM's internal error is none, so that the vCPU can simply run again. */
+bool arch_is_false_alarm(const struct vcpu *vcpu);
 /* How the guest ended itself with this exit; VM_NOT_STOPPED if that is not what the exit is. */
 enum vm_stop arch_stop_reason(const struct kvm_run *run);
 /* The registers that a bug report needs, on one line. */

@@ -185,7 +185,8 @@ static void run_until_interrupted(struct vcpu *vcpu)
 			handle_ports(vcpu);
 		else if (vcpu->run->exit_reason == KVM_EXIT_MMIO)
 			handle_mmio(vcpu);
-		else
+		else if (vcpu->run->exit_reason != KVM_EXIT_INTERNAL_ERROR ||
+			 !arch_is_false_alarm(vcpu))
 			handle_final_exit(vcpu);
 	}
 }

@@ -86,6 +86,11 @@ void arch_add_boot_args(const struct vm *vm, struct buffer *line)
 	buffer_printf(line, " reboot=panic_warm");
 }
 
+bool arch_is_false_alarm(const struct vcpu *vcpu)
+{
+	return false;
+}
+
 enum vm_stop arch_stop_reason(const struct kvm_run *run)
 {
 	if (run->exit_reason != KVM_EXIT_SYSTEM_EVENT)

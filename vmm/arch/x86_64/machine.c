@@ -13,6 +13,7 @@
 
 #define PCI_ADDRESS_ENABLE BIT(31)
 #define PVPANIC_PANICKED 1
+#define SVM_NESTED_PAGE_FAULT 0x400
 
 const char arch_name[8] = "x86_64";
 const char arch_default_boot_args[] = "console=ttyS0 reboot=k panic=-1";
@@ -213,6 +214,21 @@ const struct io_range arch_memory_ranges[] = {
 	{ "lapic", LAPIC_ADDRESS, 0x1000, NULL },
 	{ 0 },
 };
+
+/*
+ * On AMD, newer KVMs take a device access to have come in the middle of an event's delivery if the
+ * field for that event's type is set, valid or not. QEMU leaves the last event's type there.
+ */
+bool arch_is_false_alarm(const struct vcpu *vcpu)
+{
+	const struct kvm_run *run = vcpu->run;
+	struct kvm_vcpu_events events;
+
+	return run->internal.suberror == KVM_INTERNAL_ERROR_DELIVERY_EV &&
+	       run->internal.data[1] == SVM_NESTED_PAGE_FAULT &&
+	       ioctl(vcpu->fd, KVM_GET_VCPU_EVENTS, &events) == 0 && !events.exception.injected &&
+	       !events.interrupt.injected && !events.nmi.injected;
+}
 
 /* A triple fault is one way to reboot. */
 enum vm_stop arch_stop_reason(const struct kvm_run *run)
