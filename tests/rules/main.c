@@ -16,6 +16,7 @@
 #include "api/sbxd/daemon.h"
 #include "api/sbxd/node_keys.h"
 #include "api/sbxd/options.h"
+#include "api/sbxd/template_series.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"
@@ -132,6 +133,7 @@ static int run(const struct options *options, struct daemon_setup *setup, struct
 	    local_ca_provide(setup->settings.domain, home_fd, &setup->tls_files, err) < 0)
 		return -1;
 	setup->host.kit = fake_kit();
+	template_series_choose(&setup->host, &setup->settings);
 	setup->host.cpus = atoi(getenv("FAKE_HOST_CPUS") ?: "2");
 	setup->host.walls = WALLS_ALL & ~setup->settings.waive;
 	setup->host.clock_ahead_ns = atoll(getenv("SANDBOXER_CLOCK_AHEAD") ?: "0") * NS_PER_S;

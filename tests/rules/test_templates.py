@@ -1,6 +1,9 @@
 """Templates, and what is made ahead of a request."""
 
+import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness.common import eventually
@@ -17,6 +20,27 @@ def test_concurrent_first_runs_of_a_shape_share_one_boot(daemon):
     assert all(result.stdout == b"2\n" for result in results)
     assert any(b"template" in result.stderr for result in results)
     assert (daemon.home / "daemon.log").read_text().count("2-256-4096 made") == 1
+
+
+def test_templates_are_made_again_for_another_baseline_or_microcode(daemon, folder):
+    def templates_after_restart(*flags):
+        daemon.delete(daemon.create())
+        daemon.down()
+        daemon.up(*flags)
+        return len(list(daemon.home.glob("data/pool/templates/*")))
+
+    assert templates_after_restart() == 1
+    assert templates_after_restart("--cpu-baseline", "x86-64-v3") == 0
+    assert daemon.call("GET", "/v1/status")["cpuBaseline"] == "x86-64-v3"
+
+    cpus = re.sub(r"microcode.*\n", "", Path("/proc/cpuinfo").read_text())
+    (folder / "cpuinfo").write_text(f"microcode\t: 0xabc\n{cpus}")
+    subprocess.run(["mount", "--bind", folder / "cpuinfo", "/proc/cpuinfo"], check=True)
+    try:
+        assert templates_after_restart("--cpu-baseline", "x86-64-v3") == 0
+        assert templates_after_restart("--cpu-baseline", "x86-64-v3") == 1
+    finally:
+        subprocess.run(["umount", "/proc/cpuinfo"], check=True)
 
 
 def test_templates_beyond_the_limit_are_evicted_and_their_sandboxes_unharmed(unstarted):

@@ -40,6 +40,7 @@ def test_the_example_explains_every_setting_with_a_value_that_is_valid(check):
     [
         "\ufeffpool = 2\r\n\r\ndomain = a.example\r\n",
         "pool=\xa02\rdomain=a.example",
+        "CPU_Baseline = X86-64-v3\n",
         "\t Template_Limit\t=  2 GiB  # plenty\n",
         "domain = \"a.example\" # quoted\noffline = 'Yes'\n",
         "block = 192.0.2.0/24, 2001:db8::/32\nblock = 198.51.100.7\nblock =\n",
@@ -62,6 +63,7 @@ def test_files_as_people_and_editors_write_them(check, text):
         ("overcommit = 1,5", "overcommit = 1,5: give a number"),
         ("offline = perhaps", "offline = perhaps: give yes or no"),
         ("block = 192.0.2.0/24, 10.0.0.0/33\nblock = 192.0.2.1", "block = 192.0.2.0/24, 10"),
+        ("cpu-baseline = avx2", "cpu-baseline = avx2: give x86-64-v2, "),
         ("listen = localhost", "listen = localhost: "),
         ("waive = all", 'waive = all: there is no protection "all"'),
         ('domain = "a.example', "domain: the value must end with the quotation mark"),
