@@ -21,7 +21,7 @@ from labkit.emulated import open_state_disk
 HOSTS = CHECKOUT / "build/hosts"
 COPIED = ("pyproject.toml", "api/openapi.yaml", "api/monitor-openapi.yaml", "tests", "tools")
 BUILT = ("bin", "kit", "guests", "guest-kernel/vmlinux", "guest-kernel/vmlinuz")
-MODULES = "ata_piix sd_mod ext4 xfs kvm_intel tun"
+MODULES = "ata_piix sd_mod ext4"
 SYSLINUX_FILES = ("/usr/lib/ISOLINUX/isolinux.bin", "/usr/lib/syslinux/modules/bios/ldlinux.c32")
 # The TSC counts instructions, whatever rate CPUID claims for it.
 KERNEL_ARGUMENTS = (
@@ -141,6 +141,7 @@ def run(command, cpu, kernel, state=None, seconds=3000):
         }
     status = re.search(r"The command's status is (\d+)", said.get("console", ""))
     if not status:
-        raise RuntimeError("\n".join(["Bochs stopped early:", *(t[-4000:] for t in said.values())]))
+        said["bochs.log"] = said.get("bochs.log", "")[-500:]
+        raise RuntimeError("\n".join(["Bochs stopped early:", *said.values()]))
     refusals = set(re.findall(r"(?:VMFAIL|VMENTER FAIL).*\n", said["bochs.log"]))
     return int(status[1]), said.get("output", "") + "".join(refusals)
