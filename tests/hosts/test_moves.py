@@ -66,9 +66,7 @@ def test_under_a_newer_host_kernel_every_sandbox_resumes(resume_on, host):
     assert "x86-64-v3: lanes 4" in said and "host: lanes 4" in said
 
 
-@pytest.mark.parametrize(
-    "host", [Amd("EPYC-Rome", "usual"), Intel("arrow_lake", "usual")], ids=str
-)
+@pytest.mark.parametrize("host", [Amd("EPYC-Rome", "usual"), Intel("arrow_lake", "usual")], ids=str)
 def test_on_another_model_one_with_a_baseline_resumes_and_the_other_boots(resume_on, host):
     said = resume_on(host)
     assert "x86-64-v3: lanes 4" in said and "host: lanes" not in said

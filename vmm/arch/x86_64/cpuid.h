@@ -42,8 +42,5 @@ struct kvm_cpuid2 *cpuid_for_vcpu(const struct kvm_cpuid2 *supported,
 /* Can a guest that was told saved go on running here? With a baseline, the model may differ. */
 int cpuid_check_compatible(struct kvm_cpuid2 *saved, struct kvm_cpuid2 *supported,
 			   enum cpu_baseline baseline, struct error *err);
-/* A copy with the host's topology replaced by that of one package, as this vCPU sees it. */
-struct kvm_cpuid2 *cpuid_for_vcpu(const struct kvm_cpuid2 *supported,
-				  const struct machine_config *machine, unsigned index);
 unsigned cpuid_physical_address_bits(struct kvm_cpuid2 *table);
 bool cpuid_host_has_virtualization(void);
