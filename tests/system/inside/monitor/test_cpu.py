@@ -23,8 +23,8 @@ def host_flags():
 
 @x86_only
 def test_a_whole_avx_register_survives_a_snapshot(new_guest, guest, folder):
-    if "avx" not in host_flags():
-        pytest.skip("this CPU has no AVX; make test-hosts has some that do")
+    if not {"avx", "xsave"} <= host_flags():
+        pytest.skip("this CPU has no AVX with XSAVE; make test-hosts has some that do")
     program = (BUILD / "guests/hold-vectors").read_bytes()
     guest.sh("cat >/bin/hold-vectors && chmod +x /bin/hold-vectors", data=program)
     holder = guest.background("hold-vectors", until_output=True)
