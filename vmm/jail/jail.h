@@ -13,7 +13,7 @@
 
 struct jail {
 	unsigned waived, required;
-	uid_t uid;	    /* 0: one that is derived from the pid*/
+	uid_t uid;	    /* 0: one that is derived from the pid */
 	const char *cgroup; /* a cgroup v2 folder to join, or NULL */
 	/* For a larger disk. The limit is then a soft one, which only the filter keeps us from. */
 	bool front_raises_file_limit;

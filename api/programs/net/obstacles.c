@@ -91,15 +91,16 @@ static char *choose_place(const struct base_chain *chain)
 /* Whether a rule is for every packet, and only notes it or ends it. Sets drops if it ends it. */
 static bool is_closing(const char *rule, bool *drops)
 {
+	static regex_t pattern;
+	static bool is_compiled;
 	regmatch_t parts[6];
-	regex_t pattern;
 
-	if (regcomp(&pattern, CLOSING_RULE, REG_EXTENDED | REG_ICASE) != 0)
+	if (!is_compiled && regcomp(&pattern, CLOSING_RULE, REG_EXTENDED | REG_ICASE) != 0)
 		abort();
+	is_compiled = true;
 
 	bool matches = regexec(&pattern, rule, ARRAY_SIZE(parts), parts, 0) == 0;
 
-	regfree(&pattern);
 	*drops |= matches && parts[5].rm_so >= 0;
 	return matches;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/io_uring.h>
-#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -16,6 +15,7 @@
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 #include "lib/proto/io_uring_group.h"
+#include "lib/proto/walls.h"
 
 #define NOBODY 65534
 #define NEWER_KERNEL "use a kernel with what Linux 5.15 has"
@@ -120,13 +120,12 @@ static void check_calls(struct report *report)
  */
 static void check_landlock(struct report *report)
 {
-	long version =
-		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-	bool is_off = version < 0 && errno == EOPNOTSUPP;
+	int version = landlock_version();
+	bool is_off = !version && errno == EOPNOTSUPP;
 	autofree char *active = read_line_at(AT_FDCWD, "/sys/kernel/security/lsm");
 
 	if (version > 0)
-		report_add(report, "landlock", FINE, "version %ld", version);
+		report_add(report, "landlock", FINE, "version %d", version);
 	else if (is_off)
 		report_add(
 			report, "landlock", NOTE,
