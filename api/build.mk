@@ -1,5 +1,6 @@
 API_LAYERS := base http model store node core gateway front sbxd
-API_SOURCES := $(wildcard $(API_LAYERS:%=api/%/*.c) $(API_LAYERS:%=api/%/*/*.c) api/programs/helper/*.c)
+API_SOURCES := $(wildcard $(API_LAYERS:%=api/%/*.c) $(API_LAYERS:%=api/%/*/*.c) api/programs/helper/*.c) \
+	api/programs/common/issue.c
 SOURCES += $(API_SOURCES)
 API_SOURCES += build/gen/operations.c
 in_every_tree = $(foreach tree,obj sanitized tsan fuzz fuzz-coverage,$(1:%.c=build/$(tree)/%.o))
@@ -14,5 +15,5 @@ include api/dashboard/build.mk api/sdk/build.mk
 include api/programs/courier/build.mk
 include api/core/build.mk api/programs/inspect/build.mk
 include api/programs/image/build.mk
-include api/programs/net/build.mk
+include api/programs/net/build.mk api/programs/egress/build.mk
 include tools/packaging/build.mk

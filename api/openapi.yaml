@@ -812,11 +812,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [network, allow, bandwidthMbit, ipv4Address, ipv6Address, blockedPackets,
+                required: [network, allow, deny, bandwidthMbit, ipv4Address, ipv6Address, blockedPackets,
                            forgedPackets, blockedQueries]
                 properties:
                   network: { $ref: "#/components/schemas/NetworkMode" }
                   allow: { $ref: "#/components/schemas/AllowList" }
+                  deny: { $ref: "#/components/schemas/DenyList" }
                   bandwidthMbit: { $ref: "#/components/schemas/Bandwidth" }
                   bandwidthMbitInForce:
                     { type: number, description: "That, or its present share of the account's ceiling if that is lower." }
@@ -831,7 +832,9 @@ paths:
       summary: Change a sandbox's policy or bandwidth
       x-scopes: [network]
       x-traits: [fromInside]
-      description: It is in force with the answer, for open connections too. `allow` replaces the list.
+      description: >
+        It is in force with the answer, for open connections too. `allow` and `deny` each replace their
+        list. A change of `network` alone keeps what is denied.
       requestBody:
         required: true
         content:
@@ -842,9 +845,33 @@ paths:
               properties:
                 network: { $ref: "#/components/schemas/NetworkMode" }
                 allow: { $ref: "#/components/schemas/AllowList" }
+                deny: { $ref: "#/components/schemas/DenyList" }
                 bandwidthMbit: { $ref: "#/components/schemas/Bandwidth" }
       responses:
         "200": *sandbox
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/network/log:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    get:
+      operationId: getNetworkLog
+      summary: What a sandbox with rules has reached, and what it was refused
+      description: >
+        The latest 1,000 records, oldest first. It has no queries, headers or bodies. With monitoring
+        off there is none, and the answer is 409.
+      x-scopes: [read]
+      x-traits: [fromInside, forCode]
+      responses:
+        "200":
+          description: The records.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [records]
+                properties:
+                  records: { type: array, items: { $ref: "#/components/schemas/NetworkRecord" } }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sandboxes/{sandbox}/ports:
@@ -1081,6 +1108,31 @@ paths:
                       type: object
                       required: [hook, family, table, chain]
                       additionalProperties: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/network/services:
+    get:
+      operationId: listServices
+      summary: List the internal services that this account's sandboxes may ask for in `allow`
+      x-scopes: [read]
+      x-traits: [forCode]
+      responses:
+        "200":
+          description: One for each target. Several may have one name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [services]
+                properties:
+                  services:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, target]
+                      properties:
+                        name: { type: string }
+                        target: { type: string, description: "A name, an address or a range, with its ports." }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/snapshots:
@@ -2640,15 +2692,47 @@ components:
       additionalProperties: { type: string, x-maxBytes: 1024 }
 
     NetworkMode:
-      description: Public addresses, nothing, or what `allow` lists. Internal addresses stay blocked in all.
+      description: Public addresses, nothing, or what `allow` lists. Internal addresses stay blocked in all, but for services.
       enum: [internet, none, allowList]
       default: internet
 
     AllowList:
-      description: CIDRs, addresses and names, such as `*.example.com`. Giving it implies `allowList`. An entry that could open nothing is refused.
+      description: >
+        A name such as `*.example.com` opens ports 80 and 443 for that name alone, and `db.example.com:5432`
+        another port. `GET|HEAD example.com/docs` allows only those requests. An entry may also be an
+        address, a CIDR, or the name of a service. Giving it implies `allowList`, and with `internet` it
+        takes only services. An entry that could open nothing is refused.
       type: array
       maxItems: 256
       items: { type: string }
+
+    DenyList:
+      description: Entries like those of `allow`, which win over them and over `internet`.
+      type: array
+      maxItems: 256
+      items: { type: string }
+
+    NetworkRecord:
+      description: Events that are alike in all but their times and their bytes.
+      type: object
+      required: [kind, verdict, name, address, port, method, path, status, reason, secrets, count,
+                 bytesSent, bytesReceived, firstAt, lastAt]
+      properties:
+        kind: { enum: [dns, tcp, tls, http], description: "A lookup, a connection that was passed through, or a request." }
+        verdict: { enum: [allowed, refused, failed] }
+        name: { type: [string, "null"], description: That the sandbox asked for. }
+        address: { type: [string, "null"], description: "That was reached, or else the one that it asked for." }
+        port: { type: [integer, "null"] }
+        method: { type: [string, "null"] }
+        path: { type: [string, "null"], description: Without its query. }
+        status: { type: [integer, "null"] }
+        reason: { type: [string, "null"], description: "The rule that refused it, or what went wrong." }
+        secrets: { type: array, items: { type: string }, description: The names of those that were put in. }
+        count: { type: integer }
+        bytesSent: { type: integer }
+        bytesReceived: { type: integer }
+        firstAt: { type: string, format: date-time }
+        lastAt: { type: string, format: date-time }
 
     Bandwidth:
       description: Each way, for the interface, hosted ports and SSH together. 0 leaves only the account's ceiling.
@@ -2683,6 +2767,7 @@ components:
         diskOpsPerSecond: { type: integer, minimum: 0, maximum: 1099511627776 }
         network: { $ref: "#/components/schemas/NetworkMode" }
         allow: { $ref: "#/components/schemas/AllowList" }
+        deny: { $ref: "#/components/schemas/DenyList" }
         bandwidthMbit: { $ref: "#/components/schemas/Bandwidth" }
         autoSnapshotMs:
           { type: integer, minimum: 0, maximum: 315360000000, description: Keep a snapshot of its disk this often; 1000 or more. }
@@ -2731,7 +2816,7 @@ components:
       required: [id, name, state, stateReason, image, cpus, memoryMib, diskMib, cold, init, labels,
                  ttlMs, diskBytesPerSecond, diskOpsPerSecond, autoSnapshotMs, autoSnapshotsKept,
                  kernel, bootArgs, pinCpus, trace, parentId, snapshotId, createdAt, expiresAt, walls,
-                 network, allow, bandwidthMbit, ipv4Address, ipv6Address, sshEndpoint, sshHostKey,
+                 network, allow, deny, bandwidthMbit, ipv4Address, ipv6Address, sshEndpoint, sshHostKey,
                  environment, environmentVersion, noEnv, snapshots, monitoring]
       properties:
         id: { type: string, pattern: "^[0-9a-f]{16}$" }
@@ -2763,6 +2848,7 @@ components:
         monitoring: { type: boolean }
         network: { $ref: "#/components/schemas/NetworkMode" }
         allow: { $ref: "#/components/schemas/AllowList" }
+        deny: { $ref: "#/components/schemas/DenyList" }
         bandwidthMbit: { $ref: "#/components/schemas/Bandwidth" }
         ipv4Address: { type: [string, "null"], description: Behind NAT. It can change at each start. }
         ipv6Address: { type: [string, "null"], description: Null unless the node has a prefix. }
@@ -3330,7 +3416,7 @@ components:
             x-not: "^SANDBOXER_"
             x-rule: have a name of letters, digits, '_', '.' and '-' that starts with no digit, and not with SANDBOXER_
           additionalProperties:
-            x-rule: 'be a string of up to 120 KiB, or {"value": that, "secret": a boolean}'
+            x-rule: 'be a string of up to 120 KiB, or {"value": that, "secret": a boolean, "onlyTo": up to 32 hosts, "headers": up to 32 names, "keepPrefix": a string}'
             oneOf:
               - { type: [string, "null"], x-maxBytes: 122880, description: A string is secret. }
               - type: object
@@ -3339,6 +3425,19 @@ components:
                 properties:
                   value: { type: string, x-maxBytes: 122880 }
                   secret: { type: boolean, default: true }
+                  onlyTo:
+                    description: >
+                      Guests get a placeholder, and these hosts get the value. Leaving it out keeps the
+                      hosts that the variable has, and an empty list hands the value to guests.
+                    type: array
+                    maxItems: 32
+                    items: { type: string, x-maxBytes: 300 }
+                  headers:
+                    description: The only ones that the value is put in. By default, `Authorization` and the usual ones for keys.
+                    type: array
+                    maxItems: 32
+                    items: { type: string, x-maxBytes: 64 }
+                  keepPrefix: { type: string, x-maxBytes: 64, description: "The start of the value, which placeholders then have too." }
         files:
           description: By their paths, which start with `/` or `~/`.
           type: object
@@ -3359,6 +3458,7 @@ components:
             properties:
               username: { type: string, x-maxBytes: 8192 }
               password: { type: string, x-maxBytes: 8192 }
+              inGuest: { type: boolean, default: false, description: "Hand guests the password itself, and not a placeholder." }
         sshKeys:
           description: Private keys, by their names in `~/.ssh`.
           type: object
@@ -3368,7 +3468,8 @@ components:
 
     Environment:
       type: object
-      required: [id, name, version, thirdParty, variables, files, repositories, sshKeys, createdAt, updatedAt]
+      required: [id, name, version, thirdParty, variables, files, repositories, repositoriesInGuest, sshKeys,
+                 createdAt, updatedAt]
       properties:
         id: { type: string }
         name: { type: string }
@@ -3378,12 +3479,15 @@ components:
           type: array
           items:
             type: object
-            required: [name, secret]
+            required: [name, secret, onlyTo, headers]
             properties:
               name: { type: string }
               secret: { type: boolean }
+              onlyTo: { type: array, items: { type: string }, description: Empty if guests get the value. }
+              headers: { type: array, items: { type: string }, description: Empty for the usual ones. }
         files: { type: array, items: { type: string } }
         repositories: { type: array, items: { type: string } }
+        repositoriesInGuest: { type: array, items: { type: string }, description: Those whose passwords guests get. }
         sshKeys: { type: array, items: { type: string } }
         createdAt: { type: string, format: date-time }
         updatedAt: { type: string, format: date-time }

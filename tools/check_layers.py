@@ -33,7 +33,7 @@ MAY_INCLUDE = {
     "api/front": "api/base api/http api/model api/core api/gateway",
     "api/sbxd": "api/base api/http api/model api/store/store.h api/node/node.h api/core "
     "api/gateway api/front api/programs/helper",
-    "api/programs": "api/model",
+    "api/programs": "api/model api/base/loop.h api/base/resolver.h",
 }
 
 

@@ -4,7 +4,7 @@ CHECKERS := $(shell tools/cache-dir)/checkers-$(shell echo $(PYTHON_CHECKERS) | 
 CODE_FOLDERS = $(wildcard lib devices firmware vmm guest-agent api tools tests)
 C_FILES = $(shell find $(CODE_FOLDERS) -name '*.[ch]')
 SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^\#!/bin/(ba|busybox )?sh' $(CODE_FOLDERS) .ci) \
-	$(wildcard tools/recipes/*.sh tests/bench/*.sh)
+$(wildcard tools/recipes/*.sh tests/*/*.sh)
 WEB_FILES = '{api,tests}/**/*.{ts,js,cjs,mjs,css,html}' eslint.config.js
 ARM64_TIDY_TARGETS := $(addprefix tidy/,$(wildcard firmware/device_tree.c */arm64/*.c vmm/*/arm64/*.c))
 TIDY_TARGETS := $(sort $(SOURCES:%=tidy/%) $(ARM64_TIDY_TARGETS))

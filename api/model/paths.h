@@ -36,3 +36,5 @@
 #define FILE_RESUMED "resumed" /* what is mapped is more than a template */
 #define FILE_CONSOLE "console.log"
 #define FILE_TRACE "trace.jsonl"
+#define FILE_NET_LOG "network.jsonl"
+#define FILE_EARLIER_NET_LOG "network.1.jsonl"

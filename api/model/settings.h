@@ -13,11 +13,11 @@
 
 /* The type for each of the parsers in api/sbxd/settings.c. */
 typedef struct endpoint setting_endpoint, setting_ports;
-typedef const char *setting_domain, *setting_file, *setting_contact;
+typedef const char *setting_domain, *setting_file, *setting_contact, *setting_proxy;
 typedef bool setting_switch;
 typedef struct cidr setting_subnet, setting_prefix;
-typedef json_t *setting_ranges, *setting_blocked_ranges; /* arrays of text */
-typedef json_t *setting_operations;			 /* their ids as keys, or NULL */
+typedef json_t *setting_ranges, *setting_blocked_ranges, *setting_services; /* arrays of text */
+typedef json_t *setting_operations; /* their ids as keys, or NULL */
 typedef unsigned setting_leaves, setting_walls;
 typedef uint64_t setting_mib, setting_count, setting_share;
 typedef double setting_ratio;
@@ -38,7 +38,7 @@ static inline uint64_t settings_memory_limit_mib(const struct settings *settings
 static inline struct net_settings settings_for_network(const struct settings *settings)
 {
 	struct net_settings network = { settings->subnet, settings->ipv6,
-					.offline = settings->offline };
+					.offline = settings->offline, settings->upstream_proxy };
 	struct error ignored;
 
 	for (size_t i = 0; i < json_array_size(settings->block); i++)

@@ -11,6 +11,7 @@
 #include "api/base/optional_fd.h"
 #include "api/base/waiter.h"
 #include "api/model/dns/resolved.h"
+#include "api/model/network/firewall_plan.h"
 #include "api/model/objects/rows.h"
 #include "api/model/secrets/telltales.h"
 #include "api/model/settings.h"
@@ -122,10 +123,27 @@ int node_inquire(struct node *node, enum net_operation operation, const char *id
 		 struct net_reply *reply, struct error *err);
 /* Job. Opens what a name resolved to, unless the sandbox no longer has that policy. */
 int node_open_addresses(struct node *node, const char *id, uint64_t fingerprint,
-			const struct dns_addresses *addresses, struct error *err);
+			const struct net_rule *rules, unsigned count, struct error *err);
 /* Puts a policy in force soon. Until it is NULL, it takes the place of any that jobs ask for. */
-void node_override_policy(struct node *node, const char *id, const struct net_policy *policy,
+void node_override_policy(struct node *node, const char *id, const struct firewall_needs *needs,
 			  const struct resolved *resolved);
+/* It points into the spec. */
+struct firewall_needs node_firewall_needs(const struct node *node, const struct sandbox_spec *spec);
+
+struct egress_events {
+	void *context;
+	/* Calls machine_tell_egress for the sandbox with this address. False if there is none. */
+	bool (*introduce)(void *context, const struct cidr *address);
+	void (*on_records)(void *context, const char *id, const char *lines, size_t len);
+};
+
+/* From now on, sbx-egress starts when it is needed. */
+void node_start_egress(struct node *node, const struct egress_events *events);
+
+/* A sandbox's network log, as api/model/network/net_log.h has it. The last is for a job. */
+void net_log_append(const char *id, const char *lines, size_t len);
+void net_log_remove(const char *id);
+json_t *net_log_list(const char *id);
 
 /* Machines: a monitor and its files. No answer of a monitor or a guest is trusted. */
 
@@ -176,6 +194,9 @@ void machine_leave(struct machine *machine);
 /* The spec's limit or the share, whichever is lower. 0 is none. */
 uint64_t machine_rate(const struct machine *machine, enum rate rate);
 
+/* As api/model/egress_protocol.h has it. It is in force on return. False if it has no TAP. */
+bool machine_tell_egress(const struct machine *machine, const json_t *description);
+
 /* The rest, down to the templates, are for jobs. */
 
 /* These set or lift the limits, as machine_rate has them. */
@@ -183,10 +204,9 @@ int machine_limit_network(const struct machine *machine, struct error *err);
 int machine_limit_both(const struct machine *machine, struct error *err);
 /* How often each limit has held the guest back; or zeroes. It is brief. */
 void machine_count_holdups(const char *id, uint64_t holdups[RATE_KINDS]);
-/* Puts the spec's policy in force. resolved are addresses that stay open though that has changed.
- */
-int machine_apply_policy(struct machine *machine, const struct cidr *resolved, unsigned count,
-			 struct error *err);
+/* Puts a spec's policy in force. resolved are addresses that stay open though that has changed. */
+int machine_apply_policy(struct machine *machine, const struct sandbox_spec *spec,
+			 const struct net_rule *resolved, unsigned count, struct error *err);
 /* Up to max bytes of what its monitor has written. One that is only just starting has none. */
 void machine_read_log(const char *id, bool is_trace, int64_t offset, size_t max,
 		      struct buffer *bytes);
@@ -254,6 +274,8 @@ int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_
  */
 int launch_renew(struct machine *machine, const struct sandbox_row *row, bool has_lost_secret,
 		 struct launch_outcome *outcome, struct error *err);
+/* For a running guest that has come to need the CA of sbx-egress. */
+int launch_give_trust(struct machine *machine, const struct sandbox_row *row, struct error *err);
 /* Ends the monitor and removes the files. */
 void launch_destroy(struct machine *machine);
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "api/model/egress_protocol.h"
 #include "api/model/paths.h"
 #include "api/node/node.h"
 #include "lib/base/fdio.h"
@@ -22,12 +23,23 @@ struct net_client {
 	LIST_HEAD(, net_override) overrides;
 };
 
+/* The loop's, but that a job may send while it holds the lock. */
+struct egress_client {
+	struct egress_events events;
+	pthread_mutex_t lock;
+	struct fd_list listeners;
+	int fd, other_end; /* -1 while it is down. The other end is ours until the program starts */
+	pid_t pid;	   /* or 0 */
+	struct event *knocks[EGRESS_LISTENERS], *messages, *retry;
+};
+
 struct node {
 	const struct host *host;
 	const struct settings *settings;
 	struct node_events events;
 	struct helper helper;
 	struct net_client net;
+	struct egress_client egress;
 	struct attached_watch closed;
 	LIST_HEAD(, hold) holds;
 	LIST_HEAD(, template) templates;

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "api/core/lifecycle/egress.h"
 #include "api/core/upkeep/start.h"
 #include "api/front/server/api_server.h"
 #include "api/front/v1/inside.h"
@@ -55,6 +56,7 @@ int daemon_run(const struct daemon_setup *setup, int helper_fd, int net_fd, stru
 	if (core_start(&core, setup->owner_key_hash, err) < 0)
 		return -1;
 	dns_relay_start(&core, &dns);
+	egress_start(&core);
 	api_server_start(&core, setup->listen_fd, setup->api_https_fd);
 	proxy_start(&core, setup->proxy_fd);
 	log_line("ready; disks are %s", setup->host.reflinks ? "reflinks" : "sparse copies");

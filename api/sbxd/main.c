@@ -117,6 +117,7 @@ static int serve(struct daemon_setup *setup, int home_fd, struct error *err)
 	if (seal_key_provide(setup->seal_key, err) < 0 ||
 	    (!settings->tls_cert &&
 	     local_ca_provide(settings->domain, home_fd, &setup->tls_files, err) < 0) ||
+	    egress_ca_provide(settings, &setup->host, err) < 0 ||
 	    publish_endpoint(home_fd, &settings->listen, err) < 0)
 		return -1;
 	return supervisor_run(setup, err);
@@ -142,6 +143,7 @@ static int run(const struct options *options, const char *home, struct daemon_se
 	    (setup->host.image_program_fd = open_tool("sbx-image", err)) < 0 ||
 	    (setup->host.courier_fd = open_tool("sbx-courier", err)) < 0 ||
 	    (setup->host.inspector_fd = open_tool("sbx-inspect", err)) < 0 ||
+	    (setup->host.egress_fd = open_tool("sbx-egress", err)) < 0 ||
 	    choose_walls(&setup->settings, home, &setup->host, err) < 0 ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||
 	    (options->is_service && service_share_home(home_fd, &setup->user, err) < 0) ||

@@ -9,6 +9,7 @@
 #include "api/sbxd/settings.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "lib/base/version.h"
 #include "lib/home/config_file.h"
 
@@ -153,11 +154,11 @@ int options_apply(const struct options *options, const char *home, struct settin
 
 		if (apply(flag->setting, flag->value, here, settings, err) < 0)
 			return error_prefix(err, "--%s %.200s", flag->setting->name, flag->value);
-		if (flag->setting->kind == SETTING_PATH)
+		if (text_after(flag->setting->name, "tls-"))
 			certificate = NULL;
 	}
 	if (settings_check_certificate(settings, err) == 0)
-		return 0;
+		return settings_check_upstream_ca(settings, err);
 	return certificate ? error_prefix(err, "%s:%u", config.path, certificate->line)
 			   : error_prefix(err, "--tls-cert and --tls-key");
 }

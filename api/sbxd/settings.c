@@ -4,7 +4,8 @@
 
 #include "api/core/operation.h"
 #include "api/http/certificate.h"
-#include "api/model/policy.h"
+#include "api/model/network/service.h"
+#include "api/model/network/upstream_proxy.h"
 #include "api/model/tool_rules.h"
 #include "api/programs/helper/tls_files.h"
 #include "lib/base/alloc.h"
@@ -105,6 +106,39 @@ static int parse_blocked_ranges(const char *text, json_t **ranges, struct error 
 	return parse_ranges(text, ranges, err);
 }
 
+static int parse_services(const char *text, json_t **services, struct error *err)
+{
+	struct service service, other;
+
+	if (json_array_size(*services) == SERVICES_MAX)
+		return error_set(err, 0, "give at most %d services", SERVICES_MAX);
+	if (service_parse(text, &service, err) < 0)
+		return -1;
+
+	struct cidr address = service_address(&service);
+
+	for_each_service(other, *services) {
+		struct cidr taken = service_address(&other);
+
+		if (cidr_equal(&address, &taken) && !text_equal(service.name, other.name))
+			return error_set(
+				err, 0, "%s and %s would have the same address; rename one of them",
+				service.name, other.name);
+	}
+	return json_array_append_new(*services, json_string(text));
+}
+
+static int parse_proxy(const char *text, const char **url, struct error *err)
+{
+	struct upstream_proxy proxy;
+
+	if (upstream_proxy_parse(text, &proxy, err) < 0)
+		return -1;
+	free(proxy.login);
+	*url = text;
+	return 0;
+}
+
 static int parse_leaves(const char *text, unsigned *leaves, struct error *err)
 {
 	for (unsigned leave = 1; leave <= TOOLS_USE_ENVIRONMENTS; leave <<= 1) {
@@ -200,7 +234,9 @@ void settings_apply_defaults(struct settings *settings, bool is_service)
 {
 	struct error none;
 
-	*settings = (struct settings){ .block = json_array(), .allow_internal = json_array() };
+	*settings = (struct settings){ .block = json_array(),
+				       .allow_internal = json_array(),
+				       .service = json_array() };
 	for_each_setting(row)
 		if (row->fallback)
 			parse(row, row->fallback, settings, &none);
@@ -243,4 +279,22 @@ int settings_check_certificate(const struct settings *settings, struct error *er
 
 	SSL_CTX_free(context);
 	return context ? 0 : -1;
+}
+
+int settings_check_upstream_ca(const struct settings *settings, struct error *err)
+{
+	if (!settings->upstream_ca)
+		return 0;
+
+	X509_STORE *store = X509_STORE_new();
+	bool has_certificates = X509_STORE_load_file(store, settings->upstream_ca);
+
+	X509_STORE_free(store);
+	if (has_certificates)
+		return 0;
+	return error_set(
+		err, 0,
+		"upstream-ca: %s has no certificate in PEM, or a damaged one; 'openssl x509 "
+		"-in FILE' converts other forms",
+		settings->upstream_ca);
 }

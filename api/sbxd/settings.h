@@ -10,3 +10,4 @@ int settings_apply(const struct setting_row *row, const char *value, struct sett
 		   struct error *err);
 /* The one check that takes two settings. */
 int settings_check_certificate(const struct settings *settings, struct error *err);
+int settings_check_upstream_ca(const struct settings *settings, struct error *err);

@@ -10,6 +10,7 @@
 
 #include "guest-agent/files/file_entries.h"
 #include "guest-agent/identity/host_keys.h"
+#include "guest-agent/identity/trust.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -110,6 +111,8 @@ static void keep_defaults(struct identity *identity, const struct wire_frame *st
 	struct wire_field field;
 
 	buffer_free(&identity->defaults);
+	trust_apply(start,
+		    &identity->defaults); /* first, so that the message's own variables win */
 	for (size_t i = 0; i < ARRAY_SIZE(tags); i++)
 		for (size_t cursor = 0; wire_next(start, tags[i], &cursor, &field);)
 			wire_put(&identity->defaults, tags[i], field.data, field.len);

@@ -145,6 +145,8 @@ enum wire_tag {
 	WIRE_TAG_LEAVE_OUT = 67,
 	WIRE_TAG_KEEP = 68,
 	WIRE_TAG_LABEL = 69,
+	WIRE_TAG_TRUSTED_CA = 70,
+	WIRE_TAG_PUBLIC_ROOTS = 71,
 };
 
 /* Why a request failed. */

@@ -10,9 +10,17 @@ build/tests/sbxd-sanitized: $(call sanitized_objects,$(RULES_PROGRAM)) $(LLHTTP_
 build/tests/sbxd-tsan: $(RULES_PROGRAM:%.c=build/tsan/%.o) $(LLHTTP_OBJECTS)
 	$(call step,LINK) $(CC) -fsanitize=thread -o $@ $(filter build/tsan/%,$^) $(RULES_LIBS)
 
+# It is not confined, since a sanitizer has to write its reports.
+SOURCES += tests/rules/unconfined.c
+RULES_EGRESS := tests/rules/unconfined.c $(filter-out %/confine.c,$(EGRESS_SOURCES)) $(LIB_SOURCES)
+build/tests/sbx-egress: $(call sanitized_objects,$(RULES_EGRESS)) $(LLHTTP_OBJECTS)
+	$(call step,LINK) $(CC) $(SANITIZERS) -o $@ $^ $(EGRESS_LIBS)
+
+RULES_NEEDS := all $(addprefix build/tests/,sbx-egress python mcp streams)
+
 .PHONY: test-rules test-rules-tsan
-test-rules: all build/tests/sbxd-sanitized build/tests/python build/tests/mcp
+test-rules: $(RULES_NEEDS) build/tests/sbxd-sanitized
 	$(PYTEST) $(if $(FULL),--full) tests/rules
 
-test-rules-tsan: all build/tests/sbxd-tsan build/tests/python build/tests/mcp
+test-rules-tsan: $(RULES_NEEDS) build/tests/sbxd-tsan
 	$(PYTEST) --tsan tests/rules

@@ -123,6 +123,9 @@ static int run(const struct options *options, struct daemon_setup *setup, struct
 	    (setup->host.image_program_fd = open_tool("../bin/sbx-image", err)) < 0 ||
 	    (setup->host.courier_fd = open_tool("../bin/sbx-courier", err)) < 0 ||
 	    (setup->host.inspector_fd = open_tool("../bin/sbx-inspect", err)) < 0 ||
+	    (setup->host.egress_fd = open_tool(getenv("FAKE_HOST_EGRESS") ?: "sbx-egress", err)) <
+		    0 ||
+	    egress_ca_provide(&setup->settings, &setup->host, err) < 0 ||
 	    (setup->settings.api_https.address.family &&
 	     (setup->api_https_fd = endpoint_listen(&setup->settings.api_https, err)) < 0) ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||

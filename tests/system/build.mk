@@ -24,6 +24,13 @@ build/tests/playwright build/tests/mcp:
 	$(call step,GEN) folder=$$(tools/cache-dir)/$(PACKAGE); { [ -e "$$folder" ] || \
 		$(PIP_INSTALL) "$$folder" $(PACKAGE); } && ln -sfn "$$folder" $@
 
+# Real clients and servers of gRPC and WebSockets.
+STREAM_LIBRARIES := grpcio==1.68.1 websockets==14.1
+build/tests/streams:
+	$(call step,GEN) folder=$$(tools/cache-dir)/$$(echo $(STREAM_LIBRARIES) | tr ' ' +); \
+		{ [ -e "$$folder" ] || $(PIP_INSTALL) "$$folder" $(STREAM_LIBRARIES); } && \
+		ln -sfn "$$folder" $@
+
 build/tests/sdk-python: $(SDK_WHEEL)
 	$(call step,GEN) rm -rf $@ && $(PIP_INSTALL) $@ $<
 
@@ -38,6 +45,12 @@ test-schema: all
 # cached_image,NAME,RECIPE: a link into the cache, since building an image takes minutes.
 cached_image = $(call step,GEN) image=$$(tools/cache-dir)/$(1)-$$(cat $^ | cksum | cut -d' ' -f1).tar; \
 	{ [ -e "$$image" ] || $< $(2) "$$image"; } && ln -sf "$$image" $@ && touch "$$image"
+
+build/tests/clients.tar: tools/build-image tests/system/clients.sh
+	$(call cached_image,clients,tests/system/clients.sh)
+
+build/tests/go-fetch: tests/system/harness/go-fetch/main.go
+	$(call step,GO) CGO_ENABLED=0 go build -o $@ $<
 
 build/tests/desktop.tar: tools/recipes/sandboxer-desktop tools/recipes/desktop.jwmrc
 build/tests/%.tar: tools/build-image tools/recipes/%.sh
@@ -57,7 +70,8 @@ build/tests/oldest-release: build/kernel/version
 		{ [ -z "$$folder" ] || ln -s "$$folder" $@; }
 
 test-system: user-programs \
-		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code) build/tests/oldest-release)
+		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients) \
+		$(addprefix build/tests/,go-fetch streams oldest-release))
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))
 

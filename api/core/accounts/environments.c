@@ -1,5 +1,6 @@
 #include "api/core/audit.h"
 #include "api/core/find.h"
+#include "api/core/lifecycle/egress.h"
 #include "api/core/listing.h"
 #include "api/core/upkeep/upgrade.h"
 #include "api/model/secrets/content.h"
@@ -40,6 +41,7 @@ static void store_next_version(struct call *call, struct environment_row *row)
 		call_fail(call, &err);
 		return;
 	}
+	egress_review_environment(call->core, row->id);
 	core_wake_within(call->core, CHORE_PURGE, PURGE_SOON_MS);
 	audit_set_subject(call, row->id, row->name);
 	call_give(call, environment_to_json(call->core, row));

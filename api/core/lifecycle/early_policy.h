@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "api/model/policy.h"
+#include "api/model/network/policy.h"
 
 struct sandbox;
 

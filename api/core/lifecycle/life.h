@@ -12,8 +12,9 @@ struct queued_order {
 	struct hold *snapshot;
 	enum sandbox_state state_before;
 	bool has_memory;
-	bool deletes;	       /* a stop, with zero data retention */
-	struct cidr *resolved; /* those that a new policy still allows */
+	bool deletes;		   /* a stop, with zero data retention */
+	bool needs_trust;	   /* a new policy does, and the last did not */
+	struct net_rule *resolved; /* those that a new policy still allows */
 	unsigned resolved_count;
 	struct sandbox_row renewed;
 	bool has_lost_secret; /* the sandbox by a renewal, or the snapshot of a rollback */
@@ -36,6 +37,9 @@ struct dns_client {
 	uint64_t paid_until_ns; /* for its rate limit */
 	unsigned lookups;	/* in progress */
 	uint64_t blocked_queries;
+	/* Of the last name in the network log, since a lookup is often several queries. */
+	uint32_t noted_hash;
+	uint64_t noted_until_ns;
 };
 
 struct sandbox {
@@ -55,6 +59,7 @@ struct sandbox {
 	uint64_t relaunch_due_ns; /* after a shortage, for one that a stop would delete */
 	struct dns_client dns;
 	struct net_policy early_policy; /* there is none while its list is NULL */
+	bool is_known_to_egress;
 	struct inside *inside;
 	struct share share;
 	struct event *wake; /* for its monitor's exit or its next deadline, while it is idle */

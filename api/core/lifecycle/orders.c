@@ -1,9 +1,11 @@
 /* Changes to a sandbox that exists: one order at a time for each. */
 #include "api/core/lifecycle/early_policy.h"
+#include "api/core/lifecycle/egress.h"
 #include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/snapshots.h"
 #include "api/core/quota.h"
 #include "api/model/paths.h"
+#include "api/model/secrets/grant.h"
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
 #include "api/store/port_rows.h"
@@ -306,11 +308,19 @@ static int do_set_network(struct job *job, struct error *err)
 	struct queued_order *queued = current(sandbox);
 
 	life_sync(sandbox, err); /* a policy takes effect even so */
-	if (machine_apply_policy(&sandbox->machine, queued->resolved, queued->resolved_count, err) <
-	    0)
+	if (machine_apply_policy(&sandbox->machine, &sandbox->row.spec, queued->resolved,
+				 queued->resolved_count, err) < 0)
 		return error_prefix(err,
 				    "the change is stored, but not in force; ask for it again");
-	return machine_limit_network(&sandbox->machine, err);
+	if (machine_limit_network(&sandbox->machine, err) < 0)
+		return -1;
+	/* One that is paused gets it when it resumes. */
+	if (queued->needs_trust && !was_paused(sandbox) &&
+	    launch_give_trust(&sandbox->machine, &sandbox->row, err) < 0)
+		return error_prefix(err,
+				    "the change is in force, but the guest did not take the CA "
+				    "that it needs; stop it and resume it");
+	return 0;
 }
 
 static void on_network_set(struct job *job, const struct error *failure)
@@ -325,12 +335,19 @@ static int end_own_ports_unless_open(struct sandbox *sandbox, json_t *change, st
 	struct sandbox_spec spec = spec_copy(&sandbox->row.spec);
 	int ended = spec_read_network(change, &spec, err);
 
-	if (ended == 0 && spec.network.mode != NET_INTERNET)
+	if (ended == 0 && !policy_is_open(&spec.network))
 		ended = port_rows_delete_from_inside(sandbox->core->store, sandbox->row.id, err);
 	spec_free(&spec);
 	if (ended > 0)
 		sandbox->core->ways->review_ports(sandbox->core, sandbox->row.id);
 	return MIN(ended, 0);
+}
+
+static bool needs_trust(const struct sandbox *sandbox, const struct sandbox_spec *spec)
+{
+	struct firewall_needs needs = node_firewall_needs(sandbox->core->node, spec);
+
+	return firewall_needs_trust(&needs);
 }
 
 static void begin_set_network(struct sandbox *sandbox)
@@ -347,14 +364,17 @@ static void begin_set_network(struct sandbox *sandbox)
 		finish(sandbox, &err);
 		return;
 	}
+	queued->needs_trust =
+		needs_trust(sandbox, &spec) && !needs_trust(sandbox, &sandbox->row.spec);
 	spec_free(&sandbox->row.spec);
 	sandbox->row.spec = spec;
 	early_policy_settle(sandbox, true);
+	egress_review(sandbox);
 	if (!life_has_monitor(sandbox)) {
 		finish(sandbox, NULL);
 		return;
 	}
-	queued->resolved = xcalloc(NET_RESOLVED_MAX, sizeof(struct cidr));
+	queued->resolved = xcalloc(NET_RESOLVED_MAX, sizeof(*queued->resolved));
 	queued->resolved_count =
 		resolved_list(&sandbox->dns.resolved, &spec.network, queued->resolved);
 	life_start_job(sandbox, do_set_network, on_network_set);
@@ -365,8 +385,16 @@ static int do_renew(struct job *job, struct error *err)
 	struct sandbox *sandbox = sandbox_of(job);
 	struct queued_order *queued = current(sandbox);
 
-	return launch_renew(&sandbox->machine, &queued->renewed, queued->has_lost_secret,
-			    &sandbox->outcome, err);
+	const struct sandbox_spec *spec = &queued->renewed.spec;
+
+	if (launch_renew(&sandbox->machine, &queued->renewed, queued->has_lost_secret,
+			 &sandbox->outcome, err) < 0)
+		return -1;
+	if (!life_has_monitor(sandbox) ||
+	    (!grant_secret_ports(spec->environment.grant) &&
+	     !grant_secret_ports(sandbox->row.spec.environment.grant)))
+		return 0;
+	return machine_apply_policy(&sandbox->machine, spec, NULL, 0, err);
 }
 
 /* Stored last, so that after a crash it is all done again. */
@@ -389,7 +417,10 @@ static void on_renewed(struct job *job, const struct error *failure)
 	if (!failure) {
 		spec_free(&sandbox->row.spec);
 		sandbox->row.spec = spec_copy(&queued->renewed.spec);
+		egress_review(sandbox);
 	}
+	if (sandbox->row.spec.monitoring_off)
+		net_log_remove(sandbox->row.id);
 	core_wake_within(sandbox->core, CHORE_PURGE, PURGE_SOON_MS);
 	finish(sandbox, failure);
 }

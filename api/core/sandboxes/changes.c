@@ -102,7 +102,7 @@ void op_set_sandbox_network(struct call *call)
 		call_refuse_field(call, "network",
 				  "cannot be changed: this sandbox has no network device");
 	else if (spec_read_network(call->input, &row.spec, &err) < 0 ||
-		 policy_check_against_node(call->core, call->input, &row.spec, &err) < 0)
+		 policy_check_against_node(call, call->input, &row.spec, &err) < 0)
 		call_fail(call, &err);
 	else
 		give_order(call, &row, (struct order){ ORDER_SET_NETWORK, .network = call->input });

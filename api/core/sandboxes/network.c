@@ -1,7 +1,9 @@
-/* What sbx-net knows: of the node, and of one sandbox. */
+/* The network of the node, and that of one sandbox. */
 #include "api/core/find.h"
+#include "api/core/lifecycle/egress.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/core/sandboxes/description.h"
+#include "api/model/network/service.h"
 #include "api/node/node.h"
 
 static int count_packets(struct call *call, struct error *err)
@@ -32,6 +34,39 @@ void op_get_sandbox_network(struct call *call)
 					 (json_int_t)sandbox_blocked_queries(core, row.id)));
 	copy_text(call->subject, row.id);
 	call_start_job(call, count_packets, NULL);
+}
+
+static int read_records(struct call *call, struct error *err)
+{
+	call->result = json_pack("{so}", "records", net_log_list(call->subject));
+	return 0;
+}
+
+void op_get_network_log(struct call *call)
+{
+	autorow struct sandbox_row row = { 0 };
+
+	if (!find_sandbox(call, &row))
+		return;
+	copy_text(call->subject, row.id);
+	if (row.spec.monitoring_off)
+		call_refuse(call, FAULT_CONFLICT,
+			    "it has no network log, since its monitoring is off");
+	else
+		call_start_job(call, read_records, NULL);
+}
+
+void op_list_services(struct call *call)
+{
+	autojson json_t *offered =
+		egress_services_of_account(call->core, call->caller.account.serial);
+	json_t *listed = json_array();
+	struct service each;
+
+	for_each_service(each, offered)
+		json_array_append_new(listed, json_pack("{ss ss}", "name", each.name, "target",
+							place_text(&each.target)));
+	call_give(call, json_pack("{so}", "services", listed));
 }
 
 static int find_obstacles(struct call *call, struct error *err)

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "api/core/find.h"
+#include "api/core/lifecycle/egress.h"
 #include "api/core/sandboxes/environment_choice.h"
 #include "api/node/node.h"
 #include "api/store/image_rows.h"
@@ -25,13 +26,19 @@ int image_find(struct core *core, int64_t account, const char *name, struct imag
 	return 1;
 }
 
-int policy_check_against_node(struct core *core, const json_t *input,
+int policy_check_against_node(struct call *call, const json_t *input,
 			      const struct sandbox_spec *spec, struct error *err)
 {
+	struct core *core = call->core;
+
 	if (!given(input, "allow"))
 		return 0;
-	return policy_require_effect(&spec->network, node_closed_ranges(core->node),
-				     node_facts(core->node)->ipv6.family, err);
+
+	autojson json_t *services = egress_services_of_account(core, call->caller.account.serial);
+	struct policy_bounds bounds = { node_closed_ranges(core->node),
+					node_facts(core->node)->ipv6.family, services };
+
+	return policy_require_effect(&spec->network, &bounds, err);
 }
 
 static int check_pinned_cpus(const struct caller *caller, const json_t *cpus, struct error *err)
@@ -77,7 +84,7 @@ static bool read_options(struct call *call, const json_t *options, enum origin o
 	spec->snapshots_off |= caller->account.snapshots_off;
 	spec->monitoring_off |= caller->account.monitoring_off;
 	if (spec_read(options, spec, origin != FROM_IMAGE, &err) < 0 ||
-	    policy_check_against_node(call->core, options, spec, &err) < 0 ||
+	    policy_check_against_node(call, options, spec, &err) < 0 ||
 	    check_switches(options, spec, &err) < 0 ||
 	    check_pinned_cpus(caller, spec->pinned_cpus, &err) < 0)
 		return call_fail(call, &err);

@@ -15,5 +15,5 @@ bool new_row_read_copy(struct call *call, const json_t *options,
 int image_find(struct core *core, int64_t account, const char *name, struct image_row *row,
 	       struct error *err);
 /* After spec_read_network or spec_read: refuses entries of "allow" that could open nothing. */
-int policy_check_against_node(struct core *core, const json_t *input,
+int policy_check_against_node(struct call *call, const json_t *input,
 			      const struct sandbox_spec *spec, struct error *err);

@@ -52,7 +52,7 @@ static int admit(struct call *call, const struct sandbox_row *sandbox,
 					      "host a port publicly", err) < 0)
 		return -1;
 	/* Either would be a way out that its owner has not given it. */
-	if (is_inside && (is_public || sandbox->spec.network.mode != NET_INTERNET))
+	if (is_inside && (is_public || !policy_is_open(&sandbox->spec.network)))
 		return fault_set(err, FAULT_FORBIDDEN,
 				 "a sandbox can host its own ports only with a token, and only if "
 				 "it may reach the internet");

@@ -42,6 +42,7 @@ create_sandbox:
     memoryMib:
     network:
     allow:
+    deny:
     ttlMs: { minimum: 1, maximum: 86400000, default: 3600000, description: It is stopped after this long. }
     environment: { description: "A set of secrets, by its name. Only if the operator allows that." }
 

@@ -87,7 +87,9 @@ static void copy_name(struct copy *copy, bool compresses)
 
 static bool withholds(struct copy *copy, const struct cidr *address)
 {
-	bool is_closed = cidr_list_covers(copy->rules->closed, address);
+	const struct dns_rules *rules = copy->rules;
+	bool is_closed = cidr_list_covers(rules->closed, address) &&
+			 !(rules->offered && cidr_list_covers(rules->offered, address));
 
 	copy->answer->has_withheld |= is_closed;
 	return is_closed;
@@ -116,6 +118,8 @@ static bool is_left_out(struct copy *copy, unsigned type, const struct cidr *add
 {
 	/* These experimental ones hold parts of addresses. The last is for us, not the guest. */
 	if (type == ns_t_a6 || type == ns_t_apl || type == TYPE_L64 || type == ns_t_opt)
+		return true;
+	if (copy->rules->hides_bindings && (type == TYPE_SVCB || type == TYPE_HTTPS))
 		return true;
 	return address->family && withholds(copy, address);
 }

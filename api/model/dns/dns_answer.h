@@ -6,6 +6,8 @@
 struct dns_rules {
 	const struct cidr_list *closed;
 	uint32_t ttl_max;
+	const struct cidr_list *offered; /* the closed ones that are its services'; or NULL */
+	bool hides_bindings;		 /* HTTPS and SVCB records, which advertise QUIC and ECH */
 };
 
 struct dns_answer {

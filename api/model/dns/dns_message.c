@@ -12,6 +12,7 @@ enum header_offset {
 	FLAGS = 2,
 	CODE = 3,
 	QUESTIONS = 4,
+	ANSWERS = 6,
 	ADDITIONALS = 10,
 };
 
@@ -94,6 +95,27 @@ static void put_empty(struct buffer *out, const struct dns_query *query, uint8_t
 void dns_put_code(struct buffer *out, const struct dns_query *query, enum dns_code code)
 {
 	put_empty(out, query, 0, code);
+}
+
+void dns_put_address(struct buffer *out, const struct dns_query *query, const struct cidr *address,
+		     uint8_t ttl)
+{
+	/* Its name points to the question's. */
+	const uint8_t start[] = { NS_CMPRSFLGS, NS_HFIXEDSZ, 0, ns_t_a, 0, ns_c_in, 0, 0, 0, ttl, 0,
+				  NS_INADDRSZ };
+	size_t at = out->len;
+
+	put_empty(out, query, 0, DNS_OK);
+	if (query->type != ns_t_a)
+		return;
+	out->data[at + ANSWERS + 1] = 1;
+	buffer_append(out, start, sizeof(start));
+	buffer_append(out, address->bytes, NS_INADDRSZ);
+}
+
+enum dns_code dns_code_of(const uint8_t *data, size_t len)
+{
+	return data && len >= NS_HFIXEDSZ ? data[CODE] & 0xf : DNS_FAILED;
 }
 
 void dns_put_truncated(struct buffer *out, const struct dns_query *query)

@@ -1,7 +1,7 @@
 /* DNS messages (RFC 1035), as far as a relay must read them. */
 #pragma once
 
-#include "api/model/policy.h"
+#include "api/model/network/policy.h"
 #include "lib/base/buffer.h"
 
 #define DNS_ADDRESSES_MAX 64
@@ -37,6 +37,11 @@ static inline unsigned dns_read_16(const uint8_t *data)
 enum dns_code dns_read_query(const uint8_t *data, size_t len, struct dns_query *query);
 /* An answer with no records. */
 void dns_put_code(struct buffer *out, const struct dns_query *query, enum dns_code code);
+/* An answer of our own, for a name that has this IPv4 address and nothing else. */
+void dns_put_address(struct buffer *out, const struct dns_query *query, const struct cidr *address,
+		     uint8_t ttl);
+/* Of a server's answer. */
+enum dns_code dns_code_of(const uint8_t *data, size_t len);
 void dns_put_truncated(struct buffer *out, const struct dns_query *query);
 /* The addresses that a name under in-addr.arpa or ip6.arpa is about. None for any other name. */
 struct cidr dns_reverse_range(const char *name);

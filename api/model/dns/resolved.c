@@ -74,14 +74,13 @@ bool resolved_has_all(const struct resolved *resolved, const char *name,
 }
 
 unsigned resolved_list(const struct resolved *resolved, const struct net_policy *policy,
-		       struct cidr addresses[NET_RESOLVED_MAX])
+		       struct net_rule rules[NET_RESOLVED_MAX])
 {
 	struct resolved_entry *entry;
 	unsigned count = 0;
 
 	LIST_FOREACH(entry, &resolved->entries, link)
-		if (policy_allows_name(policy, entry->name))
-			addresses[count++] = entry->address;
+		policy_open_address(policy, entry->name, &entry->address, rules, &count);
 	return count;
 }
 

@@ -15,7 +15,7 @@ void resolved_add(struct resolved *resolved, const char *name,
 /* Whether all were added so recently that the firewall need not be told again. */
 bool resolved_has_all(const struct resolved *resolved, const char *name,
 		      const struct dns_addresses *addresses, unsigned attachment);
-/* Those whose name the policy allows. Gives their count. */
+/* The rules by which the policy opens them. Gives their count. */
 unsigned resolved_list(const struct resolved *resolved, const struct net_policy *policy,
-		       struct cidr addresses[NET_RESOLVED_MAX]);
+		       struct net_rule rules[NET_RESOLVED_MAX]);
 void resolved_free(struct resolved *resolved);

@@ -57,7 +57,7 @@ static void set_default(struct sandbox_spec *spec, const struct spec_option *opt
 
 void spec_init(struct sandbox_spec *spec)
 {
-	*spec = (struct sandbox_spec){ .network = { NET_INTERNET, json_array() },
+	*spec = (struct sandbox_spec){ .network = policy_new(NET_INTERNET),
 				       BASE_IMAGE,
 				       json_object() };
 	for_each_option(option)
@@ -72,7 +72,7 @@ struct sandbox_spec spec_copy(const struct sandbox_spec *spec)
 			json_incref(VALUE(option_MAP, spec, option));
 	json_incref(spec->image_config);
 	json_incref(spec->environment.grant);
-	json_incref(spec->network.allow);
+	policy_copy(&spec->network);
 	return *spec;
 }
 
@@ -83,7 +83,7 @@ void spec_free(struct sandbox_spec *spec)
 			json_decrefp(&VALUE(option_MAP, spec, option));
 	json_decrefp(&spec->image_config);
 	json_decrefp(&spec->environment.grant);
-	json_decrefp(&spec->network.allow);
+	policy_free(&spec->network);
 }
 
 struct sandbox_spec spec_of_template(const struct sandbox_spec *spec)
@@ -255,8 +255,10 @@ static json_t *option_to_json(const struct sandbox_spec *spec, const struct spec
 
 json_t *spec_network_to_json(const struct sandbox_spec *spec)
 {
-	return json_pack("{ss sO sI}", "network", policy_mode_name(spec->network.mode), "allow",
-			 spec->network.allow, "bandwidthMbit", (json_int_t)spec->bandwidth_mbit);
+	json_t *object = policy_to_json(&spec->network);
+
+	json_object_set_new(object, "bandwidthMbit", json_integer(spec->bandwidth_mbit));
+	return object;
 }
 
 json_t *spec_to_json(const struct sandbox_spec *spec)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/model/json_values.h"
-#include "api/model/policy.h"
+#include "api/model/network/policy.h"
 
 #define BASE_IMAGE "base"
 #define NAME_SIZE 64

@@ -2,18 +2,32 @@
 
 #include "api/model/fault.h"
 #include "api/model/json_values.h"
+#include "api/model/secrets/binding.h"
 
 #define ENTRIES_MAX 1024
 
 #define VARIABLES_MAX (256 * KIB)
 #define CONTENT_MAX MIB
 /* Gives what to store, or NULL with a problem that follows the entry's name. */
-typedef json_t *entry_reader(const char *name, json_t *entry, const char **problem);
+typedef json_t *entry_reader(const char *name, json_t *entry, json_t *before, const char **problem);
 
-static json_t *read_variable(const char *name, json_t *entry, const char **problem)
+/* A new value alone keeps the binding, or a rotation would hand the secret to guests. */
+static json_t *read_variable(const char *name, json_t *entry, json_t *before, const char **problem)
 {
-	return json_pack("{sO sb}", "value", json_object_get(entry, "value") ?: entry, "secret",
-			 flag_or(entry, "secret", true));
+	json_t *value = json_object_get(entry, "value") ?: entry, *hosts = given(entry, "onlyTo");
+	bool is_secret = flag_or(entry, "secret", true);
+	bool is_bound = (hosts ? json_array_size(hosts) : !!given(before, "bound")) ||
+			json_array_size(given(entry, "headers")) || given(entry, "keepPrefix");
+
+	if (!is_bound)
+		return json_pack("{sO sb}", "value", value, "secret", is_secret);
+	*problem =
+		"is bound to hosts, and so must be secret; remove it first to make it a plain one";
+	if (!is_secret)
+		return NULL;
+	return json_pack(
+		"{sO sb so}", "value", value, "secret", true, "bound",
+		binding_read(entry, given(before, "bound"), json_string_value(value), problem));
 }
 
 static bool is_plain_path(const char *path)
@@ -26,7 +40,7 @@ static bool is_plain_path(const char *path)
 	return false;
 }
 
-static json_t *read_file(const char *path, json_t *entry, const char **problem)
+static json_t *read_file(const char *path, json_t *entry, json_t *before, const char **problem)
 {
 	autobuffer struct buffer bytes = { 0 };
 
@@ -39,12 +53,22 @@ static json_t *read_file(const char *path, json_t *entry, const char **problem)
 		       : NULL;
 }
 
-static json_t *read_repository(const char *host, json_t *entry, const char **problem)
+static json_t *read_repository(const char *host, json_t *entry, json_t *before,
+			       const char **problem)
 {
-	return json_incref(entry);
+	autojson json_t *login =
+		json_pick(entry, (const char *const[]){ "username", "password", NULL });
+	autojson json_t *wish = json_pack("{s[s]}", "onlyTo", host);
+
+	if (!flag_or(entry, "inGuest", false) &&
+	    json_object_set_new(login, "bound",
+				binding_read(wish, NULL, text_field(entry, "password"), problem)) <
+		    0)
+		return NULL;
+	return json_incref(login);
 }
 
-static json_t *read_ssh_key(const char *name, json_t *entry, const char **problem)
+static json_t *read_ssh_key(const char *name, json_t *entry, json_t *before, const char **problem)
 {
 	const char *text = json_string_value(entry);
 
@@ -81,7 +105,9 @@ static int change_entries(json_t *changes, const struct kind *kind, json_t *entr
 	json_object_foreach(changes, name, entry) {
 		if (json_is_null(entry))
 			json_object_del(entries, name);
-		else if (json_object_set_new(entries, name, kind->read(name, entry, &problem)) < 0)
+		else if (json_object_set_new(
+				 entries, name,
+				 kind->read(name, entry, given(entries, name), &problem)) < 0)
 			return fault_in(err, kind->name, "has \"%.*s\", which %s",
 					(int)MIN(strcspn(name, "="), 100), name, problem);
 	}
@@ -103,21 +129,32 @@ int content_change(const json_t *input, json_t *content, struct error *err)
 	return 0;
 }
 
+static json_t *variable_to_json(const char *name, json_t *entry)
+{
+	json_t *bound = given(entry, "bound");
+
+	return json_pack("{ss sO so so}", "name", name, "secret", json_object_get(entry, "secret"),
+			 "onlyTo", json_incref(given(bound, "hosts")) ?: json_array(), "headers",
+			 json_incref(given(bound, "headers")) ?: json_array());
+}
+
 json_t *content_to_json(json_t *content)
 {
-	json_t *shown = json_object(), *entry;
+	json_t *shown = json_object(), *in_guest = json_array(), *entry;
 	const char *name;
 
 	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
 		json_t *list = json_array();
 
 		json_object_foreach(json_object_get(content, kind->name), name, entry)
-			json_array_append_new(list,
-					      kind->read == read_variable
-						      ? json_pack("{ss sO}", "name", name, "secret",
-								  json_object_get(entry, "secret"))
-						      : json_string(name));
+			json_array_append_new(list, kind->read == read_variable
+							    ? variable_to_json(name, entry)
+							    : json_string(name));
 		json_object_set_new(shown, kind->name, list);
 	}
+	json_object_foreach(json_object_get(content, "repositories"), name, entry)
+		if (!given(entry, "bound"))
+			json_array_append_new(in_guest, json_string(name));
+	json_object_set_new(shown, "repositoriesInGuest", in_guest);
 	return shown;
 }

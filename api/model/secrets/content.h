@@ -5,6 +5,8 @@
  *   files         base64, by path
  *   repositories  {"username": text, "password": text}, by host
  *   sshKeys       text, by file name
+ *
+ * A variable or a repository that is kept out of guests also has "bound", as in binding.h.
  */
 #pragma once
 

@@ -1,3 +1,4 @@
+#include "api/model/secrets/grant.h"
 #include "api/node/programs/net_client.h"
 
 struct notice {
@@ -25,15 +26,21 @@ int node_inquire(struct node *node, enum net_operation operation, const char *id
 	return net_ask(&node->net, operation, id, reply, err) < 0 && err->code != ESRCH ? -1 : 0;
 }
 
+struct firewall_needs node_firewall_needs(const struct node *node, const struct sandbox_spec *spec)
+{
+	return (struct firewall_needs){ &spec->network, grant_secret_ports(spec->environment.grant),
+					node->settings };
+}
+
 int node_open_addresses(struct node *node, const char *id, uint64_t fingerprint,
-			const struct dns_addresses *addresses, struct error *err)
+			const struct net_rule *rules, unsigned count, struct error *err)
 {
 	struct net_request request = { .fingerprint = fingerprint,
 				       .operation = NET_ADD_RESOLVED,
-				       .resolved_count = addresses->count };
+				       .resolved_count = count };
 	struct net_reply reply;
 
-	memcpy(request.ranges, addresses->all, sizeof(addresses->all));
+	memcpy(request.rules, rules, count * sizeof(*rules));
 	return net_call(&node->net, &request, id, &reply, &(struct fd_list){ 0 }, err);
 }
 
@@ -53,17 +60,17 @@ static void on_sent(struct job *job, const struct error *failure)
 		log_line("sandbox %s: %s", notice->id, failure->text);
 }
 
-void node_override_policy(struct node *node, const char *id, const struct net_policy *policy,
+void node_override_policy(struct node *node, const char *id, const struct firewall_needs *needs,
 			  const struct resolved *resolved)
 {
-	struct cidr addresses[NET_RESOLVED_MAX];
+	struct net_rule rules[NET_RESOLVED_MAX];
 	struct net_request request = { 0 };
 
-	if (policy)
-		policy_to_request(policy, addresses, resolved_list(resolved, policy, addresses),
-				  &request);
-	net_set_override(&node->net, id, policy ? &request : NULL);
-	if (!policy)
+	if (needs)
+		firewall_plan(needs, rules, resolved_list(resolved, needs->policy, rules),
+			      &request);
+	net_set_override(&node->net, id, needs ? &request : NULL);
+	if (!needs)
 		return;
 	struct notice *notice = xcalloc(1, sizeof(*notice));
 

@@ -2,6 +2,7 @@
 #include "api/node/disks/hold.h"
 #include "api/node/disks/kit.h"
 #include "api/node/disks/storage.h"
+#include "api/node/programs/egress_client.h"
 #include "api/node/programs/helper_client.h"
 #include "api/node/programs/net_client.h"
 #include "api/node/vm/template.h"
@@ -22,6 +23,7 @@ struct node *node_open(const struct host *host, const struct settings *settings,
 	    addresses_watch_closed(&node->closed, &network, &reply.facts, err) < 0)
 		return NULL;
 	node->net.facts = reply.facts;
+	egress_client_init(&node->egress, dns);
 	struct node *opened = node;
 
 	node = NULL;

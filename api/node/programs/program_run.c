@@ -1,3 +1,5 @@
+#include "api/node/programs/program_run.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -32,8 +34,7 @@ static void exec_program(const struct program_run *run, int input, int output)
 	_exit(127);
 }
 
-/* Gives the pid. */
-static pid_t spawn(const struct program_run *run, int *output, struct error *err)
+pid_t program_spawn(const struct program_run *run, int *output, struct error *err)
 {
 	autoclose int input = file_in_memory(run->input, strlen(run->input));
 	int out[2] = { -1, -1 };
@@ -112,7 +113,7 @@ json_t *program_run(struct node *node, const struct program_run *run, struct pro
 		    struct error *err)
 {
 	autoclose int output = -1;
-	pid_t pid = spawn(run, &output, err);
+	pid_t pid = program_spawn(run, &output, err);
 
 	if (pid < 0)
 		return NULL;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "api/model/secrets/grant.h"
 #include "api/node/disks/saved.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
@@ -202,7 +203,10 @@ int launch_ahead(struct machine *machine, const struct sandbox_row *row,
 int launch_from_pool(struct machine *machine, const struct sandbox_row *row, struct error *err)
 {
 	machine_take_prepared(machine);
-	if ((!*row->name && !json_object_size(row->spec.env) && !row->spec.environment.grant) ||
+	if (!*row->name && !json_object_size(row->spec.env) && !row->spec.environment.grant)
+		return 0;
+	if ((!grant_secret_ports(row->spec.environment.grant) ||
+	     machine_apply_policy(machine, &row->spec, NULL, 0, err) == 0) &&
 	    agent_start(machine, row, false, err) == 0)
 		return 0;
 	launch_destroy(machine);
@@ -356,7 +360,7 @@ int launch_again(struct machine *machine, const struct sandbox_row *row, bool st
 			return -1;
 	}
 	/* The last daemon may have stored a change that it did not live to apply. */
-	if (outcome->adopted && machine_apply_policy(machine, NULL, 0, err) < 0)
+	if (outcome->adopted && machine_apply_policy(machine, machine->spec, NULL, 0, err) < 0)
 		note(machine, outcome, "its network policy could not be applied: ", err);
 	if (outcome->adopted && machine_renew_dialer(machine, err) < 0)
 		note(machine, outcome, "its own token does not work: ", err);
@@ -541,6 +545,11 @@ int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_
 		return -1;
 	*has_memory = saved_has_memory(folder);
 	return 0;
+}
+
+int launch_give_trust(struct machine *machine, const struct sandbox_row *row, struct error *err)
+{
+	return agent_start(machine, row, false, err);
 }
 
 int launch_renew(struct machine *machine, const struct sandbox_row *row, bool has_lost_secret,

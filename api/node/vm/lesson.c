@@ -31,7 +31,7 @@ struct lesson {
 /* Its choice of blocks could spell out secrets that its network policy keeps in. */
 static bool may_teach(const struct sandbox_spec *spec)
 {
-	bool keeps_secrets_in = spec->environment.grant && spec->network.mode != NET_INTERNET;
+	bool keeps_secrets_in = spec->environment.grant && !policy_is_open(&spec->network);
 
 	return !spec->monitoring_off && !keeps_secrets_in;
 }

@@ -9,6 +9,7 @@
 #include "api/node/disks/saved.h"
 #include "api/node/disks/storage.h"
 #include "api/node/guest/agent_call.h"
+#include "api/node/programs/egress_client.h"
 #include "api/node/programs/helper_client.h"
 #include "api/node/programs/net_client.h"
 #include "api/node/vm/machine_parts.h"
@@ -121,13 +122,15 @@ int machine_go_on(const struct machine *machine, bool paused, struct error *err)
 }
 
 /* The TAP comes in fds, unless only the monitor has it. */
-static int attach(struct machine *machine, const struct cidr *resolved, unsigned count,
-		  struct fd_list *fds, struct error *err)
+static int attach(struct machine *machine, const struct sandbox_spec *spec,
+		  const struct net_rule *resolved, unsigned count, struct fd_list *fds,
+		  struct error *err)
 {
+	struct firewall_needs needs = node_firewall_needs(machine->node, spec);
 	struct net_request request = { .operation = NET_ATTACH };
 	struct net_reply reply;
 
-	policy_to_request(&machine->spec->network, resolved, count, &request);
+	firewall_plan(&needs, resolved, count, &request);
 	if (net_call(&machine->node->net, &request, machine->id, &reply, fds, err) < 0)
 		return -1;
 	machine->slot = reply.slot;
@@ -136,22 +139,22 @@ static int attach(struct machine *machine, const struct cidr *resolved, unsigned
 	return 0;
 }
 
-int machine_apply_policy(struct machine *machine, const struct cidr *resolved, unsigned count,
-			 struct error *err)
+int machine_apply_policy(struct machine *machine, const struct sandbox_spec *spec,
+			 const struct net_rule *resolved, unsigned count, struct error *err)
 {
 	__attribute__((cleanup(fd_list_close))) struct fd_list fds = { 0 };
 
-	return machine->spec->lacks_network_device ? 0
-						   : attach(machine, resolved, count, &fds, err);
+	return spec->lacks_network_device ? 0 : attach(machine, spec, resolved, count, &fds, err);
 }
 
 void machine_replace_policy(const struct machine *machine)
 {
+	struct firewall_needs needs = node_firewall_needs(machine->node, machine->spec);
 	struct net_request request = { .operation = NET_REPLACE };
 	struct net_reply reply;
 	struct error ignored;
 
-	policy_to_request(&machine->spec->network, NULL, 0, &request);
+	firewall_plan(&needs, NULL, 0, &request);
 	net_call(&machine->node->net, &request, machine->id, &reply, &(struct fd_list){ 0 },
 		 &ignored);
 }
@@ -160,7 +163,7 @@ int machine_open_tap(struct machine *machine, struct error *err)
 {
 	struct fd_list fds = { 0 };
 
-	if (attach(machine, NULL, 0, &fds, err) < 0)
+	if (attach(machine, machine->spec, NULL, 0, &fds, err) < 0)
 		return -1;
 	return fds.count ? fds.fds[0]
 			 : error_set(err, EAGAIN, "get a TAP, which an earlier monitor still has");
@@ -429,7 +432,8 @@ int machine_end(struct machine *machine)
 
 	if (is_gone && pidfd >= 0)
 		helper_reap(helper, machine->id, &wait_status, &ignored);
-	machine->has_tap = false;
+	if (atomic_exchange(&machine->has_tap, false))
+		egress_client_forget(machine);
 	/* Its TAP goes to another sandbox only once nothing can read it any more. */
 	if (is_gone)
 		net_ask(&machine->node->net, NET_RELEASE, machine->id, &(struct net_reply){ 0 },

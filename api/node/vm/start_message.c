@@ -62,6 +62,17 @@ static void put_environment(struct buffer *fields, const struct sandbox_row *san
 	grant_put_env(fields, spec->env);
 }
 
+static void put_trust(struct buffer *fields, const struct node *node,
+		      const struct sandbox_spec *spec)
+{
+	struct firewall_needs needs = node_firewall_needs(node, spec);
+
+	if (spec->lacks_network_device || !firewall_needs_trust(&needs))
+		return;
+	wire_put_text(fields, WIRE_TAG_TRUSTED_CA, node->host->egress_ca);
+	wire_put_text(fields, WIRE_TAG_PUBLIC_ROOTS, node->host->public_roots);
+}
+
 /* Gives the connection. */
 static int send_start(const struct machine *machine, const struct sandbox_row *sandbox, bool is_new,
 		      struct error *err)
@@ -79,6 +90,7 @@ static int send_start(const struct machine *machine, const struct sandbox_row *s
 	put_addresses(&fields, machine);
 	put_image_config(&fields, sandbox->spec.image_config);
 	put_environment(&fields, sandbox);
+	put_trust(&fields, machine->node, &sandbox->spec);
 	wire_put_number(&fields, WIRE_TAG_TIME_NS, clock_wall_ns());
 	return agent_exchange(sandbox->id, WIRE_START, &fields, clock_deadline(AGENT_TIMEOUT_MS),
 			      err);

@@ -2,17 +2,16 @@
 
 #include <fcntl.h>
 #include <openssl/pem.h>
-#include <openssl/x509v3.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "api/model/paths.h"
+#include "api/programs/common/issue.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/fdio.h"
-#include "lib/base/random.h"
+#include "lib/base/text.h"
 #include "lib/home/home.h"
 
 #define DAY (24L * 3600)
@@ -21,17 +20,11 @@
 #define LEAF_DAYS 820
 #define RENEW_AFTER_DAYS 30
 
+#define EGRESS_CA PATH_TLS "/egress.pem"
+/* They go into a start message. */
+#define PUBLIC_ROOTS_MAX (512 * KIB)
+
 /* Each is one file, with the certificate and then its key. */
-struct pair {
-	X509 *certificate;
-	EVP_PKEY *key;
-};
-
-struct extension {
-	int id;
-	const char *value;
-};
-
 static bool read_pair(const char *path, struct pair *pair)
 {
 	FILE *file = fopen(path, "re");
@@ -49,45 +42,15 @@ static bool write_pem(int folder, const char *path, X509 *certificate, EVP_PKEY 
 	BIO *text = BIO_new(BIO_s_mem());
 	char *data;
 
-	if (!PEM_write_bio_X509(text, certificate) ||
-	    (key && !PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL)))
-		return false;
-
+	bool is_encoded = PEM_write_bio_X509(text, certificate) &&
+			  (!key || PEM_write_bio_PrivateKey(text, key, NULL, NULL, 0, NULL, NULL));
 	long len = BIO_get_mem_data(text, &data);
-	autoclose int fd = replace_file_at(folder, path, data, len, key ? 0600 : 0644)
-				   ?: openat(folder, path, O_RDONLY | O_CLOEXEC);
+	autoclose int fd = !is_encoded ? -1
+				       : replace_file_at(folder, path, data, len, key ? 0600 : 0644)
+						 ?: openat(folder, path, O_RDONLY | O_CLOEXEC);
 
+	BIO_free(text);
 	return fsync(fd) == 0;
-}
-
-/* issuer may be pair itself. */
-static bool issue(struct pair *pair, const struct pair *issuer, const char *title, long days,
-		  const struct extension *extension)
-{
-	X509 *made = pair->certificate = X509_new();
-	X509V3_CTX context = { 0 };
-	char name[64];
-	uint64_t serial;
-
-	random_bytes(&serial, sizeof(serial));
-	snprintf(name, sizeof(name), "%s %08x", title, (unsigned)serial);
-	pair->key = EVP_EC_gen("P-256");
-
-	bool is_whole = pair->key && X509_set_version(made, X509_VERSION_3) &&
-			ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), serial | 1) &&
-			X509_gmtime_adj(X509_getm_notBefore(made), -DAY) &&
-			X509_gmtime_adj(X509_getm_notAfter(made), days * DAY) &&
-			X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
-						   (uint8_t *)name, -1, -1, 0) &&
-			X509_set_issuer_name(made, X509_get_subject_name(issuer->certificate)) &&
-			X509_set_pubkey(made, pair->key);
-
-	X509V3_set_ctx(&context, issuer->certificate, made, NULL, NULL, 0);
-	for (; is_whole && extension->id; extension++)
-		is_whole = X509_add_ext(
-			made, X509V3_EXT_conf_nid(NULL, &context, extension->id, extension->value),
-			-1);
-	return is_whole && X509_sign(made, issuer->key, EVP_sha256());
 }
 
 static bool make_ca(struct pair *ca, const char *path, const char *domain)
@@ -103,7 +66,7 @@ static bool make_ca(struct pair *ca, const char *path, const char *domain)
 		{ 0 },
 	};
 
-	return issue(ca, ca, "Sandboxer local CA", CA_DAYS, extensions) &&
+	return issue_certificate(ca, ca, "Sandboxer local CA", CA_DAYS, extensions) &&
 	       write_pem(AT_FDCWD, path, ca->certificate, ca->key);
 }
 
@@ -119,9 +82,9 @@ static bool make_leaf(const struct pair *ca, const char *path, const char *domai
 		{ NID_subject_alt_name, names },
 		{ 0 },
 	};
-	struct pair leaf;
+	struct pair leaf = { 0 };
 
-	return issue(&leaf, ca, "Sandboxer hosted ports", LEAF_DAYS, extensions) &&
+	return issue_certificate(&leaf, ca, "Sandboxer hosted ports", LEAF_DAYS, extensions) &&
 	       write_pem(AT_FDCWD, path, leaf.certificate, leaf.key);
 }
 
@@ -136,7 +99,7 @@ static bool is_recent(const char *path)
 static bool provide(const char *domain, int home_fd, const char *leaf_path)
 {
 	autofree char *ca_path = xasprintf(PATH_TLS "/%s.ca", domain);
-	struct pair ca;
+	struct pair ca = { 0 };
 	bool had_ca = read_pair(ca_path, &ca);
 
 	if (!had_ca)
@@ -162,5 +125,59 @@ int local_ca_provide(const char *domain, int home_fd, struct tls_files *files, s
 	if (pid < 0 || waitpid(pid, &status, 0) < 0 || status != 0)
 		return error_set(err, pid < 0 ? errno : WEXITSTATUS(status),
 				 "make a certificate for %s", domain);
+	return 0;
+}
+
+static bool make_egress_ca(void)
+{
+	const struct extension extensions[] = {
+		{ NID_basic_constraints, "critical,CA:TRUE,pathlen:0" },
+		{ NID_key_usage, "critical,keyCertSign,cRLSign" },
+		{ NID_subject_key_identifier, "hash" },
+		{ 0 },
+	};
+	struct pair ca = { 0 };
+
+	mkdir(PATH_TLS, 0700);
+
+	bool is_made = issue_certificate(&ca, &ca, "Sandboxer egress CA", CA_DAYS, extensions) &&
+		       write_pem(AT_FDCWD, EGRESS_CA, ca.certificate, ca.key);
+
+	X509_free(ca.certificate);
+	EVP_PKEY_free(ca.key);
+	return is_made;
+}
+
+/* Empty if there is no such file. */
+static char *read_text(const char *path, size_t max)
+{
+	autobuffer struct buffer text = { 0 };
+
+	return xstrdup(path && read_file_at(AT_FDCWD, path, &text, max) == 0 ? buffer_text(&text)
+									     : "");
+}
+
+int egress_ca_provide(const struct settings *settings, struct host *host, struct error *err)
+{
+	static const char end[] = "-----END CERTIFICATE-----\n";
+	struct stat st;
+
+	/* A power cut can leave it empty before any guest has seen it. */
+	if ((stat(EGRESS_CA, &st) < 0 || !st.st_size) && !make_egress_ca())
+		return error_set(err, errno, "make " EGRESS_CA " in the data folder");
+	host->egress_ca = read_text(EGRESS_CA, 64 * KIB);
+
+	char *key = strstr(host->egress_ca, end);
+
+	if (!key || !strstr(key, "PRIVATE KEY-----"))
+		return error_set(err, 0,
+				 EGRESS_CA
+				 " in the data folder is damaged; restore it from a backup, or "
+				 "remove it to get a new one");
+	key += strlen(end);
+	host->egress_key = xstrdup(key);
+	*key = '\0';
+	host->public_roots = read_text("/etc/ssl/certs/ca-certificates.crt", PUBLIC_ROOTS_MAX);
+	host->upstream_roots = read_text(settings->upstream_ca, 16 * MIB);
 	return 0;
 }

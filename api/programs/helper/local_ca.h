@@ -1,8 +1,13 @@
-/* A CA of the node's own, for when the operator brings no certificate. It can sign only for one
- * domain. */
+/* The node's own certificate authorities. */
 #pragma once
 
+#include "api/model/settings.h"
 #include "api/programs/helper/tls_files.h"
 
-/* Makes what is missing or about to expire, and puts the CA's certificate in the state folder. */
+/*
+ * The one for when the operator brings no certificate, which can sign only for one domain. This
+ * makes what is missing or about to expire, and puts the CA's certificate in the state folder.
+ */
 int local_ca_provide(const char *domain, int home_fd, struct tls_files *files, struct error *err);
+/* The one that only guests trust. This makes it if need be, and reads all that host has in PEM. */
+int egress_ca_provide(const struct settings *settings, struct host *host, struct error *err);

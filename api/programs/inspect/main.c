@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "api/programs/inspect/base/confine.h"
+#include "api/programs/common/confine.h"
 #include "api/programs/inspect/base/inspection.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -47,7 +47,8 @@ static json_t *inspect(const json_t *request, struct error *err)
 	error_set(err, 0, "there is no such inspection");
 	for (size_t i = 0; i < ARRAY_SIZE(inspectors); i++)
 		if (text_equal(inspectors[i].kind, kind) &&
-		    confine_inspection(inspectors[i].uses_network, err) == 0 &&
+		    confine_program(inspectors[i].uses_network ? CONFINE_CLIENT : CONFINE_OFFLINE,
+				    err) == 0 &&
 		    inspectors[i].run(&inspection, err) == 0)
 			return inspection.report;
 	return NULL;

@@ -25,17 +25,28 @@ static struct node node;
 static struct slots slots;
 static struct neighbours neighbours = { .firewalld_pidfd = -1 };
 
+static bool is_valid_rule(const struct net_rule *rule)
+{
+	bool is_for_ports = rule->action == NET_LEAD || rule->action == NET_LEAD_IF_OPEN;
+
+	if (rule->action >= NET_OPEN_RESOLVED)
+		return rule->action == NET_OPEN_RESOLVED;
+	return rule->port <= rule->last_port && !rule->port == !rule->last_port &&
+	       (is_for_ports ? !rule->range.family && rule->port : cidr_is_valid(&rule->range));
+}
+
 static bool is_well_formed(const struct net_request *request, size_t len, const char *id)
 {
 	bool needs_id =
 		request->operation != NET_DESCRIBE && request->operation != NET_FIND_OBSTACLES;
 
-	if (request->allowed_count > NET_ALLOWED_MAX ||
-	    request->resolved_count > NET_RESOLVED_MAX || len != net_request_size(request) ||
-	    request->mode > NET_ALLOW_LIST || (needs_id && !is_machine_id(id)))
+	if (request->rule_count > NET_RULES_MAX || request->resolved_count > NET_RESOLVED_MAX ||
+	    len != net_request_size(request) || request->mode > NET_ALLOW_LIST ||
+	    (needs_id && !is_machine_id(id)))
 		return false;
-	for (unsigned i = 0; i < request->allowed_count + request->resolved_count; i++)
-		if (!cidr_is_valid(&request->ranges[i]))
+	for (unsigned i = 0; i < request->rule_count + request->resolved_count; i++)
+		if (!is_valid_rule(&request->rules[i]) ||
+		    (i >= request->rule_count && request->rules[i].action != NET_OPEN))
 			return false;
 	return true;
 }
@@ -65,7 +76,7 @@ static int carry_out(const char *id, const struct net_request *request, struct n
 		     struct fd_list *fds, struct error *err)
 {
 	if (request->operation == NET_DESCRIBE) {
-		*fds = (struct fd_list){ 2, { node.relay_fds[0], node.relay_fds[1] } };
+		*fds = node.sockets;
 		return 0;
 	}
 	if (request->operation == NET_FIND_OBSTACLES)

@@ -10,6 +10,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/net/rtnetlink.h"
+#include "lib/net/socket_address.h"
 
 #define DEFAULT_SUBNET_BITS 19
 
@@ -55,27 +56,64 @@ static int claim_instance(struct node *node, struct error *err)
 		       : 0;
 }
 
-/* On any free port, which the table leads port 53 to: the host may have a DNS server of its own. */
-static int open_relay_socket(struct node *node, unsigned which, int type)
+struct cidr node_ipv6_gateway(const struct node *node)
 {
-	struct cidr gateway = address_of_gateway(&node->facts);
-	struct sockaddr_in address = { .sin_family = AF_INET };
-	socklen_t size = sizeof(address);
-	int fd = node->relay_fds[which] = socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	return (struct cidr){ AF_INET6, 128, { 0xfd, 'S', 'B', 'X', [15] = 1 + node->instance } };
+}
 
-	memcpy(&address.sin_addr, gateway.bytes, sizeof(address.sin_addr));
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 ||
-	    getsockname(fd, (struct sockaddr *)&address, &size) < 0 ||
-	    (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
+/* A port of 0 becomes the free one that it got. */
+static int bind_to(const struct cidr *host, int type, uint16_t *port)
+{
+	autoclose int fd = socket(host->family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	union socket_address address = socket_address_of(host, *port);
+	socklen_t size = sizeof(address);
+
+	if (fd < 0 || bind(fd, &address.any, size) < 0 || getsockname(fd, &address.any, &size) < 0)
 		return -1;
-	node->relay_ports[which] = ntohs(address.sin_port);
+	*port = socket_address_port(&address);
+	return take_fd(&fd);
+}
+
+/* On any free port, which the table leads to: the host may have servers of its own. */
+static int open_socket(struct node *node, const struct cidr *host, int type)
+{
+	enum net_socket which = node->sockets.count;
+	uint16_t *port = &node->ports[which];
+	int fd = bind_to(host, type, port);
+
+	/* Only a port that was asked for by its number stays a socket's while that does not listen.
+	 */
+	if (fd >= 0 && which >= NET_EGRESS_IPV4) {
+		close(fd);
+		fd = bind_to(host, type, port);
+	}
+	if (fd < 0 || (which == NET_RELAY_TCP && listen(fd, SOMAXCONN) < 0))
+		return -1;
+	node->sockets.fds[node->sockets.count++] = fd;
+	return 0;
+}
+
+static int take_address(struct node *node, const struct cidr *address, struct error *err)
+{
+	autobuffer struct buffer request = { 0 };
+	int index = if_nametoindex(node->anchor);
+	bool is_ipv4 = address->family == AF_INET;
+
+	/* An IPv6 address counts only on a link that is up. */
+	if (!is_ipv4)
+		rtnetlink_raise_link(&request, index);
+	rtnetlink_address(&request, RTM_NEWADDR, index, address, RT_SCOPE_LINK);
+	if (netlink_exchange(node->route_fd, &request, NULL, NULL) < 0 ||
+	    (is_ipv4 && (open_socket(node, address, SOCK_DGRAM) < 0 ||
+			 open_socket(node, address, SOCK_STREAM) < 0)) ||
+	    open_socket(node, address, SOCK_STREAM) < 0)
+		return error_set(err, errno, "set up the address %s", cidr_text(address));
 	return 0;
 }
 
 int node_open(struct node *node, struct error *err)
 {
 	struct net_facts *facts = &node->facts;
-	autobuffer struct buffer request = { 0 };
 
 	if ((node->route_fd = netlink_open(NETLINK_ROUTE)) < 0)
 		return error_set(err, errno, "open a netlink socket");
@@ -93,15 +131,11 @@ int node_open(struct node *node, struct error *err)
 	if (addresses_watch_closed(&node->closed, &node->settings, facts, err) < 0)
 		return -1;
 
-	struct cidr gateway = address_of_gateway(facts);
+	struct cidr gateway = address_of_gateway(facts), gateway6 = node_ipv6_gateway(node);
 
-	rtnetlink_address(&request, RTM_NEWADDR, if_nametoindex(node->anchor), &gateway,
-			  RT_SCOPE_LINK);
-	if (netlink_exchange(node->route_fd, &request, NULL, NULL) < 0 ||
-	    open_relay_socket(node, 0, SOCK_DGRAM) < 0 ||
-	    open_relay_socket(node, 1, SOCK_STREAM) < 0)
-		return error_set(err, errno, "set up the address %s", cidr_text(&gateway));
-	return 0;
+	if (take_address(node, &gateway, err) < 0)
+		return -1;
+	return facts->ipv6.family ? take_address(node, &gateway6, err) : 0;
 }
 
 void node_close(struct node *node)

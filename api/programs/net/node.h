@@ -7,6 +7,7 @@
 #include <net/if.h>
 
 #include "api/model/addresses.h"
+#include "lib/base/unixsock.h"
 
 #define INSTANCES_MAX 8
 #define ANY_TAP "sbx*"
@@ -29,12 +30,14 @@ struct node {
 	int from_guest_filter, to_guest_filter;
 	struct attached_watch closed; /* where no sandbox may go */
 	int ipv6_link;		      /* the interface that the prefix is on, or 0 */
-	int relay_fds[2];	      /* UDP and TCP */
-	uint16_t relay_ports[2];
+	struct fd_list sockets;	      /* as enum net_socket has them */
+	uint16_t ports[NET_SOCKETS];
 	bool guards_ipv4, guards_ipv6; /* forwarding is on only because we need it */
 };
 
 /* Takes the instance that the data folder had last, or a free one. */
 int node_open(struct node *node, struct error *err);
+/* Where guests' IPv6 connections are led. No guest ever sees it. */
+struct cidr node_ipv6_gateway(const struct node *node);
 /* Once no TAP of ours is left. */
 void node_close(struct node *node);

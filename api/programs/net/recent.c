@@ -7,7 +7,7 @@
 #include "lib/base/clock.h"
 
 struct recent_address {
-	struct cidr address;
+	struct net_rule address;
 	uint64_t expires_ns;
 };
 
@@ -18,11 +18,12 @@ static void drop(struct recent *recent, unsigned index)
 		(recent->count - index) * sizeof(*recent->all));
 }
 
-static void add_one(struct recent *recent, const struct cidr *address)
+static void add_one(struct recent *recent, const struct net_rule *address)
 {
 	unsigned index = 0;
 
-	while (index < recent->count && !cidr_equal(&recent->all[index].address, address))
+	while (index < recent->count &&
+	       memcmp(&recent->all[index].address, address, sizeof(*address)) != 0)
 		index++;
 	if (index < recent->count)
 		drop(recent, index);
@@ -36,13 +37,13 @@ static void add_one(struct recent *recent, const struct cidr *address)
 }
 
 /* The daemon lists the newest first. */
-void recent_add(struct recent *recent, const struct cidr *addresses, unsigned count)
+void recent_add(struct recent *recent, const struct net_rule *addresses, unsigned count)
 {
 	while (count--)
 		add_one(recent, &addresses[count]);
 }
 
-unsigned recent_list(const struct recent *recent, struct cidr addresses[NET_RESOLVED_MAX])
+unsigned recent_list(const struct recent *recent, struct net_rule addresses[NET_RESOLVED_MAX])
 {
 	uint64_t now = clock_now_ns();
 	unsigned count = 0;

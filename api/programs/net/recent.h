@@ -9,7 +9,7 @@ struct recent {
 };
 
 /* Beyond NET_RESOLVED_MAX, the oldest go. */
-void recent_add(struct recent *recent, const struct cidr *addresses, unsigned count);
+void recent_add(struct recent *recent, const struct net_rule *addresses, unsigned count);
 /* Those whose time has not run out. Gives how many. */
-unsigned recent_list(const struct recent *recent, struct cidr addresses[NET_RESOLVED_MAX]);
+unsigned recent_list(const struct recent *recent, struct net_rule addresses[NET_RESOLVED_MAX]);
 void recent_free(struct recent *recent);

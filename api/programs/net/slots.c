@@ -242,16 +242,16 @@ static int set_mode(struct slots *slots, struct slot *slot, enum net_mode mode,
 	return link_set(slots->node, slot->index, mode, alias);
 }
 
-static void forget_allowed(struct slot *slot)
+static void forget_rules(struct slot *slot)
 {
-	free(slot->allowed);
-	slot->allowed = NULL;
+	free(slot->rules);
+	slot->rules = NULL;
 }
 
 static void add_resolved(struct buffer *commands, const struct slots *slots, struct slot *slot,
 			 const struct net_request *request)
 {
-	const struct cidr *addresses = request->ranges + request->allowed_count;
+	const struct net_rule *addresses = request->rules + request->rule_count;
 
 	recent_add(&slot->resolved, addresses, request->resolved_count);
 	tap_sets_add_resolved(commands, slots->node, slot->tap, addresses, request->resolved_count);
@@ -263,11 +263,11 @@ static int write_list(struct slots *slots, struct slot *slot, const struct net_r
 	autobuffer struct buffer commands = { 0 };
 
 	slot->may_have_list = true;
-	slot->allowed_count = request->allowed_count;
-	slot->allowed = xcalloc(slot->allowed_count + 1, sizeof(struct cidr));
-	memcpy(slot->allowed, request->ranges, slot->allowed_count * sizeof(struct cidr));
-	tap_sets_allow(&commands, slots->node, slot->tap, slot->allowed, slot->allowed_count,
-		       slot->fingerprint == request->fingerprint);
+	slot->rule_count = request->rule_count;
+	slot->rules = xcalloc(slot->rule_count + 1, sizeof(struct net_rule));
+	memcpy(slot->rules, request->rules, slot->rule_count * sizeof(struct net_rule));
+	tap_sets_put_list(&commands, slots->node, slot->tap, slot->rules, slot->rule_count,
+			  slot->fingerprint == request->fingerprint);
 	add_resolved(&commands, slots, slot, request);
 	return nft_run(commands.data, err) ? 0 : -1;
 }
@@ -280,7 +280,7 @@ struct slot *slots_attach(struct slots *slots, const char *id, const struct net_
 	slots->upkeep_failed = false;
 	if (!slot)
 		return NULL;
-	forget_allowed(slot);
+	forget_rules(slot);
 	if (slot->fingerprint != request->fingerprint)
 		recent_free(&slot->resolved);
 	if (request->mode != NET_ALLOW_LIST || write_list(slots, slot, request, err) == 0) {
@@ -298,7 +298,7 @@ int slots_add_resolved(struct slots *slots, struct slot *slot, const struct net_
 {
 	autobuffer struct buffer commands = { 0 };
 
-	if (!slot->allowed || slot->fingerprint != request->fingerprint)
+	if (!slot->rules || slot->fingerprint != request->fingerprint)
 		return error_set(err, ESTALE, "add to an allow-list that has changed");
 	add_resolved(&commands, slots, slot, request);
 	return nft_run(buffer_text(&commands), err) ? 0 : -1;
@@ -306,7 +306,7 @@ int slots_add_resolved(struct slots *slots, struct slot *slot, const struct net_
 
 void slots_release(struct slots *slots, struct slot *slot)
 {
-	forget_allowed(slot);
+	forget_rules(slot);
 	recent_free(&slot->resolved);
 	link_route_ipv6(slots->node, slot->index, slot->id, false);
 	if (slots->node->facts.ipv6.family && slots->released_count < MONITORS_MAX)
@@ -319,16 +319,16 @@ void slots_release(struct slots *slots, struct slot *slot)
 
 void slots_restore_lists(struct slots *slots)
 {
-	struct cidr resolved[NET_RESOLVED_MAX];
+	struct net_rule resolved[NET_RESOLVED_MAX];
 	struct error err;
 
 	for_each_slot(slot, slots) {
 		autobuffer struct buffer commands = { 0 };
 
-		if (!slot->allowed)
+		if (!slot->rules)
 			continue;
-		tap_sets_allow(&commands, slots->node, slot->tap, slot->allowed,
-			       slot->allowed_count, true);
+		tap_sets_put_list(&commands, slots->node, slot->tap, slot->rules, slot->rule_count,
+				  true);
 		tap_sets_add_resolved(&commands, slots->node, slot->tap, resolved,
 				      recent_list(&slot->resolved, resolved));
 		if (!nft_run(commands.data, &err))

@@ -22,9 +22,9 @@ struct slot {
 	char id[MACHINE_ID_SIZE];
 	uint64_t fingerprint;
 	bool may_have_list;
-	struct cidr
-		*allowed; /* for a table that has to be made anew. NULL unless that is its mode */
-	unsigned allowed_count;
+	/* For a table that has to be made anew. NULL unless its mode is a list. */
+	struct net_rule *rules;
+	unsigned rule_count;
 	struct recent resolved;
 };
 

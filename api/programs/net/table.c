@@ -20,6 +20,8 @@ static const struct {
 } chains[] = {
 	{ "refuse", "" },
 	{ "turn_away", "" },
+	{ "lead", "" },
+	{ "to_egress", "" },
 	{ "to_host", "" },
 	{ "outbound", "" },
 	{ "inbound", "" },
@@ -49,6 +51,7 @@ static const char rules[] =
 	"set closed6 { type ipv6_addr; flags interval; }\n"
 	"map lists_out { type ifname : verdict; }\n"
 	"map lists_in { type ifname : verdict; }\n"
+	"map lists_lead { type ifname : verdict; }\n"
 
 	"chain refuse {\n"
 	"  update @blocked { iifname counter }\n"
@@ -75,6 +78,10 @@ static const char rules[] =
 	"chain find_relay {\n"
 	"  iifname $taps ip daddr $gateway udp dport 53 dnat ip to $gateway : $relay_udp\n"
 	"  iifname $taps ip daddr $gateway tcp dport 53 dnat ip to $gateway : $relay_tcp\n"
+	"  iifgroup $listed meta l4proto tcp iifname vmap @lists_lead\n"
+	"}\n"
+	"chain lead {\n"
+	"  iifname $taps meta nfproto ipv4 meta l4proto tcp dnat ip to $gateway : $egress4\n"
 	"}\n"
 	"chain leave {\n"
 	/* A guest that chose the port could take what is meant for a service of the host's. */
@@ -86,10 +93,21 @@ static const char rules[] =
 	"chain input {\n"
 	"  iifname $taps goto to_host\n"
 	"  iif != lo ip daddr $gateway drop\n"
+	"  iif != lo ip6 daddr $gateway6 drop\n"
+	"}\n"
+	"chain to_egress {\n"
+	/* A guest that names the port itself has not been led. */
+	"  ct status & dnat == 0 goto refuse\n"
+	"  ct state new update @new_flows { iifname limit rate over 500/second burst 4000 packets "
+	"} drop\n"
+	"  ct state new add @flows { iifname ct count over 16384 } goto refuse\n"
+	"  accept\n"
 	"}\n"
 	"chain to_host {\n"
 	"  iifgroup != { $internet, $listed } goto refuse\n"
 	"  ct direction reply ct state established accept\n"
+	"  ip daddr $gateway tcp dport $egress4 goto to_egress\n"
+	"  ip6 daddr $gateway6 tcp dport $egress6 goto to_egress\n"
 	"  ip daddr $gateway update @relay_packets { iifname limit rate over 2000/second burst "
 	"2000 packets } drop\n"
 	"  ct state new add @flows { iifname ct count over 16384 } goto refuse\n"
@@ -158,13 +176,16 @@ int table_update_closed(const struct node *node, struct error *err)
 
 static void define_names(struct buffer *out, const struct node *node)
 {
-	struct cidr gateway = address_of_gateway(&node->facts);
+	struct cidr gateway = address_of_gateway(&node->facts), gateway6 = node_ipv6_gateway(node);
 
 	buffer_printf(out, "define taps = \"%s-*\"\n", node->anchor);
 	buffer_printf(out, "define subnet = %s\n", cidr_text(&node->facts.subnet));
 	buffer_printf(out, "define gateway = %s\n", cidr_text(&gateway));
-	buffer_printf(out, "define relay_udp = %u\n", node->relay_ports[0]);
-	buffer_printf(out, "define relay_tcp = %u\n", node->relay_ports[1]);
+	buffer_printf(out, "define gateway6 = %s\n", cidr_text(&gateway6));
+	buffer_printf(out, "define relay_udp = %u\n", node->ports[NET_RELAY_UDP]);
+	buffer_printf(out, "define relay_tcp = %u\n", node->ports[NET_RELAY_TCP]);
+	buffer_printf(out, "define egress4 = %u\n", node->ports[NET_EGRESS_IPV4]);
+	buffer_printf(out, "define egress6 = %u\n", node->ports[NET_EGRESS_IPV6]);
 	buffer_printf(out, "define internet = %u\n", GROUP_OF(node, NET_INTERNET));
 	buffer_printf(out, "define listed = %u\n", GROUP_OF(node, NET_ALLOW_LIST));
 	buffer_printf(out, "define checked = %u\n", MARK_CHECKED(node));
@@ -188,6 +209,8 @@ int table_install(const struct node *node, struct error *err)
 {
 	autobuffer struct buffer out = { 0 };
 
+	struct cidr gateway6 = node_ipv6_gateway(node);
+
 	define_names(&out, node);
 	buffer_printf(&out, "add table inet %s\n", node->table);
 	for (size_t i = 0; i < ARRAY_SIZE(chains); i++) {
@@ -197,6 +220,17 @@ int table_install(const struct node *node, struct error *err)
 	}
 	buffer_printf(&out, "table inet %s {\n%s}\n", node->table, rules);
 	put_closed(&out, node);
+	if (node->facts.ipv6.family)
+		buffer_printf(
+			&out,
+			"add rule inet %s lead meta nfproto ipv6 meta l4proto tcp dnat ip6 to "
+			"[%s]:%u\n",
+			node->table, cidr_text(&gateway6), node->ports[NET_EGRESS_IPV6]);
+	if (node->settings.has_upstream_proxy)
+		buffer_printf(&out,
+			      "insert rule inet %s outbound goto refuse\n"
+			      "insert rule inet %s inbound goto turn_away\n",
+			      node->table, node->table);
 	/* Or what is for no sandbox would go back and forth between the host and its router. */
 	if (node->facts.ipv6.family && !node->ipv6_link)
 		buffer_printf(&out,

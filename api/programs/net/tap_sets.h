@@ -7,11 +7,11 @@
 /* Replaces what is in a pair of sets, whose names end in 4 and 6. */
 void tap_sets_replace(struct buffer *out, const struct node *node, const char *name,
 		      const struct cidr *ranges, unsigned count);
-/* Replaces the ranges of the list, which is made if need be. */
-void tap_sets_allow(struct buffer *out, const struct node *node, const char *tap,
-		    const struct cidr *ranges, unsigned count, bool keeps_resolved);
+/* Replaces the rules of the list, which is made if need be. */
+void tap_sets_put_list(struct buffer *out, const struct node *node, const char *tap,
+		       const struct net_rule *rules, unsigned count, bool keeps_resolved);
 void tap_sets_add_resolved(struct buffer *out, const struct node *node, const char *tap,
-			   const struct cidr *addresses, unsigned count);
+			   const struct net_rule *resolved, unsigned count);
 /* Both are harmless where there is nothing to remove. */
 void tap_sets_remove_list(struct buffer *out, const struct node *node, const char *tap);
 void tap_sets_reset_counts(struct buffer *out, const struct node *node, const char *tap);

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from fake_host.steps import Refusal
 
 REQUEST, CIDR = struct.Struct("=QQII16sII"), struct.Struct("=BB16s")
+RULE, OPEN = struct.Struct("=BB16s3H"), 4
 REPLY = struct.Struct("=QiIQQ18s18s?1000s3x")
 OPERATIONS = (
     *(None, "DESCRIBE", "ATTACH", "ADD_RESOLVED", "COUNT"),
@@ -38,26 +39,36 @@ def range_text(family, bits, address):
     return str(network if network.num_addresses > 1 else network.network_address)
 
 
+def bound_by_number():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+    (bound := socket.socket()).bind(address)
+    return bound
+
+
 class Net:
     def __init__(self, host):
         self.host, self.slots = host, {}
         self.relay = [socket.socket(type=socket.SOCK_DGRAM), socket.create_server(("127.0.0.1", 0))]
         self.relay[0].bind(("127.0.0.1", 0))
-        for each in self.relay:
+        self.egress = bound_by_number()
+        for each in (*self.relay, self.egress):
             each.setblocking(False)
         # One pair for all daemons, so that the next one finds what the last one left unread.
         link, self.daemons_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         host.spawn(self.serve, link)
 
     def close(self):
-        for each in (self.daemons_end, *self.relay):
+        for each in (self.daemons_end, *self.relay, self.egress):
             each.close()
 
     def serve(self, link):
         with link:
             while request := link.recv(65536):
                 serial, _, number, mode, machine, allowed, _ = REQUEST.unpack_from(request)
-                ranges = list(CIDR.iter_unpack(request[REQUEST.size :]))[:allowed]
+                rules = list(RULE.iter_unpack(request[REQUEST.size :]))[:allowed]
+                ranges = [rule[:3] for rule in rules if rule[-1] == OPEN]
                 policy = Policy(MODES[mode], tuple(range_text(*each) for each in ranges))
                 machine, error, text, slot, fds = machine.decode().strip("\0"), 0, "", 0, []
                 try:
@@ -75,7 +86,7 @@ class Net:
     def carry_out(self, operation, machine, policy):
         """Gives the slot's number, and descriptors."""
         if operation == "DESCRIBE":
-            return 0, [os.dup(each.fileno()) for each in self.relay]
+            return 0, [os.dup(each.fileno()) for each in (*self.relay, self.egress)]
         if operation == "FIND_OBSTACLES":
             return 0, []
         if operation == "ATTACH" and machine not in self.slots:

@@ -16,6 +16,7 @@ from harness.outside import ROUTED_PREFIX, ip
 PORT = 9
 ATTACH, ADD_RESOLVED = 2, 3
 INTERNET, ALLOW_LIST = 0, 2
+OPEN, OPEN_RESOLVED = 4, struct.pack("<22xH", 5)
 TUNSETIFF, TAP_FLAGS = 0x400454CA, 0x5002
 LINK_MAC = "02:53:42:58:00:01"
 
@@ -54,8 +55,10 @@ class NetHelper:
         return self.ask(ATTACH, name, INTERNET, 1)
 
     def ask(self, operation, name, mode, fingerprint, resolved=()):
-        fields = (0, fingerprint, operation, mode, name.encode(), 0, len(resolved))
-        self.link.send(struct.pack("<2Q2I16s2I", *fields) + b"".join(map(_pack_range, resolved)))
+        rules = [OPEN_RESOLVED] * (mode == ALLOW_LIST and operation == ATTACH)
+        fields = (0, fingerprint, operation, mode, name.encode(), len(rules), len(resolved))
+        rules += [_pack_range(each) + struct.pack("<3H", 0, 0, OPEN) for each in resolved]
+        self.link.send(struct.pack("<2Q2I16s2I", *fields) + b"".join(rules))
         reply, fds, _, _ = socket.recv_fds(self.link, 4096, 1)
         _, error, slot = struct.unpack_from("<QiI", reply)
         assert not error, reply.rstrip(b"\0")

@@ -113,13 +113,14 @@ static int set_time(json_t *object, const char *field, uint64_t min_ms, const ch
 	return json_object_set_new(object, field, json_integer(ms));
 }
 
+/* Beside the internet, a list names services. */
 static int set_network(json_t *sandbox, const char *mode, struct error *err)
 {
-	const char *before = json_string_value(json_object_get(sandbox, "network"));
+	const char *before = json_string_value(json_object_get(sandbox, "network")) ?: mode;
 
-	if (before && !text_equal(before, mode))
-		return error_set(err, 0, "give only one of --internet, --no-network and --allow");
-	return set_text(sandbox, "network", mode, err);
+	if (!text_equal(before, mode) && (text_equal(before, "none") || text_equal(mode, "none")))
+		return error_set(err, 0, "--no-network goes with neither --internet nor --allow");
+	return set_text(sandbox, "network", text_equal(before, "internet") ? before : mode, err);
 }
 
 static int add_one(json_t *object, const char *field, const char *value, struct error *err)
@@ -286,6 +287,13 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case ALLOW:
 		return add_each(args->sandbox, "allow", value, err)
 			       ?: set_network(args->sandbox, "allowList", err);
+	case DENY:
+		if (!*value)
+			return json_object_set_new(args->sandbox, "deny", json_array());
+		return add_each(args->sandbox, "deny", value, err);
+	case ONLY_TO:
+	case SECRET_HEADER:
+		return add_each(args->named, options[id].name, value, err);
 	case BANDWIDTH:
 		return set_count(args->sandbox, "bandwidthMbit", value, err);
 	case ONLINE:
@@ -335,6 +343,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return set_time(args->command, "timeoutMs", 1, value, err);
 	case KEEP_RUNNING:
 	case NOT_SECRET:
+	case IN_GUEST:
 	case DRY_RUN:
 	case YES:
 	case RECORDS:
@@ -362,6 +371,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case SINCE:
 	case UNTIL:
 	case LOGIN:
+	case KEEP_PREFIX:
 	case MODE:
 	case USERNAME:
 	case KEY_FILE:

@@ -170,6 +170,11 @@ export class Sandbox {
     this.info = await this.client.setSandboxNetwork(this.id, policy);
   }
 
+  /** What it has reached, and what it was refused. */
+  async networkLog(): Promise<models.NetworkRecord[]> {
+    return (await this.client.getNetworkLog(this.id)).records;
+  }
+
   /** Gives a port an HTTPS URL. */
   host(port: number, options?: models.HostPortOptions): Promise<models.HostedPort> {
     return this.client.hostPort(this.id, port, options);

@@ -216,7 +216,7 @@ def test_a_stored_policy_loads_as_it_was_or_else_as_none(box):
 
 
 def test_an_allow_list_of_names_answers_and_opens_only_those(box, names):
-    box.set_network(allow=["*.Wild.test."])
+    box.set_network(allow=["*.Wild.test.:*"])
     names.asked.clear()
     assert box.tcp(PUBLIC) == [REFUSED] * 2
     assert resolve(box, "deep.sub.wild.test") == set(PUBLIC)
@@ -228,7 +228,7 @@ def test_an_allow_list_of_names_answers_and_opens_only_those(box, names):
 
     assert not resolve(box, "inner.wild.test")
     assert box.tcp([*OTHER_PUBLIC, *ZONE["inner.wild.test"]]) == [REFUSED] * 4
-    box.set_network(allow=["other.test"])
+    box.set_network(allow=["other.test:*"])
     assert box.tcp(PUBLIC) == [REFUSED] * 2
 
 
@@ -284,7 +284,7 @@ def test_a_flood_of_queries_is_refused_and_a_neighbour_is_still_answered(box):
 def test_a_bad_entry_is_named_and_changes_no_rule(box):
     box.set_network(allow=list(PUBLIC))
     entries = ["198.51.100.0/33", "198.51.100.300", "198.51.100.1/24", "2001:db8::/129", "", "*"]
-    entries += ["a..test", "a.*.test", "https://a.test", "a.test:443", 'a" }; flush ruleset; {']
+    entries += ["a..test", "a.*.test", "https://a.test", "a.test:0", 'a" }; flush ruleset; {']
     for entry in entries:
         error = box.error(400, "PATCH", "/network", {"allow": [OTHER_PUBLIC[0], entry]})
         assert entry in error["message"]

@@ -28,7 +28,7 @@ class Scene:
     def __init__(self, node, outside):
         self.node, self.outside = node, outside
         self.open = Subject(node)
-        self.listed = Prober(node, copy_of=self.open, allow=["one.test"])
+        self.listed = Prober(node, copy_of=self.open, allow=["one.test:7"])
         self.closed = Prober(node, copy_of=self.open, network="none")
         self.open.sh("echo served >/index.html; httpd -p 80 -h /; /run/sandboxer/firewall allow 80")
         self.site = Visitor(self.open.call("PUT", "/ports/80", {}), node.home / "ca.pem")

@@ -19,7 +19,7 @@ def app(daemon):
         "name": "app",
         "variables": {"SECRET": secrets["variable"], "PLAIN": {"value": "open", "secret": False}},
         "files": {path: in_base64(secrets["file"]) for path in ("/etc/app/key", "/etc/group")},
-        "repositories": {"git.test": {"username": "a@b", "password": secrets["password"]}},
+        "repositories": {"git.test": {"username": "a@b", "password": secrets["password"], "inGuest": True}},
         "sshKeys": {"id_ed25519": f"-----BEGIN PRIVATE KEY-----\n{secrets['ssh']}"},
     }
     daemon.call("POST", "/v1/environments", body, 201)
@@ -244,7 +244,7 @@ def test_the_command_line_fills_an_environment(daemon, folder, app):
     daemon.sbx("env", "import", "typed", folder / ".env")
     daemon.sbx("env", "set", "typed", "C=a=b")
     daemon.sbx("env", "file", "typed", "~/token", input=b"\xff\0")
-    daemon.sbx("env", "repo", "typed", "git.test", "me", input=b"word\n")
+    daemon.sbx("env", "repo", "typed", "git.test", "me", "--in-guest", input=b"word\n")
     script = 'echo "$B $C"; od -An -tx1 ~/token; cat /run/sandboxer/git-credentials'
     lines = daemon.output("run", "--environment", "typed", "sh", "-c", script).splitlines()
     assert lines == ["one", "two a=b", " ff 00", "https://me:word@git.test"]

@@ -73,10 +73,17 @@ static int set_all(const struct client *client, struct args *args, const char *n
 	json_t *variables = json_object(), *value;
 	const char *key;
 
+	autojson json_t *hosts = json_object_get(args->named, "in-guest")
+					 ? json_array()
+					 : json_incref(json_object_get(args->named, "only-to"));
+
 	json_object_foreach(values, key, value)
 		json_object_set_new(variables, key,
-				    json_pack("{sO sb}", "value", value, "secret",
-					      !json_object_get(args->named, "not-secret")));
+				    json_pack("{sO sb sO* sO* sO*}", "value", value, "secret",
+					      !json_object_get(args->named, "not-secret"), "onlyTo",
+					      hosts, "headers",
+					      json_object_get(args->named, "header"), "keepPrefix",
+					      json_object_get(args->named, "keep-prefix")));
 	return change(client, args, name, json_pack("{so}", "variables", variables), err);
 }
 
@@ -135,9 +142,10 @@ static int set_repository(const struct client *client, struct args *args, char *
 	if (read_input("-", &password, err) < 0)
 		return -1;
 	return change(client, args, operands[0],
-		      json_pack("{s{s{ss ss%}}}", "repositories", operands[1], "username",
+		      json_pack("{s{s{ss ss% sb}}}", "repositories", operands[1], "username",
 				operands[2], "password", buffer_text(&password),
-				strcspn(buffer_text(&password), "\r\n")),
+				strcspn(buffer_text(&password), "\r\n"), "inGuest",
+				!!json_object_get(args->named, "in-guest")),
 		      err);
 }
 
@@ -192,7 +200,9 @@ static int unset(const struct client *client, struct args *args, char **operands
 				operands[0], (int)strcspn(*name, "="), *name);
 	if (change(client, args, operands[0], json_incref(args->body), err) < 0)
 		return -1;
-	log_line("sandboxes that have it keep it until 'sbx env upgrade %s'", operands[0]);
+	log_line("a secret that was bound to hosts is sent no more; sandboxes keep all else until "
+		 "'sbx env upgrade %s'",
+		 operands[0]);
 	return 0;
 }
 
@@ -260,6 +270,22 @@ static int remove_each(const struct client *client, struct args *args, char **op
 	return client_delete_each(client, COLLECTION, operands);
 }
 
+/* Where one of them did nothing, a secret would go to guests that was meant not to. */
+static const char *misuse_of_binding(const struct args *args)
+{
+	const char *verb = args->operands[0];
+	bool binds = json_object_get(args->named, "only-to") ||
+		     json_object_get(args->named, "header") ||
+		     json_object_get(args->named, "keep-prefix");
+
+	if (binds && json_object_get(args->named, "in-guest"))
+		return "--in-guest goes with none of --only-to, --header and --keep-prefix";
+	if (binds && !text_equal(verb, "set") && !text_equal(verb, "import"))
+		return "--only-to, --header and --keep-prefix are for 'sbx env set' and 'sbx env "
+		       "import'; a repository's password is bound to its host as it is";
+	return NULL;
+}
+
 int command_env(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = {
@@ -278,6 +304,10 @@ int command_env(struct args *args, struct error *err)
 		{ 0 },
 	};
 
+	if (misuse_of_binding(args)) {
+		log_line("%s", misuse_of_binding(args));
+		return EXIT_USAGE;
+	}
 	if (!json_object_get(args->named, "dry-run"))
 		return verbs_run("env", verbs, args, err);
 	if (text_equal(args->operands[0], "import") && args->operand_count > 1)

@@ -4,15 +4,21 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "tools/cli/commands/commands.h"
+#include "tools/cli/commands/show.h"
 #include "tools/cli/commands/verbs.h"
 #include "tools/cli/io/table.h"
 
+static bool has_no_policy_options(const struct args *args)
+{
+	if (json_object_size(args->sandbox))
+		log_line("only 'sbx net set' takes these options");
+	return !json_object_size(args->sandbox);
+}
+
 static int show(const struct client *client, struct args *args, char **operands, struct error *err)
 {
-	if (json_object_size(args->sandbox)) {
-		log_line("only 'sbx net set' takes these options");
+	if (!has_no_policy_options(args))
 		return EXIT_USAGE;
-	}
 
 	autojson json_t *network =
 		client_ask_sandbox(client, "GET", operands[0], "/network", NULL, err);
@@ -27,7 +33,7 @@ static int show(const struct client *client, struct args *args, char **operands,
 static int set(const struct client *client, struct args *args, char **operands, struct error *err)
 {
 	if (!json_object_size(args->sandbox)) {
-		log_line("give --internet, --no-network, --allow or --bandwidth");
+		log_line("give --internet, --no-network, --allow, --deny or --bandwidth");
 		return EXIT_USAGE;
 	}
 
@@ -39,10 +45,73 @@ static int set(const struct client *client, struct args *args, char **operands, 
 	return sandbox ? 0 : -1;
 }
 
+/* Adds the fields that the table shows. */
+static void summarize(json_t *record)
+{
+	const char *method = text_field(record, "method");
+	autobuffer struct buffer detail = { 0 };
+	char sent[SIZE_TEXT_SIZE], received[SIZE_TEXT_SIZE];
+	json_t *secret;
+	size_t i;
+
+	if (*method)
+		buffer_printf(&detail, "%s %s ", method, text_field(record, "path"));
+	if (number_field(record, "status"))
+		buffer_printf(&detail, "%lld ", number_field(record, "status"));
+	json_array_foreach(json_object_get(record, "secrets"), i, secret)
+		buffer_printf(&detail, "%s%s ", i ? "" : "with ", json_string_value(secret));
+	buffer_printf(&detail, "%s", text_field(record, "reason"));
+	json_object_update_new(
+		record,
+		json_pack("{ss ss ss ss?}", "host",
+			  text_or_null(text_field(record, "name")) ?: table_cell(record, "address"),
+			  "sent", table_size(sent, number_field(record, "bytesSent")), "received",
+			  table_size(received, number_field(record, "bytesReceived")), "detail",
+			  text_or_null(text_trimmed(detail.data))));
+}
+
+static int show_log(const struct client *client, struct args *args, char **operands,
+		    struct error *err)
+{
+	static const struct column columns[] = { { "LAST", "lastAt" },	 { "VERDICT", "verdict" },
+						 { "KIND", "kind" },	 { "HOST", "host" },
+						 { "PORT", "port" },	 { "COUNT", "count" },
+						 { "SENT", "sent" },	 { "RECEIVED", "received" },
+						 { "DETAIL", "detail" }, { 0 } };
+	if (!has_no_policy_options(args))
+		return EXIT_USAGE;
+
+	autojson json_t *answer =
+		client_ask_sandbox(client, "GET", operands[0], "/network/log", NULL, err);
+	json_t *records = json_object_get(answer, "records"), *record;
+	size_t i;
+
+	json_array_foreach(args->json ? NULL : records, i, record)
+		summarize(record);
+	return show_table(args, json_incref(records), columns);
+}
+
+static int list_services(const struct client *client, struct args *args, char **operands,
+			 struct error *err)
+{
+	static const struct column columns[] = { { "NAME", "name" },
+						 { "TARGET", "target" },
+						 { 0 } };
+
+	if (!has_no_policy_options(args))
+		return EXIT_USAGE;
+
+	autojson json_t *answer = client_ask(client, "GET", "/v1/network/services", NULL, err);
+
+	return show_table(args, json_incref(json_object_get(answer, "services")), columns);
+}
+
 int command_net(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = { { "show", "ID", 1, 1, show },
 					     { "set", "ID", 1, 1, set },
+					     { "log", "ID", 1, 1, show_log },
+					     { "services", "", 0, 0, list_services },
 					     { 0 } };
 
 	return verbs_run("net", verbs, args, err);

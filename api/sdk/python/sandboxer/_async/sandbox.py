@@ -217,6 +217,10 @@ class AsyncSandbox:
     async def set_network(self, **policy: Unpack[models.SetSandboxNetworkOptions]) -> None:
         self.info = await self.client.set_sandbox_network(self.id, **policy)
 
+    async def network_log(self) -> list[models.NetworkRecord]:
+        """What it has reached, and what it was refused."""
+        return (await self.client.get_network_log(self.id)).records
+
     async def host(self, port: int, **how: Unpack[models.HostPortOptions]) -> models.HostedPort:
         """Gives a port an HTTPS URL."""
         return await self.client.host_port(self.id, port, **how)

@@ -1,7 +1,7 @@
 /* Their replacements are not in Debian 12. */
 #define CARES_NO_DEPRECATED
 
-#include "api/gateway/resolver.h"
+#include "api/base/resolver.h"
 
 #include <ares.h>
 #include <arpa/nameser.h>
@@ -12,6 +12,7 @@
 #include "api/base/loop.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/net/destination.h"
 
 #define SETTINGS "/etc/resolv.conf"
 /* Within the 5 seconds that a client waits, a second server gets its turn. */
@@ -42,6 +43,7 @@ struct resolver {
 
 struct question {
 	resolver_callback *callback;
+	resolver_finder *finder;
 	void *context;
 };
 
@@ -121,21 +123,61 @@ static void on_answer(void *context, int status, int timeouts, unsigned char *da
 	question->callback(question->context, len > 0 ? data : NULL, len);
 }
 
-void resolver_ask(const char *name, uint16_t type, resolver_callback *callback, void *context)
+/* NULL if the host's settings cannot be read. */
+static struct resolver *get_resolver(void)
 {
 	static struct resolver only;
-	struct resolver *resolver = &only;
 
-	only.timer = only.timer ?: timer_new(on_event, resolver);
-	follow_settings(resolver);
-	if (!resolver->channel) {
+	only.timer = only.timer ?: timer_new(on_event, &only);
+	follow_settings(&only);
+	return only.channel ? &only : NULL;
+}
+
+void resolver_ask(const char *name, uint16_t type, resolver_callback *callback, void *context)
+{
+	struct resolver *resolver = get_resolver();
+
+	if (!resolver) {
 		callback(context, NULL, 0);
 		return;
 	}
 
 	struct question *question = xcalloc(1, sizeof(*question));
 
-	*question = (struct question){ callback, context };
+	*question = (struct question){ .callback = callback, .context = context };
 	ares_query(resolver->channel, name, ns_c_in, type, on_answer, question);
+	set_timer(resolver);
+}
+
+/* Neither family can crowd the other out. */
+static void on_found(void *context, int status, int timeouts, struct ares_addrinfo *found)
+{
+	autofree struct question *question = context;
+	struct cidr addresses[RESOLVER_ADDRESSES_MAX];
+	unsigned counts[2] = { 0 }, count = 0;
+
+	for (const struct ares_addrinfo_node *each = found ? found->nodes : NULL; each;
+	     each = each->ai_next)
+		if (counts[each->ai_family == AF_INET]++ < RESOLVER_ADDRESSES_MAX / 2)
+			addresses[count++] = destination_of(each->ai_addr);
+	if (found)
+		ares_freeaddrinfo(found);
+	question->finder(question->context, addresses, count);
+}
+
+void resolver_find(const char *name, resolver_finder *callback, void *context)
+{
+	const struct ares_addrinfo_hints hints = { ARES_AI_NOSORT, .ai_socktype = SOCK_STREAM };
+	struct resolver *resolver = get_resolver();
+
+	if (!resolver) {
+		callback(context, NULL, 0);
+		return;
+	}
+
+	struct question *question = xcalloc(1, sizeof(*question));
+
+	*question = (struct question){ .finder = callback, .context = context };
+	ares_getaddrinfo(resolver->channel, name, NULL, &hints, on_found, question);
 	set_timer(resolver);
 }

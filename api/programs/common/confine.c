@@ -1,6 +1,7 @@
-#include "api/programs/inspect/base/confine.h"
+#include "api/programs/common/confine.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <linux/landlock.h>
 #include <linux/netlink.h>
 #include <sched.h>
@@ -17,20 +18,23 @@
 
 #define SOCKET_TYPE_MASK 0xf
 
-static int lower_limits(void)
+static int lower_limits(enum confinement kind)
 {
 	static const struct {
 		int resource;
 		rlim_t most;
-	} limits[] = { { RLIMIT_AS, 512 * MIB },
-		       { RLIMIT_CPU, 60 },
-		       { RLIMIT_NOFILE, 64 },
-		       { RLIMIT_FSIZE, 0 },
-		       { RLIMIT_CORE, 0 } };
+		bool is_for_servers;
+	} limits[] = { { RLIMIT_AS, 512 * MIB, false },
+		       { RLIMIT_CPU, 60, false },
+		       { RLIMIT_NOFILE, 64, false },
+		       { RLIMIT_FSIZE, 0, false },
+		       { RLIMIT_CORE, 0, true } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		struct rlimit limit;
 
+		if (kind == CONFINE_SERVER && !limits[i].is_for_servers)
+			continue;
 		if (getrlimit(limits[i].resource, &limit) < 0)
 			return -1;
 		limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, limits[i].most);
@@ -41,8 +45,11 @@ static int lower_limits(void)
 }
 
 /* The daemon's user can read the database and its keys, which are in none of these places. */
-static int hide_files(void)
+static int hide_files(enum confinement kind)
 {
+	/* A rule is for a file and not for its name, and these are replaced by renaming. */
+	autofree char *resolver =
+		kind == CONFINE_SERVER ? realpath("/etc/resolv.conf", NULL) : NULL;
 	const char *const readable[] = { "/usr",
 					 "/lib",
 					 "/etc/ssl",
@@ -55,6 +62,9 @@ static int hide_files(void)
 					 "/etc/host.conf",
 					 "/etc/gai.conf",
 					 "/etc/nsswitch.conf",
+					 "/dev/urandom",
+					 kind == CONFINE_SERVER ? "/etc" : "",
+					 resolver ? dirname(resolver) : "",
 					 nonempty_variable("SSL_CERT_FILE") ?: "" };
 	struct landlock_ruleset_attr handled = { .handled_access_fs = LANDLOCK_ACCESS_FS_READ_FILE |
 								      LANDLOCK_ACCESS_FS_READ_DIR };
@@ -75,8 +85,14 @@ static int hide_files(void)
 	return rules < 0 ? -1 : syscall(SYS_landlock_restrict_self, rules, 0);
 }
 
-static int add_rules(scmp_filter_ctx filter, bool uses_network)
+static int add_rules(scmp_filter_ctx filter, enum confinement kind)
 {
+	static const int of_servers[] = {
+		SCMP_SYS(accept4),     SCMP_SYS(epoll_ctl),    SCMP_SYS(epoll_wait),
+		SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_pwait2), SCMP_SYS(splice),
+		SCMP_SYS(sysinfo),
+	};
+	bool uses_network = kind != CONFINE_OFFLINE;
 	static const int unconditional[] = {
 		SCMP_SYS(read),		SCMP_SYS(readv),
 		SCMP_SYS(pread64),	SCMP_SYS(write),
@@ -130,6 +146,8 @@ static int add_rules(scmp_filter_ctx filter, bool uses_network)
 
 	for (size_t i = 0; !status && i < ARRAY_SIZE(unconditional); i++)
 		status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, unconditional[i], 0);
+	for (size_t i = 0; !status && kind == CONFINE_SERVER && i < ARRAY_SIZE(of_servers); i++)
+		status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, of_servers[i], 0);
 	for (size_t i = 0; !status && i < ARRAY_SIZE(conditional); i++)
 		if (conditional[i].is_wanted)
 			status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, conditional[i].call, 1,
@@ -137,15 +155,17 @@ static int add_rules(scmp_filter_ctx filter, bool uses_network)
 	return status;
 }
 
-int confine_inspection(bool uses_network, struct error *err)
+int confine_program(enum confinement kind, struct error *err)
 {
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || hide_files() < 0 || lower_limits() < 0)
-		return error_set(err, errno, "confine the inspection");
+	/* Other programs have its user, and must not read its memory. */
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+	    hide_files(kind) < 0 || lower_limits(kind) < 0)
+		return error_set(err, errno, "confine the program");
 
 	/* Other calls fail rather than kill: libraries probe for what they can do without. */
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int status = filter ? add_rules(filter, uses_network) ?: seccomp_load(filter) : -ENOMEM;
+	int status = filter ? add_rules(filter, kind) ?: seccomp_load(filter) : -ENOMEM;
 
 	seccomp_release(filter);
-	return status ? error_set(err, -status, "install the inspection's system call filter") : 0;
+	return status ? error_set(err, -status, "install the program's system call filter") : 0;
 }

@@ -1,0 +1,24 @@
+/* The secrets that are bound to one connection's host. */
+#pragma once
+
+#include <jansson.h>
+
+#include "api/programs/egress/parse/header_list.h"
+#include "api/programs/egress/secrets/needles.h"
+
+/* All zeroes is none. */
+struct host_secrets {
+	json_t *all;		   /* as grant_bound_secrets gives them */
+	struct needles *needles;   /* NULL if there are none */
+	char *login, *shown_login; /* the last of Basic, with the value and with the placeholder */
+};
+
+void host_secrets_choose(struct host_secrets *secrets, const json_t *all, const char *host,
+			 uint16_t port);
+void host_secrets_free(struct host_secrets *secrets);
+
+/* Puts values in the place of placeholders, and adds those secrets to used. That may renew needles.
+ */
+void host_secrets_put_in(struct host_secrets *secrets, struct header_list *headers, json_t *used);
+/* Whether it still has each of those, though maybe with another value. */
+bool host_secrets_include(const struct host_secrets *secrets, const json_t *used);
