@@ -102,6 +102,14 @@ static int apply(const struct setting_row *setting, const char *value, const cha
 		settings, err);
 }
 
+/* For an error: of a URL, only what follows its password. */
+static const char *shown(const struct setting_row *setting, const char *value)
+{
+	const char *sign = strrchr(value, '@');
+
+	return sign && text_equal(setting->placeholder, "URL") ? sign : value;
+}
+
 static int apply_entry(const struct config_file *config, const struct config_entry *entry,
 		       const char *folder, struct settings *settings, struct error *err)
 {
@@ -119,7 +127,7 @@ static int apply_entry(const struct config_file *config, const struct config_ent
 		return error_set(err, 0, "%s has no value; give one, or remove the line",
 				 entry->key);
 	if (apply(setting, entry->value, folder, settings, err) < 0)
-		return error_prefix(err, "%s = %.200s", entry->key, entry->value);
+		return error_prefix(err, "%s = %.200s", entry->key, shown(setting, entry->value));
 	return 0;
 }
 
@@ -153,7 +161,8 @@ int options_apply(const struct options *options, const char *home, struct settin
 		const struct given_flag *flag = &options->flags[i];
 
 		if (apply(flag->setting, flag->value, here, settings, err) < 0)
-			return error_prefix(err, "--%s %.200s", flag->setting->name, flag->value);
+			return error_prefix(err, "--%s %.200s", flag->setting->name,
+					    shown(flag->setting, flag->value));
 		if (text_after(flag->setting->name, "tls-"))
 			certificate = NULL;
 	}

@@ -130,13 +130,15 @@ static int parse_services(const char *text, json_t **services, struct error *err
 
 static int parse_proxy(const char *text, const char **url, struct error *err)
 {
-	struct upstream_proxy proxy;
+	struct place place;
 
-	if (upstream_proxy_parse(text, &proxy, err) < 0)
-		return -1;
-	free(proxy.login);
 	*url = text;
-	return 0;
+	return upstream_proxy_parse(text, &place, err);
+}
+
+static int parse_login(const char *path, const char **login, struct error *err)
+{
+	return (*login = upstream_proxy_read_login(path, err)) ? 0 : -1;
 }
 
 static int parse_leaves(const char *text, unsigned *leaves, struct error *err)

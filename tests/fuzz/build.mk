@@ -1,6 +1,7 @@
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300
-FUZZ_TARGETS ?= virtq pci vsock loader snapshot control agent daemon archive dns heads inspected
+FUZZ_TARGETS ?= virtq pci vsock loader snapshot control agent daemon archive dns heads inspected \
+	hello entries relay bodies
 
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c tests/fuzz/*/*.c)
 SOURCES += $(FUZZ_SOURCES)
@@ -14,6 +15,9 @@ FUZZ_DAEMON := $(FUZZ_SHARED) $(wildcard tests/fuzz/daemon/*.c) \
 	$(filter-out api/sbxd/main.c,$(API_SOURCES)) \
 	$(patsubst %,api/programs/inspect/%.c,dns/dns_records mail/spf mail/tag_lists \
 	token/keys token/token)
+
+FUZZ_EGRESS := $(FUZZ_SHARED) $(wildcard tests/fuzz/egress/*.c) \
+	$(filter-out %/main.c %/confine.c,$(EGRESS_SOURCES))
 
 # A function named __wrap_NAME takes the place of NAME for callers in other files.
 fuzz_wraps = $(shell grep -ho '__wrap_[a-z_]*' $(filter tests/fuzz/%,$(1)) | sort -u | \
@@ -44,15 +48,19 @@ build/fuzz/daemon build/fuzz-coverage/daemon: \
 		build/%/daemon: $(addprefix build/%/,$(FUZZ_DAEMON:.c=.o)) $(LLHTTP_OBJECTS)
 	$(fuzz_link) $(FUZZ_DAEMON_LIBS)
 
+build/fuzz/egress build/fuzz-coverage/egress: \
+		build/%/egress: $(addprefix build/%/,$(FUZZ_EGRESS:.c=.o)) $(LLHTTP_OBJECTS)
+	$(fuzz_link) $(call fuzz_wraps,$(FUZZ_EGRESS)) $(EGRESS_LIBS)
+
 -include $(foreach tree,fuzz fuzz-coverage,\
-	$(patsubst %.c,build/$(tree)/%.d,$(sort $(FUZZ_MONITOR) $(FUZZ_DAEMON))))
+	$(patsubst %.c,build/$(tree)/%.d,$(sort $(FUZZ_MONITOR) $(FUZZ_DAEMON) $(FUZZ_EGRESS))))
 
 .PHONY: test-fuzz fuzz fuzz-coverage
-test-fuzz: build/fuzz/monitor build/fuzz/daemon
+test-fuzz: build/fuzz/monitor build/fuzz/daemon build/fuzz/egress
 	@tests/fuzz/run brief $(FUZZ_TARGETS)
 
-fuzz: build/fuzz/monitor build/fuzz/daemon
+fuzz: build/fuzz/monitor build/fuzz/daemon build/fuzz/egress
 	@FUZZ_SECONDS=$(FUZZ_SECONDS) tests/fuzz/run long $(FUZZ_TARGETS)
 
-fuzz-coverage: build/fuzz-coverage/monitor build/fuzz-coverage/daemon
+fuzz-coverage: build/fuzz-coverage/monitor build/fuzz-coverage/daemon build/fuzz-coverage/egress
 	@tests/fuzz/run coverage $(FUZZ_TARGETS)

@@ -14,10 +14,12 @@ from . import (
     api_cost,
     bandwidth,
     bare_disk,
+    bare_egress,
     burst,
     chart,
     crowd,
     devices,
+    egress,
     execute,
     first_instruction,
     first_result,
@@ -39,10 +41,10 @@ from .peers import Monitors
 from .results import Row
 
 RESULTS = BUILD / "bench.json"
-HERE = ("monitor", "bare-disk")
+HERE = ("monitor", "bare-disk", "bare-egress")
 IN_LAB = (
     *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
-    *("api", "waits", "execute", "programs", "memory", "burst", "work"),
+    *("api", "waits", "execute", "programs", "memory", "burst", "work", "egress"),
 )
 
 
@@ -61,6 +63,7 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "monitor": lambda: measure_tiny_guest(folder, where, rounds),
         "pool": lambda: ready_pool.measure(home, where, rounds),
         "api": lambda: api_cost.measure(folder / "crowded-home", where, rounds),
+        "egress": lambda: egress.measure(folder / "egress-home", folder / "egress", where, few),
         "boot": lambda: first_result.measure_boots(monitors.all, where, few),
         "devices": lambda: devices.measure(
             monitors.for_devices, folder, where, max(rounds // 4, 1)
@@ -105,6 +108,8 @@ def measure_here(groups: list[str], rounds: int) -> list[str]:
             left.insert(0, "monitor")
         if "bare-disk" in groups:
             rows += bare_disk.measure(Path(folder), max(rounds // 4, 1))
+        if "bare-egress" in groups:
+            rows += bare_egress.measure(Path(folder), max(rounds // 4, 1))
     results.save(rows, RESULTS)
     return left
 

@@ -25,8 +25,7 @@ void early_policy_apply(struct sandbox *sandbox)
 		if (queued->order.kind == ORDER_SET_NETWORK)
 			policy_read(queued->order.network, &policy, &ignored);
 	/* Nothing is opened wide before it is stored. */
-	if (policy.mode != NET_INTERNET ||
-	    (!policy_is_open(&policy) && sandbox_policy_in_force(sandbox)->mode == NET_INTERNET))
+	if (policy.mode != NET_INTERNET || sandbox_policy_in_force(sandbox)->mode == NET_INTERNET)
 		put_in_force(sandbox, &policy);
 	policy_free(&policy);
 }
@@ -42,6 +41,15 @@ void early_policy_settle(struct sandbox *sandbox, bool is_stored)
 		early_policy_drop(sandbox);
 	else if (sandbox->early_policy.allow)
 		put_in_force(sandbox, &sandbox->row.spec.network);
+}
+
+void early_policy_renew(struct sandbox *sandbox)
+{
+	struct net_policy policy = policy_copy(&sandbox->early_policy);
+
+	if (policy.allow)
+		put_in_force(sandbox, &policy);
+	policy_free(&policy);
 }
 
 void early_policy_drop(struct sandbox *sandbox)

@@ -13,6 +13,8 @@ struct sandbox;
 void early_policy_apply(struct sandbox *sandbox);
 /* When the first order is one for the network, and has just been stored or has failed to be. */
 void early_policy_settle(struct sandbox *sandbox, bool is_stored);
+/* After a change to its grant, on which the firewall's rules depend too. */
+void early_policy_renew(struct sandbox *sandbox);
 /* Before the sandbox is freed. */
 void early_policy_drop(struct sandbox *sandbox);
 

@@ -13,7 +13,6 @@ struct queued_order {
 	enum sandbox_state state_before;
 	bool has_memory;
 	bool deletes;		   /* a stop, with zero data retention */
-	bool needs_trust;	   /* a new policy does, and the last did not */
 	struct net_rule *resolved; /* those that a new policy still allows */
 	unsigned resolved_count;
 	struct sandbox_row renewed;
@@ -60,6 +59,8 @@ struct sandbox {
 	struct dns_client dns;
 	struct net_policy early_policy; /* there is none while its list is NULL */
 	bool is_known_to_egress;
+	bool lacks_trust; /* a new policy needs the CA of sbx-egress, which the guest has not got
+			     yet */
 	struct inside *inside;
 	struct share share;
 	struct event *wake; /* for its monitor's exit or its next deadline, while it is idle */

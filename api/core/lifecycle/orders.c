@@ -315,16 +315,17 @@ static int do_set_network(struct job *job, struct error *err)
 	if (machine_limit_network(&sandbox->machine, err) < 0)
 		return -1;
 	/* One that is paused gets it when it resumes. */
-	if (queued->needs_trust && !was_paused(sandbox) &&
+	if (sandbox->lacks_trust && !was_paused(sandbox) &&
 	    launch_give_trust(&sandbox->machine, &sandbox->row, err) < 0)
 		return error_prefix(err,
 				    "the change is in force, but the guest did not take the CA "
-				    "that it needs; stop it and resume it");
+				    "that it needs; ask for it again");
 	return 0;
 }
 
 static void on_network_set(struct job *job, const struct error *failure)
 {
+	sandbox_of(job)->lacks_trust &= !!failure;
 	finish(sandbox_of(job), failure);
 }
 
@@ -364,7 +365,7 @@ static void begin_set_network(struct sandbox *sandbox)
 		finish(sandbox, &err);
 		return;
 	}
-	queued->needs_trust =
+	sandbox->lacks_trust |=
 		needs_trust(sandbox, &spec) && !needs_trust(sandbox, &sandbox->row.spec);
 	spec_free(&sandbox->row.spec);
 	sandbox->row.spec = spec;
@@ -411,16 +412,17 @@ static void on_renewed(struct job *job, const struct error *failure)
 		life_note(sandbox,
 			  has_lost_monitor ? EVENT_STOP : life_event_to(queued->state_before),
 			  note);
+	if (queued->renewed.spec.monitoring_off)
+		net_log_remove(sandbox->row.id);
 	if (!failure && sandbox_rows_set_spec(sandbox->core->store, sandbox->row.id,
 					      &queued->renewed.spec, &err) < 0)
 		failure = &err;
 	if (!failure) {
 		spec_free(&sandbox->row.spec);
 		sandbox->row.spec = spec_copy(&queued->renewed.spec);
+		early_policy_renew(sandbox);
 		egress_review(sandbox);
 	}
-	if (sandbox->row.spec.monitoring_off)
-		net_log_remove(sandbox->row.id);
 	core_wake_within(sandbox->core, CHORE_PURGE, PURGE_SOON_MS);
 	finish(sandbox, failure);
 }
@@ -532,7 +534,8 @@ void sandbox_order(struct core *core, const struct sandbox_row *row, const struc
 		return;
 	}
 	waiters_add(&enqueue(sandbox, order)->waiters, waiter);
-	if (order->kind == ORDER_SET_NETWORK && (count || sandbox->busy))
+	/* What it asks for itself has yet to be checked for being no looser. */
+	if (order->kind == ORDER_SET_NETWORK && !order->is_from_inside && (count || sandbox->busy))
 		early_policy_apply(sandbox);
 	life_advance(sandbox);
 }

@@ -14,18 +14,22 @@ interface Entry {
   name: string;
   field: string;
   kind: string;
+  onlyTo: string[];
 }
 
-function entriesOf({ variables, files, repositories, sshKeys }: models.Environment): Entry[] {
-  const each = (names: string[], field: string, kind: string) =>
-    names.map((name) => ({ name, field, kind }));
+function entriesOf(environment: models.Environment): Entry[] {
+  const { variables, files, repositories, repositoriesInGuest, sshKeys } = environment;
+  const each = (names: string[], field: string, kind: string, onlyTo: string[] = []) =>
+    names.map((name) => ({ name, field, kind, onlyTo }));
 
   return [
     ...variables.flatMap((one) =>
-      each([one.name], "variables", one.secret ? "secret" : "variable"),
+      each([one.name], "variables", one.secret ? "secret" : "variable", one.onlyTo),
     ),
     ...each(files, "files", "file"),
-    ...each(repositories, "repositories", "git login"),
+    ...repositories.flatMap((host) =>
+      each([host], "repositories", "git login", repositoriesInGuest.includes(host) ? [] : [host]),
+    ),
     ...each(sshKeys, "sshKeys", "SSH key"),
   ];
 }
@@ -34,12 +38,12 @@ async function usersOf({ name }: models.Environment): Promise<Box[]> {
   return (await all<Box>("/v1/sandboxes", "sandboxes")).filter((box) => box.environment === name);
 }
 
-async function lossOfValue(environment: models.Environment): Promise<Child> {
+async function lossOfValue(environment: models.Environment, isBound: boolean): Promise<Child> {
   const { length } = await usersOf(environment);
+  const effect = isBound ? "will follow at once" : "will be as before until you upgrade";
   return [
     h("p", {}, "Its present value cannot be read back, and is gone for good."),
-    length > 0 &&
-      h("p", {}, `${sandboxes(length)} with this environment will be as before until you upgrade.`),
+    length > 0 && h("p", {}, `${sandboxes(length)} with this environment ${effect}.`),
   ];
 }
 
@@ -90,6 +94,12 @@ function environmentCard(environment: models.Environment, refresh: () => Promise
         input("Name", "name", { required: true }),
         textArea("Value", "value", "", "It cannot be read back here."),
         tick("Secret: keep it from third parties", "secret", true),
+        input(
+          "Only to these hosts",
+          "hosts",
+          { placeholder: "api.example.com" },
+          "Sandboxes then get a placeholder. Left empty, a variable keeps the hosts that it has.",
+        ),
       ],
       verb: "Set",
       async submit(answers) {
@@ -97,18 +107,22 @@ function environmentCard(environment: models.Environment, refresh: () => Promise
         const value = {
           value: answers.exact("value"),
           secret: answers.ticked("secret").length > 0,
+          onlyTo: answers.exact("hosts").match(/[^\s,]+/g) ?? undefined,
         };
         const send = () =>
           call("PATCH", target, { variables: { [variable]: value } }).then(refresh);
 
-        if (!(await latest()).variables.some((one) => one.name === variable)) return send();
-        return confirm(`Replace ${variable}?`, () => lossOfValue(environment), "Replace", send);
+        const before = (await latest()).variables.find((one) => one.name === variable);
+        if (!before) return send();
+
+        const loss = () => lossOfValue(environment, before.onlyTo.length > 0);
+        return confirm(`Replace ${variable}?`, loss, "Replace", send);
       },
     });
   const unset = (entry: Entry) =>
     confirm(
       `Remove ${entry.name}?`,
-      () => lossOfValue(environment),
+      () => lossOfValue(environment, entry.onlyTo.length > 0),
       "Remove",
       () => call("PATCH", target, { [entry.field]: { [entry.name]: null } }).then(refresh),
     );
@@ -134,6 +148,7 @@ function environmentCard(environment: models.Environment, refresh: () => Promise
     columns: {
       Name: (entry) => code(entry.name),
       Kind: (entry) => badge(entry.kind),
+      "Goes to": (entry) => (entry.onlyTo.length ? `Only ${entry.onlyTo.join(", ")}` : "The guest"),
       Actions: (entry) =>
         button("Remove", () => unset(entry), { kind: "quiet", label: `Remove ${entry.name}` }),
     },

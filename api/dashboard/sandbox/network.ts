@@ -6,17 +6,29 @@ import { ask, confirm } from "../widgets/dialog";
 import { input, select, textArea, tick } from "../widgets/fields";
 import { type Live, live } from "../widgets/live";
 import { Table } from "../widgets/table";
+import { networkLog } from "./network_log";
 
 type Network = models.GetSandboxNetworkResult;
 
 const MODES = { internet: "The internet", none: "Nothing", allowList: "Only an allow list" };
+
+// An entry has a space only after its methods, as in "GET|HEAD example.com/docs".
+function entriesIn(text: string): string[] {
+  return text.match(/(?:[A-Z|]+ +)?[^\s,]+/g) ?? [];
+}
 
 function policy(signal: AbortSignal, target: string): Child {
   const change = (now: Network) =>
     ask("Network policy", {
       fields: [
         select("It may reach", "mode", Object.entries(MODES), now.network),
-        textArea("Allow list", "allow", now.allow.join("\n"), "Names or CIDRs, like *.example.com"),
+        textArea(
+          "Allow list",
+          "allow",
+          now.allow.join("\n"),
+          "Like *.example.com, db.example.com:5432, GET example.com/docs, a CIDR or a service",
+        ),
+        textArea("Deny list", "deny", now.deny.join("\n"), "These win over all else."),
         input(
           "Mbit/s each way",
           "mbit",
@@ -32,15 +44,19 @@ function policy(signal: AbortSignal, target: string): Child {
       verb: "Apply",
       async submit(answers) {
         const network = answers.text("mode");
-        const typed = answers.exact("allow").match(/[^\s,]+/g) ?? [];
-        const allow = network === "allowList" ? typed : null;
+        const typed = entriesIn(answers.exact("allow"));
+        const isService = (entry: string) => /^(\S+ +)?[\w-]+(:\d+)?(\/|$)/.test(entry);
+        const allow = typed.filter(
+          (entry) => network === "allowList" || (network === "internet" && isService(entry)),
+        );
+        const deny = entriesIn(answers.exact("deny"));
 
         // What was there already goes with its mode.
-        if (!allow && typed.some((entry) => !now.allow.includes(entry)))
+        if (typed.some((entry) => !allow.includes(entry) && !now.allow.includes(entry)))
           throw new Error(
             `A list takes effect only with "${MODES.allowList}". Choose that, or empty the list.`,
           );
-        await call("PATCH", target, { network, allow, bandwidthMbit: answers.number("mbit") });
+        await call("PATCH", target, { network, allow, deny, bandwidthMbit: answers.number("mbit") });
         await view.refresh();
       },
     });
@@ -56,6 +72,7 @@ function policy(signal: AbortSignal, target: string): Child {
       facts({
         "It may reach": MODES[now.network],
         Allowed: now.allow.length > 0 && row(now.allow.map(code)),
+        Denied: now.deny.length > 0 && row(now.deny.map(code)),
         Bandwidth: now.bandwidthMbit ? `${now.bandwidthMbit} Mbit/s` : "No limit",
         Addresses: [now.ipv4Address, now.ipv6Address].filter(Boolean).join(", "),
       }),
@@ -104,6 +121,16 @@ function ports(signal: AbortSignal, target: string): Child {
   return card("Hosted ports", button("Host a port", host), list.node);
 }
 
+function services(signal: AbortSignal): Child {
+  const table = new Table<models.ListServicesResult["services"][number]>({
+    name: "Services",
+    columns: { Name: ({ name }) => code(name), Target: ({ target }) => target },
+    whenEmpty: () => empty("globe", "No services", "The operator offers none to this account."),
+  });
+  const load = async () => (await get<models.ListServicesResult>("/v1/network/services")).services;
+  return card("Internal services that it may be allowed", null, live(signal, load, table.show).node);
+}
+
 export function networkTab(signal: AbortSignal, id: string): HTMLElement {
   const box = path`/v1/sandboxes/${id}`;
   return h(
@@ -111,5 +138,7 @@ export function networkTab(signal: AbortSignal, id: string): HTMLElement {
     { class: "stack" },
     policy(signal, `${box}/network`),
     ports(signal, `${box}/ports`),
+    networkLog(signal, `${box}/network/log`),
+    services(signal),
   );
 }

@@ -50,7 +50,7 @@ static void add_services(struct net_request *request, const struct firewall_need
 static void add_leads(struct net_request *request, const struct firewall_needs *needs)
 {
 	static const uint16_t web_ports[] = { PORT_HTTP, PORT_HTTPS };
-	bool is_proxied = needs->settings->upstream_proxy;
+	bool is_proxied = needs->settings->upstream_proxy && !needs->settings->offline;
 	json_t *number;
 	size_t i;
 

@@ -1,11 +1,16 @@
-/* A company's proxy, as the operator names it: http://[USER:PASSWORD@]HOST:PORT */
+/* A company's proxy. */
 #pragma once
 
 #include "api/model/network/place.h"
 
 struct upstream_proxy {
 	struct place place;
-	char *login; /* a Proxy-Authorization header's whole line, or empty. The caller frees it */
+	char *login; /* USER:PASSWORD, or NULL */
 };
 
-int upstream_proxy_parse(const char *url, struct upstream_proxy *proxy, struct error *err);
+/* http://HOST:PORT */
+int upstream_proxy_parse(const char *url, struct place *place, struct error *err);
+/* From the operator's file. The caller frees it. No error quotes it. */
+char *upstream_proxy_read_login(const char *path, struct error *err);
+/* The whole line of a Proxy-Authorization header, or an empty text. The caller frees it. */
+char *upstream_proxy_header(const struct upstream_proxy *proxy);

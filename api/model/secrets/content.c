@@ -5,6 +5,7 @@
 #include "api/model/secrets/binding.h"
 
 #define ENTRIES_MAX 1024
+#define BOUND_MAX 100
 
 #define VARIABLES_MAX (256 * KIB)
 #define CONTENT_MAX MIB
@@ -116,12 +117,26 @@ static int change_entries(json_t *changes, const struct kind *kind, json_t *entr
 	return 0;
 }
 
+static unsigned count_bound(json_t *entries)
+{
+	unsigned count = 0;
+	const char *name;
+	json_t *entry;
+
+	json_object_foreach(entries, name, entry)
+		count += !!given(entry, "bound");
+	return count;
+}
+
 int content_change(const json_t *input, json_t *content, struct error *err)
 {
 	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
 		if (change_entries(given(input, kind->name), kind, given(content, kind->name),
 				   err) < 0)
 			return -1;
+	if (count_bound(given(content, "variables")) > BOUND_MAX)
+		return fault_in(err, "variables",
+				"would exceed the limit of %d that are bound to hosts", BOUND_MAX);
 	if (json_dumpb(given(content, "variables"), NULL, 0, JSON_COMPACT) > VARIABLES_MAX)
 		return fault_in(err, "variables", "would exceed 256 KiB in all");
 	if (json_dumpb(content, NULL, 0, JSON_COMPACT) > CONTENT_MAX)

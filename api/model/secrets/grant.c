@@ -128,6 +128,11 @@ bool grant_loses_secrets(json_t *before, json_t *after)
 			    !json_equal(value,
 					json_object_get(json_object_get(after, parts[i]), name)))
 				return true;
+	/* A plain variable that has come to be bound was a secret all along. */
+	json_object_foreach(given(given(after, "placeholders"), "variables"), name, value)
+		if (given(given(before, "variables"), name) &&
+		    !given(given(given(before, "placeholders"), "variables"), name))
+			return true;
 	return false;
 }
 

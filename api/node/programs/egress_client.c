@@ -200,9 +200,10 @@ static char *describe_node(const struct node *node)
 	const struct settings *settings = node->settings;
 	const struct net_facts *facts = &node->net.facts;
 	autojson json_t *setup = json_pack(
-		"{ss ss sO sb ss? ss ss so}", "subnet", cidr_text(&facts->subnet), "ipv6",
+		"{ss ss sO sb ss? so ss ss so}", "subnet", cidr_text(&facts->subnet), "ipv6",
 		cidr_text(&facts->ipv6), "blocked", settings->block, "offline", settings->offline,
-		"proxy", settings->upstream_proxy, "ca", node->host->egress_ca, "key",
+		"proxy", settings->upstream_proxy, "proxyLogin",
+		json_from_text(settings->upstream_login), "ca", node->host->egress_ca, "key",
 		node->host->egress_key, "roots", json_from_text(node->host->upstream_roots));
 
 	return json_dumps(setup, JSON_COMPACT) ?: xstrdup("");

@@ -12,7 +12,7 @@
 /* SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST, whose headers clash with the C library's. */
 #define ORIGINAL_DESTINATION 80
 #define ACCEPTS_AT_ONCE 16
-/* A connection's descriptors must not take the one that a message of the daemon's needs. */
+/* Each connection takes two descriptors, and must leave some for the daemon's messages. */
 #define DESCRIPTORS_SPARED 64
 #define RETRY_MS 100
 
@@ -84,7 +84,7 @@ static bool accept_one(const struct listener *listener)
 
 	struct tenant *tenant = tenant_find(&arrival.source);
 
-	if (arrival.fd > descriptors_max - DESCRIPTORS_SPARED ||
+	if (arrival.fd > descriptors_max / 2 - DESCRIPTORS_SPARED ||
 	    !find_target(arrival.fd, peer.any.sa_family, &arrival.target))
 		reset(arrival.fd);
 	else if (tenant)

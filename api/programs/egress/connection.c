@@ -7,22 +7,22 @@
 #include "api/programs/egress/link/dial.h"
 #include "api/programs/egress/link/passage.h"
 #include "api/programs/egress/link/tls.h"
+#include "lib/base/clock.h"
 
 /* For each of: the first bytes, reaching the server, and the guest's handshake. */
 #define PATIENCE_MS 60000
 #define DIAL_MS 30000
 #define LINGER_MS 60000
-/* Before other connections get theirs. */
-#define TURNS_AT_ONCE 16
-
-static void pump(void *context);
+static void pump(void *connection)
+{
+	connection_pump(connection);
+}
 
 static void on_again(evutil_socket_t fd, short what, void *connection)
 {
 	pump(connection);
 }
 
-/* By a timer, so that the loop looks at all sockets first. */
 static void pump_soon(void *context)
 {
 	timer_set(((struct connection *)context)->again, 0);
@@ -137,9 +137,10 @@ static bool take_socket(struct connection *connection)
 	if (result.address.family && !permits(connection, &result.address, result.reason)) {
 		give_up_server(connection, true, result.reason);
 	} else if (connection->is_relayed && is_tls(connection)) {
-		server->tls = tls_towards_server(server->fd, target_text(&connection->target),
-						 connection->first.offers_http1,
-						 connection->first.offers_http2);
+		leg_take_tls(server,
+			     tls_towards_server(server->fd, target_text(&connection->target),
+						connection->first.offers_http1,
+						connection->first.offers_http2));
 		connection->server_stage = SERVER_SHAKES_HANDS;
 	}
 	return true;
@@ -194,6 +195,10 @@ static const char *refusal_of(const struct connection *connection)
 		return connection->verdict.refusal;
 	if (connection->first.protocol == PROTOCOL_OTHER && connection->verdict.has_request_rules)
 		return "this host has rules for requests, and so takes only HTTP";
+	/* A lenient server might find a request in it, for a name that we have not seen. */
+	if (connection->first.protocol == PROTOCOL_OTHER && connection->verdict.is_about_name &&
+	    connection->target.port == PORT_HTTP)
+		return "there are rules for names, and so port 80 takes only HTTP";
 	return NULL;
 }
 
@@ -205,7 +210,8 @@ static void take_verdict(struct connection *connection)
 	connection->verdict = verdict_on_connection(rules, target);
 	host_secrets_choose(&connection->secrets,
 			    connection->verdict.has_secrets ? rules->secrets : NULL,
-			    target_text(target), target->port);
+			    target_text(target), target->port,
+			    connection_ends_at_proxy(connection) ? rules->node->proxy.login : NULL);
 }
 
 void connection_judge(struct connection *connection)
@@ -222,6 +228,17 @@ void connection_judge(struct connection *connection)
 		start_dialling(connection);
 }
 
+/* One that we have resolved for may be open by its address now. Not the other way round. */
+static bool is_still_right_server(const struct connection *connection)
+{
+	const char *name = connection->verdict.server.name;
+
+	if (*name || !*connection->dialled)
+		return text_equal(name, connection->dialled);
+	return verdict_opens_address(&connection->tenant->rules, &connection->reached,
+				     connection->target.port);
+}
+
 void connection_review(struct connection *connection)
 {
 	struct verdict before = connection->verdict;
@@ -232,10 +249,8 @@ void connection_review(struct connection *connection)
 		return;
 	take_verdict(connection);
 
-	/* One that we have resolved for may be open by its address now. Not the other way round. */
 	bool is_misrouted =
-		!text_equal(before.service, now->service) ||
-		(*now->server.name && !text_equal(now->server.name, connection->dialled));
+		!text_equal(before.service, now->service) || !is_still_right_server(connection);
 
 	if (refusal_of(connection))
 		connection_cut(connection, "refused", refusal_of(connection));
@@ -298,8 +313,9 @@ static bool take_first_bytes(struct connection *connection)
 
 static void begin_handshake(struct connection *connection, bool is_http2)
 {
-	connection->guest.tls = tls_towards_guest(connection->guest.fd, connection->tenant->id,
-						  target_text(&connection->target), is_http2);
+	leg_take_tls(&connection->guest,
+		     tls_towards_guest(connection->guest.fd, connection->tenant->id,
+				       target_text(&connection->target), is_http2));
 	connection->stage = GUEST_SHAKES_HANDS;
 	timer_set(connection->deadline, PATIENCE_MS);
 }
@@ -451,18 +467,21 @@ static void destroy(struct connection *connection)
 	free(connection);
 }
 
-/* Only this frees a connection, so nothing that it calls has to fear that. */
-static void pump(void *context)
+void connection_pump(struct connection *connection)
 {
-	struct connection *connection = context;
-	unsigned turns = 0;
+	struct tenant *tenant = connection->tenant;
+	bool has_more = true;
 
-	while (connection->stage < GUEST_DONE && turns < TURNS_AT_ONCE && step(connection))
-		turns++;
+	for (uint64_t before = clock_now_ns(), now; has_more && connection->stage < GUEST_DONE;
+	     before = now) {
+		if (!tenant_has_time_for(tenant, connection))
+			return;
+		has_more = step(connection);
+		now = clock_now_ns();
+		tenant->spent_ns += now - before;
+	}
 	if (connection->stage >= GUEST_DONE) {
 		destroy(connection);
-	} else if (turns == TURNS_AT_ONCE) {
-		pump_soon(connection);
 	} else if (LIST_EMPTY(&connection->exchanges)) {
 		leg_trim(&connection->guest);
 		leg_trim(&connection->server);

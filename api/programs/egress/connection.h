@@ -58,12 +58,16 @@ struct connection {
 	LIST_HEAD(, exchange) exchanges;
 
 	struct event *deadline, *again;
+	TAILQ_ENTRY(connection) in_line;
+	bool is_in_line;
 	uint64_t sent, received; /* of one that passes */
 	size_t memory;		 /* for its tenant's sweep */
 };
 
 /* Takes fd over. Nothing more happens within this call. */
 void connection_start(struct tenant *tenant, int fd, const struct target *target);
+/* Does what it can. Only this frees a connection, so nothing that it calls has to fear that. */
+void connection_pump(struct connection *connection);
 /* After a change to its tenant's rules. */
 void connection_review(struct connection *connection);
 /* Resets both sides, from the loop. With a verdict, that is noted in the log. */

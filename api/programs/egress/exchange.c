@@ -121,6 +121,8 @@ static bool judge(struct exchange *exchange, const struct header_list *headers)
 		return refuse(exchange, STATUS_FORBIDDEN, connection->trouble);
 	if (text_equal(exchange->method, "CONNECT"))
 		return refuse(exchange, STATUS_FORBIDDEN, "CONNECT could lead to any host");
+	if (text_equal(exchange->method, "TRACE") && connection_ends_at_proxy(connection))
+		return refuse(exchange, STATUS_FORBIDDEN, "the operator's proxy takes no TRACE");
 	if (*exchange->path != '/' && !text_equal(exchange->path, "*"))
 		return refuse(exchange, STATUS_BAD_REQUEST,
 			      "its target must be a path, and not a URL");
@@ -162,7 +164,7 @@ struct exchange *exchange_begin(struct connection *connection, const char *metho
 {
 	struct exchange *exchange = add(connection, method, target);
 
-	exchange->overrides_itself = headers_override_request(headers);
+	exchange->overrides_itself = request_overrides_itself(target, headers);
 	exchange->sent = strlen(target) + headers->bytes;
 	if ((exchange->is_under_way = judge(exchange, headers)))
 		put_secrets_in(exchange, headers);
@@ -238,6 +240,11 @@ bool exchange_take_head(struct exchange *exchange, unsigned status, struct heade
 			? answer_body_begin(&exchange->body, exchange->needles, status, headers)
 			: NULL;
 
+	struct tenant *tenant = exchange->connection->tenant;
+
+	tenant->decoder_memory += decoder_memory(exchange->body.decoder);
+	if (exchange->body.decoder && tenant->decoder_memory > TENANT_MEMORY_MAX)
+		problem = "too many compressed answers are in progress";
 	if (problem) {
 		autofree char *reason =
 			xasprintf("the server's answer was withheld, since %s", problem);
@@ -257,6 +264,7 @@ void exchange_end(struct exchange *exchange)
 	note(exchange);
 	LIST_REMOVE(exchange, link);
 	exchange->connection->tenant->request_count--;
+	exchange->connection->tenant->decoder_memory -= decoder_memory(exchange->body.decoder);
 	answer_body_free(&exchange->body);
 	needles_release(exchange->needles);
 	json_decref(exchange->used_secrets);

@@ -151,8 +151,10 @@ static void put_request_line(struct http1 *http, const char *method)
 		put_text(out, buffer_text(&http->request.first));
 	put_text(out,
 		 http1_reader_is_version_1_1(&http->request) ? " HTTP/1.1\r\n" : " HTTP/1.0\r\n");
-	if (is_for_proxy)
-		put_text(out, connection->tenant->rules.node->proxy.login);
+	autofree char *login =
+		is_for_proxy ? upstream_proxy_header(&connection->tenant->rules.node->proxy) : NULL;
+
+	put_text(out, login ?: "");
 }
 
 static int on_request_head(void *context)

@@ -6,8 +6,13 @@
 #define STREAMS_MAX 256
 /* The guest is near. A server may be far, and needs more in flight. */
 #define GUEST_WINDOW (256 * KIB)
-#define SERVER_WINDOW (2 * MIB)
+#define SERVER_WINDOW MIB
 #define CONNECTION_WINDOW (16 * MIB)
+/* Of frames that wait for a peer which does not read. */
+#define QUEUED_FRAMES_MAX 4096
+/* A few bytes can stand for a large head, so a step reads slices until it has seen this much. */
+#define SLICE (16 * KIB)
+#define HEADER_BYTES_AT_ONCE (256 * KIB)
 
 struct http2;
 
@@ -23,7 +28,8 @@ struct http2 {
 	nghttp2_session *sessions[SIDES];
 	struct end ends[SIDES];
 	LIST_HEAD(, stream) streams;
-	bool has_lost_server, is_closing;
+	size_t header_bytes; /* in this step */
+	bool has_servers_limit, has_lost_server, is_closing;
 };
 
 static struct stream *find_stream(nghttp2_session *session, int32_t id)
@@ -72,8 +78,21 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 
 	struct header_list *headers = &stream->from[side].headers;
 
+	((struct end *)context)->http->header_bytes += name_len + value_len;
 	headers_add(headers, (const char *)name, name_len, (const char *)value, value_len);
-	return headers->bytes > 16 * HEADERS_BYTES_MAX ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+	return headers->bytes > 2 * HEADERS_BYTES_MAX ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+}
+
+/* Beyond it, a client opens another connection, where a request here would wait. */
+static void pass_on_stream_limit(struct http2 *http)
+{
+	uint32_t limit = nghttp2_session_get_remote_settings(
+		http->sessions[SERVER], NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+	nghttp2_settings_entry setting = { NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limit };
+
+	if (limit < STREAMS_MAX && !http->has_servers_limit)
+		nghttp2_submit_settings(http->sessions[GUEST], 0, &setting, 1);
+	http->has_servers_limit = true;
 }
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
@@ -84,6 +103,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 
 	if (frame->hd.type == NGHTTP2_GOAWAY && end->side == SERVER)
 		begin_closing(end->http);
+	if (frame->hd.type == NGHTTP2_SETTINGS && end->side == SERVER)
+		pass_on_stream_limit(end->http);
 	if (stream && frame->hd.type == NGHTTP2_HEADERS)
 		stream_take_head(stream, end->side, is_end);
 	if (stream && is_end &&
@@ -97,10 +118,10 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 {
 	struct stream *stream = find_stream(session, id);
 
-	if (!stream)
-		return nghttp2_session_consume_connection(session, len);
-	stream_take_data(stream, ((struct end *)context)->side, data, len);
-	return 0;
+	if (stream)
+		stream_take_data(stream, ((struct end *)context)->side, data, len);
+	/* At once, so that no stream that is held up can hold up the others. */
+	return nghttp2_session_consume_connection(session, len);
 }
 
 static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *context)
@@ -217,19 +238,35 @@ static bool is_usable(const struct http2 *http, enum side side)
 	       (side == GUEST || !http->has_lost_server);
 }
 
+static bool is_flooded(const struct http2 *http)
+{
+	return nghttp2_session_get_outbound_queue_size(http->sessions[GUEST]) > QUEUED_FRAMES_MAX ||
+	       (!http->has_lost_server && nghttp2_session_get_outbound_queue_size(
+						  http->sessions[SERVER]) > QUEUED_FRAMES_MAX);
+}
+
 static bool receive(struct http2 *http, enum side side)
 {
 	struct leg *leg = http->ends[side].leg;
-	size_t len = leg->in.len;
 
-	if (!is_usable(http, side) || (!len && !leg->has_ended))
+	if (!is_usable(http, side) || (!leg->in.len && !leg->has_ended))
 		return false;
-	if (!len && side == GUEST)
+	if (!leg->in.len && side == GUEST)
 		connection_finish(http->connection);
-	else if (!len ||
-		 nghttp2_session_mem_recv(http->sessions[side], (uint8_t *)leg->in.data, len) < 0)
-		give_up(http, side);
-	buffer_consume(&leg->in, len);
+	else if (!leg->in.len)
+		lose_server(http);
+	for (http->header_bytes = 0;
+	     leg->in.len && is_usable(http, side) && http->header_bytes < HEADER_BYTES_AT_ONCE;) {
+		size_t len = MIN(leg->in.len, SLICE);
+
+		if (nghttp2_session_mem_recv(http->sessions[side], (uint8_t *)leg->in.data, len) <
+		    0)
+			give_up(http, side);
+		else if (is_flooded(http))
+			connection_cut(http->connection, "refused",
+				       "it sent frames faster than it read");
+		buffer_consume(&leg->in, len);
+	}
 	return true;
 }
 

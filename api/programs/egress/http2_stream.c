@@ -4,6 +4,8 @@
 
 #define STATUS_HEAD_TOO_LARGE 431
 #define INTERIM_HEADS_MAX 16
+/* Of a buffer that is empty. */
+#define KEPT_MAX (256 * KIB)
 
 static enum side other(enum side side)
 {
@@ -128,6 +130,7 @@ static void take_request(struct stream *stream, bool is_end)
 	struct header_list *headers = &stream->from[GUEST].headers;
 
 	stream->from[GUEST].has_head = true;
+	stream->head_bytes = headers->bytes;
 	if (headers->is_too_large)
 		stream->exchange = exchange_begin_unread(stream->connection, STATUS_HEAD_TOO_LARGE,
 							 "its head exceeds 64 KiB or 256 headers");
@@ -194,9 +197,6 @@ void stream_take_data(struct stream *stream, enum side side, const uint8_t *data
 	if (side == GUEST) {
 		stream->exchange->sent += len;
 		buffer_append(&stream->from[GUEST].data, data, len);
-	} else if (stream->exchange->body.is_behind) {
-		stream->exchange->received += len;
-		buffer_append(&stream->exchange->body.backlog, data, len);
 	} else {
 		put_answer_data(stream, data, len);
 	}
@@ -246,7 +246,7 @@ static bool finish_answer(struct stream *stream)
 	return true;
 }
 
-/* A side may send more once the other has taken most of what it has sent. */
+/* A side may send more on it once the other has taken most of what it has sent. */
 static bool give_credit(struct stream *stream, enum side side)
 {
 	struct flow *flow = &stream->from[side];
@@ -255,7 +255,6 @@ static bool give_credit(struct stream *stream, enum side side)
 	if (!flow->uncredited ||
 	    (stream->ids[other(side)] && (flow->data.len >= LEG_HIGH || is_behind)))
 		return false;
-	nghttp2_session_consume_connection(stream->sessions[side], flow->uncredited);
 	if (stream->ids[side])
 		nghttp2_session_consume_stream(stream->sessions[side], stream->ids[side],
 					       flow->uncredited);
@@ -267,16 +266,20 @@ bool stream_catch_up(struct stream *stream)
 {
 	bool has_changed = finish_answer(stream);
 
+	for (enum side side = GUEST; side < SIDES; side++)
+		if (!stream->from[side].data.len && stream->from[side].data.capacity > KEPT_MAX)
+			buffer_free(&stream->from[side].data);
 	has_changed |= give_credit(stream, GUEST);
 	return give_credit(stream, SERVER) || has_changed;
 }
 
 size_t stream_memory(const struct stream *stream)
 {
-	size_t total = stream->exchange ? answer_body_memory(&stream->exchange->body) : 0;
+	size_t total = stream->head_bytes +
+		       (stream->exchange ? answer_body_memory(&stream->exchange->body) : 0);
 
 	for (enum side side = GUEST; side < SIDES; side++)
-		total += stream->from[side].data.len + stream->from[side].headers.bytes;
+		total += stream->from[side].data.capacity + stream->from[side].headers.bytes;
 	return total;
 }
 

@@ -28,6 +28,7 @@ struct stream {
 	struct exchange *exchange; /* NULL until its head has come */
 	int32_t ids[SIDES];	   /* 0 while it is not open there */
 	struct flow from[SIDES];
+	size_t head_bytes; /* which nghttp2 may be holding */
 	unsigned interim_heads;
 };
 

@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 
 #define SWEEP_MS 1000
+#define TURN_NS (2 * NS_PER_MS)
 /* Records go out soon, but a busy sandbox's are gathered for longer. */
 #define REPORT_SOON_MS 20
 #define REPORT_LATE_MS 2000
@@ -93,12 +94,50 @@ static void sweep(evutil_socket_t fd, short what, void *context)
 		timer_set(tenant->sweep, SWEEP_MS);
 }
 
+static void leave_line(struct tenant *tenant, struct connection *connection)
+{
+	if (connection->is_in_line)
+		TAILQ_REMOVE(&tenant->line, connection, in_line);
+	connection->is_in_line = false;
+}
+
+/* By a timer, so that the loop looks at all sockets first. */
+bool tenant_has_time_for(struct tenant *tenant, struct connection *connection)
+{
+	if (tenant->spent_ns < TURN_NS)
+		return true;
+	if (!connection->is_in_line)
+		TAILQ_INSERT_TAIL(&tenant->line, connection, in_line);
+	connection->is_in_line = true;
+	if (!evtimer_pending(tenant->next_turn, NULL))
+		timer_set(tenant->next_turn, 0);
+	return false;
+}
+
+static void free_if_unused(struct tenant *tenant);
+
+static void take_turn(evutil_socket_t fd, short what, void *context)
+{
+	struct tenant *tenant = context;
+
+	tenant->spent_ns = 0;
+	tenant->is_taking_turn = true;
+	for (struct connection *first;
+	     (first = TAILQ_FIRST(&tenant->line)) && tenant_has_time_for(tenant, first);) {
+		leave_line(tenant, first);
+		connection_pump(first);
+	}
+	tenant->is_taking_turn = false;
+	free_if_unused(tenant);
+}
+
 static void free_if_unused(struct tenant *tenant)
 {
-	if (!tenant->is_gone || tenant->connection_count)
+	if (!tenant->is_gone || tenant->connection_count || tenant->is_taking_turn)
 		return;
 	send_records(-1, 0, tenant);
 	event_free(tenant->sweep);
+	event_free(tenant->next_turn);
 	event_free(tenant->report);
 	json_decref(tenant->records);
 	rules_free(&tenant->rules);
@@ -121,6 +160,8 @@ struct tenant *tenant_update(const struct egress_message *message, struct node_r
 		memcpy(tenant->addresses, message->addresses, sizeof(tenant->addresses));
 		tenant->sweep = timer_new(sweep, tenant);
 		tenant->report = timer_new(send_records, tenant);
+		tenant->next_turn = timer_new(take_turn, tenant);
+		TAILQ_INIT(&tenant->line);
 		tenant->records = json_object();
 		LIST_INSERT_HEAD(&tenants, tenant, link);
 	}
@@ -152,6 +193,7 @@ void tenant_add_connection(struct tenant *tenant, struct connection *connection)
 
 void tenant_drop_connection(struct tenant *tenant, struct connection *connection)
 {
+	leave_line(tenant, connection);
 	LIST_REMOVE(connection, link);
 	tenant->connection_count--;
 	free_if_unused(tenant);

@@ -22,7 +22,14 @@ struct tenant {
 
 	LIST_HEAD(, connection) connections;
 	unsigned connection_count, request_count;
+	size_t decoder_memory;
 	struct event *sweep;
+
+	/* Once it has had its share of the loop, its connections wait in line for the next pass. */
+	uint64_t spent_ns;
+	TAILQ_HEAD(, connection) line;
+	struct event *next_turn;
+	bool is_taking_turn;
 
 	json_t *records; /* that the daemon does not have yet */
 	struct event *report;
@@ -39,5 +46,7 @@ void tenant_remove(struct tenant *tenant);
 void tenant_add_connection(struct tenant *tenant, struct connection *connection);
 /* That may free the tenant. */
 void tenant_drop_connection(struct tenant *tenant, struct connection *connection);
+/* False if the connection has to wait. It is then pumped when its turn comes. */
+bool tenant_has_time_for(struct tenant *tenant, struct connection *connection);
 /* For its network log. */
 void tenant_note(struct tenant *tenant, struct net_event event);

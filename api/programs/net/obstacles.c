@@ -33,9 +33,8 @@ static bool matters(const struct node *node, const struct base_chain *chain)
 	    !text_is_name(chain->table, sizeof(chain->table), "-_.") ||
 	    !text_is_name(chain->name, sizeof(chain->name), "-_."))
 		return false;
-	if (text_equal(chain->hook, "forward"))
-		return has_ipv4 || (text_equal(chain->family, "ip6") && node->facts.ipv6.family);
-	return has_ipv4 && text_equal(chain->hook, "input");
+	return (has_ipv4 || (text_equal(chain->family, "ip6") && node->facts.ipv6.family)) &&
+	       (text_equal(chain->hook, "forward") || text_equal(chain->hook, "input"));
 }
 
 static int visit_chains(const struct node *node, chain_visitor *visit, void *context,

@@ -2,6 +2,7 @@
 
 All its TCP is led there, and not only what a real firewall would lead."""
 
+import itertools
 import os
 import socket
 import ssl
@@ -15,6 +16,7 @@ from harness.outside import PUBLIC, ip
 from harness.sandbox import Sandbox
 
 GATEWAY, PATIENCE = "10.207.0.1", 30
+ZONES = itertools.count(1)
 
 
 class LedGuest(Sandbox):
@@ -34,7 +36,10 @@ class LedGuest(Sandbox):
             route add default via {GATEWAY} dev eth0 onlink"""
         ip(script, "-n", self.namespace.name)
         Path(f"/proc/sys/net/ipv4/conf/{link}/route_localnet").write_text("1")
-        rules = f"""table ip {link} {{ chain lead {{ type nat hook prerouting priority 0;
+        # A zone of its own, since nothing here purges the flows of the last guest at its address.
+        rules = f"""table ip {link} {{ chain part {{ type filter hook prerouting priority raw;
+            iifname {link} ct original zone set {next(ZONES)}; }}
+            chain lead {{ type nat hook prerouting priority 0;
             iifname {link} udp dport 53 dnat to 127.0.0.1:{net.relay[0].getsockname()[1]};
             iifname {link} meta l4proto tcp dnat to 127.0.0.1:{net.egress.getsockname()[1]}; }}; }}"""
         subprocess.run(["nft", "-f", "-"], input=rules.encode(), check=True)

@@ -167,9 +167,21 @@ def test_large_bodies_stream_both_ways(guest, folder, version):
         assert answer == f"{64 << 20} {64 << 20}"
 
 
+def test_a_stream_that_nobody_reads_holds_up_no_other(guest):
+    script = """const session = require("http2").connect("https://api.test", {peerMaxConcurrentStreams: 99,
+            ca: require("fs").readFileSync(process.env.SSL_CERT_FILE), maxSessionMemory: 99});
+        session.on("connect", () => session.setLocalWindowSize(1 << 30));
+        const get = () => session.request({":path": "/large?bytes=" + (8 << 20)});
+        for (let i = 0; i < 24; i++) get();
+        let count = 0;
+        setTimeout(() => get().on("data", (piece) => (count += piece.length))
+            .on("end", () => process.exit(console.log(String(count)))), 300);"""
+    assert guest.run("node", "-e", script) == f"{8 << 20}\n"
+
+
 def test_many_requests_share_a_connection(guest, placeholder):
     answers = guest.with_key("-Z", "https://api.test/echo?times=500&[1-400]")
-    assert answers.count("key=") == 400 * 500 and VALUE not in answers
+    assert len(answers) == len(f"key={placeholder} ") * 400 * 500 and VALUE not in answers
     assert guest.with_key("-I", "--http1.1", "https://api.test/[1-3]").count("200 OK") == 3
     assert guest.with_key("--http1.0", "--no-alpn", "https://api.test/echo") == f"key={placeholder} "
 

@@ -114,6 +114,7 @@ def test_what_is_denied_wins_and_the_rest_of_the_internet_stays(new_guest):
     assert guest.curl("https://other.test/") == NO_SUCH_NAME
     assert guest.curl(*at("OTHER.test.")) == DENIED_BY_ALERT
     assert 'the rule "api.test:80" denies it' in guest.curl("http://api.test/")
+    assert "denies it" in guest.send("\r\nGET / HTTP/1.1\r\nHost: other.test\r\n\r\n", 80)
     with guest.connect(7) as allowed, guest.connect(7, address=OTHER_PUBLIC[0]) as denied:
         assert allowed.recv(99) and is_cut(denied)
     guest.call("PATCH", "/network", {"allow": ["*.test"], "deny": [PUBLIC[0], PUBLIC[1]]})
@@ -132,6 +133,28 @@ def test_a_change_cuts_the_connections_that_it_no_longer_allows(new_guest):
     assert guest.record(name="other.test", verdict="refused")
 
 
+def test_an_open_address_lends_nothing_to_a_name(new_guest, node):
+    elsewhere = OTHER_PUBLIC[0]
+    guest = new_guest(allow=["api.test"])
+    connection = guest.connect(443, "api.test", elsewhere)
+    guest.call("PATCH", "/network", {"allow": [elsewhere]})
+    assert is_cut(connection)
+
+    variables = {"KEY": {"value": "the-real-value", "onlyTo": ["api.test"]}}
+    node.call("POST", "/v1/environments", {"name": "app", "variables": variables}, 201)
+    guest = new_guest(allow=["GET api.test/docs", elsewhere], environment="app")
+    assert "only for" in guest.with_key(*at("api.test", address=elsewhere))
+
+
+def test_a_flood_of_streams_is_cut_and_a_neighbour_goes_on(new_guest):
+    guest, neighbour = new_guest(allow=["streams.test"]), new_guest(allow=["api.test"])
+    head = b"\x83\x86\x84\x01\x0cstreams.test"
+    frames = (b"\0\0\x11\1\4" + number.to_bytes(4) + head for number in range(1, 4_000_000, 2))
+    with guest.connect(80, address=OTHER_PUBLIC[0]) as flood, pytest.raises(ConnectionError):
+        flood.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0" + b"".join(frames))
+    assert neighbour.curl("https://api.test/") == "hello"
+
+
 def test_a_sandbox_inherits_nothing_with_its_address(new_guest, node):
     former = new_guest(allow=["api.test"])
     assert former.curl("https://api.test/") == "hello"
@@ -145,7 +168,8 @@ def test_a_sandbox_inherits_nothing_with_its_address(new_guest, node):
 @pytest.mark.parametrize("version", ["--http1.1", "--http2"])
 def test_rules_hold_requests_to_their_methods_and_paths(new_guest, sites, version):
     allow = ["get|head api.test/org/repo", "POST api.test/org/*.git/pack", "other.test"]
-    guest = new_guest(allow=allow, deny=["api.test/org/repo/keys", "DELETE other.test"])
+    deny = ["api.test/org/repo/keys", "DELETE other.test", "other.test/projects/*/variables"]
+    guest = new_guest(allow=allow, deny=deny)
 
     def ask(path, *options, host="api.test"):
         return guest.curl(version, "--path-as-is", *options, f"https://{host}{path}")
@@ -159,8 +183,12 @@ def test_rules_hold_requests_to_their_methods_and_paths(new_guest, sites, versio
     assert "only for" in ask("/org/repo", "-X", "PUT")
     for part in ("..", "%2e%2E", "..;x", "%252e%252e", "a%2f..%2f..", "..%5c", "%00", ".. "):
         assert '".." or the like' in ask(f"/org/repo/{part.replace(' ', '%20')}/other"), part
-    for path in ("/keys", "/KEYS/1", "//keys", "/%6beys", "/keys;x", "/%2Fkeys"):
+    for path in ("/keys", "/KEYS/1", "//keys", "/%6beys", "/keys;x", "/%2Fkeys", "/keys%3F"):
         assert '"api.test/org/repo/keys" denies' in ask(f"/org/repo{path}"), path
+    assert "denies" in ask("/projects/group%2Frepo/variables", host="other.test")
+    for path in ("/org/a%2Fb.git/pack", "/org/a;.git/pack"):
+        assert "only for" in ask(path, "-d", "x"), path
+    assert "overrides" in ask("/?a&%5Fmethod=DELETE", host="other.test")
     assert '"DELETE other.test" denies' in ask("/", "-X", "DELETE", host="other.test")
     assert "overrides" in ask("/", "-H", "X-HTTP-Method-Override: DELETE", host="other.test")
     assert "the connection is for api.test" in ask("/org/repo", "-H", "Host: other.test")
@@ -216,7 +244,7 @@ def test_the_log_is_bounded_outlasts_a_stop_and_is_off_with_monitoring(new_guest
     logs = list((node.home / "data/pool/sandboxes" / guest.id).glob("network*"))
     assert len(guest.records()) <= 1000 and sum(log.stat().st_size for log in logs) < 600_000
 
-    node.sbx("data-retention", "monitoring", "off")
+    node.sbx("data-retention", "monitoring", "off", "--yes")
     eventually(lambda: not any(log.exists() for log in logs), "it is removed")
     quiet = new_guest(allow=["api.test"])
     assert quiet.curl("https://api.test/", "https://other.test/") == "hello" + NO_SUCH_NAME

@@ -70,7 +70,7 @@ def test_a_service_by_name_is_for_that_name_and_takes_rules_and_secrets(offering
     guest = new_guest(allow=["GET wiki/pages"], environment="app")
     assert guest.with_key("https://inner.test/pages/1") == "hello"
     assert sites.keys() == [f"Bearer {VALUE}"]
-    assert guest.curl("http://wiki/pages") == "hello"
+    assert guest.curl("http://inner.test/pages") == "hello"
     assert "only for" in guest.curl("https://inner.test/admin")
     assert "only for the name" in guest.curl("-HHost: api.test", "http://wiki/pages")
 
@@ -83,7 +83,7 @@ def test_offline_only_the_hosts_own_services_open(offering, new_guest):
 
 
 @pytest.fixture
-def asked(node, sites):
+def asked(node, sites, folder):
     """The first lines of what a company's proxy gets. It knows a name that the host does not."""
     lines, login = [], b"Proxy-Authorization: Basic " + base64.b64encode(b"me:p@ss")
 
@@ -94,6 +94,8 @@ def asked(node, sites):
         url = urlsplit(target if "//" in target else f"//{target}")
         if login not in head or url.hostname == "a.wild.test":
             return client.sendall(b"HTTP/1.1 403 No\r\n\r\n")
+        if url.path == "/quote":
+            return client.sendall(b"HTTP/1.1 400 No\r\n\r\n" + head)
         with sites.outside.entered():
             server = socket.create_connection((PUBLIC[0], url.port or 80))
         with server, contextlib.suppress(OSError):
@@ -105,7 +107,9 @@ def asked(node, sites):
                 (client if source is server else server).sendall(data)
 
     del sites.names.zone["other.test"]
-    node.restart(f"--upstream-proxy=http://me:p%40ss@{PRIVATE[1]}:{PROXY_PORT}/")
+    (folder / "login").write_text("\ufeffme:p@ss\r\n")
+    proxy = f"http://{PRIVATE[1]}:{PROXY_PORT}/"
+    node.restart(f"--upstream-proxy={proxy}", f"--upstream-login={folder / 'login'}")
     with contextlib.ExitStack() as stack:
         with sites.outside.entered():
             stack.enter_context(serving("tcp", PRIVATE[1], PROXY_PORT, relay))
@@ -125,10 +129,20 @@ def test_all_goes_through_the_companys_proxy_and_the_policy_still_holds(asked, n
         *("GET http://other.test/a", f"CONNECT {PUBLIC[0]}:7"),
     ]
 
+    quoted = guest.curl("http://other.test/quote")
+    assert "Proxy-Authorization" in quoted and "bWU6cEBzcw" not in quoted
+
     asked.clear()
+    for name in ("0x7f000001", "127.0.0.0x1", "intranet", "db.internal", "a.localhost"):
+        assert "Sandboxer refused" in guest.curl(f"-HHost: {name}", "http://198.18.0.1/"), name
     assert "internal" in guest.curl(*at("inner.test"))
     assert not greets(guest, PRIVATE[0], 7) and not greets(guest, PUBLIC[0], 25)
     guest.call("PATCH", "/network", {"allow": ["api.test:7"]})
     assert not greets(guest, PUBLIC[0], 7) and not asked
     guest.run("getent", "ahostsv4", "api.test")
     assert greets(guest, PUBLIC[0], 7) and not greets(guest, OTHER_PUBLIC[0], 7)
+
+    asked.clear()
+    guest.call("PATCH", "/network", {"network": "internet"})
+    guest.restart_daemon(node, f"--upstream-proxy={PRIVATE[1]}:{PROXY_PORT}", "--offline")
+    assert "offline" in guest.curl(*at("other.test", address="198.18.0.1")) and not asked

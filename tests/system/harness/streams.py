@@ -31,7 +31,7 @@ def serve(pem_path, address):
     def echo(socket):
         key = note(socket.request.headers["Authorization"])
         for message in socket:
-            socket.ping(key).wait(300)
+            socket.pong(key)
             socket.send([message, key[:15], key[15:]])
 
     pem = Path(pem_path).read_bytes()

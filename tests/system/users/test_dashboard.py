@@ -197,9 +197,12 @@ def test_a_hosted_page_can_do_nothing_to_it(daemon, tab):
     tab.screenshot("network")
     tab.press("Change the policy")
     tab.page.get_by_label("It may reach").select_option("allowList")
-    tab.answer("Apply", {"Allow list": "*.example.com\nexample.org"})
+    lists = {"Allow list": "*.example.com\nGET|HEAD example.org/a", "Deny list": "a.example.com"}
+    tab.answer("Apply", lists)
     tab.shows("Only an allow list")
-    assert daemon.get("box")["allow"] == ["*.example.com", "example.org"]
+    assert daemon.get("box")["allow"] == ["*.example.com", "GET|HEAD example.org/a"]
+    daemon.sh("box", "nslookup a.example.com; true")
+    tab.shows('the rule "a.example.com" denies it')
 
 
 @pytest.mark.full

@@ -20,7 +20,11 @@ SNAPSHOT |= {"hasMemory": True, "shared": True}
 FILE = {"name": "a", "type": "file", "size": 2048, "mode": "0644", "uid": 0, "gid": 0}
 FILE |= {"target": None, "modifiedAt": NOW}
 ENVIRONMENT = {"id": "e", "name": "app", "version": 2, "updatedAt": NOW, "files": ["/key"]}
-ENVIRONMENT |= {"variables": [{"name": "TOKEN", "secret": True}], "repositories": [], "sshKeys": []}
+ENVIRONMENT |= {"variables": [{"name": "TOKEN", "secret": True, "onlyTo": []}], "sshKeys": []}
+ENVIRONMENT |= {"repositories": ["git.test"], "repositoriesInGuest": []}
+RECORD = {"kind": "http", "verdict": "refused", "name": "a.test", "port": 443, "method": "GET"}
+RECORD |= {"path": "/<b>x</b>", "status": 403, "reason": "the rule", "secrets": [], "count": 2}
+RECORD |= {"bytesSent": 1, "bytesReceived": 0, "lastAt": NOW}
 HOOK = {"id": "w", "url": "https://hooks.invalid/", "events": ["sandbox.ready"], "createdAt": NOW}
 COUNTS = {"archivedSandboxes": 2, "liveSandboxes": 3, "monitoredSandboxes": 4}
 COUNTS |= {"namedSnapshots": 5, "automaticSnapshots": 6}
@@ -49,7 +53,7 @@ def signed_in(name):
 
 @pytest.fixture
 def server():
-    network = {"network": "internet", "allow": [], "bandwidthMbit": 1000}
+    network = {"network": "internet", "allow": [], "deny": [], "bandwidthMbit": 1000}
     network |= dict.fromkeys(["blockedPackets", "blockedQueries", "forgedPackets"], 0)
     other = {"id": "other", "address": "192.0.2.1", "createdAt": NOW, "expiresAt": NOW}
     settings = {"zeroDataRetention": False, "snapshots": True, "monitoring": True}
@@ -67,6 +71,8 @@ def server():
             f"GET {WEB}": BOX,
             f"GET {WEB}/ports": {"ports": [{"port": 80, "url": "https://a", "accessUrl": "#"}]},
             f"GET {WEB}/network": network,
+            f"GET {WEB}/network/log": {"records": [RECORD]},
+            "GET /v1/network/services": {"services": [{"name": "db", "target": "10.0.0.1:5432"}]},
             f"GET {WEB}/files": {"entries": [FILE]},
             f"GET {WEB}/files/stat": FILE,
         }
@@ -358,3 +364,9 @@ def test_replacing_a_key_enabling_a_webhook_and_names_in_the_audit_log(server, v
     tab.follow("Audit log")
     expect(tab.page.get_by_role("row", name="old-ci")).to_contain_text("web")
     expect(tab.page.get_by_role("row", name="retention")).to_contain_text("job")
+
+
+def test_the_network_tab_shows_the_log_as_text_and_the_services(visit):
+    tab = visit("sandboxes/b/network")
+    for text in ("a.test:443", "GET /<b>x</b> 403 the rule", "10.0.0.1:5432"):
+        tab.shows(text)

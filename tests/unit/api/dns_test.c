@@ -112,3 +112,23 @@ TEST(a_reverse_name_gives_its_range)
 		ck_assert_str_eq(cidr_text(&range), cases[i][1]);
 	}
 }
+
+TEST(behind_the_proxy_nothing_advertises_quic_or_ech_and_a_services_address_is_told)
+{
+	static const char asked[] = "\0\7\1\0\0\1\0\0\0\0\0\0" QUESTION;
+	static const char data[] = HEAD("\2", "\0")
+		RECORD(ASKED, "\0\101", "\17") "\0\1\0\0\1\0\3\2h3\0\5\0\1e" A(ASKED, PRIVATE4);
+	static const char wanted[] = HEAD("\1", "\0") A(ASKED, PRIVATE4);
+	autocidrs struct cidr_list closed = internal_ranges();
+	struct cidr service = cidr_from_bytes(PRIVATE4, 4);
+	struct dns_rules rules = { &closed, 60, &(struct cidr_list){ &service, 1 }, true };
+	struct dns_answer answer = { 0 };
+	struct dns_query query;
+
+	dns_read_query((const uint8_t *)asked, sizeof(asked) - 1, &query);
+	ck_assert(
+		dns_answer_adapt(&answer, (const uint8_t *)data, sizeof(data) - 1, &query, &rules));
+	ck_assert_uint_eq(answer.message.len, sizeof(wanted) - 1);
+	ck_assert_mem_eq(answer.message.data, wanted, sizeof(wanted) - 1);
+	buffer_free(&answer.message);
+}

@@ -1,5 +1,6 @@
 #include "api/programs/egress/link/dial.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "api/base/loop.h"
@@ -12,6 +13,9 @@
 /* For an address that is not the last. That one has until the connection's own deadline. */
 #define ATTEMPT_SECONDS 2
 #define PROXY_ANSWER_MAX (8 * KIB)
+/* Top-level domains that are kept for private use, or are commonly taken for that. */
+#define PRIVATE_NAMES \
+	"*.@(localhost|localdomain|local|internal|intranet|lan|home|corp|private|arpa|svc)"
 
 struct dial {
 	struct dial_order order;
@@ -24,6 +28,7 @@ struct dial {
 	bool is_resolving, is_abandoned;
 	struct cidr addresses[RESOLVER_ADDRESSES_MAX];
 	unsigned count, next;
+	struct cidr slow; /* the first that was given up for taking long; or none */
 	int fd;
 	struct event *event;
 	short happened;
@@ -147,6 +152,11 @@ static bool try_next(struct dial *dial, int code)
 		}
 		code = code ?: errno;
 	}
+	if (dial->slow.family) {
+		dial->addresses[--dial->next] = dial->slow;
+		dial->slow = (struct cidr){ 0 };
+		return try_next(dial, code);
+	}
 	return fail(dial, "%s could not be reached: %s",
 		    dial->order.proxy ? "the operator's proxy" : "the server", strerror(code));
 }
@@ -166,6 +176,9 @@ static bool judge_addresses(struct dial *dial)
 		return true;
 	if (!order->proxy)
 		return kept ? try_next(dial, 0) : fail(dial, "the name did not resolve");
+	if ((dial->result.is_refusal =
+		     !found && fnmatch(PRIVATE_NAMES, order->server.name, FNM_EXTMATCH) == 0))
+		return fail(dial, "its name is internal");
 	dial->stage = FINDING_PROXY;
 	find(dial, &order->proxy->place, true);
 	order->wake(order->context);
@@ -189,14 +202,17 @@ static bool check_attempt(struct dial *dial)
 
 	if (dial->happened & EV_WRITE)
 		getsockopt(dial->fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){ sizeof(code) });
+	if (!(dial->happened & EV_WRITE) && !dial->slow.family)
+		dial->slow = dial->addresses[dial->next - 1];
 	if (code)
 		return try_next(dial, code);
 	if (!order->proxy || order->ends_at_proxy)
 		return succeed(dial);
 
 	const char *server = place_text(&order->server);
-	autofree char *request = xasprintf("CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", server,
-					   server, order->proxy->login);
+	autofree char *login = upstream_proxy_header(order->proxy);
+	autofree char *request =
+		xasprintf("CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", server, server, login);
 
 	if (send(dial->fd, request, strlen(request), MSG_NOSIGNAL) != (ssize_t)strlen(request))
 		return fail(dial, "the operator's proxy did not take the request");

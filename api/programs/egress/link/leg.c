@@ -9,6 +9,9 @@
 
 #define READ_SIZE (64 * KIB)
 #define RECORD_SIZE (16 * KIB)
+#define READS_AT_ONCE 2
+/* What the kernel may hold that is not on its way yet. */
+#define UNSENT_MAX (512 * KIB)
 /* A peer that has vanished is noticed after about this long, and two minutes more. */
 #define IDLE_SECONDS 60
 #define PROBE_SECONDS 15
@@ -30,6 +33,7 @@ static void set_option(int fd, int level, int name, int value)
 void leg_open(struct leg *leg, int fd, void (*wake)(void *context), void *context)
 {
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, IDLE_SECONDS);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, PROBE_SECONDS);
@@ -56,6 +60,27 @@ void leg_close(struct leg *leg, bool is_abrupt)
 	*leg = (struct leg){ .fd = -1, .has_ended = true, .is_shut = true };
 }
 
+/* OpenSSL would not return for as long as a peer sends records with no data, such as new keys. */
+static long ration_reads(BIO *socket, int operation, const char *data, size_t len, int number,
+			 long other_number, int result, size_t *done)
+{
+	struct leg *leg = (struct leg *)BIO_get_callback_arg(socket);
+
+	if (operation != BIO_CB_READ || leg->reads_left-- > 0)
+		return result;
+	BIO_set_retry_read(socket);
+	return -1;
+}
+
+void leg_take_tls(struct leg *leg, SSL *tls)
+{
+	leg->tls = tls;
+	if (!tls)
+		return;
+	BIO_set_callback_ex(SSL_get_rbio(tls), ration_reads);
+	BIO_set_callback_arg(SSL_get_rbio(tls), (char *)leg);
+}
+
 /* As read and write give it: a count, 0 at the end, or -1 with errno. */
 static ssize_t outcome(const struct leg *leg, int result)
 {
@@ -74,6 +99,7 @@ bool leg_fill(struct leg *leg)
 {
 	bool has_changed = false;
 
+	leg->reads_left = READS_AT_ONCE;
 	while (leg->may_read && !leg->has_ended && leg->in.len < LEG_HIGH) {
 		char *room = buffer_reserve(&leg->in,
 					    leg->in.len ? RECORD_SIZE : READ_SIZE + RECORD_SIZE);
@@ -81,6 +107,8 @@ bool leg_fill(struct leg *leg)
 			leg->tls ? outcome(leg, SSL_read(leg->tls, room, RECORD_SIZE))
 				 : recv(leg->fd, room, leg->in.len ? RECORD_SIZE : READ_SIZE, 0);
 
+		if (leg->reads_left < 0)
+			return true;
 		leg->may_read = len >= 0 || errno != EAGAIN;
 		if (!leg->may_read)
 			break;
@@ -132,6 +160,8 @@ bool leg_shut(struct leg *leg)
 
 int leg_shake_hands(struct leg *leg)
 {
+	leg->reads_left = INT_MAX; /* a handshake has limits of its own */
+
 	int result = SSL_do_handshake(leg->tls);
 
 	leg->may_read = leg->may_write = true;

@@ -22,6 +22,7 @@ struct leg {
 	bool has_ended;		  /* it sends no more */
 	bool is_shut;		  /* it gets no more */
 	bool has_failed;
+	int reads_left; /* of the socket, within one call into OpenSSL */
 };
 
 /* Takes fd over. wake is called whenever there may be more to do. */
@@ -34,7 +35,9 @@ bool leg_fill(struct leg *leg);
 bool leg_flush(struct leg *leg);
 bool leg_shut(struct leg *leg);
 
-/* For one that has been given its tls. Gives 1 once that is done, 0, or -1. */
+/* Which may be NULL. */
+void leg_take_tls(struct leg *leg, SSL *tls);
+/* For one that has it. Gives 1 once that is done, 0, or -1. */
 int leg_shake_hands(struct leg *leg);
 /* Frees its buffers if they are empty. */
 void leg_trim(struct leg *leg);

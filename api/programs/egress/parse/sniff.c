@@ -157,6 +157,10 @@ static enum protocol sniff_http(const char *text, size_t len, struct sniffed *fo
 	size_t method_len = 0;
 	uint16_t port;
 
+	/* RFC 9112, section 2.2 */
+	for (; len && (*text == '\r' || *text == '\n'); len--)
+		text++;
+
 	while (method_len < MIN(len, METHOD_MAX) &&
 	       ((text[method_len] >= 'A' && text[method_len] <= 'Z') || text[method_len] == '-'))
 		method_len++;

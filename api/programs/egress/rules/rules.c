@@ -25,8 +25,10 @@ int node_rules_read(struct node_rules *node, const json_t *setup, struct error *
 
 		cidr_list_add(&node->forbidden, &range);
 	}
+	node->proxy.login =
+		given_text(setup, "proxyLogin") ? xstrdup(text_field(setup, "proxyLogin")) : NULL;
 	if (node->has_proxy &&
-	    upstream_proxy_parse(text_field(setup, "proxy"), &node->proxy, err) < 0)
+	    upstream_proxy_parse(text_field(setup, "proxy"), &node->proxy.place, err) < 0)
 		return -1;
 	return addresses_watch_closed(&node->closed, &(struct net_settings){ 0 }, &facts, err);
 }

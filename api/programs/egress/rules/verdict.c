@@ -1,10 +1,13 @@
 #include "api/programs/egress/rules/verdict.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <sys/socket.h>
 
 #include "api/model/json_values.h"
 #include "api/model/secrets/binding.h"
 #include "api/programs/egress/rules/path_rule.h"
+#include "lib/proto/url.h"
 
 #define PORT_SMTP 25
 
@@ -18,9 +21,13 @@ const char *target_host(const struct target *target, char text[CIDR_TEXT_SIZE])
 	return *target->name ? target->name : cidr_format(&target->address, text);
 }
 
+/* Some resolvers take 0x7f.1 and the like for an address. No top-level domain starts with a digit.
+ */
 static bool claims_domain(const struct target *target)
 {
-	return is_domain_name(target->name) && target->name[strspn(target->name, "0123456789.")];
+	const char *dot = strrchr(target->name, '.');
+
+	return is_domain_name(target->name) && dot && !isdigit((uint8_t)dot[1]);
 }
 
 /* With NULL, to any host. */
@@ -116,15 +123,13 @@ bool verdict_on_address(const struct rules *rules, const struct verdict *verdict
 	return *verdict->service || port != PORT_SMTP || refuse(reason, "port 25 is blocked");
 }
 
-static bool is_address_open(const struct rules *rules, const struct target *target)
+bool verdict_opens_address(const struct rules *rules, const struct cidr *address, uint16_t port)
 {
 	struct cidr unresolved = address_of_unresolved();
 
-	return !cidr_equal(&target->address, &unresolved) &&
-	       (rules->policy.mode == NET_INTERNET ||
-		find_range(rules->allow, &target->address, target->port) ||
-		(!is_web_port(target->port) &&
-		 find_range(rules->resolved, &target->address, target->port)));
+	return !cidr_equal(address, &unresolved) &&
+	       (rules->policy.mode == NET_INTERNET || find_range(rules->allow, address, port) ||
+		(!is_web_port(port) && find_range(rules->resolved, address, port)));
 }
 
 static bool judge_service(const struct target *target, struct verdict *verdict)
@@ -133,8 +138,7 @@ static bool judge_service(const struct target *target, struct verdict *verdict)
 
 	/* Its address may serve other internal sites too. */
 	verdict->is_about_name |= *name && is_web_port(target->port);
-	if (!*name || !is_web_port(target->port) || text_equal(target->name, name) ||
-	    text_equal(target->name, verdict->service))
+	if (!*name || !is_web_port(target->port) || text_equal(target->name, name))
 		return true;
 	return refuse(verdict->refusal, "the service %s is only for the name %s", verdict->service,
 		      name);
@@ -143,20 +147,23 @@ static bool judge_service(const struct target *target, struct verdict *verdict)
 static bool judge_public(const struct rules *rules, const struct target *target, bool is_listed,
 			 struct verdict *verdict)
 {
-	bool is_open = is_address_open(rules, target);
+	bool is_open = verdict_opens_address(rules, &target->address, target->port);
 	bool is_name_allowed =
 		is_listed || (rules->policy.mode == NET_INTERNET && claims_domain(target));
 
+	if (rules->node->is_offline)
+		return refuse(verdict->refusal, "the node is offline");
 	/* A secret goes only to where we have found the name ourselves. */
 	verdict->has_secrets &=
 		is_name_allowed || text_equal(target_text(target), cidr_text(&target->address));
-	verdict->needs_allowing_rule &= !is_open;
 	if (is_name_allowed && (!is_open || verdict->has_secrets || rules->node->has_proxy)) {
 		verdict->server = (struct place){ 0 };
 		copy_text(verdict->server.name, target->name);
 		verdict->is_about_name = true;
 		return true;
 	}
+	/* Only here: that the address is open says nothing of where the name leads. */
+	verdict->needs_allowing_rule &= !is_open;
 	if (is_open)
 		return true;
 	if (!claims_domain(target))
@@ -210,16 +217,21 @@ bool verdict_needs_first_bytes(const struct rules *rules, const struct target *t
 	       verdict_on_connection(rules, target).has_request_rules;
 }
 
-bool headers_override_request(const struct header_list *headers)
+bool request_overrides_itself(const char *target, const struct header_list *headers)
 {
-	static const char *const names[] = { "x-http-method-override", "x-http-method",
-					     "x-method-override", "x-original-url",
-					     "x-rewrite-url" };
+	static const char *const patterns[] = { "x[-_]http[-_]method*", "x[-_]method[-_]override",
+						"x[-_]original[-_]ur[il]", "x[-_]rewrite[-_]url" };
+	const char *query = strchr(target, '?');
+	autobuffer struct buffer plain = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (headers_get(headers, names[i]))
-			return true;
-	return false;
+	for_each_header(header, headers)
+		for (size_t i = 0; (*header->name | ' ') == 'x' && i < ARRAY_SIZE(patterns); i++)
+			if (fnmatch(patterns[i], header->name, FNM_CASEFOLD) == 0)
+				return true;
+	if (query)
+		url_unescape(&plain, query, strlen(query), false);
+	return memmem(buffer_text(&plain), plain.len, "?_method=", strlen("?_method=")) ||
+	       memmem(buffer_text(&plain), plain.len, "&_method=", strlen("&_method="));
 }
 
 static bool refuse_with_rules(const struct rules *rules, const struct target *target,
@@ -240,12 +252,11 @@ bool verdict_on_request(const struct rules *rules, const struct target *target,
 	if (!verdict->has_request_rules)
 		return true;
 	if (request->overrides_itself)
-		return refuse(reason,
-			      "this host has rules, and so takes no header that overrides the "
-			      "method or the path");
+		return refuse(reason, "this host has rules, and so takes no header or parameter "
+				      "that overrides the method or the path");
 	if (!path_is_plain(request->path))
-		return refuse(reason,
-			      "this host has rules, and so takes no path with \"..\" or the like");
+		return refuse(reason, "this host has rules, and so takes no path with \"..\" or "
+				      "the like, or of over 8 KiB");
 	for_each(entry, rules->deny)
 		if (denies(entry, target, verdict) && entry_has_method(entry, request->method) &&
 		    path_may_be_under(request->path, entry->path ?: "/"))

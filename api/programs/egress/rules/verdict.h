@@ -26,16 +26,18 @@ struct verdict {
 /* Whether the verdict could depend on the name or the requests. If not, none is waited for. */
 bool verdict_needs_first_bytes(const struct rules *rules, const struct target *target);
 struct verdict verdict_on_connection(const struct rules *rules, const struct target *target);
+/* Whatever name a connection to it may claim. */
+bool verdict_opens_address(const struct rules *rules, const struct cidr *address, uint16_t port);
 /* For one that the server's name has resolved to. False, with the reason. */
 bool verdict_on_address(const struct rules *rules, const struct verdict *verdict,
 			const struct cidr *address, uint16_t port, char reason[REASON_SIZE]);
 
 struct request {
 	const char *method, *path; /* with no query */
-	bool overrides_itself;	   /* with a header that names another method or path */
+	bool overrides_itself; /* with a header or a parameter that names another method or path */
 };
 
-bool headers_override_request(const struct header_list *headers);
+bool request_overrides_itself(const char *target, const struct header_list *headers);
 /* For one on a connection that is allowed. False, with the reason. */
 bool verdict_on_request(const struct rules *rules, const struct target *target,
 			const struct verdict *verdict, const struct request *request,

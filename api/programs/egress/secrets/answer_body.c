@@ -107,6 +107,8 @@ bool answer_body_feed(struct answer_body *body, const char *data, size_t len, st
 	if (!body->decoder && !body->framing)
 		return redaction_feed(&body->redaction, data, len, false, out);
 	buffer_append(&body->backlog, data, len);
+	if (len && (body->is_behind || out->len >= STEP))
+		return body->is_behind = true;
 	return body->decoder ? decode(body, out) : take_frames(body, out);
 }
 
@@ -121,5 +123,5 @@ bool answer_body_end(struct answer_body *body, struct buffer *out)
 
 size_t answer_body_memory(const struct answer_body *body)
 {
-	return body->backlog.capacity + (body->decoder ? decoder_memory(body->decoder) : 0);
+	return body->backlog.capacity;
 }

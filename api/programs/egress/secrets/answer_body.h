@@ -38,4 +38,5 @@ void answer_body_free(struct answer_body *body);
 bool answer_body_feed(struct answer_body *body, const char *data, size_t len, struct buffer *out);
 /* Once it is no longer behind. False if the body was cut short. */
 bool answer_body_end(struct answer_body *body, struct buffer *out);
+/* Apart from its decoder's. */
 size_t answer_body_memory(const struct answer_body *body);

@@ -19,7 +19,6 @@ struct decoder {
 	BrotliDecoderState *brotli;
 	ZSTD_DCtx *zstd;
 	bool is_complete;
-	size_t produced;
 };
 
 /* What is left of the input, and of the room for the output. */
@@ -121,7 +120,6 @@ bool decoder_run(struct decoder *decoder, struct buffer *input, size_t max, stru
 	}
 	buffer_consume(input, input->len - now.in_left);
 	buffer_commit(out, max - now.out_left);
-	decoder->produced += max - now.out_left;
 	return status >= 0 && (!now.in_left || !now.out_left);
 }
 
@@ -130,10 +128,9 @@ bool decoder_is_complete(const struct decoder *decoder)
 	return decoder->is_complete;
 }
 
-/* Brotli fills its whole window before it gives any of that. */
 size_t decoder_memory(const struct decoder *decoder)
 {
-	if (decoder->brotli)
-		return 16 * MIB;
-	return 256 * KIB + (decoder->zstd ? MIN(decoder->produced, BIT(ZSTD_WINDOW_BITS)) : 0);
+	if (!decoder)
+		return 0;
+	return decoder->brotli ? 16 * MIB : decoder->zstd ? BIT(ZSTD_WINDOW_BITS) : 64 * KIB;
 }

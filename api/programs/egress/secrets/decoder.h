@@ -15,5 +15,5 @@ void decoder_free(struct decoder *decoder);
 bool decoder_run(struct decoder *decoder, struct buffer *input, size_t max, struct buffer *out);
 /* Whether its input may end here. */
 bool decoder_is_complete(const struct decoder *decoder);
-/* The most that it may be holding. */
+/* The most that it may come to hold, or 0 for NULL. */
 size_t decoder_memory(const struct decoder *decoder);

@@ -2,6 +2,8 @@
 
 #define GRPC_HEADER_SIZE 5
 #define GRPC_COMPRESSED 1
+/* Of gRPC-Web's trailers, and of Connect's. */
+#define GRPC_END_FLAGS 0x82
 /* What gRPC's own clients take by default. */
 #define GRPC_COMPRESSED_MAX (4 * MIB)
 #define DECODING_STEP (64 * KIB)
@@ -77,24 +79,32 @@ static int take_compressed(struct answer_body *body, uint8_t flags, size_t len, 
 	return redaction_feed(&body->redaction, plain.data, plain.len, true, out) ? 1 : -1;
 }
 
+static bool are_flags(uint8_t byte)
+{
+	return !(byte & ~(GRPC_COMPRESSED | GRPC_END_FLAGS));
+}
+
+/* A body may only claim to be gRPC. So its headers are searched too, and it must go on as such. */
 int frames_take_grpc(struct answer_body *body, struct buffer *out)
 {
-	if (body->frame_left && body->backlog.len)
+	struct buffer *backlog = &body->backlog;
+
+	if (body->frame_left && backlog->len) {
+		if (backlog->len > body->frame_left && !are_flags(backlog->data[body->frame_left]))
+			return -1;
 		return take_payload(body, out) ? 1 : -1;
-	if (body->backlog.len < GRPC_HEADER_SIZE)
+	}
+	if (backlog->len < GRPC_HEADER_SIZE)
 		return 0;
 
-	uint8_t flags = *body->backlog.data;
-	size_t len = read_number(body->backlog.data + 1, 4);
+	uint8_t flags = *backlog->data;
+	size_t len = read_number(backlog->data + 1, 4);
 
-	/* A body that only claims to be gRPC would have its first bytes pass for a header. */
-	if (flags & ~(GRPC_COMPRESSED | 0x82))
+	if (!are_flags(flags))
 		return -1;
 	if (flags & GRPC_COMPRESSED)
 		return take_compressed(body, flags, len, out);
-	buffer_append(out, body->backlog.data, GRPC_HEADER_SIZE);
-	buffer_consume(&body->backlog, GRPC_HEADER_SIZE);
-	body->frame_left = len;
+	body->frame_left = GRPC_HEADER_SIZE + len;
 	body->frame_is_last = true;
 	return 1;
 }

@@ -7,28 +7,35 @@
 /* Of one request, so that its head cannot grow without end. */
 #define REPLACEMENTS_MAX 16
 
-static void renew_needles(struct host_secrets *secrets)
+/* More than an environment has, but for one host in many spellings. */
+#define SECRETS_MAX 128
+
+static void renew_needles(struct host_secrets *secrets, const char *hidden)
 {
 	json_t *secret;
 	size_t i;
 
 	needles_release(secrets->needles);
-	secrets->needles = json_array_size(secrets->all) ? needles_new() : NULL;
+	secrets->needles = json_array_size(secrets->all) || hidden ? needles_new() : NULL;
 	json_array_foreach(secrets->all, i, secret)
 		needles_add_secret(secrets->needles, text_field(secret, "value"),
 				   text_field(secret, "placeholder"));
-	if (secrets->needles && secrets->login)
-		needles_add_exactly(secrets->needles, secrets->login, secrets->shown_login);
+	if (hidden) {
+		autofree char *stars = xstrdup(hidden);
+
+		needles_add_secret(secrets->needles, hidden, memset(stars, '*', strlen(hidden)));
+	}
 }
 
 void host_secrets_choose(struct host_secrets *secrets, const json_t *all, const char *host,
-			 uint16_t port)
+			 uint16_t port, const char *hidden)
 {
 	json_t *chosen = json_array(), *secret;
 	size_t i;
 
 	json_array_foreach(all, i, secret)
-		if (binding_has_host(given(secret, "binding"), host, port))
+		if (json_array_size(chosen) < SECRETS_MAX &&
+		    binding_has_host(given(secret, "binding"), host, port))
 			json_array_append(chosen, secret);
 
 	bool is_same = json_equal(chosen, secrets->all);
@@ -36,15 +43,13 @@ void host_secrets_choose(struct host_secrets *secrets, const json_t *all, const 
 	json_decref(secrets->all);
 	secrets->all = chosen;
 	if (!is_same)
-		renew_needles(secrets);
+		renew_needles(secrets, hidden);
 }
 
 void host_secrets_free(struct host_secrets *secrets)
 {
 	json_decref(secrets->all);
 	needles_release(secrets->needles);
-	free(secrets->login);
-	free(secrets->shown_login);
 	*secrets = (struct host_secrets){ 0 };
 }
 
@@ -78,19 +83,7 @@ static char *replace_each(const struct host_secrets *secrets, const char *header
 	return text;
 }
 
-/* An echo of the whole login then comes back just as the guest has sent it. */
-static void remember_login(struct host_secrets *secrets, const char *login, const char *shown)
-{
-	if (secrets->login && text_equal(secrets->login, login))
-		return;
-	free(secrets->login);
-	free(secrets->shown_login);
-	secrets->login = xstrdup(login);
-	secrets->shown_login = xstrdup(shown);
-	renew_needles(secrets);
-}
-
-static void put_in_login(struct host_secrets *secrets, struct header *header, json_t *used)
+static void put_in_login(const struct host_secrets *secrets, struct header *header, json_t *used)
 {
 	const char *shown = header->value + strlen(BASIC);
 	autobuffer struct buffer pair = { 0 }, login = { 0 };
@@ -106,12 +99,12 @@ static void put_in_login(struct host_secrets *secrets, struct header *header, js
 	if (json_array_size(used) == used_before)
 		return;
 	base64_encode(&login, real, strlen(real));
-	remember_login(secrets, login.data, shown);
 	free(header->value);
 	header->value = xasprintf(BASIC "%s", login.data);
 }
 
-void host_secrets_put_in(struct host_secrets *secrets, struct header_list *headers, json_t *used)
+void host_secrets_put_in(const struct host_secrets *secrets, struct header_list *headers,
+			 json_t *used)
 {
 	for_each_header(header, headers) {
 		size_t used_before = json_array_size(used);

@@ -7,7 +7,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
-#include "lib/proto/url.h"
 
 /*
  * Every form ends in a window of the same length, so a look at 8 bytes in each stride meets one of
@@ -17,15 +16,29 @@
 #define GRAM_LEN 8
 #define STRIDE_MAX 64
 #define FILTER_BITS 15
-/* In bytes that are compared in vain for each that is searched, beyond a start. */
-#define WASTE_PER_BYTE 8
-#define WASTE_FREE (64 * KIB)
+/*
+ * A tenant's own secrets could make a search take for ever, so its work is bounded: in bytes that
+ * are compared for each that is searched, beyond a start. A guest can see that fail. So a place
+ * counts only once this much of a form's end is right, or this many grams are the same.
+ */
+#define WORK_PER_BYTE 16
+#define WORK_FREE (256 * KIB)
+#define TAIL_LEN 32
+#define TWINS_FREE 16
+
+#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 #define TOKEN_MARKS "-_.+/=~%\\"
+
+/* In base64, the letter before a form and the one after it may each have a few of its bits. */
+struct edge {
+	uint8_t mask, bits;
+};
 
 struct form {
 	char *text, *stand_in;
 	size_t len, stand_in_len;
+	struct edge before, after;
 };
 
 struct gram {
@@ -88,58 +101,103 @@ static bool is_mark(uint8_t byte)
 	return byte > ' ' && byte < 0x7f;
 }
 
-void needles_add_exactly(struct needles *needles, const char *text, const char *stand_in)
+/* Gives the form if it is new. */
+static struct form *add_form(struct needles *needles, const char *text, const char *stand_in)
 {
 	size_t len = strlen(text);
 
 	for (unsigned i = 0; i < needles->count; i++)
 		if (text_equal(needles->forms[i].text, text))
-			return;
+			return NULL;
 	if (len < NEEDLE_LEN_MIN)
-		return;
+		return NULL;
 	needles->forms = xrealloc(needles->forms, (needles->count + 1) * sizeof(struct form));
-	needles->forms[needles->count++] =
-		(struct form){ xstrdup(text), xstrdup(stand_in), len, strlen(stand_in) };
+	needles->forms[needles->count++] = (struct form){ xstrdup(text), xstrdup(stand_in), len,
+							  .stand_in_len = strlen(stand_in) };
 	needles->shortest = MIN(needles->shortest, len);
 	needles->longest = MAX(needles->longest, len);
 	for (; *text; text++) {
 		needles->has_marks |= !is_in_tokens(*text);
 		needles->has_anything |= !is_mark(*text);
 	}
+	return &needles->forms[needles->count - 1];
 }
 
-static void add_in_json(struct needles *needles, const char *value, const char *placeholder,
-			const char *escaped)
+/* How the usual libraries write the marks that they escape, in JSON and in URLs. */
+static const struct escaping {
+	const char *after_backslash, *as_code, *prefix;
+	bool is_upper;
+} escapings[] = {
+	{ "\"\\", "", "", false },
+	{ "\"\\/", "", "", false },
+	{ "\"\\", "<>&", "\\u00", false },
+	{ "\"\\", "<>&='", "\\u00", false },
+	{ "\\", "<>&+'\"`", "\\u00", true },
+	{ "", " !\"#$%&'()*+,/:;<=>?@[\\]^`{|}", "%", true },
+	{ "", " !\"#$%&'()*+,/:;<=>?@[\\]^`{|}", "%", false },
+	{ "", " !\"#$%&'()*+,:;<=>?@[\\]^`{|}", "%", true },
+};
+
+static void add_escaped(struct needles *needles, const char *value, const char *placeholder,
+			const struct escaping *how)
 {
 	autobuffer struct buffer text = { 0 };
 
-	for (; *value; value++)
-		buffer_printf(&text, "%s%c", strchr(escaped, *value) ? "\\" : "", *value);
-	needles_add_exactly(needles, buffer_text(&text), placeholder);
+	for (; *value; value++) {
+		if (strchr(how->as_code, *value)) {
+			buffer_printf(&text, how->is_upper ? "%s%02X" : "%s%02x", how->prefix,
+				      *value);
+			continue;
+		}
+		buffer_append(&text, "\\", !!strchr(how->after_backslash, *value));
+		buffer_append(&text, value, 1);
+	}
+	add_form(needles, buffer_text(&text), placeholder);
 }
 
-/* What comes before it decides which of its bytes form groups of three. */
-static void add_in_base64(struct needles *needles, const char *value, const char *placeholder)
+static uint8_t sextet_of(char letter)
 {
-	for (size_t skip = 0; skip < 3 && skip < MIN(strlen(value), strlen(placeholder)); skip++) {
-		autobuffer struct buffer text = { 0 }, stand_in = { 0 };
+	return strchrnul(BASE64, letter) - BASE64;
+}
 
-		base64_encode(&text, value + skip, strlen(value + skip) / 3 * 3);
-		base64_encode(&stand_in, placeholder + skip, strlen(placeholder + skip) / 3 * 3);
-		needles_add_exactly(needles, buffer_text(&text), buffer_text(&stand_in));
+/* After so many other bytes: the letters that it alone decides, and its bits in the two beside
+ * them. */
+static char *in_base64(const char *text, size_t offset, struct edge *before, struct edge *after)
+{
+	autobuffer struct buffer padded = { 0 }, letters = { 0 };
+	size_t first_bit = 8 * offset, end_bit = first_bit + 8 * strlen(text);
+	size_t first = (first_bit + 5) / 6, end = end_bit / 6;
+
+	buffer_append(&padded, "\0\0", offset);
+	buffer_append(&padded, text, strlen(text) + 1);
+	base64_encode(&letters, padded.data, padded.len);
+	*before = (struct edge){ BIT(6 * first - first_bit) - 1,
+				 sextet_of(letters.data[first_bit / 6]) };
+	*after = (struct edge){ 0x3f & ~(0x3f >> end_bit % 6), sextet_of(letters.data[end]) };
+	return xstrndup(letters.data + first, end - MIN(first, end));
+}
+
+static void add_in_base64(struct needles *needles, const char *value, const char *placeholder,
+			  size_t offset)
+{
+	struct edge before, after, own_before, own_after;
+	autofree char *text = in_base64(value, offset, &before, &after);
+	autofree char *stand_in = in_base64(placeholder, offset, &own_before, &own_after);
+	struct form *form = add_form(needles, text, stand_in);
+
+	if (form) {
+		form->before = (struct edge){ before.mask, own_before.bits };
+		form->after = (struct edge){ after.mask, own_after.bits };
 	}
 }
 
 void needles_add_secret(struct needles *needles, const char *value, const char *placeholder)
 {
-	autobuffer struct buffer url = { 0 };
-
-	needles_add_exactly(needles, value, placeholder);
-	add_in_base64(needles, value, placeholder);
-	add_in_json(needles, value, placeholder, "\"\\");
-	add_in_json(needles, value, placeholder, "\"\\/");
-	url_escape(&url, value, strlen(value));
-	needles_add_exactly(needles, buffer_text(&url), placeholder);
+	add_form(needles, value, placeholder);
+	for (size_t offset = 0; offset < 3; offset++)
+		add_in_base64(needles, value, placeholder, offset);
+	for (size_t i = 0; i < ARRAY_SIZE(escapings); i++)
+		add_escaped(needles, value, placeholder, &escapings[i]);
 }
 
 bool needles_keep_length(const struct needles *needles)
@@ -200,28 +258,41 @@ static size_t first_with(const struct needles *needles, uint64_t hash)
 	return low;
 }
 
-/* Adds them in no order. A tenant's own secrets could make that take for ever, so it is bounded. */
+static bool is_match(const struct match *match, const char *text, size_t *work)
+{
+	const struct form *form = match->form;
+	size_t head = form->len - MIN(form->len, TAIL_LEN);
+
+	if (CRYPTO_memcmp(text + match->start + head, form->text + head, form->len - head) != 0)
+		return false;
+	*work += form->len;
+	return CRYPTO_memcmp(text + match->start, form->text, head) == 0;
+}
+
+/* Adds them in no order. False if that is too much work. */
 static bool find(const struct needles *needles, const char *text, size_t len,
 		 struct buffer *matches)
 {
 	const struct gram *end = needles->grams + needles->count * needles->stride;
-	size_t work = 0, work_max = len * (WASTE_PER_BYTE + 2) + WASTE_FREE;
+	size_t work = 0, work_max = len * WORK_PER_BYTE + WORK_FREE;
 
 	for (size_t at = 0; at + GRAM_LEN <= len; at += needles->stride) {
 		uint64_t hash = hash_at(needles, text + at), bit = hash >> (64 - FILTER_BITS);
 
 		if (!(needles->filter[bit / 8] & BIT(bit % 8)))
 			continue;
-		for (const struct gram *gram = needles->grams + first_with(needles, hash);
-		     gram < end && gram->hash == hash; gram++) {
+
+		const struct gram *first = needles->grams + first_with(needles, hash);
+
+		for (const struct gram *gram = first; gram < end && gram->hash == hash; gram++) {
 			struct match match = { at - gram->offset, &needles->forms[gram->form] };
 
-			if ((work += match.form->len) > work_max)
-				return false;
 			if (gram->offset <= at && match.form->len <= len - match.start &&
-			    CRYPTO_memcmp(text + match.start, match.form->text, match.form->len) ==
-				    0)
+			    is_match(&match, text, &work))
 				buffer_append(matches, &match, sizeof(match));
+			work += gram - first < TWINS_FREE ? 0 : TAIL_LEN;
+			if (work > work_max)
+				return false;
 		}
 	}
 	return true;
@@ -237,12 +308,13 @@ static int by_start(const void *first, const void *second)
 	return a->form->len > b->form->len ? -1 : a->form->len < b->form->len;
 }
 
-/* Whatever could be the start of any secret. A line that has ended is never held. */
+/* Whatever could be the start of any secret, with its edges. A line that has ended is never held.
+ */
 static size_t len_to_hold(const struct needles *needles, const char *text, size_t len)
 {
 	size_t held = 0;
 
-	for (; held < MIN(len, needles->longest - 1); held++) {
+	for (; held < MIN(len, needles->longest + 1); held++) {
 		uint8_t byte = text[len - held - 1];
 
 		if (!(needles->has_anything ? byte >= ' '
@@ -262,17 +334,28 @@ static void put_stand_in(struct buffer *out, const struct form *form, bool keeps
 		buffer_append(out, "*", 1);
 }
 
+static void mend_edge(char *letter, struct edge edge)
+{
+	uint8_t sextet = sextet_of(*letter);
+
+	if (sextet < strlen(BASE64))
+		*letter = BASE64[(sextet & ~edge.mask) | (edge.bits & edge.mask)];
+}
+
 /* Gives how much of text is used, which is more than cut if a match goes past that. */
-static size_t put_replaced(const struct redaction *redaction, const char *text, size_t cut,
+static size_t put_replaced(const struct redaction *redaction, char *text, size_t cut,
 			   struct buffer *matches, struct buffer *out)
 {
 	struct match *all = (struct match *)matches->data;
 	size_t count = matches->len / sizeof(*all), used = 0;
 
 	qsort(all, count, sizeof(*all), by_start);
-	for (const struct match *match = all; match < all + count && match->start < cut; match++) {
+	for (const struct match *match = all; match < all + count && match->start <= cut; match++) {
 		if (match->start < used)
 			continue;
+		if (match->start)
+			mend_edge(&text[match->start - 1], match->form->before);
+		mend_edge(&text[match->start + match->form->len], match->form->after);
 		buffer_append(out, text + used, match->start - used);
 		put_stand_in(out, match->form, redaction->keeps_length);
 		used = match->start + match->form->len;

@@ -21,7 +21,6 @@ struct needles *needles_keep(struct needles *needles);
 void needles_release(struct needles *needles);
 /* The value as it is, in base64, in JSON and in a URL. */
 void needles_add_secret(struct needles *needles, const char *value, const char *placeholder);
-void needles_add_exactly(struct needles *needles, const char *text, const char *stand_in);
 /* Whether every form is as long as what takes its place. */
 bool needles_keep_length(const struct needles *needles);
 

@@ -84,7 +84,13 @@ static int set_all(const struct client *client, struct args *args, const char *n
 					      hosts, "headers",
 					      json_object_get(args->named, "header"), "keepPrefix",
 					      json_object_get(args->named, "keep-prefix")));
-	return change(client, args, name, json_pack("{so}", "variables", variables), err);
+	if (change(client, args, name, json_pack("{so}", "variables", variables), err) < 0)
+		return -1;
+	if (json_array_size(hosts) && isatty(STDERR_FILENO))
+		log_line("a sandbox that has no placeholder for it yet gets one with 'sbx env "
+			 "upgrade %s'",
+			 name);
+	return 0;
 }
 
 static int set(const struct client *client, struct args *args, char **operands, struct error *err)
