@@ -64,7 +64,7 @@ def servers(folder: Path) -> Iterator[None]:
     addresses = "".join(f"address add {a} dev uplink\n" for a in (f"{ROUTER}/30", SERVER, PEER))
     up = "link set lo up\nlink set uplink up"
     ip(f"{up}\n{addresses}route add 10.207.0.0/16 via {HOST}", "-n", NAMESPACE)
-    resolver = ["dnsmasq", "--no-daemon", "--no-resolv", "--log-facility=/dev/null", "--local=/test/"]
+    resolver = ["dnsmasq", "--no-daemon", "--no-resolv", "--local=/test/"]
     commands = [[*resolver, f"--host-record={NAME},{SERVER}"]]
     commands += [["nginx", "-e", "stderr", "-c", f"{folder}/{n}/nginx.conf"] for n in ("server", "peer")]
     with contextlib.ExitStack() as stack:

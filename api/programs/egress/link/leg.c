@@ -9,6 +9,7 @@
 
 #define READ_SIZE (64 * KIB)
 #define RECORD_SIZE (16 * KIB)
+#define GATHERED_MAX (6 * RECORD_SIZE)
 #define READS_AT_ONCE 2
 /* What the kernel may hold that is not on its way yet. */
 #define UNSENT_MAX (512 * KIB)
@@ -120,10 +121,24 @@ bool leg_fill(struct leg *leg)
 	return has_changed;
 }
 
+static void send_records(struct leg *leg)
+{
+	BIO *gathered = SSL_get_wbio(leg->tls);
+
+	if (BIO_flush(gathered) > 0)
+		leg->has_unsent_records = false;
+	else if (BIO_should_retry(gathered))
+		leg->may_write = false;
+	else
+		leg->is_shut = leg->has_failed = true;
+}
+
 /* After a failed write, what the peer has sent can still be read. */
 bool leg_flush(struct leg *leg)
 {
 	size_t before = leg->out.len;
+
+	leg->has_unsent_records |= leg->tls && before;
 
 	while (leg->out.len && leg->may_write && !leg->is_shut) {
 		ssize_t len = leg->tls ? outcome(leg, SSL_write(leg->tls, leg->out.data,
@@ -137,6 +152,8 @@ bool leg_flush(struct leg *leg)
 		else
 			leg->is_shut = leg->has_failed = true;
 	}
+	if (leg->has_unsent_records && leg->may_write && !leg->is_shut)
+		send_records(leg);
 	if (leg->is_shut)
 		buffer_consume(&leg->out, leg->out.len);
 	return leg->out.len != before;
@@ -144,18 +161,34 @@ bool leg_flush(struct leg *leg)
 
 bool leg_shut(struct leg *leg)
 {
-	if (leg->is_shut || leg->out.len || !leg->may_write)
+	if (leg->is_shut || leg->out.len || leg->has_unsent_records || !leg->may_write)
 		return false;
 
-	int result = leg->tls && !leg->has_failed ? SSL_shutdown(leg->tls) : 0;
+	/* Once it has been written, a second call would wait for the peer's. */
+	bool owes_alert = leg->tls && !leg->has_failed && !leg->has_said_goodbye;
+	int result = owes_alert ? SSL_shutdown(leg->tls) : 0;
 
-	if (result < 0 && outcome(leg, result) < 0 && errno == EAGAIN) {
+	leg->has_said_goodbye = result >= 0;
+
+	if (result < 0 && outcome(leg, result) < 0 && errno == EAGAIN)
 		leg->may_write = false;
+	else if (leg->tls)
+		send_records(leg);
+	if (!leg->may_write)
 		return false;
-	}
 	shutdown(leg->fd, SHUT_WR);
 	leg->is_shut = true;
 	return true;
+}
+
+/* One system call and one segment for several records. */
+static void gather_records(SSL *tls)
+{
+	BIO *gathered = BIO_new(BIO_f_buffer()), *socket = SSL_get_wbio(tls);
+
+	if (!gathered || !BIO_set_write_buffer_size(gathered, GATHERED_MAX) || !BIO_up_ref(socket))
+		abort();
+	SSL_set0_wbio(tls, BIO_push(gathered, socket));
 }
 
 int leg_shake_hands(struct leg *leg)
@@ -165,8 +198,10 @@ int leg_shake_hands(struct leg *leg)
 	int result = SSL_do_handshake(leg->tls);
 
 	leg->may_read = leg->may_write = true;
-	if (result > 0)
+	if (result > 0) {
+		gather_records(leg->tls);
 		return 1;
+	}
 	return outcome(leg, result) < 0 && errno == EAGAIN ? 0 : -1;
 }
 

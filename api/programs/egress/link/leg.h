@@ -22,7 +22,9 @@ struct leg {
 	bool has_ended;		  /* it sends no more */
 	bool is_shut;		  /* it gets no more */
 	bool has_failed;
-	int reads_left; /* of the socket, within one call into OpenSSL */
+	bool has_unsent_records; /* in OpenSSL's buffer, beyond what out has */
+	bool has_said_goodbye;	 /* with TLS's alert */
+	int reads_left;		 /* of the socket, within one call into OpenSSL */
 };
 
 /* Takes fd over. wake is called whenever there may be more to do. */
