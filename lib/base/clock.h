@@ -7,6 +7,8 @@
 #define CLOCK_TEXT_SIZE 32
 
 uint64_t clock_now_ns(void); /* monotonic */
+/* The same, as of the kernel's last tick. It is cheap whatever the machine's clock is. */
+uint64_t clock_coarse_ns(void);
 uint64_t clock_wall_ns(void);
 
 uint64_t clock_deadline(uint64_t timeout_ms);

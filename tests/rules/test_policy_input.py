@@ -60,7 +60,10 @@ def test_a_new_value_stays_bound_until_it_is_handed_over_on_purpose(daemon, app)
     daemon.sbx("env", "set", "app", f"KEY={VALUE}", "--only-to", "API.test", "--header", "X-Own")
     daemon.sbx("env", "set", "app", f"KEY={VALUE}0")
     daemon.sbx("env", "import", "app", input=f"KEY={VALUE}1".encode())
-    assert b"must be secret" in daemon.sbx("env", "set", "app", "KEY=a", "--not-secret", status=1).stderr
+    assert (
+        b"must be secret"
+        in daemon.sbx("env", "set", "app", "KEY=a", "--not-secret", status=1).stderr
+    )
     (shown,) = daemon.call("GET", "/v1/environments/app")["variables"]
     assert (shown["onlyTo"], shown["headers"]) == (["api.test"], ["x-own"])
     assert app()["KEY"].startswith("placeholder")

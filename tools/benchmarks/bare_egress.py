@@ -65,7 +65,12 @@ def start_egress(folder: Path, control: socket.socket) -> int:
 
 
 def introduce(control: socket.socket, kind: str) -> None:
-    secret = {"name": "KEY", "value": VALUE, "placeholder": PLACEHOLDER, "binding": {"hosts": [NAME]}}
+    secret = {
+        "name": "KEY",
+        "value": VALUE,
+        "placeholder": PLACEHOLDER,
+        "binding": {"hosts": [NAME]},
+    }
     description = {"network": "allowList", "allow": [NAME], "monitoring": True}
     file = in_file(description | {"secrets": [secret] * (kind == "secret")})
     message = SANDBOX.pack(1, kind.encode(), socket.AF_INET, 32, socket.inet_aton(ADDRESSES[kind]))

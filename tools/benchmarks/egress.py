@@ -66,7 +66,9 @@ def servers(folder: Path) -> Iterator[None]:
     ip(f"{up}\n{addresses}route add 10.207.0.0/16 via {HOST}", "-n", NAMESPACE)
     resolver = ["dnsmasq", "--no-daemon", "--no-resolv", "--local=/test/"]
     commands = [[*resolver, f"--host-record={NAME},{SERVER}"]]
-    commands += [["nginx", "-e", "stderr", "-c", f"{folder}/{n}/nginx.conf"] for n in ("server", "peer")]
+    commands += [
+        ["nginx", "-e", "stderr", "-c", f"{folder}/{n}/nginx.conf"] for n in ("server", "peer")
+    ]
     with contextlib.ExitStack() as stack:
         stack.callback(ip, f"link delete {NAMESPACE}\nnetns delete {NAMESPACE}")
         subprocess.run(["mount", "--bind", folder / "resolv.conf", "/etc/resolv.conf"], check=True)
@@ -78,7 +80,7 @@ def servers(folder: Path) -> Iterator[None]:
 
 def rate(client: Client, host: str, path: str, connections: int) -> float:
     options = f'-t1 -c{connections} -d{SECONDS} --timeout 60 -H "Authorization: Bearer $KEY"'
-    report = client(f"{options} https://{host}{path}")
+    report = client(f"{options} https://{host}:443{path}")
     found = re.search(r"Requests/sec: +(\S+)\s+Transfer/sec: +([\d.]+)(\w+)", report)
     if not found or "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(f"wrk gave {report}")

@@ -56,7 +56,12 @@ function policy(signal: AbortSignal, target: string): Child {
           throw new Error(
             `A list takes effect only with "${MODES.allowList}". Choose that, or empty the list.`,
           );
-        await call("PATCH", target, { network, allow, deny, bandwidthMbit: answers.number("mbit") });
+        await call("PATCH", target, {
+          network,
+          allow,
+          deny,
+          bandwidthMbit: answers.number("mbit"),
+        });
         await view.refresh();
       },
     });
@@ -128,7 +133,11 @@ function services(signal: AbortSignal): Child {
     whenEmpty: () => empty("globe", "No services", "The operator offers none to this account."),
   });
   const load = async () => (await get<models.ListServicesResult>("/v1/network/services")).services;
-  return card("Internal services that it may be allowed", null, live(signal, load, table.show).node);
+  return card(
+    "Internal services that it may be allowed",
+    null,
+    live(signal, load, table.show).node,
+  );
 }
 
 export function networkTab(signal: AbortSignal, id: string): HTMLElement {

@@ -472,12 +472,12 @@ void connection_pump(struct connection *connection)
 	struct tenant *tenant = connection->tenant;
 	bool has_more = true;
 
-	for (uint64_t before = clock_now_ns(), now; has_more && connection->stage < GUEST_DONE;
+	for (uint64_t before = clock_coarse_ns(), now; has_more && connection->stage < GUEST_DONE;
 	     before = now) {
 		if (!tenant_has_time_for(tenant, connection))
 			return;
 		has_more = step(connection);
-		now = clock_now_ns();
+		now = clock_coarse_ns();
 		tenant->spent_ns += now - before;
 	}
 	if (connection->stage >= GUEST_DONE) {

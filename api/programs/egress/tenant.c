@@ -7,7 +7,8 @@
 #include "lib/base/clock.h"
 
 #define SWEEP_MS 1000
-#define TURN_NS (2 * NS_PER_MS)
+/* It is counted in the kernel's ticks, so a turn ends with the first that it meets. */
+#define TURN_NS NS_PER_MS
 /* Records go out soon, but a busy sandbox's are gathered for longer. */
 #define REPORT_SOON_MS 20
 #define REPORT_LATE_MS 2000

@@ -64,7 +64,9 @@ def test_it_goes_to_no_other_host_and_never_without_verified_tls(guest, placehol
     assert guest.with_key("-XTRACE", "https://api.test/") == "hello"
     assert sites.keys() == [f"Bearer {placeholder}"] * 6
     for version in ("--http1.1", "--http2"):
-        assert "is for api.test" in guest.with_key(version, "-HHost: other.test", "https://api.test")
+        assert "is for api.test" in guest.with_key(
+            version, "-HHost: other.test", "https://api.test"
+        )
         assert "hostname mismatch" in guest.with_key(version, "https://uncertified.test/")
     assert not sites.keys()
     guest.with_key("--location-trusted", "https://api.test/redirect?to=https://other.test/")
@@ -183,7 +185,9 @@ def test_many_requests_share_a_connection(guest, placeholder):
     answers = guest.with_key("-Z", "https://api.test/echo?times=500&[1-400]")
     assert len(answers) == len(f"key={placeholder} ") * 400 * 500 and VALUE not in answers
     assert guest.with_key("-I", "--http1.1", "https://api.test/[1-3]").count("200 OK") == 3
-    assert guest.with_key("--http1.0", "--no-alpn", "https://api.test/echo") == f"key={placeholder} "
+    assert (
+        guest.with_key("--http1.0", "--no-alpn", "https://api.test/echo") == f"key={placeholder} "
+    )
 
 
 @pytest.mark.parametrize("client", ["grpc", "websocket"])

@@ -32,7 +32,9 @@ def publish_packages(folder):
     wheel = "tiny-1-py3-none-any.whl"
     (folder / "simple/tiny/index.html").write_text(f'<a href="../../{wheel}">{wheel}</a>')
     with zipfile.ZipFile(folder / wheel, "w") as archive:
-        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1")
+        archive.writestr(
+            "tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1"
+        )
         archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         archive.writestr("tiny-1.dist-info/RECORD", "")
     package = {"name": "tiny", "version": "1.0.0"}
@@ -69,7 +71,9 @@ def box(node, lasting_sites):
     node.up("--upstream-ca", lasting_sites.authority, "--template-cache", "0")
     node.sbx("image", "import", "clients", BUILD / "tests/clients.tar")
     node.sbx("env", "create", "app")
-    node.sbx("env", "set", "app", f"KEY={VALUE}", "--only-to=api.test,streams.test,streams.test:8443")
+    node.sbx(
+        "env", "set", "app", f"KEY={VALUE}", "--only-to=api.test,streams.test,streams.test:8443"
+    )
     node.sbx("env", "repo", "app", "api.test", "me", input=PASSWORD.encode())
     with Sandbox(node, image="clients", environment="app", allow=ALLOWED) as sandbox:
         sandbox.since = time.time()
@@ -89,7 +93,10 @@ def python(script):
         (f"{CURL} -6 -w %{{http_version}} https://api.test/", "hello2"),
         (f"sudo -u user {CURL} --http1.1 https://api.test/", "hello"),
         ("go-fetch https://api.test/", "HTTP/2.0 200"),
-        (python(f"import requests; print(requests.get('https://api.test/', {HEADERS}).text)"), "hello"),
+        (
+            python(f"import requests; print(requests.get('https://api.test/', {HEADERS}).text)"),
+            "hello",
+        ),
         (
             python(
                 "import httpx; client = httpx.Client(http2=True, timeout=300); "
@@ -120,9 +127,13 @@ def test_a_client_trusts_the_proxy_and_the_server_gets_the_value(box, sites, com
 
 def test_pip_npm_and_apt_fetch_packages_with_it(box, sites):
     index = "https://me:$KEY@api.test/files"
-    box.sh(f"python3 -m pip download -q --timeout 300 --disable-pip-version-check -i {index}/simple tiny")
+    box.sh(
+        f"python3 -m pip download -q --timeout 300 --disable-pip-version-check -i {index}/simple tiny"
+    )
     assert set(sites.keys()) == {basic(f"me:{VALUE}")}
-    options = "--registry https://api.test/files/ --//api.test/:_authToken=$KEY --no-update-notifier"
+    options = (
+        "--registry https://api.test/files/ --//api.test/:_authToken=$KEY --no-update-notifier"
+    )
     assert "tiny-1.0.0.tgz" in box.sh(f"cd /tmp; node /opt/npm/bin/npm-cli.js pack tiny {options}")
     assert set(sites.keys()) == {BEARER}
     box.sh(f"""echo "deb [trusted=yes] {index} ./" >/etc/apt/sources.list
@@ -131,7 +142,10 @@ def test_pip_npm_and_apt_fetch_packages_with_it(box, sites):
 
 
 def test_git_clones_a_repository_and_cannot_push_where_it_may_only_read(box, sites):
-    reading = ["GET api.test/repos/one.git/info/refs", "POST api.test/repos/one.git/git-upload-pack"]
+    reading = [
+        "GET api.test/repos/one.git/info/refs",
+        "POST api.test/repos/one.git/git-upload-pack",
+    ]
 
     box.call("PATCH", "/network", {"allow": reading})
     try:

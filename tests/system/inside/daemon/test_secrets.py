@@ -19,7 +19,9 @@ def app(daemon):
         "name": "app",
         "variables": {"SECRET": secrets["variable"], "PLAIN": {"value": "open", "secret": False}},
         "files": {path: in_base64(secrets["file"]) for path in ("/etc/app/key", "/etc/group")},
-        "repositories": {"git.test": {"username": "a@b", "password": secrets["password"], "inGuest": True}},
+        "repositories": {
+            "git.test": {"username": "a@b", "password": secrets["password"], "inGuest": True}
+        },
         "sshKeys": {"id_ed25519": f"-----BEGIN PRIVATE KEY-----\n{secrets['ssh']}"},
     }
     daemon.call("POST", "/v1/environments", body, 201)
