@@ -1125,14 +1125,7 @@ paths:
                 type: object
                 required: [services]
                 properties:
-                  services:
-                    type: array
-                    items:
-                      type: object
-                      required: [name, target]
-                      properties:
-                        name: { type: string }
-                        target: { type: string, description: "A name, an address or a range, with its ports." }
+                  services: { type: array, items: { $ref: "#/components/schemas/Service" } }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/snapshots:
@@ -2711,6 +2704,13 @@ components:
       type: array
       maxItems: 256
       items: { type: string }
+
+    Service:
+      type: object
+      required: [name, target]
+      properties:
+        name: { type: string }
+        target: { type: string, description: "A name, an address or a range, with its ports." }
 
     NetworkRecord:
       description: Events that are alike in all but their times and their bytes.

@@ -43,7 +43,8 @@ def write_settings(folder: Path) -> None:
             proxy_ssl_protocols TLSv1.3; proxy_ssl_verify on; proxy_ssl_name {NAME};
             proxy_ssl_trusted_certificate {folder}/cert.pem; proxy_http_version 1.1;
             proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k;
-            proxy_set_header Connection ""; proxy_set_header Authorization "Bearer {VALUE}"; }} }}"""
+            proxy_set_header Connection "";
+            proxy_set_header Authorization "Bearer {VALUE}"; }} }}"""
     for name, http in (("server", server), ("peer", peer)):
         (folder / name).mkdir()
         text = "daemon off; " + nginx_settings(str(folder / name), http)
@@ -118,7 +119,8 @@ def measure(home: Path, folder: Path, where: str, rounds: int) -> list[Row]:
         variables = {"KEY": {"value": VALUE, "onlyTo": [NAME]}}
         daemon.call("POST", "/environments", {"name": "egress", "variables": variables})
         boxes = {kind: daemon.create(bandwidthMbit=0, **more) for kind, more in kinds.items()}
-        wrk = [programs.copy_into(daemon, box, "wrk") for box in boxes.values()][0]
+        for box in boxes.values():
+            wrk = programs.copy_into(daemon, box, "wrk")
 
         def run(box: str, arguments: str) -> str:
             return daemon.sh(box, f"{wrk} {arguments}")

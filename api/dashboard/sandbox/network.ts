@@ -127,12 +127,13 @@ function ports(signal: AbortSignal, target: string): Child {
 }
 
 function services(signal: AbortSignal): Child {
-  const table = new Table<models.ListServicesResult["services"][number]>({
+  const table = new Table<models.Service>({
     name: "Services",
     columns: { Name: ({ name }) => code(name), Target: ({ target }) => target },
     whenEmpty: () => empty("globe", "No services", "The operator offers none to this account."),
   });
-  const load = async () => (await get<models.ListServicesResult>("/v1/network/services")).services;
+  const load = async () =>
+    (await get<{ services: models.Service[] }>("/v1/network/services")).services;
   return card(
     "Internal services that it may be allowed",
     null,

@@ -33,6 +33,7 @@ export function networkLog(signal: AbortSignal, target: string): Child {
     whenEmpty: () =>
       empty("list", "Nothing yet", "It fills under rules for names, bound secrets and services."),
   });
-  const load = async () => (await get<models.GetNetworkLogResult>(target)).records.reverse();
+  const load = async () =>
+    (await get<{ records: models.NetworkRecord[] }>(target)).records.reverse();
   return card("What it has reached", null, live(signal, load, table.show, 5000).node);
 }

@@ -231,7 +231,7 @@ static bool take_request(struct http1 *http)
 		return http->guest->has_ended && take_end_of_requests(http);
 	if (leg_is_congested(http->server) || (http->request.is_complete && !http->is_websocket))
 		return false;
-	if (http->is_websocket) {
+	if (http->is_websocket && http->exchange) {
 		buffer_append(&http->server->out, input->data, input->len);
 		http->exchange->sent += input->len;
 		buffer_consume(input, input->len);

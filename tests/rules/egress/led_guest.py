@@ -41,7 +41,8 @@ class LedGuest(Sandbox):
             iifname {link} ct original zone set {next(ZONES)}; }}
             chain lead {{ type nat hook prerouting priority 0;
             iifname {link} udp dport 53 dnat to 127.0.0.1:{net.relay[0].getsockname()[1]};
-            iifname {link} meta l4proto tcp dnat to 127.0.0.1:{net.egress.getsockname()[1]}; }}; }}"""
+            iifname {link} meta l4proto tcp dnat to 127.0.0.1:{net.egress.getsockname()[1]};
+            }}; }}"""
         subprocess.run(["nft", "-f", "-"], input=rules.encode(), check=True)
 
     def close(self):

@@ -170,7 +170,7 @@ def test_large_bodies_stream_both_ways(guest, folder, version):
 
 
 def test_a_stream_that_nobody_reads_holds_up_no_other(guest):
-    script = """const session = require("http2").connect("https://api.test", {peerMaxConcurrentStreams: 99,
+    script = """const session = require("http2").connect("https://api.test", {
             ca: require("fs").readFileSync(process.env.SSL_CERT_FILE), maxSessionMemory: 99});
         session.on("connect", () => session.setLocalWindowSize(1 << 30));
         const get = () => session.request({":path": "/large?bytes=" + (8 << 20)});

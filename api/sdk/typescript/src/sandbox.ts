@@ -171,8 +171,8 @@ export class Sandbox {
   }
 
   /** What it has reached, and what it was refused. */
-  async networkLog(): Promise<models.NetworkRecord[]> {
-    return (await this.client.getNetworkLog(this.id)).records;
+  networkLog(): Promise<models.NetworkRecord[]> {
+    return this.client.getNetworkLog(this.id);
   }
 
   /** Gives a port an HTTPS URL. */

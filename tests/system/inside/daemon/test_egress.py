@@ -1,4 +1,4 @@
-"""What the firewall leads to sbx-egress, from root in real guests. tests/rules/egress has the rest."""
+"""What the firewall leads to sbx-egress, from real guests. tests/rules/egress has the rest."""
 
 import contextlib
 import os

@@ -127,9 +127,8 @@ def test_a_client_trusts_the_proxy_and_the_server_gets_the_value(box, sites, com
 
 def test_pip_npm_and_apt_fetch_packages_with_it(box, sites):
     index = "https://me:$KEY@api.test/files"
-    box.sh(
-        f"python3 -m pip download -q --timeout 300 --disable-pip-version-check -i {index}/simple tiny"
-    )
+    options = "-q --timeout 300 --disable-pip-version-check"
+    box.sh(f"python3 -m pip download {options} -i {index}/simple tiny")
     assert set(sites.keys()) == {basic(f"me:{VALUE}")}
     options = (
         "--registry https://api.test/files/ --//api.test/:_authToken=$KEY --no-update-notifier"

@@ -219,7 +219,7 @@ class AsyncSandbox:
 
     async def network_log(self) -> list[models.NetworkRecord]:
         """What it has reached, and what it was refused."""
-        return (await self.client.get_network_log(self.id)).records
+        return await self.client.get_network_log(self.id)
 
     async def host(self, port: int, **how: Unpack[models.HostPortOptions]) -> models.HostedPort:
         """Gives a port an HTTPS URL."""
