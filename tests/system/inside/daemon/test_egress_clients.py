@@ -81,6 +81,7 @@ def box(node, lasting_sites):
         sandbox.write("/bin/go-fetch", (BUILD / "tests/go-fetch").read_bytes(), mode="755")
         yield sandbox
     node.sbx("image", "rm", "clients")
+    node.sbx("env", "rm", "app")
 
 
 def python(script):
