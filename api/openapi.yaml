@@ -68,7 +68,9 @@ paths:
       summary: Run a command in a new sandbox
       x-scopes: [create, exec]
       x-traits: [allSandboxes]
-      description: The sandbox is deleted when the command exits or the client disconnects.
+      description: |
+        The sandbox is deleted when the command exits or the client disconnects. With no `argv`, the
+        image's entrypoint and command are run.
       requestBody:
         required: true
         content:
@@ -306,7 +308,7 @@ paths:
       summary: Add to a sandbox's lifetime
       x-scopes: [lifecycle]
       description: |
-        It counts from the end of the lifetime, or from now if that is past. With none, it answers 409.
+        It counts from the end of the lifetime, or from now if that is past or there is none.
       requestBody:
         required: true
         content:
@@ -412,6 +414,7 @@ paths:
           application/json:
             schema:
               allOf: [{ $ref: "#/components/schemas/Command" }]
+              required: [argv]
               unevaluatedProperties: false
       responses:
         "200": *commandOutput
@@ -431,6 +434,7 @@ paths:
           application/json:
             schema:
               allOf: [{ $ref: "#/components/schemas/Command" }]
+              required: [argv]
               unevaluatedProperties: false
       responses:
         "201":
@@ -732,6 +736,7 @@ paths:
         owners and set-ID bits are left out. If it breaks off between files, the last header is a
         global pax header with the reason in `SANDBOXER.error`.
       parameters:
+        - $ref: "#/components/parameters/exclude"
         - name: hardLinks
           in: query
           description: |
@@ -760,6 +765,46 @@ paths:
         "204": { description: It is unpacked. }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sandboxes/{sandbox}/files/tree:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: listTree
+      summary: List all that is below a directory, depth first
+      x-scopes: [files]
+      parameters:
+        - $ref: "#/components/parameters/exclude"
+      responses:
+        "200":
+          description: For each an `entry` event, whose name is its path from the directory, and then `end`.
+          content:
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/files/watch:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+      - $ref: "#/components/parameters/user"
+    get:
+      operationId: watchFiles
+      summary: Follow the changes in a directory
+      x-scopes: [files]
+      description: A rename is a removal and a creation. What is written through a memory mapping is not seen.
+      parameters:
+        - { name: recursive, in: query, description: Also below it., schema: { type: boolean, default: false } }
+        - $ref: "#/components/parameters/exclude"
+      responses:
+        "200":
+          description: First `watching`, then `change` events, and `end` if the directory is removed or moved.
+          content:
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sandboxes/{sandbox}/metrics:
     parameters:
       - $ref: "#/components/parameters/sandbox"
@@ -767,7 +812,7 @@ paths:
       operationId: getMetrics
       summary: Read a sandbox's use of CPU, memory, disk and network
       x-scopes: [read]
-      x-traits: [fromInside, monitors, forCode]
+      x-traits: [passive, fromInside, monitors, forCode]
       responses:
         "200":
           description: What the guest reports.
@@ -783,7 +828,7 @@ paths:
       operationId: listProcesses
       summary: List a sandbox's processes, without the kernel's threads
       x-scopes: [exec]
-      x-traits: [monitors, forCode]
+      x-traits: [passive, monitors, forCode]
       responses:
         "200":
           description: Up to 4,096, as the guest reports them.
@@ -912,6 +957,12 @@ paths:
               properties:
                 public: { type: boolean, default: false, description: Ask visitors for no token. }
                 wake: { type: boolean, default: true, description: A request resumes the sandbox. }
+                localhost:
+                  type: boolean
+                  default: false
+                  description: |
+                    The server sees `localhost` as the host. Otherwise it does so only behind a token,
+                    and only if it refuses the URL's own name.
       responses:
         "200":
           description: It is hosted.
@@ -925,6 +976,22 @@ paths:
       x-scopes: [network]
       responses:
         "204": { description: It is revoked. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/ports/{port}/stream:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - { name: port, in: path, required: true, schema: { type: integer, minimum: 1, maximum: 65535 } }
+    get:
+      operationId: connectToPort
+      summary: Open a TCP connection to a port on the sandbox's loopback
+      x-scopes: [exec]
+      x-traits: [audited, neverForCode]
+      description: |
+        Send `Connection: Upgrade` and `Upgrade: sandboxer-tcp`. The port need not be hosted. A sandbox
+        takes 128 such connections at once.
+      responses:
+        "101": { description: "From here on the connection carries plain bytes, and either side may close its half." }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sandboxes/{sandbox}/ssh-keys:
@@ -1220,6 +1287,8 @@ paths:
                 username: { type: string, x-maxBytes: 1024 }
                 password: { type: string, x-maxBytes: 8192, description: It is not stored. }
                 plainHttp: { type: boolean, default: false }
+                start: { $ref: "#/components/schemas/StartCommand" }
+                ready: { $ref: "#/components/schemas/ReadyCommand" }
       responses: &imported
         "200":
           description: Any `progress` events, and then `imported`.
@@ -1235,11 +1304,7 @@ paths:
 
   /v1/images/{image}:
     parameters:
-      - name: image
-        in: path
-        required: true
-        description: Its name, with each `/` written as `%2F`.
-        schema: { $ref: "#/components/schemas/ImageName" }
+      - $ref: "#/components/parameters/image"
     get:
       operationId: getImage
       summary: Describe an image
@@ -1260,6 +1325,14 @@ paths:
       description: |
         The body is a tar of an OCI layout, a `docker save` archive, a root tarball or a raw ext4
         file, of up to 64 GiB. It may be compressed with gzip, zstd or xz.
+      parameters:
+        - $ref: "#/components/parameters/start"
+        - $ref: "#/components/parameters/ready"
+        - name: env
+          in: query
+          description: A variable to add to the image's, as `NAME=VALUE`.
+          x-repeatable: 64
+          schema: { $ref: "#/components/schemas/Assignment" }
       requestBody:
         required: true
         content:
@@ -1272,6 +1345,426 @@ paths:
       x-traits: [wholeAccount]
       responses:
         "204": { description: It is gone. Sandboxes that were made from it are unharmed. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/images/{image}/build:
+    parameters:
+      - $ref: "#/components/parameters/image"
+    post:
+      operationId: buildImage
+      summary: Build an image from a Dockerfile
+      x-scopes: [images, create, exec]
+      x-traits: [wholeAccount, neverForCode]
+      description: |
+        The body is an uncompressed tar of the context, of up to 8 GiB. It may have a folder
+        `.sandboxer-build`, which the build does not see, with `Dockerfile`, `dockerignore` and
+        `secrets/ID`. The build runs in a sandbox of the account's image `sandboxer/builder`, and is
+        broken off if the client leaves. `FROM` finds the account's own images first.
+      parameters:
+        - name: dockerfile
+          in: query
+          description: Its path in the context.
+          schema: { type: string, minLength: 1, x-maxBytes: 4095, default: Dockerfile }
+        - name: buildArg
+          in: query
+          description: As `NAME=VALUE`.
+          x-repeatable: 128
+          schema: { $ref: "#/components/schemas/Assignment" }
+        - { name: target, in: query, description: The stage to end with., schema: { type: string, minLength: 1, x-maxBytes: 255 } }
+        - { name: noCache, in: query, description: Run every step anew., schema: { type: boolean, default: false } }
+        - $ref: "#/components/parameters/start"
+        - $ref: "#/components/parameters/ready"
+        - { name: cpus, in: query, schema: { type: integer, minimum: 1, maximum: 32, default: 1 } }
+        - { name: memoryMib, in: query, schema: { type: integer, minimum: 256, maximum: 1048576, default: 2048 } }
+        - name: diskMib
+          in: query
+          description: For the layers, and so for the cache. By default 16384, or what the cache has.
+          schema: { type: integer, minimum: 128, maximum: 2097152 }
+        - { name: timeoutMs, in: query, schema: { type: integer, minimum: 1, maximum: 86400000, default: 3600000 } }
+        - { name: network, in: query, schema: { $ref: "#/components/schemas/NetworkMode" } }
+        - { name: allow, in: query, description: As for a sandbox., x-repeatable: 128, schema: { type: string, x-maxBytes: 1024 } }
+        - { name: deny, in: query, description: Likewise., x-repeatable: 128, schema: { type: string, x-maxBytes: 1024 } }
+      requestBody:
+        required: true
+        content:
+          application/x-tar: {}
+      responses: *imported
+
+  /v1/images/{image}/archive:
+    parameters:
+      - $ref: "#/components/parameters/image"
+    get:
+      operationId: exportImage
+      summary: Read an image as an OCI archive
+      x-scopes: [images]
+      x-traits: [wholeAccount, audited]
+      description: It has one layer, and the tag `latest`.
+      responses:
+        "200":
+          description: A tar of an OCI layout, streamed.
+          content:
+            application/x-tar: {}
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/commit:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: commitSandbox
+      summary: Make an image of a sandbox's disk
+      x-scopes: [images, snapshots]
+      x-traits: [wholeAccount]
+      description: |
+        The image has the settings of the sandbox's own image, and none of its variables, secrets or
+        volumes. If a file holds one of the account's secrets, it answers 409 and names the `paths`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { $ref: "#/components/schemas/ImageName" }
+                start: { $ref: "#/components/schemas/StartCommand" }
+                ready: { $ref: "#/components/schemas/ReadyCommand" }
+                leaveOut: { $ref: "#/components/schemas/SharedPaths", description: Files and folders to leave out. }
+                keep: { $ref: "#/components/schemas/SharedPaths", description: Those to keep although they hold a secret. }
+      responses: *imported
+
+  /v1/volumes:
+    post:
+      operationId: createVolume
+      summary: Create a volume, empty or as a copy of another
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { $ref: "#/components/schemas/Name" }
+                sizeMib:
+                  type: integer
+                  minimum: 1
+                  maximum: 2097152
+                  description: It is rounded up to 128. By default 4096, or for a copy its original's, which is also the least.
+                from: { type: string, minLength: 1, description: The id or name of a volume to copy. }
+      responses:
+        "201":
+          description: The volume.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Volume" }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: listVolumes
+      summary: List volumes, oldest first
+      x-scopes: [read]
+      x-traits: [wholeAccount]
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [volumes, nextCursor]
+                properties:
+                  volumes: { type: array, items: { $ref: "#/components/schemas/Volume" } }
+                  nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+    get:
+      operationId: getVolume
+      summary: Describe a volume
+      x-scopes: [read]
+      x-traits: [wholeAccount]
+      responses:
+        "200":
+          description: The volume.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Volume" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteVolume
+      summary: Delete a volume, with its files
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      description: While a sandbox has it, even a stopped one, it answers 409.
+      responses:
+        "204": { description: It is gone. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: listVolumeFiles
+      summary: As listFiles, in a volume
+      x-function: listFiles
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      parameters:
+        - name: limit
+          in: query
+          description: A page may be shorter and still have a `nextCursor`.
+          schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 }
+        - name: cursor
+          in: query
+          description: The previous page's `nextCursor`.
+          schema: { type: string, pattern: "^([0-9a-f]{2}){0,255}$", x-rule: be the "nextCursor" of an earlier page }
+      responses:
+        "200":
+          description: One page. Links in it are not followed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, nextCursor]
+                properties:
+                  entries: { type: array, items: { $ref: "#/components/schemas/FileEntry" } }
+                  nextCursor: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removeVolumeFile
+      summary: As removeFile, in a volume
+      x-function: removeFile
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      parameters:
+        - name: recursive
+          in: query
+          description: Also what is in a directory. Neither links nor mounts are entered.
+          schema: { type: boolean, default: false }
+      responses:
+        "204": { description: It is gone. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files/stat:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: statVolumeFile
+      summary: As statFile, in a volume
+      x-function: statFile
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      parameters:
+        - name: follow
+          in: query
+          description: Describe a link's target instead of the link.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: Its entry.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/FileEntry" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files/move:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+    post:
+      operationId: moveVolumeFile
+      summary: As moveFile, in a volume
+      x-function: moveFile
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [from, to]
+              additionalProperties: false
+              properties:
+                from: { $ref: "#/components/schemas/Bytes" }
+                to: { $ref: "#/components/schemas/Bytes" }
+                overwrite: { type: boolean, default: false }
+      responses:
+        "204": { description: It has the new name. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files/mkdir:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+    post:
+      operationId: makeVolumeDirectory
+      summary: As makeDirectory, in a volume
+      x-function: makeDirectory
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [path]
+              additionalProperties: false
+              properties:
+                path: { $ref: "#/components/schemas/Bytes" }
+                mode: { $ref: "#/components/schemas/Mode", default: "0755" }
+      responses:
+        "204": { description: It exists. One that was there already is unchanged. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files/content:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: readVolumeFile
+      summary: As readFile, in a volume
+      x-function: readFile
+      x-scopes: [volumes]
+      x-traits: [wholeAccount, audited]
+      parameters:
+        - { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+        - name: length
+          in: query
+          description: The most to read. The default is all.
+          schema: { type: integer, minimum: 1 }
+      responses:
+        "200":
+          description: Its bytes, streamed.
+          content:
+            application/octet-stream: {}
+        default: { $ref: "#/components/responses/Error" }
+    put:
+      operationId: writeVolumeFile
+      summary: As writeFile, in a volume
+      x-function: writeFile
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      parameters:
+        - name: mode
+          in: query
+          description: The default is that of the file it replaces, or 0644.
+          schema: { $ref: "#/components/schemas/Mode" }
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "204": { description: It is written. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files/archive:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: getVolumeArchive
+      summary: As getArchive, in a volume
+      x-function: getArchive
+      x-scopes: [volumes]
+      x-traits: [wholeAccount, audited]
+      parameters:
+        - $ref: "#/components/parameters/exclude"
+        - name: hardLinks
+          in: query
+          description: |
+            Keep hard links instead of repeating the bytes. A link's target may then lead through a
+            symbolic link, so the extractor must not follow those.
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: A GNU tar archive, streamed.
+          content:
+            application/x-tar: {}
+        default: { $ref: "#/components/responses/Error" }
+    put:
+      operationId: putVolumeArchive
+      summary: As putArchive, in a volume
+      x-function: putArchive
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      requestBody:
+        required: true
+        content:
+          application/x-tar: {}
+      responses:
+        "204": { description: It is unpacked. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/volumes/{volume}/files/tree:
+    parameters:
+      - $ref: "#/components/parameters/volume"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: listVolumeTree
+      summary: As listTree, in a volume
+      x-function: listTree
+      x-scopes: [volumes]
+      x-traits: [wholeAccount]
+      parameters:
+        - $ref: "#/components/parameters/exclude"
+      responses:
+        "200":
+          description: For each an `entry` event, whose name is its path from the directory, and then `end`.
+          content:
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/storage:
+    get:
+      operationId: getStorage
+      summary: Show what takes the account's space
+      x-scopes: [read]
+      x-traits: [wholeAccount]
+      responses:
+        "200":
+          description: All that it keeps.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Storage" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/storage/prune:
+    post:
+      operationId: prune
+      summary: Delete stopped and crashed sandboxes
+      x-scopes: [lifecycle]
+      x-traits: [wholeAccount]
+      description: Those that are only idle, and wake when they are used, stay.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                dryRun: { type: boolean, default: false, description: Only say what would be deleted. }
+                stoppedForMs: { type: integer, minimum: 0, maximum: 315360000000, description: Only those that stopped this long ago. }
+                buildCache: { type: boolean, default: false, description: The cache of image builds too. It needs the scope `images`. }
+      responses:
+        "200":
+          description: What was deleted, or would be.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/StoredItem" } }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/kernels:
@@ -2260,8 +2753,13 @@ paths:
                   { type: boolean, description: "Delete stopped sandboxes and named snapshots, now and from now on." }
                 snapshots: { type: boolean, description: Turning it off deletes the account's snapshots. }
                 monitoring: { type: boolean, description: Turning it off deletes its sandboxes' logs and histories. }
+                deleteStoppedAfterMs:
+                  type: integer
+                  minimum: 0
+                  maximum: 315360000000
+                  description: Delete sandboxes that have been stopped or crashed for this long. 0 keeps them.
                 confirm:
-                  { type: boolean, description: "Must be true to turn on zero data retention, or to delete snapshots." }
+                  { type: boolean, description: "Must be true to turn on zero data retention, or if the change deletes something now." }
       responses:
         "200":
           description: Its settings.
@@ -2565,6 +3063,22 @@ components:
   parameters:
     sandbox:
       { name: sandbox, in: path, required: true, description: An id or a name., schema: { type: string } }
+    volume:
+      { name: volume, in: path, required: true, description: An id or a name., schema: { type: string } }
+    image:
+      name: image
+      in: path
+      required: true
+      description: Its name, with each `/` written as `%2F`.
+      schema: { $ref: "#/components/schemas/ImageName" }
+    start: { name: start, in: query, schema: { $ref: "#/components/schemas/StartCommand" } }
+    ready: { name: ready, in: query, schema: { $ref: "#/components/schemas/ReadyCommand" } }
+    exclude:
+      name: exclude
+      in: query
+      description: What to leave out, as a line of .gitignore with no `!`, such as `*.o` or `/build/`.
+      x-repeatable: 128
+      schema: { type: string, minLength: 1, x-maxBytes: 4095 }
     command:
       name: command
       in: path
@@ -2627,8 +3141,9 @@ components:
 
     Status:
       type: object
-      required: [version, guestKernel, storage, emulated, memoryLimitMib, templateLimitMib, walls, ready]
+      required: [version, guestKernel, storage, emulated, memoryLimitMib, templateLimitMib, walls, ready, offline]
       properties:
+        offline: { type: boolean, description: "Neither sandboxes nor pulls reach other machines." }
         version: { type: string }
         guestKernel: { type: string }
         cpuBaseline:
@@ -2670,6 +3185,65 @@ components:
       type: string
       pattern: "^[A-Za-z0-9][A-Za-z0-9._/:@-]{0,254}$"
       x-rule: have up to 255 letters, digits and any of ._/:@-, and start with a letter or a digit
+
+    StartCommand:
+      type: string
+      x-maxBytes: 8192
+      description: A shell command that starts a server, which every sandbox then begins with. It needs `ready`.
+
+    ReadyCommand:
+      type: string
+      x-maxBytes: 8192
+      description: A shell command that succeeds once that server is ready. It is tried for 5 minutes.
+
+    Assignment:
+      type: string
+      x-maxBytes: 32768
+      pattern: "^[^=]+="
+      x-rule: be NAME=VALUE
+
+    Volume:
+      type: object
+      required: [id, name, sizeMib, createdAt, usedBy]
+      properties:
+        id: { type: string }
+        name: { type: string }
+        sizeMib: { type: integer }
+        createdAt: { type: string, format: date-time }
+        usedBy:
+          description: The sandboxes that have it, which are one writer or any number of readers.
+          type: array
+          items:
+            type: object
+            required: [sandboxId, sandboxName, state, path, readOnly]
+            properties:
+              sandboxId: { type: string }
+              sandboxName: { type: [string, "null"] }
+              state: { type: string }
+              path: { type: string }
+              readOnly: { type: boolean }
+
+    StoredItem:
+      type: object
+      required: [kind, id, name, state, quotaMib]
+      properties:
+        kind: { enum: [sandbox, snapshot, share, image, volume, buildCache] }
+        id: { type: string }
+        name: { type: [string, "null"] }
+        state: { type: [string, "null"], description: Of a sandbox. }
+        quotaMib: { type: integer, description: What it counts for in the account's quota of disk. }
+        bytes: { type: integer, description: "What its files take, with what they share. Only in `getStorage`." }
+        ownBytes: { type: integer, description: What deleting it alone would free. Likewise. }
+
+    Storage:
+      type: object
+      required: [items, templateBytes, usedMib, quotaMib, freeBytes]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/StoredItem" } }
+        templateBytes: { type: integer, description: "Of its templates, which are a cache and count for no quota." }
+        usedMib: { type: integer, description: Of its quota. }
+        quotaMib: { type: [integer, "null"] }
+        freeBytes: { type: [integer, "null"], description: On the node. Only an operator's account is told. }
 
     SharedPaths:
       type: array
@@ -2743,7 +3317,7 @@ components:
 
     HostedPort:
       type: object
-      required: [port, url, token, accessUrl, public, wake, createdAt]
+      required: [port, url, token, accessUrl, public, wake, localhost, createdAt]
       properties:
         port: { type: integer }
         url: { type: string }
@@ -2751,6 +3325,7 @@ components:
         accessUrl: { type: string, description: The URL with the token in it. }
         public: { type: boolean }
         wake: { type: boolean }
+        localhost: { type: boolean }
         createdAt: { type: string, format: date-time }
 
     Settings:
@@ -2763,6 +3338,12 @@ components:
         env: { $ref: "#/components/schemas/Env" }
         labels: { $ref: "#/components/schemas/Labels" }
         ttlMs: { type: integer, minimum: 0, maximum: 315360000000, description: It is stopped after this long. Up to 10 years. }
+        onExpiry: { enum: [stop, delete], default: stop, description: What the end of its lifetime does. }
+        idleMs:
+          type: integer
+          minimum: 0
+          maximum: 315360000000
+          description: It is stopped after this long with no command, connection or CPU use, and wakes when it is used.
         diskBytesPerSecond: { type: integer, minimum: 0, maximum: 1099511627776 }
         diskOpsPerSecond: { type: integer, minimum: 0, maximum: 1099511627776 }
         network: { $ref: "#/components/schemas/NetworkMode" }
@@ -2790,6 +3371,18 @@ components:
       allOf: [{ $ref: "#/components/schemas/Settings" }]
       unevaluatedProperties: false
       properties:
+        volumes:
+          type: array
+          maxItems: 8
+          description: It has them until it is deleted. They need the scope `volumes`.
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, path]
+            properties:
+              name: { type: string, minLength: 1, x-maxBytes: 63, description: The volume's name or id. }
+              path: { type: string, x-maxBytes: 1024, pattern: "^/", x-rule: "start with /", description: Where it is mounted. }
+              readOnly: { type: boolean, default: false }
         from:
           type: string
           description: The id, name or share code of a snapshot to copy. It excludes the fields below.
@@ -2803,6 +3396,10 @@ components:
           maximum: 2097152
           description: At least the image's size. By default 4096, or 2 GiB more than a large image.
         init: { type: boolean, default: false, description: Run the image's /sbin/init as PID 1. }
+        main:
+          type: boolean
+          default: false
+          description: Start the image's entrypoint and command at each boot, as the command `main`.
         cold:
           type: boolean
           default: false
@@ -2817,7 +3414,8 @@ components:
                  ttlMs, diskBytesPerSecond, diskOpsPerSecond, autoSnapshotMs, autoSnapshotsKept,
                  kernel, bootArgs, pinCpus, trace, parentId, snapshotId, createdAt, expiresAt, walls,
                  network, allow, deny, bandwidthMbit, ipv4Address, ipv6Address, sshEndpoint, sshHostKey,
-                 environment, environmentVersion, noEnv, snapshots, monitoring]
+                 environment, environmentVersion, noEnv, snapshots, monitoring, onExpiry, idleMs, main,
+                 volumes]
       properties:
         id: { type: string, pattern: "^[0-9a-f]{16}$" }
         name: { type: [string, "null"] }
@@ -2833,6 +3431,19 @@ components:
         init: { type: boolean }
         labels: { $ref: "#/components/schemas/Labels" }
         ttlMs: { type: [integer, "null"] }
+        onExpiry: { enum: [stop, delete] }
+        idleMs: { type: [integer, "null"] }
+        main: { type: boolean }
+        volumes:
+          type: array
+          items:
+            type: object
+            required: [id, name, path, readOnly]
+            properties:
+              id: { type: string }
+              name: { type: string }
+              path: { type: string }
+              readOnly: { type: boolean }
         diskBytesPerSecond: { type: [integer, "null"] }
         diskOpsPerSecond: { type: [integer, "null"] }
         autoSnapshotMs: { type: [integer, "null"] }
@@ -2882,7 +3493,7 @@ components:
 
     Image:
       type: object
-      required: [name, kind, digest, diskMib, env, user, workingDir, entrypoint, cmd, createdAt]
+      required: [name, kind, digest, diskMib, env, user, workingDir, entrypoint, cmd, start, ready, createdAt]
       properties:
         name: { type: string }
         kind: { enum: [oci, docker, rootfs, ext4, builtin] }
@@ -2891,8 +3502,10 @@ components:
         env: { type: [array, "null"], items: { type: string } }
         user: { type: [string, "null"] }
         workingDir: { type: [string, "null"] }
-        entrypoint: { type: [array, "null"], items: { type: string }, description: It is not run. }
-        cmd: { type: [array, "null"], items: { type: string }, description: It is not run. }
+        entrypoint: { type: [array, "null"], items: { type: string } }
+        cmd: { type: [array, "null"], items: { type: string } }
+        start: { type: [string, "null"], description: The server that every sandbox begins with. }
+        ready: { type: [string, "null"] }
         createdAt: { type: [string, "null"], format: date-time }
 
     Encoding:
@@ -3008,7 +3621,6 @@ components:
 
     Command:
       type: object
-      required: [argv]
       properties:
         argv:
           description: The program and its arguments. No shell is involved.
@@ -3039,7 +3651,7 @@ components:
 
     Exit:
       type: object
-      required: [exitCode, signal, timedOut]
+      required: [exitCode, signal, timedOut, outOfMemory, memoryLimitMib]
       properties:
         exitCode:
           type: integer
@@ -3048,6 +3660,8 @@ components:
             as in a shell.
         signal: { type: [integer, "null"] }
         timedOut: { type: boolean }
+        outOfMemory: { type: boolean, description: It was killed because the sandbox ran out of memory. }
+        memoryLimitMib: { type: [integer, "null"], description: "If so, how much of that all commands have together." }
 
     Result:
       allOf: [{ $ref: "#/components/schemas/Exit" }]
@@ -3074,6 +3688,26 @@ components:
           properties:
             type: { const: imported }
             image: { $ref: "#/components/schemas/Image" }
+        - required: [text]
+          description: A piece of a build's output.
+          properties:
+            type: { const: log }
+            text: { type: string }
+        - required: [entry]
+          properties:
+            type: { const: entry }
+            entry: { $ref: "#/components/schemas/FileEntry" }
+        - required: [change, path, directory]
+          properties:
+            type: { const: change }
+            change:
+              enum: [created, modified, removed, attributes, lost]
+              description: After `lost`, whose path is empty, changes are missing because they came too fast.
+            path: { type: string, description: From the watched directory. }
+            pathBase64: { type: string, description: "Its bytes, only if they are not UTF-8." }
+            directory: { type: boolean }
+        - properties:
+            type: { enum: [watching, end] }
         - required: [sandboxId, commandId]
           properties:
             type: { const: started }
@@ -3304,7 +3938,7 @@ components:
 
     Scope:
       enum: [read, create, exec, files, lifecycle, network, snapshots, images, environments, webhooks,
-             audit, keys, account, metrics, operator, inspect]
+             audit, keys, account, metrics, operator, inspect, volumes]
 
     Key:
       type: object
@@ -3392,8 +4026,9 @@ components:
     DataRetention:
       type: object
       required: [zeroDataRetention, snapshots, monitoring, archivedSandboxes, liveSandboxes, monitoredSandboxes,
-                 namedSnapshots, automaticSnapshots, deleting]
+                 namedSnapshots, automaticSnapshots, deleting, deleteStoppedAfterMs]
       properties:
+        deleteStoppedAfterMs: { type: [integer, "null"] }
         zeroDataRetention: { type: boolean }
         snapshots: { type: boolean }
         monitoring: { type: boolean }

@@ -40,15 +40,18 @@ build/kit/initramfs: build/bin/sbx-agent firmware/make-initramfs firmware/build.
 	$(call step,GEN) $(STRIP) -o build/obj/sbx-agent $< && rm -f $@ && \
 		firmware/make-initramfs build/guest-kernel '$(KIT_MODULES)' build/obj/sbx-agent:init >$@
 
-build/kit/base.ext4: firmware/make-base-image $(BUSYBOX)
-	$(call step,GEN) EMULATOR='$(EMULATOR)' firmware/make-base-image $(BUSYBOX) $@
+build/obj/busybox: firmware/fetch-busybox $(BUSYBOX)
+	$(call step,GEN) program=$$(EMULATOR='$(EMULATOR)' $^) && install "$$program" $@
+
+build/kit/base.ext4: firmware/make-base-image build/obj/busybox
+	$(call step,GEN) EMULATOR='$(EMULATOR)' $^ $@
 
 build/kit/modules.ext4: firmware/make-modules-drive $(BUSYBOX) $(GUEST_KERNEL)
 	$(call step,GEN) firmware/make-modules-drive build/guest-kernel $(BUSYBOX) $@
 
 # The two filesystems stand in by their inputs, since each build of one differs.
 build/kit/id: build/kit/vmlinuz build/kit/initramfs firmware/make-base-image \
-		firmware/make-modules-drive $(BUSYBOX)
+		firmware/make-modules-drive $(BUSYBOX) build/obj/busybox
 	$(call step,GEN) cat $^ | sha256sum | cut -c1-16 >$@
 
 TARGETS += build/kit/id build/kit/base.ext4 build/kit/modules.ext4

@@ -9,6 +9,7 @@
 
 #include "guest-agent/base/host_socket.h"
 #include "guest-agent/boot/boot.h"
+#include "guest-agent/boot/customs.h"
 #include "guest-agent/boot/late_cpus.h"
 #include "guest-agent/boot/preload.h"
 #include "guest-agent/net/firewall.h"
@@ -196,6 +197,7 @@ int main(int argc, char **argv)
 		log_line("%s", err.text);
 		power_off();
 	}
+	customs_provide();
 	host_clock_open(&agent.clock);
 	preload_common_files();
 	network_init(&agent.network);

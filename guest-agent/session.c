@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 
 #include "guest-agent/boot/fragments.h"
+#include "guest-agent/boot/volumes.h"
+#include "guest-agent/commands/activity.h"
 #include "guest-agent/commands/command_report.h"
 #include "guest-agent/commands/terminal.h"
 #include "guest-agent/start.h"
@@ -203,7 +205,7 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	pid_t pid;
 
 	if (!agent->identity.applied && type != WIRE_SYNC && type != WIRE_SCRUB &&
-	    type != WIRE_PRELOAD && type != WIRE_GROW_DISK) {
+	    type != WIRE_PRELOAD && type != WIRE_GROW_DISK && type != WIRE_ARCHIVE_DISK) {
 		reply_error(session, WIRE_CONFLICT, "this must wait for the start message");
 	} else if (count_workers(agent) >= WORKERS_MAX && type != WIRE_SYNC) {
 		reply_error(session, WIRE_BUSY,
@@ -221,6 +223,18 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 	}
 }
 
+static void report_activity(struct agent *agent, struct session *session)
+{
+	bool is_alone = LIST_FIRST(&agent->sessions) == session && !LIST_NEXT(session, link);
+	size_t frame = wire_begin(&session->sending, WIRE_ITEM);
+
+	wire_put_number(&session->sending, WIRE_TAG_BUSY,
+			!is_alone || agent->tunnels.count || activity_is_busy(&agent->commands));
+	wire_put_number(&session->sending, WIRE_TAG_CPU_MS, activity_cpu_ms(&agent->workload));
+	wire_end(&session->sending, frame);
+	reply_ok(session);
+}
+
 static void on_request(struct agent *agent, struct session *session, const struct wire_frame *frame)
 {
 	struct error err;
@@ -235,6 +249,16 @@ static void on_request(struct agent *agent, struct session *session, const struc
 			reply_error(session, WIRE_FAILED, err.text);
 		else
 			reply_ok(session);
+		break;
+	case WIRE_RELEASE_VOLUMES:
+		workload_freeze(&agent->workload, true, &err);
+		if (volumes_release(&err) < 0)
+			reply_error(session, WIRE_FAILED, err.text);
+		else
+			reply_ok(session);
+		break;
+	case WIRE_ACTIVITY:
+		report_activity(agent, session);
 		break;
 	case WIRE_RAISE_FIREWALL:
 		if (network_raise_firewall(&agent->network, &err) < 0)

@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "guest-agent/boot/volumes.h"
+#include "guest-agent/commands/services.h"
 #include "guest-agent/commands/spawn.h"
 #include "guest-agent/identity/secret_files.h"
+#include "guest-agent/net/login.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 
@@ -41,16 +44,29 @@ static int apply_the_rest(struct agent *agent, const struct wire_frame *start, s
 	return 0;
 }
 
+static int run_commands(struct agent *agent, const struct wire_frame *start, struct error *err)
+{
+	struct wire_frame defaults = identity_defaults(&agent->identity);
+
+	if (agent->commands.started && wire_get_number(start, WIRE_TAG_NEW_MACHINE) &&
+	    services_tell_of_copy(&agent->commands, &defaults, err) < 0)
+		return -1;
+	return services_start(&agent->commands, start, &defaults, err);
+}
+
 /* A secret file that cannot be placed is reported, and holds up nothing else. */
 int start_apply(struct agent *agent, const struct wire_frame *start, struct error *err)
 {
 	uint64_t borrowed = room_borrow_disk();
-	bool has_identity = identity_apply(&agent->identity, start, err) == 0;
+	bool has_identity =
+		volumes_mount(start, err) == 0 && identity_apply(&agent->identity, start, err) == 0;
 	struct error of_files;
 	int result = has_identity ? secret_files_apply(start, &of_files) : 0;
 
 	room_return_disk(borrowed);
-	if (!has_identity || apply_the_rest(agent, start, err) < 0)
+	login_forget();
+	if (!has_identity || apply_the_rest(agent, start, err) < 0 ||
+	    run_commands(agent, start, err) < 0)
 		return -1;
 	if (result < 0)
 		*err = of_files;

@@ -6,14 +6,17 @@
 #include "guest-agent/base/home_path.h"
 #include "guest-agent/boot/drives.h"
 #include "guest-agent/boot/learnt_files.h"
+#include "guest-agent/boot/volumes.h"
 #include "guest-agent/commands/metrics.h"
 #include "guest-agent/commands/processes.h"
 #include "guest-agent/commands/spawn.h"
 #include "guest-agent/files/file_content.h"
 #include "guest-agent/files/file_entries.h"
+#include "guest-agent/files/file_watch.h"
 #include "guest-agent/files/upload_memory.h"
 #include "guest-agent/net/ssh.h"
 #include "guest-agent/scrub/scrub.h"
+#include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 
@@ -43,6 +46,10 @@ static worker_task *const tasks[] = {
 	[WIRE_SCRUB] = scrub_disk,
 	[WIRE_PRELOAD] = learnt_files_preload,
 	[WIRE_GROW_DISK] = drives_grow_root,
+	[WIRE_ARCHIVE_DISK] = scrub_archive_disk,
+	[WIRE_PACK_SOME] = file_content_pack,
+	[WIRE_LIST_TREE] = file_entries_list_tree,
+	[WIRE_WATCH] = file_watch,
 };
 
 bool tasks_include(enum wire_type type)
@@ -58,6 +65,15 @@ static char *take_path(const struct worker *worker, enum wire_tag tag, const cha
 	return home_path_expand(given ?: "", home, err);
 }
 
+/* The machine ends with the answer, so that waits for the disk. */
+static int perform_in_volume(struct worker *worker, struct error *err)
+{
+	worker->path = wire_get_text(&worker->request, WIRE_TAG_PATH) ?: xstrdup("");
+	worker->new_path = wire_get_text(&worker->request, WIRE_TAG_NEW_PATH) ?: xstrdup("");
+	return volumes_enter_own(err)
+		       ?: tasks[worker->request.type](worker, err) ?: sync_disks(worker, err);
+}
+
 static int perform(struct worker *worker, const struct wire_frame *defaults, struct error *err)
 {
 	enum wire_type type = worker->request.type;
@@ -66,8 +82,10 @@ static int perform(struct worker *worker, const struct wire_frame *defaults, str
 	/* These must work even if the image's user does not exist. */
 	if (type == WIRE_SYNC || type == WIRE_METRICS || type == WIRE_LIST_PROCESSES ||
 	    type == WIRE_AUTHORIZE_KEY || type == WIRE_SCRUB || type == WIRE_PRELOAD ||
-	    type == WIRE_GROW_DISK)
+	    type == WIRE_GROW_DISK || type == WIRE_ARCHIVE_DISK)
 		return tasks[type](worker, err);
+	if (wire_get_number(&worker->request, WIRE_TAG_IN_VOLUME))
+		return perform_in_volume(worker, err);
 
 	autofree char *user = spawn_setting(&worker->request, defaults, WIRE_TAG_USER);
 	autofree char *home = home_path_variable(defaults);

@@ -107,6 +107,21 @@ bool call_is_congested(const struct call *call)
 	return !call->is_over && call->front->is_congested(call);
 }
 
+int call_require_few_alike(const struct call *call, unsigned most, struct error *err)
+{
+	const struct call *each;
+	unsigned count = 0;
+
+	LIST_FOREACH(each, &call->core->calls, link)
+		count += each->operation == call->operation &&
+			 each->caller.account.serial == call->caller.account.serial;
+	if (count <= most)
+		return 0;
+	return fault_set(
+		err, FAULT_UNAVAILABLE,
+		"%u such requests of this account are running already; wait for one to end", most);
+}
+
 size_t call_cost_of(json_t *value)
 {
 	struct json_extent extent = { 0 };

@@ -14,6 +14,7 @@
 #include "api/model/objects/caller.h"
 
 #define EVENTS_TYPE "application/x-ndjson"
+#define STREAM_PROTOCOL "sandboxer-tcp"
 #define IDEMPOTENCY_KEY "Idempotency-Key"
 
 struct call;
@@ -66,6 +67,7 @@ struct call {
 	char peer[48]; /* the client's address */
 	unsigned port; /* that it has reached */
 	bool wants_events;
+	bool wants_stream;   /* the client has asked to switch to STREAM_PROTOCOL */
 	struct buffer *body; /* of an operation that streams it */
 	uint64_t body_bytes; /* that are to come, if the client has said */
 
@@ -143,6 +145,8 @@ struct waiter *call_await(struct call *call, const char *subject, void (*then)(s
 void call_start_job(struct call *call, int (*work)(struct call *call, struct error *err),
 		    void (*then)(struct call *call));
 
+/* Refuses it if its account has more than this many calls of its operation without an answer. */
+int call_require_few_alike(const struct call *call, unsigned most, struct error *err);
 /* Keep it valid for longer. */
 struct call *call_keep(struct call *call);
 void call_release(struct call *call);

@@ -157,7 +157,7 @@ def table_row(api: Schema, method: str, path: str, operation: Schema) -> str:
         function_of(operation),
         " | ".join(f"SCOPE_{scope.upper()}" for scope in operation.get("x-scopes", [])) or "0",
         " | ".join(f"TRAIT_{snake_case(trait).upper()}" for trait in traits) or "0",
-        max(status for status in operation["responses"] if status[0] == "2"),
+        max(status for status in operation["responses"] if status[0] in "12"),
         json.dumps(json.dumps(schema, separators=(",", ":"))),
         "NULL",
     ]

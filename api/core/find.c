@@ -6,6 +6,7 @@
 #include "api/store/environment_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
+#include "api/store/volume_rows.h"
 
 bool call_found(struct call *call, int found, const char *kind, const char *name,
 		const struct error *err)
@@ -63,6 +64,17 @@ bool find_snapshot(struct call *call, const char *id_or_name, struct snapshot_ro
 	if (found > 0)
 		audit_set_subject(call, row->id, row->name);
 	return call_found(call, found, "snapshot", id_or_name, &err);
+}
+
+bool find_volume(struct call *call, const char *id_or_name, struct volume_row *row)
+{
+	struct error err;
+	int found = volume_rows_find(call->core->store, call->caller.account.serial, id_or_name,
+				     row, &err);
+
+	if (found > 0)
+		audit_set_subject(call, row->id, row->name);
+	return call_found(call, found, "volume", id_or_name, &err);
 }
 
 bool find_environment(struct call *call, const char *id_or_name, struct environment_row *row)

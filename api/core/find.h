@@ -12,6 +12,7 @@ bool find_sandbox_named(struct call *call, const char *id_or_name, struct sandbo
 bool find_sandbox(struct call *call, struct sandbox_row *row);
 bool find_lasting_sandbox(struct call *call, struct sandbox_row *row);
 bool find_snapshot(struct call *call, const char *id_or_name, struct snapshot_row *row);
+bool find_volume(struct call *call, const char *id_or_name, struct volume_row *row);
 bool find_environment(struct call *call, const char *id_or_name, struct environment_row *row);
 /* The input's "account", for an operator; with none the caller's own. */
 bool find_account(struct call *call, struct account_row *row);

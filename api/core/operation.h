@@ -26,6 +26,7 @@ enum trait {
 	TRAIT_WHILE_STOPPING = 1 << 9,
 	TRAIT_FOR_CODE = 1 << 10,	/* executed code may call it by default */
 	TRAIT_NEVER_FOR_CODE = 1 << 11, /* it would give the code a key, or more runs */
+	TRAIT_PASSIVE = 1 << 12,	/* it neither wakes an idle sandbox nor keeps one awake */
 };
 
 struct operation {

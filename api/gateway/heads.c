@@ -22,6 +22,8 @@ static const char *const own_request_headers[] = { TOKEN_HEADER, "Expect", "Forw
 /* A guest speaks for its own host name, and not for the port or the domain that it shares. */
 static const char *const own_answer_headers[] = { "Alt-Svc", NULL };
 
+static const char *const page_headers[] = { "Origin", "Referer", NULL };
+
 static bool is_among(const char *name, const char *const *names)
 {
 	while (*names && strcasecmp(*names, name) != 0)
@@ -133,15 +135,29 @@ static bool claims_forwarding(const char *name)
 	       starts_with(name + 2, "Forwarded");
 }
 
-void head_put_request(struct buffer *out, const struct http_parser *request, const char *peer)
+/* A URL of another origin stays as it is, so that a server still sees a foreign page as one. */
+static void put_moved_url(struct buffer *out, const char *name, const char *url, const char *from,
+			  const char *to)
+{
+	const char *rest = text_after(url, from);
+	autofree char *moved = rest && strchr("/?#", *rest) ? xasprintf("%s%s", to, rest) : NULL;
+
+	put_header(out, name, moved ?: url);
+}
+
+void head_put_request(struct buffer *out, const struct http_parser *request, const char *peer,
+		      const char *local_host)
 {
 	const char *connection = http_header(request, "Connection"),
 		   *host = http_header(request, "Host");
 
+	autofree char *origin = local_host ? xasprintf("https://%s", host) : NULL;
+	autofree char *local_origin = local_host ? xasprintf("http://%s", local_host) : NULL;
+
 	buffer_printf(out, "%s ", http_method(request));
 	head_put_target(out, buffer_text(&request->target));
 	buffer_printf(out, " HTTP/1.1\r\n");
-	put_header(out, "Host", host);
+	put_header(out, "Host", local_host ?: host);
 	for (const char *name = NULL, *value; http_next_header(request, &name, &value);) {
 		if (value == host || is_among(name, hop_headers) ||
 		    is_among(name, own_request_headers) || claims_forwarding(name) ||
@@ -149,12 +165,18 @@ void head_put_request(struct buffer *out, const struct http_parser *request, con
 			continue;
 		if (strcasecmp(name, "Cookie") == 0)
 			put_others_cookies(out, value);
-		else if (!has_secret(value) && !has_secret(name))
+		else if (has_secret(value) || has_secret(name))
+			continue;
+		else if (local_host && is_among(name, page_headers))
+			put_moved_url(out, name, value, origin, local_origin);
+		else
 			put_header(out, name, value);
 	}
 	put_header(out, "X-Forwarded-For", peer);
-	put_header(out, "X-Forwarded-Host", host);
-	put_header(out, "X-Forwarded-Proto", "https");
+	if (!local_host) {
+		put_header(out, "X-Forwarded-Host", host);
+		put_header(out, "X-Forwarded-Proto", "https");
+	}
 	put_length(out, request);
 	if (head_is_chunked(request))
 		put_header(out, "Transfer-Encoding", "chunked");
@@ -182,8 +204,11 @@ static void put_new_cookie(struct buffer *out, const char *value)
 		put_header(out, "Set-Cookie", buffer_text(&kept));
 }
 
-void head_put_answer(struct buffer *out, const struct http_parser *answer)
+void head_put_answer(struct buffer *out, const struct http_parser *answer, const char *local_host,
+		     const char *public_host)
 {
+	autofree char *origin = local_host ? xasprintf("https://%s", public_host) : NULL;
+	autofree char *local_origin = local_host ? xasprintf("http://%s", local_host) : NULL;
 	const char *connection = http_header(answer, "Connection");
 	unsigned status = answer->llhttp.status_code;
 
@@ -193,6 +218,8 @@ void head_put_answer(struct buffer *out, const struct http_parser *answer)
 			continue;
 		if (strcasecmp(name, "Set-Cookie") == 0)
 			put_new_cookie(out, value);
+		else if (local_host && strcasecmp(name, "Location") == 0)
+			put_moved_url(out, name, value, local_origin, origin);
 		else
 			put_header(out, name, value);
 	}

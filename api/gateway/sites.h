@@ -10,7 +10,8 @@ struct site {
 	LIST_HEAD(, visit) visits;
 	LIST_HEAD(, upstream) idle; /* the newest first */
 	unsigned tunnel_count, visit_count;
-	bool is_stored; /* only during a review */
+	bool prefers_localhost; /* its server has refused the site's own name, and taken that */
+	bool is_stored;		/* only during a review */
 };
 
 struct site *sites_find(const char *label);

@@ -28,6 +28,7 @@ struct login {
 	struct ssh_forward *forward;
 	struct bufferevent *client, *tunnel; /* until the splice has them */
 	struct splice *splice;
+	struct waiter waiter;
 };
 
 static LIST_HEAD(, ssh_forward) forwards;
@@ -37,6 +38,7 @@ static void end_login(void *context)
 {
 	struct login *login = context;
 
+	waiter_cancel(&login->waiter);
 	if (login->splice)
 		splice_free(login->splice);
 	if (login->client)
@@ -110,11 +112,30 @@ static void on_tunnel_broken(struct bufferevent *tunnel, short what, void *login
 	refuse(login, "the sandbox did not answer");
 }
 
+static void reach_sshd(struct waiter *waiter, const struct error *failure)
+{
+	struct login *login = container_of(waiter, struct login, waiter);
+	const char *id = login->forward->id;
+	struct core *core = login->forward->core;
+	struct error ignored;
+
+	if (sandbox_bars_ssh(core, id) && sandbox_is_ready(core, id)) {
+		refuse(login, "a revoked key is being removed from the sandbox; try again shortly");
+		return;
+	}
+	if (!sandbox_is_ready(core, id) ||
+	    !(login->tunnel = tunnel_open(id, TUNNEL_TO_SSH, &ignored))) {
+		refuse(login, "the sandbox is not running; resume it first");
+		return;
+	}
+	bufferevent_setcb(login->tunnel, on_tunnel_answer, NULL, on_tunnel_broken, login);
+	bufferevent_set_timeouts(login->tunnel,
+				 &(struct timeval){ .tv_sec = AGENT_TIMEOUT_MS / 1000 }, NULL);
+}
+
 static void on_client(void *context, int fd, const struct sockaddr *peer)
 {
 	struct ssh_forward *forward = context;
-	struct core *core = forward->core;
-	struct error ignored;
 
 	if (forward->login_count == LOGINS_MAX) {
 		close(fd);
@@ -127,19 +148,11 @@ static void on_client(void *context, int fd, const struct sockaddr *peer)
 	login->client = bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
 	LIST_INSERT_HEAD(&forward->logins, login, link);
 	forward->login_count++;
-	if (sandbox_bars_ssh(core, forward->id) && sandbox_is_ready(core, forward->id)) {
-		refuse(login, "a revoked key is being removed from the sandbox; try again shortly");
-		return;
-	}
-	/* Nobody has shown a key yet, so this wakes nothing. */
-	if (!sandbox_is_ready(core, forward->id) ||
-	    !(login->tunnel = tunnel_open(forward->id, TUNNEL_TO_SSH, &ignored))) {
-		refuse(login, "the sandbox is not running; resume it first");
-		return;
-	}
-	bufferevent_setcb(login->tunnel, on_tunnel_answer, NULL, on_tunnel_broken, login);
-	bufferevent_set_timeouts(login->tunnel,
-				 &(struct timeval){ .tv_sec = AGENT_TIMEOUT_MS / 1000 }, NULL);
+	login->waiter.on_done = reach_sshd;
+	/* Nobody has shown a key yet, so this wakes only a sandbox that was stopped for being idle.
+	 */
+	if (!sandbox_wake(forward->core, forward->id, &login->waiter))
+		reach_sshd(&login->waiter, NULL);
 }
 
 /* In turn, so that a port which was just given up is the last to be used again. */

@@ -25,6 +25,8 @@ struct visit {
 	struct buffer head;
 	bool is_websocket, may_repeat;
 	bool request_is_complete, has_heard;
+	char local_host[sizeof("localhost:65535")]; /* empty while it asks by the site's own name */
+	bool has_tried_other_name;
 	struct waiter waiter;
 	unsigned waits, interim_answers;
 };
@@ -99,6 +101,40 @@ static void switch_protocols(struct visit *visit, const char *headers)
 	visit->upstream->socket = NULL;
 }
 
+static void write_head(struct visit *visit, bool is_local)
+{
+	*visit->local_host = '\0';
+	if (is_local)
+		snprintf(visit->local_host, sizeof(visit->local_host), "localhost:%u",
+			 visit->site->row.port);
+	buffer_free(&visit->head);
+	head_put_request(&visit->head, &visit->exchange->request, exchange_peer(visit->exchange),
+			 text_or_null(visit->local_host));
+}
+
+/*
+ * Development servers refuse a name that they do not know. Whoever has the token may be taken for
+ * a visitor on the machine itself, and the public may not.
+ */
+static bool try_other_name(struct visit *visit, unsigned status)
+{
+	struct site *site = visit->site;
+	bool is_refused = status == 400 || status == 403;
+
+	if (visit->has_tried_other_name && !is_refused)
+		site->prefers_localhost = *visit->local_host;
+	if (!is_refused || visit->has_tried_other_name || !visit->may_repeat ||
+	    site->row.is_public || site->row.is_localhost)
+		return false;
+	visit->has_tried_other_name = true;
+	visit->has_heard = false;
+	write_head(visit, !*visit->local_host);
+	upstream_close(visit->upstream);
+	visit->upstream = NULL;
+	reach_sandbox(visit);
+	return true;
+}
+
 /* This and the next give false once the visit has ended, or has no more to parse. */
 static bool pass_on_head(struct visit *visit)
 {
@@ -116,7 +152,10 @@ static bool pass_on_head(struct visit *visit)
 		upstream_expect_answer(visit->upstream);
 		return true;
 	}
-	head_put_answer(&headers, answer);
+	if (try_other_name(visit, status))
+		return false;
+	head_put_answer(&headers, answer, text_or_null(visit->local_host),
+			http_header(&visit->exchange->request, "Host"));
 	if (status == 101) {
 		switch_protocols(visit, buffer_text(&headers));
 		return false;
@@ -249,6 +288,7 @@ static void reach_sandbox(struct visit *visit)
 	const struct port_row *port = &visit->site->row;
 	struct core *core = visit->site->core;
 
+	sandbox_note_use(core, port->sandbox_id);
 	if (sandbox_is_ready(core, port->sandbox_id)) {
 		send_request(visit);
 		return;
@@ -293,7 +333,8 @@ void visit_begin(struct site *site, struct exchange *exchange)
 	visit->is_websocket = head_asks_for_websocket(request);
 	visit->may_repeat = (method == HTTP_GET || method == HTTP_HEAD) &&
 			    !head_is_chunked(request) && !request->llhttp.content_length;
-	head_put_request(&visit->head, request, exchange_peer(exchange));
+	write_head(visit,
+		   site->row.is_localhost || (site->prefers_localhost && !site->row.is_public));
 	LIST_INSERT_HEAD(&site->visits, visit, link);
 	site->visit_count++;
 	request->body_max = SIZE_MAX;

@@ -15,11 +15,12 @@
 #define PATH_STORAGE "pool"
 #define PATH_STORAGE_FILE "pool.xfs" /* mounted on the storage if that cannot reflink */
 
-/* The daemon's. The first four have a folder for each. */
+/* The daemon's. The first five have a folder for each. */
 #define PATH_SANDBOXES PATH_STORAGE "/sandboxes"
 #define PATH_SNAPSHOTS PATH_STORAGE "/snapshots"
 #define PATH_TEMPLATES PATH_STORAGE "/templates"
 #define PATH_IMAGES PATH_STORAGE "/images"
+#define PATH_VOLUMES PATH_STORAGE "/volumes"
 #define PATH_KERNELS PATH_STORAGE "/kernels"
 #define PATH_KIT PATH_STORAGE "/kit"
 
@@ -34,6 +35,7 @@
 #define FILE_LEARNT "learnt"	       /* what a template has read of its disk for its copies */
 #define FILE_STALE "stale"     /* the guest's memory may hold a secret that was removed since */
 #define FILE_RESUMED "resumed" /* what is mapped is more than a template */
+#define FILE_DIRTY "dirty"     /* a volume's last writer has not released it */
 #define FILE_CONSOLE "console.log"
 #define FILE_TRACE "trace.jsonl"
 #define FILE_NET_LOG "network.jsonl"

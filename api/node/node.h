@@ -55,6 +55,14 @@ int storage_open_scratch(struct error *err);
 int node_trim(struct node *node, struct error *err);
 bool node_is_removing(const struct node *node);
 
+struct space {
+	uint64_t bytes;
+	uint64_t own_bytes; /* that no other file shares */
+};
+
+/* Job. What a folder's files take. */
+struct space storage_measure(const char *parent, const char *name);
+
 /* Keeps a folder in the storage for as long as a job may read it. */
 struct hold {
 	LIST_ENTRY(hold) link;
@@ -112,6 +120,11 @@ struct image_source {
 /* Job. Makes the image's folder, closes the archive, and gives the image's details. */
 json_t *image_make(struct node *node, const char *id, struct image_source *source,
 		   struct program_watch *watch, struct error *err);
+
+/* Job. Makes a volume's folder: an empty one, or with an original's id a copy that is no smaller.
+ */
+int volume_make(struct node *node, const char *id, const char *original, uint64_t size_mib,
+		struct error *err);
 
 /* The network */
 
@@ -260,7 +273,7 @@ void launch_stop_anyway(struct machine *machine, bool keeps_memory, struct launc
 int launch_roll_back(struct machine *machine, const char *snapshot_id, struct error *err);
 
 enum capture_kind {
-	CAPTURE_DISK,	  /* durable, without the memory */
+	CAPTURE_DISK,	  /* durable, without the memory, as is any snapshot beside volumes */
 	CAPTURE_SNAPSHOT, /* durable */
 	CAPTURE_FORK,	  /* as quick as it can be: its copies are started at once */
 };
@@ -276,21 +289,36 @@ int launch_renew(struct machine *machine, const struct sandbox_row *row, bool ha
 		 struct launch_outcome *outcome, struct error *err);
 /* For a running guest that has come to need the CA of sbx-egress. */
 int launch_give_trust(struct machine *machine, const struct sandbox_row *row, struct error *err);
-/* Ends the monitor and removes the files. */
+/* Has its volumes written out, ends the monitor and removes the files. */
 void launch_destroy(struct machine *machine);
 
-struct scrub_order {
-	const char *snapshot_id, *result_id;
-	uint64_t disk_mib;
-	const struct buffer *choices; /* LEAVE_OUT and KEEP fields */
-	const struct telltales *telltales;
-	json_t *finds; /* gets a "path" and a "what" for each file with a secret, and then it fails
-			*/
+/* A throw-away machine with the base image and no network, for work on a disk that a guest wrote.
+ */
+struct errand {
+	char id[MACHINE_ID_SIZE];
+	struct sandbox_spec spec;
+	struct machine machine;
 };
 
-/* Copies a snapshot's files to a new disk, in a machine with the base image that it then destroys.
- */
-int launch_scrub(struct machine *machine, struct scrub_order *order, struct error *err);
+/* These two are for any thread. */
+void errand_init(struct errand *errand, struct node *node);
+void errand_free(struct errand *errand);
+
+struct disk_search {
+	const char *parent, *id;      /* of the disk's folder; the id may be BASE_IMAGE */
+	const struct buffer *choices; /* LEAVE_OUT and KEEP fields */
+	const struct telltales *telltales;
+	/* Gets a "path" and a "what" for each file with a secret, and then the errand fails. */
+	json_t *finds;
+};
+
+/* Copies its files, but for credentials, to a disk of this size in a new folder among the
+ * snapshots. */
+int errand_scrub(struct errand *errand, struct disk_search *search, const char *result_id,
+		 uint64_t disk_mib, struct error *err);
+/* Gives a file with no name: an OCI archive of its files, with these image_settings. */
+int errand_archive(struct errand *errand, struct disk_search *search, const json_t *settings,
+		   struct error *err);
 
 /*
  * Templates. A kernel boots once for each account, image and size, and later sandboxes are restored
@@ -315,11 +343,28 @@ void template_release(struct node *node, struct template_ref *ref);
 /* For one that would not restore, as after a change of CPU. The next user makes it anew. */
 void template_discard(struct node *node, const struct template_ref *ref);
 void templates_remove_for_image(struct node *node, const char *image_id);
+uint64_t templates_bytes_of(struct node *node, int64_t account);
 void templates_forget_learnt(struct node *node, int64_t account);
 
 /* Streams to a guest */
 
 #define AGENT_TIMEOUT_MS 60000
+
+struct guest_command {
+	const json_t *argv;
+	uint64_t timeout_ms;
+	/* stream is 1 or 2. With -1 the command is given up. */
+	int (*on_output)(void *context, unsigned stream, struct wire_field bytes,
+			 struct error *err);
+	void *context;
+};
+
+#define EXIT_TIMED_OUT 124
+
+/* Job. Gives its exit status. */
+int guest_run(const char *id, const struct guest_command *command, struct error *err);
+/* Job. Unpacks a tar archive from the start of this file into a directory there. */
+int guest_unpack(const char *id, int archive_fd, const char *path, struct error *err);
 
 /* A connection to a guest's agent. */
 struct agent_link;

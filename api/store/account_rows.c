@@ -4,7 +4,8 @@
 
 #define SELECT                                                                            \
 	"SELECT id, public_id, name, state, created_ns, closed_ns, is_operator, quotas, " \
-	"zero_retention, snapshots_off, monitoring_off, default_environment FROM accounts WHERE "
+	"zero_retention, snapshots_off, monitoring_off, default_environment, "            \
+	"delete_stopped_ms FROM accounts WHERE "
 #define CHANGE (DURABLE | OF_ACCESS)
 
 static int insert(struct store *store, struct account_row *row, struct error *err)
@@ -29,13 +30,14 @@ int account_rows_update(struct store *store, const struct account_row *row, stru
 	autojson json_t *quotas = account_quotas_to_json(row->quotas);
 	autofree char *text = json_dumps(quotas, JSON_COMPACT);
 
-	return db_change(
-		store, CHANGE | FREEING, err,
-		"UPDATE accounts SET is_operator = ?, quotas = ?, zero_retention = ?, "
-		"snapshots_off = ?, monitoring_off = ?, default_environment = ? WHERE id = ?",
-		"itiiiti", (int64_t)row->is_operator, text, (int64_t)row->zero_retention,
-		(int64_t)row->snapshots_off, (int64_t)row->monitoring_off,
-		text_or_null(row->default_environment), row->serial);
+	return db_change(store, CHANGE | FREEING, err,
+			 "UPDATE accounts SET is_operator = ?, quotas = ?, zero_retention = ?, "
+			 "snapshots_off = ?, monitoring_off = ?, default_environment = ?, "
+			 "delete_stopped_ms = ? WHERE id = ?",
+			 "itiiitii", (int64_t)row->is_operator, text, (int64_t)row->zero_retention,
+			 (int64_t)row->snapshots_off, (int64_t)row->monitoring_off,
+			 text_or_null(row->default_environment), row->delete_stopped_ms,
+			 row->serial);
 }
 
 static void read_row(sqlite3_stmt *statement, void *into)
@@ -52,6 +54,7 @@ static void read_row(sqlite3_stmt *statement, void *into)
 		.zero_retention = sqlite3_column_int(statement, 8),
 		.snapshots_off = sqlite3_column_int(statement, 9),
 		.monitoring_off = sqlite3_column_int(statement, 10),
+		.delete_stopped_ms = sqlite3_column_int64(statement, 12),
 	};
 	db_copy_text(row->id, statement, 1);
 	db_copy_text(row->name, statement, 2);
@@ -167,19 +170,15 @@ int account_rows_reopen(struct store *store, int64_t serial, struct error *err)
 	return db_change_in_steps(store, CHANGE, steps, NULL, serial, err);
 }
 
-/*
- * A disk counts at its full size, once more for each automatic snapshot that it may come to have.
- * So does memory, which a stop or a named snapshot writes to the storage.
- */
 int account_rows_read_use(struct store *store, int64_t serial, uint64_t used[QUOTA_KINDS],
 			  struct error *err)
 {
 	static const char sql[] =
 		"SELECT count(*), total(iif(is_up, spec ->> '$.cpus', 0)), "
 		"total(iif(is_up, spec ->> '$.memoryMib', 0)), "
-		"total((spec ->> '$.memoryMib') + (spec ->> '$.diskMib') * "
-		" (1 + iif(spec ->> '$.autoSnapshotMs', spec ->> '$.autoSnapshotsKept', 0))) + "
-		"(SELECT total((spec ->> '$.diskMib') + has_memory * (spec ->> '$.memoryMib')) "
+		"total(" SQL_SANDBOX_DISK_MIB ") + "
+		"(SELECT total(size_mib) FROM volumes WHERE account = ?1) + "
+		"(SELECT total(" SQL_SNAPSHOT_DISK_MIB ") "
 		" FROM snapshots WHERE account = ?1 AND name IS NOT NULL) + "
 		"(SELECT total(spec ->> '$.diskMib') FROM shares WHERE account = ?1) + "
 		"(SELECT total(details ->> '$.diskBytes') / 1048576 "

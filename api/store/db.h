@@ -96,3 +96,12 @@ static inline const char *db_text(sqlite3_stmt *statement, int column)
 	"AND spec ->> '$.environmentVersion' < u.version"
 #define SQL_OUTDATED_SANDBOXES "upgrades u CROSS JOIN sandboxes" SQL_OUTDATED
 #define SQL_OUTDATED_SNAPSHOTS "upgrades u CROSS JOIN snapshots" SQL_OUTDATED
+
+/*
+ * What they count for in a quota. A disk counts at its full size, once more for each automatic
+ * snapshot that it may come to have. So does memory, which a stop or a named snapshot writes.
+ */
+#define SQL_SANDBOX_DISK_MIB                                   \
+	"(spec ->> '$.memoryMib') + (spec ->> '$.diskMib') * " \
+	"(1 + iif(spec ->> '$.autoSnapshotMs', spec ->> '$.autoSnapshotsKept', 0))"
+#define SQL_SNAPSHOT_DISK_MIB "(spec ->> '$.diskMib') + has_memory * (spec ->> '$.memoryMib')"

@@ -20,6 +20,13 @@ static const char *const queries[LEFTOVER_KINDS] = {
 	[SHARES_TO_DELETE] =
 		"SELECT id FROM shares WHERE snapshot_id NOT IN (SELECT id FROM snapshots)",
 	[IMAGES_TO_DELETE] = "SELECT id FROM images WHERE " OF_ACCOUNTS "state = 'erased')",
+	[VOLUMES_TO_DELETE] = "SELECT id FROM volumes WHERE " OF_ACCOUNTS "state = 'erased') "
+			      "OR name = '' AND " OF_ACCOUNTS "zero_retention)",
+	[SANDBOXES_OVERDUE] =
+		"SELECT s.id FROM sandboxes s JOIN accounts a ON a.id = s.account "
+		"WHERE a.state = 'open' AND s.state IN ('stopped', 'crashed') AND ("
+		" delete_stopped_ms AND since_ns + delete_stopped_ms * 1000000 <= ?2 OR"
+		" expires_ns BETWEEN 1 AND ?2 AND spec ->> '$.onExpiry' = 'delete')",
 	[SNAPSHOTS_TO_RENEW] = "SELECT s.id FROM " SQL_OUTDATED_SNAPSHOTS,
 	[SANDBOXES_TO_RENEW] = "SELECT s.id FROM " SQL_OUTDATED_SANDBOXES
 			       " AND state != 'deleting' UNION " SANDBOXES
@@ -28,7 +35,7 @@ static const char *const queries[LEFTOVER_KINDS] = {
 };
 
 json_t *leftovers_find(struct store *store, enum leftover kind, uint64_t closed_by_ns,
-		       struct error *err)
+		       uint64_t now_ns, struct error *err)
 {
-	return db_texts(db_query(store, err, queries[kind], "i", closed_by_ns), err);
+	return db_texts(db_query(store, err, queries[kind], "ii", closed_by_ns, now_ns), err);
 }

@@ -10,6 +10,8 @@ enum leftover {
 	SNAPSHOTS_TO_DELETE,
 	SHARES_TO_DELETE,
 	IMAGES_TO_DELETE,
+	VOLUMES_TO_DELETE,
+	SANDBOXES_OVERDUE,
 	SNAPSHOTS_TO_RENEW,
 	SANDBOXES_TO_RENEW,
 	LEFTOVER_KINDS,
@@ -17,4 +19,4 @@ enum leftover {
 
 /* Their ids. An account that was closed by that time can no longer be reopened. */
 json_t *leftovers_find(struct store *store, enum leftover kind, uint64_t closed_by_ns,
-		       struct error *err);
+		       uint64_t now_ns, struct error *err);

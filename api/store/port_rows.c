@@ -3,19 +3,20 @@
 #include "api/model/seal.h"
 #include "api/store/db.h"
 
-#define SELECT                                                                             \
-	"SELECT label, sandbox_id, account, port, token, is_public, wakes, p.created_ns, " \
-	"is_from_inside FROM hosted_ports p JOIN sandboxes ON id = sandbox_id "            \
+#define SELECT                                                                                \
+	"SELECT label, sandbox_id, account, port, token, is_public, wakes, p.created_ns, "    \
+	"is_from_inside, is_localhost FROM hosted_ports p JOIN sandboxes ON id = sandbox_id " \
 	"WHERE state != 'deleting' AND "
 
 int port_rows_put(struct store *store, const struct port_row *row, struct error *err)
 {
 	return db_change(store, DURABLE, err,
 			 "REPLACE INTO hosted_ports (label, sandbox_id, port, token, is_public, "
-			 "wakes, created_ns, is_from_inside) VALUES (?, ?, ?, seal(?), ?, ?, ?, ?)",
-			 "ttitiiii", row->label, row->sandbox_id, (int64_t)row->port, row->token,
+			 "wakes, created_ns, is_from_inside, is_localhost) "
+			 "VALUES (?, ?, ?, seal(?), ?, ?, ?, ?, ?)",
+			 "ttitiiiii", row->label, row->sandbox_id, (int64_t)row->port, row->token,
 			 (int64_t)row->is_public, (int64_t)row->wakes, row->created_ns,
-			 (int64_t)row->is_from_inside);
+			 (int64_t)row->is_from_inside, (int64_t)row->is_localhost);
 }
 
 int port_rows_delete(struct store *store, const char *label, struct error *err)
@@ -43,6 +44,7 @@ static int read_row(sqlite3_stmt *statement, struct port_row *row, struct error 
 		.wakes = sqlite3_column_int(statement, 6),
 		.created_ns = sqlite3_column_int64(statement, 7),
 		.is_from_inside = sqlite3_column_int(statement, 8),
+		.is_localhost = sqlite3_column_int(statement, 9),
 	};
 	db_copy_text(row->label, statement, 0);
 	db_copy_text(row->sandbox_id, statement, 1);

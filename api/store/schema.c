@@ -263,5 +263,16 @@ const char *const schema_migrations[] = {
 	"DROP TABLE made;"
 	"DROP TABLE port_makers;",
 
+	"CREATE TABLE volumes ("
+	"  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
+	"  id TEXT NOT NULL UNIQUE,"
+	"  account INTEGER NOT NULL REFERENCES accounts,"
+	"  name TEXT NOT NULL,"
+	"  size_mib INTEGER NOT NULL,"
+	"  created_ns INTEGER NOT NULL,"
+	"  UNIQUE (account, name)) STRICT;"
+	"ALTER TABLE accounts ADD COLUMN delete_stopped_ms INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE hosted_ports ADD COLUMN is_localhost INTEGER NOT NULL DEFAULT 0;",
+
 	NULL,
 };

@@ -1,4 +1,5 @@
-/* The image's users. Only for PID 1's children, since an account's strings are never freed. */
+/* The image's users. An account's strings are never freed, so PID 1 asks only at its first start.
+ */
 #pragma once
 
 #include <sys/types.h>

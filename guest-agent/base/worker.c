@@ -2,12 +2,14 @@
 
 #include <sys/socket.h>
 
+#include "lib/archive/path_pattern.h"
+#include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 
 #define TRANSFER_SIZE (128 * KIB)
 
-static void flush(struct worker *worker)
+void worker_flush(struct worker *worker)
 {
 	if (write_full(worker->fd, worker->out.data, worker->out.len) < 0)
 		_exit(1);
@@ -18,13 +20,13 @@ void worker_end_frame(struct worker *worker, size_t frame)
 {
 	wire_end(&worker->out, frame);
 	if (worker->out.len >= TRANSFER_SIZE)
-		flush(worker);
+		worker_flush(worker);
 }
 
 void worker_send_bytes(struct worker *worker, const char *data, size_t len)
 {
 	wire_put_bytes(&worker->out, data, len);
-	flush(worker);
+	worker_flush(worker);
 }
 
 static bool receive_more(struct worker *worker)
@@ -83,7 +85,7 @@ void worker_send_error(struct worker *worker, const struct error *err)
 	wire_put_number(&worker->out, WIRE_TAG_ERRNO, err->code);
 	wire_put_text(&worker->out, WIRE_TAG_MESSAGE, err->text);
 	wire_end(&worker->out, frame);
-	flush(worker);
+	worker_flush(worker);
 	/* Closing on bytes that the host is still sending could destroy the answer. */
 	while (receive_more(worker))
 		buffer_consume(&worker->received, worker->received.len);
@@ -92,5 +94,19 @@ void worker_send_error(struct worker *worker, const struct error *err)
 void worker_send_ok(struct worker *worker)
 {
 	wire_end(&worker->out, wire_begin(&worker->out, WIRE_OK));
-	flush(worker);
+	worker_flush(worker);
+}
+
+bool worker_excludes(void *context, const char *name, bool is_folder)
+{
+	const struct worker *worker = context;
+	struct wire_field field;
+
+	for (size_t cursor = 0; wire_next(&worker->request, WIRE_TAG_EXCLUDE, &cursor, &field);) {
+		autofree char *pattern = xstrndup(field.data, field.len);
+
+		if (path_pattern_excludes(pattern, name, is_folder))
+			return true;
+	}
+	return false;
 }

@@ -21,9 +21,12 @@ typedef int worker_task(struct worker *worker, struct error *err);
 
 /* Ends a frame in out, and sends that if there is enough. Without a host, the worker exits. */
 void worker_end_frame(struct worker *worker, size_t frame);
+void worker_flush(struct worker *worker);
 void worker_send_bytes(struct worker *worker, const char *data, size_t len);
 /* The next piece of what the host sends. Gives 1, 0 at its end, or -1. */
 int worker_receive_bytes(struct worker *worker, struct wire_field *bytes, struct error *err);
 /* The last frame. */
 void worker_send_ok(struct worker *worker);
 void worker_send_error(struct worker *worker, const struct error *err);
+/* By the request's EXCLUDE fields. The first argument is the worker. */
+bool worker_excludes(void *context, const char *name, bool is_folder);

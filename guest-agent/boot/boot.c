@@ -11,11 +11,13 @@
 
 #include "guest-agent/boot/drives.h"
 #include "guest-agent/net/firewall.h"
+#include "guest-agent/scrub/tree_copy.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 
 #define NEW_ROOT "/image"
+#define NEW_RUN "/dev/run"
 /* Inode tables are holes that read as zeroes already, so nothing need write them. */
 #define ROOT_OPTIONS "discard,noinit_itable"
 #define HARMLESS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -30,9 +32,6 @@ static const struct {
 	{ "devtmpfs", "/dev", NULL, MS_NOSUID },
 	{ "devpts", "/dev/pts", "gid=5,mode=620,ptmxmode=666", MS_NOSUID | MS_NOEXEC },
 	{ "tmpfs", "/dev/shm", "mode=1777", MS_NOSUID | MS_NODEV },
-	{ "tmpfs", "/run", "mode=755", MS_NOSUID | MS_NODEV },
-	/* Its own, so that a full /run keeps no secret file or host key out. */
-	{ "tmpfs", AGENT_FOLDER, "mode=755,size=32m", MS_NOSUID | MS_NODEV },
 };
 
 static const char *const links[][2] = {
@@ -89,6 +88,22 @@ static int switch_root(struct error *err)
 	return 0;
 }
 
+/* It starts with what the image has there, such as a folder for a database's socket. */
+static int mount_run(struct error *err)
+{
+	mkdir("/run", 0755);
+	if (mount_on("tmpfs", NEW_RUN, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755", err) < 0)
+		return -1;
+	if (tree_copy("/run/.", NEW_RUN, NULL, err) < 0)
+		log_line("fill /run: %s", err->text);
+	if (mount(NEW_RUN, "/run", NULL, MS_MOVE, NULL) < 0)
+		return error_set(err, errno, "mount /run");
+	rmdir(NEW_RUN);
+	/* Its own, so that a full /run keeps no secret file or host key out. */
+	return mount_on("tmpfs", AGENT_FOLDER, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=32m",
+			err);
+}
+
 static int raise_loopback(struct error *err)
 {
 	autoclose int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -123,6 +138,8 @@ int boot_enter_root(struct error *err)
 		if (mount_on(mounts[i].type, mounts[i].target, mounts[i].type, mounts[i].flags,
 			     mounts[i].options, err) < 0)
 			return -1;
+	if (mount_run(err) < 0)
+		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 		if (symlink(links[i][1], links[i][0]) < 0)
 			return error_set(err, errno, "create %s", links[i][0]);

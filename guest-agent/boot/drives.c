@@ -48,17 +48,23 @@ int drives_grow(const char *device_path, const char *mounted_on, struct error *e
 	return 0;
 }
 
-int drives_grow_root(struct worker *worker, struct error *err)
+int drives_await_size(const char *device_path, int64_t size, struct error *err)
 {
-	autoclose int device = open(ROOT_DEVICE, O_RDONLY | O_CLOEXEC);
-	int64_t size = wire_get_number(&worker->request, WIRE_TAG_SIZE);
+	autoclose int device = open(device_path, O_RDONLY | O_CLOEXEC);
 
-	/* The kernel hears of the new size by an interrupt, which this request may overtake. */
+	if (device < 0)
+		return error_set(err, errno, "open %s", device_path);
 	for (uint64_t deadline = clock_deadline(SIZE_WAIT_MS); file_size(device) < size;
 	     usleep(SIZE_POLL_US))
 		if (!clock_ms_until(deadline))
 			return error_set(err, 0, "the disk is smaller than the request says");
-	return drives_grow(ROOT_DEVICE, "/", err);
+	return 0;
+}
+
+int drives_grow_root(struct worker *worker, struct error *err)
+{
+	return drives_await_size(ROOT_DEVICE, wire_get_number(&worker->request, WIRE_TAG_SIZE), err)
+		       ?: drives_grow(ROOT_DEVICE, "/", err);
 }
 
 void drives_mount_modules(void)

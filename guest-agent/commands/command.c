@@ -198,13 +198,23 @@ void command_read_output(struct command *command, struct output *output)
 /* The status alone would not tell this from any other kill. */
 static void tell_of_memory_kill(struct command *command)
 {
+	command->memory_limit = room_memory_limit(&command->workload->room);
+
 	autofree char *line = xasprintf(
-		"sbx: killed, as the sandbox ran out of memory; end other commands, remove files "
+		"sbx: killed, as the sandbox ran out of memory, of which commands have %" PRIu64
+		" MiB; end other commands, remove files "
 		"from /dev/shm and /run, or use a sandbox with more memory%s",
-		command->has_terminal ? "\r\n" : "\n");
+		command->memory_limit / MIB, command->has_terminal ? "\r\n" : "\n");
 
 	keep(&command->outputs[command->has_terminal ? STREAM_OUT : STREAM_ERR], line,
 	     strlen(line));
+}
+
+/* A shell passes the kill of its child on as a status. */
+static bool tells_of_kill(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL
+					: WEXITSTATUS(wait_status) == 128 + SIGKILL;
 }
 
 /* All that the command wrote is in the pipes by now, whoever else still holds them. */
@@ -223,7 +233,7 @@ static void finish(struct command *command, int wait_status)
 		for (size_t len = 1; waiting > 0 && len; waiting -= len)
 			len = read_some(command, output, waiting);
 	}
-	if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL && !command->was_killed &&
+	if (tells_of_kill(wait_status) && !command->was_killed &&
 	    room_memory_kills(&command->workload->room) > command->memory_kills)
 		tell_of_memory_kill(command);
 	close_input(command);

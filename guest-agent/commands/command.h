@@ -48,6 +48,7 @@ struct command {
 	bool timed_out;
 	bool was_killed;       /* by us */
 	uint64_t memory_kills; /* in the workload, before its start */
+	uint64_t memory_limit; /* if running into that has ended it */
 	unsigned readers;
 
 	bool has_terminal;

@@ -15,6 +15,8 @@ void command_report_exit(const struct command *command, struct buffer *out)
 	wire_put_number(out, WIRE_TAG_EXIT_CODE, command->timed_out ? EXIT_TIMED_OUT : code);
 	wire_put_number(out, WIRE_TAG_SIGNAL, signal);
 	wire_put_number(out, WIRE_TAG_TIMED_OUT, command->timed_out);
+	if (command->memory_limit)
+		wire_put_number(out, WIRE_TAG_MEMORY_LIMIT, command->memory_limit);
 }
 
 void command_report(const struct command *command, struct buffer *out)

@@ -100,6 +100,11 @@ void room_return_disk(uint64_t borrowed)
 		write_number(AT_FDCWD, RESERVED_BLOCKS, borrowed);
 }
 
+uint64_t room_memory_limit(const struct room *room)
+{
+	return read_number(room->cgroup_fd, "memory.max") ?: room_free_memory();
+}
+
 uint64_t room_memory_left(int cgroup_fd)
 {
 	static const char *const caches[] = { "\nactive_file ", "\ninactive_file ",

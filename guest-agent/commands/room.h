@@ -25,6 +25,7 @@ void room_reserve(struct room *room, int cgroup_fd, uint64_t free_memory);
 uint64_t room_borrow_disk(void);
 void room_return_disk(uint64_t borrowed);
 
+uint64_t room_memory_limit(const struct room *room);
 /* What the workload can still take before one of its processes is killed. */
 uint64_t room_memory_left(int cgroup_fd);
 /* How many of the workload's processes have been killed for want of memory. */

@@ -109,6 +109,7 @@ static void execute(const struct wire_frame *exec)
 static void run_child(const struct spawn *spawn)
 {
 	bool has_terminal = spawn->exec->type == WIRE_EXEC_TERMINAL;
+	char hostname[HOST_NAME_MAX + 1];
 	struct account account;
 
 	for (int fd = 0; fd < 3; fd++)
@@ -124,10 +125,19 @@ static void run_child(const struct spawn *spawn)
 	setenv("HOME", account.home, 1);
 	if (account.name)
 		setenv("USER", account.name, 1);
-	if (has_terminal)
+	if (gethostname(hostname, sizeof(hostname)) == 0)
+		setenv("HOSTNAME", hostname, 1);
+	if (has_terminal) {
 		setenv("TERM", "xterm-256color", 1);
+		setenv("LANG", SPAWN_TERMINAL_LANG, 1);
+	}
 	put_variables(spawn->defaults);
 	put_variables(spawn->exec);
+
+	const char *path = getenv("PATH");
+
+	if (path && !text_equal(path, SPAWN_DEFAULT_PATH))
+		setenv(SPAWN_PATH_VARIABLE, path, 1);
 	enter_directory(spawn, &account);
 	execute(spawn->exec);
 }

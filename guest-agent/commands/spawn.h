@@ -5,6 +5,10 @@
 
 #define SPAWN_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+/* Has a PATH of the sandbox's own once more, for after /etc/profile has replaced it. */
+#define SPAWN_PATH_VARIABLE "SANDBOXER_PATH"
+#define SPAWN_TERMINAL_LANG "C.UTF-8"
+
 struct spawn {
 	const struct wire_frame *exec;
 	const struct wire_frame *defaults; /* the sandbox's variables, user and directory */

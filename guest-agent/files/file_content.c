@@ -144,6 +144,7 @@ int file_content_pack(struct worker *worker, struct error *err)
 	struct tree_pack_options options = {
 		.write = send_packed,
 		.context = worker,
+		.is_left_out = worker_excludes,
 		.hard_links = wire_get_number(&worker->request, WIRE_TAG_HARD_LINKS),
 	};
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -32,6 +33,23 @@ int file_entries_make_parents(const char *path, struct error *err)
 		*slash = '\0';
 		if (mkdir(copy, 0777) < 0 && errno != EEXIST)
 			return error_set(err, errno, "make the directory %.300s", copy);
+	}
+	return 0;
+}
+
+int file_entries_make_for(const char *path, const char *user, struct error *err)
+{
+	autofree char *made = xasprintf("%s/", path);
+	struct account owner = { 0 };
+
+	if (access(path, F_OK) == 0)
+		return 0;
+	account_find(user, &owner, err); /* a command says so if there is no such user */
+	for (char *slash = made; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		if (mkdir(made, 0755) == 0 ? chown(made, owner.uid, owner.groups[0]) < 0
+					   : errno != EEXIST)
+			return error_set(err, errno, "make the directory %.300s", made);
 	}
 	return 0;
 }
@@ -86,6 +104,21 @@ int file_entries_list(struct worker *worker, struct error *err)
 	}
 	tree_list_free(entries, count);
 	return result;
+}
+
+static int send_unless_excluded(void *worker, int dir_fd, const char *leaf, const char *name,
+				const struct stat *st, struct error *err)
+{
+	if (worker_excludes(worker, name, S_ISDIR(st->st_mode)))
+		return 0;
+	if (send_entry(worker, dir_fd, leaf, name, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
+		return error_set(err, errno, "look at %.300s", name);
+	return 1;
+}
+
+int file_entries_list_tree(struct worker *worker, struct error *err)
+{
+	return tree_walk(worker->path, send_unless_excluded, worker, err);
 }
 
 int file_entries_stat(struct worker *worker, struct error *err)

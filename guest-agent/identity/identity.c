@@ -122,10 +122,11 @@ static void keep_defaults(struct identity *identity, const struct wire_frame *st
 static void provide_directory(const struct wire_frame *start)
 {
 	autofree char *directory = wire_get_text(start, WIRE_TAG_CWD);
+	autofree char *user = wire_get_text(start, WIRE_TAG_USER);
 	struct error ignored;
 
-	if (directory && *directory != '~' && file_entries_make_parents(directory, &ignored) == 0)
-		mkdir(directory, 0755);
+	if (directory && *directory && *directory != '~')
+		file_entries_make_for(directory, user, &ignored);
 }
 
 int identity_apply(struct identity *identity, const struct wire_frame *start, struct error *err)

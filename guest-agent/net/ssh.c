@@ -8,6 +8,7 @@
 #include "guest-agent/commands/spawn.h"
 #include "guest-agent/identity/host_keys.h"
 #include "guest-agent/net/firewall.h"
+#include "guest-agent/net/login.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
@@ -43,10 +44,12 @@ int ssh_serve(const struct identity *identity, const struct workload *workload, 
 {
 	/* Without PAM, sshd refuses an account that has no password. */
 	bool has_pam = access("/etc/pam.d/sshd", F_OK) == 0;
-	const char *key_file = KEY_FILE;
+	const char *key_file = KEY_FILE, *config_file = LOGIN_CONFIG;
+	struct wire_frame defaults = identity_defaults(identity);
 	const char *const argv[] = { SSHD,
 				     "-i",
-				     "-f/dev/null",
+				     "-f",
+				     config_file,
 				     "-h",
 				     key_file,
 				     "-oAuthenticationMethods=publickey",
@@ -60,8 +63,8 @@ int ssh_serve(const struct identity *identity, const struct workload *workload, 
 	if (!ssh_is_installed())
 		return error_set(err, 0, MISSING);
 	mkdir("/run/sshd", 0755);
-	if (provide_key(identity->host_key_seed) < 0)
-		return error_set(err, errno, "write the host key for " SSHD);
+	if (provide_key(identity->host_key_seed) < 0 || login_prepare(&defaults) < 0)
+		return error_set(err, errno, "write the host key and the settings for " SSHD);
 	if (spawn_service(argv, fd, workload->cgroup_fd) < 0)
 		return room_explain(&workload->room, errno, err);
 	return 0;

@@ -291,6 +291,7 @@ static void accept_tunnel(struct tunnels *tunnels)
 
 	struct tunnel *tunnel = xcalloc(1, sizeof(*tunnel));
 
+	tunnels->count++;
 	tunnel->host = (struct end){ tunnel, .fd = fd };
 	tunnel->guest = (struct end){ tunnel, .fd = -1 };
 	watch(tunnels, &tunnel->host, EPOLLIN);
@@ -307,6 +308,7 @@ static void accept_api_client(struct tunnels *tunnels)
 
 	struct tunnel *tunnel = xcalloc(1, sizeof(*tunnel));
 
+	tunnels->count++;
 	tunnel->phase = DIALING_HOST;
 	tunnel->host = (struct end){ tunnel, .fd = host };
 	tunnel->guest = (struct end){ tunnel, .fd = take_fd(&client) };
@@ -353,6 +355,7 @@ void tunnels_serve(struct tunnels *tunnels)
 	}
 	for (struct tunnel *tunnel; (tunnel = over); free(tunnel)) {
 		over = tunnel->next_over;
+		tunnels->count--;
 		close_end(tunnels, &tunnel->host);
 		close_end(tunnels, &tunnel->guest);
 		buffer_free(&tunnel->early);
@@ -372,7 +375,7 @@ int tunnels_init(struct tunnels *tunnels, const struct identity *identity,
 				     host_socket_listen(WIRE_TUNNEL_PORT, err),
 				     -1,
 				     unix_listen(WIRE_API_SOCKET),
-				     identity,
+				     .identity = identity,
 				     workload };
 	if (tunnels->listen_fd < 0)
 		return -1;

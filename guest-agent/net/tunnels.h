@@ -12,6 +12,7 @@ struct tunnels {
 	int listen_fd, ssh_listen_fd, api_listen_fd;
 	const struct identity *identity;
 	const struct workload *workload;
+	unsigned count;
 };
 
 int tunnels_init(struct tunnels *tunnels, const struct identity *identity,

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "guest-agent/boot/drives.h"
+#include "guest-agent/scrub/layer.h"
 #include "guest-agent/scrub/scrub_choices.h"
 #include "guest-agent/scrub/scrub_rules.h"
 #include "guest-agent/scrub/scrub_search.h"
@@ -119,4 +120,18 @@ int scrub_disk(struct worker *worker, struct error *err)
 	if (tree_copy(SOURCE, TARGET, scrub_choices_leave_out, err) < 0)
 		return -1;
 	return umount(TARGET) < 0 ? error_set(err, errno, "write the new disk") : 0;
+}
+
+int scrub_archive_disk(struct worker *worker, struct error *err)
+{
+	autoclose int target = open(TARGET_DEVICE, O_WRONLY | O_CLOEXEC);
+
+	if (mount_inert(SOURCE_DEVICE, SOURCE, err) < 0)
+		return -1;
+	if (target < 0 || chroot(SOURCE) < 0 || chdir("/") < 0)
+		return error_set(err, errno, "enter the disk");
+
+	int found = scrub_choices_read(&worker->request, err) ?: scrub_search(worker, err);
+
+	return found ? MIN(found, 0) : layer_write(worker, target, err);
 }

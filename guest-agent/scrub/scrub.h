@@ -8,3 +8,5 @@
 #include "guest-agent/base/worker.h"
 
 worker_task scrub_disk;
+/* The same, but it writes a tar archive onto the fourth drive, and leaves credentials in. */
+worker_task scrub_archive_disk;

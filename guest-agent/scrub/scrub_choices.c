@@ -11,6 +11,7 @@
 
 /* tsearch trees. The walks pass no context. */
 static void *left_out, *kept;
+static bool follows_rules;
 
 static int compare(const void *a, const void *b)
 {
@@ -19,7 +20,7 @@ static int compare(const void *a, const void *b)
 
 bool scrub_choices_leave_out(const char *path)
 {
-	return tfind(path, &left_out, compare) || scrub_rules_leave_out(path);
+	return tfind(path, &left_out, compare) || (follows_rules && scrub_rules_leave_out(path));
 }
 
 bool scrub_choices_keep(const char *path)
@@ -43,8 +44,7 @@ static char *resolve(struct wire_field given, struct error *err)
 		error_set(err, 0, "%.*s does not end in the name of a file or a folder", shown,
 			  given.data);
 	else if (!path || lstat(path, &st) < 0)
-		error_set(err, 0, "the snapshot has no %.*s; check the spelling", shown,
-			  given.data);
+		error_set(err, 0, "the disk has no %.*s; check the spelling", shown, given.data);
 	else
 		return path;
 	free(path);
@@ -70,6 +70,7 @@ int scrub_choices_read(const struct wire_frame *request, struct error *err)
 	struct wire_field given;
 	char *path;
 
+	follows_rules = request->type == WIRE_SCRUB;
 	for (size_t cursor = 0; wire_next(request, WIRE_TAG_LEAVE_OUT, &cursor, &given);) {
 		if (!(path = resolve(given, err)))
 			return -1;

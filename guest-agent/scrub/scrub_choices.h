@@ -5,6 +5,6 @@
 
 /* With the image as the root. A path that could take no effect is refused, with the code 0. */
 int scrub_choices_read(const struct wire_frame *request, struct error *err);
-/* By choice, or by the rules. A walk skips all that is below such a path. */
+/* By choice, or for a share by the rules. A walk skips all that is below such a path. */
 bool scrub_choices_leave_out(const char *path);
 bool scrub_choices_keep(const char *path);

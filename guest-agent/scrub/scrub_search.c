@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <limits.h>
 #include <linux/limits.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "guest-agent/scrub/package_files.h"
@@ -104,6 +106,8 @@ int scrub_search(struct worker *worker, struct error *err)
 		buffer_append(&telltales, bytes.data, bytes.len);
 	if (more < 0)
 		return -1;
+	if (!telltales.len && worker->request.type == WIRE_ARCHIVE_DISK)
+		return 0;
 	walk.worker = worker;
 	walk.err = err;
 	secret_search_init(&walk.search, salt.data, (struct telltale *)telltales.data,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <limits.h>
 #include <linux/limits.h>
 #include <search.h>
 #include <string.h>
@@ -94,7 +95,7 @@ static int copy_entry(const char *source, const struct stat *st, int type, struc
 {
 	const char *path = source + copy.from_len;
 
-	if (copy.is_left_out(path))
+	if (copy.is_left_out && copy.is_left_out(path))
 		return FTW_SKIP_SUBTREE;
 
 	autofree char *target = xasprintf("%s%s", copy.to, path);

@@ -1,6 +1,7 @@
 #include "lib/archive/tar.h"
 
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -10,6 +11,8 @@
 #define FAILURE_KEY "SANDBOXER.error"
 
 enum {
+	CHARACTER_DEVICE = '3',
+	BLOCK_DEVICE = '4',
 	GNU_LONG_NAME = 'L',
 	GNU_LONG_TARGET = 'K',
 	PAX_NEXT = 'x',
@@ -49,6 +52,18 @@ static void put_number(char *field, size_t size, uint64_t value)
 		field[i - 1] = '0' + (value & 7);
 }
 
+static void put_exact(struct header *header, const struct stat *st)
+{
+	put_number(header->mode, sizeof(header->mode), st->st_mode & ALLPERMS);
+	put_number(header->uid, sizeof(header->uid), st->st_uid);
+	put_number(header->gid, sizeof(header->gid), st->st_gid);
+	if (header->type != TAR_SPECIAL || S_ISFIFO(st->st_mode))
+		return;
+	header->type = S_ISCHR(st->st_mode) ? CHARACTER_DEVICE : BLOCK_DEVICE;
+	put_number(header->major, sizeof(header->major), major(st->st_rdev));
+	put_number(header->minor, sizeof(header->minor), minor(st->st_rdev));
+}
+
 static void put_block(struct buffer *out, char type, const struct tar_entry *entry)
 {
 	struct header header = { .type = type, .magic = "ustar  " };
@@ -61,6 +76,8 @@ static void put_block(struct buffer *out, char type, const struct tar_entry *ent
 	put_number(header.gid, sizeof(header.gid), 0);
 	put_number(header.size, sizeof(header.size), entry->size);
 	put_number(header.modified, sizeof(header.modified), entry->modified_s);
+	if (entry->exact)
+		put_exact(&header, entry->exact);
 	put_number(header.checksum, sizeof(header.checksum), checksum_of(header));
 	buffer_append(out, &header, sizeof(header));
 }
@@ -95,6 +112,24 @@ void tar_put_end(struct buffer *out)
 {
 	buffer_append(out, zeroes, TAR_BLOCK);
 	buffer_append(out, zeroes, TAR_BLOCK);
+}
+
+void tar_add_attribute(struct buffer *records, const char *name, const char *value, size_t len)
+{
+	size_t rest = strlen(" SCHILY.xattr.=\n") + strlen(name) + len, size = rest;
+
+	/* The length counts its own digits. */
+	for (int round = 0; round < 2; round++)
+		size = rest + snprintf(NULL, 0, "%zu", size);
+	buffer_printf(records, "%zu SCHILY.xattr.%s=", size, name);
+	buffer_append(records, value, len);
+	buffer_append(records, "\n", 1);
+}
+
+void tar_put_records(struct buffer *out, const struct buffer *records)
+{
+	if (records->len)
+		put_extension(out, PAX_NEXT, records->data, records->len);
 }
 
 void tar_put_failure(struct buffer *out, const char *message)

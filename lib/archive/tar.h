@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#include <sys/stat.h>
+
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 
@@ -31,12 +33,17 @@ struct tar_entry {
 	unsigned mode;
 	uint64_t size; /* of a file */
 	uint64_t modified_s;
+	/* Only for writing an image's layer: its owner, all of its mode, and a device's numbers. */
+	const struct stat *exact;
 };
 
 /* A file's header is followed by its bytes, and those by the padding. */
 void tar_put_header(struct buffer *out, const struct tar_entry *entry);
 void tar_put_padding(struct buffer *out, uint64_t size);
 void tar_put_end(struct buffer *out);
+/* An extended attribute is added to records, and those go before their entry's header. */
+void tar_add_attribute(struct buffer *records, const char *name, const char *value, size_t len);
+void tar_put_records(struct buffer *out, const struct buffer *records);
 /* Between entries, in place of the end. Our reader fails with the message; others skip it. */
 void tar_put_failure(struct buffer *out, const char *message);
 

@@ -165,6 +165,9 @@ static int pack_child(struct packer *packer, int dir_fd, const char *parent, con
 		return error_set(err, ENAMETOOLONG, "read %.300s/%.300s...", packer->top, name);
 	if (fstatat(dir_fd, leaf, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return cannot_read(packer, name, err);
+	if (packer->options->is_left_out &&
+	    packer->options->is_left_out(packer->options->context, name, S_ISDIR(st.st_mode)))
+		return 0;
 	if (S_ISLNK(st.st_mode))
 		return pack_symlink(packer, dir_fd, leaf, name, &st, err);
 	/* It is looked at again once open, in case it was swapped for something else. */
@@ -219,4 +222,42 @@ int tree_pack(const char *path, const struct tree_pack_options *options, struct 
 	buffer_free(&packer.out);
 	tdestroy(packer.linked_files, free);
 	return result;
+}
+
+static int walk_below(int fd, const char *parent, tree_visitor *visit, void *context,
+		      struct error *err)
+{
+	struct dirent **children = NULL;
+	int count = fd < 0 ? -1 : tree_is_virtual(fd) ? 0 : tree_list(fd, &children), result = 0;
+
+	if (count < 0)
+		return errno == ENOENT ? 0 : error_set(err, errno, "read %.300s", parent);
+	for (int i = 0; i < count && result >= 0; i++) {
+		const char *leaf = children[i]->d_name;
+		autofree char *name = xasprintf("%s%s%s", parent, *parent ? "/" : "", leaf);
+		struct stat st;
+
+		if (strlen(name) > TAR_NAME_MAX) {
+			result = error_set(err, ENAMETOOLONG, "read %.300s...", name);
+		} else if (fstatat(fd, leaf, &st, AT_SYMLINK_NOFOLLOW) < 0) {
+			result = errno == ENOENT ? 0 : error_set(err, errno, "read %.300s", name);
+		} else if ((result = visit(context, fd, leaf, name, &st, err)) > 0 &&
+			   S_ISDIR(st.st_mode)) {
+			autoclose int child =
+				openat(fd, leaf, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+			result = walk_below(child, name, visit, context, err);
+		}
+	}
+	tree_list_free(children, count);
+	return MIN(result, 0);
+}
+
+int tree_walk(const char *path, tree_visitor *visit, void *context, struct error *err)
+{
+	autoclose int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_set(err, errno, "open the directory %.300s", path);
+	return walk_below(fd, "", visit, context, err);
 }

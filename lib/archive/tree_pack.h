@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "lib/base/error.h"
 
@@ -12,10 +13,17 @@ struct tree_pack_options {
 	void (*on_skipped)(const char *name);
 	void *context;
 	bool hard_links; /* otherwise each name of a file carries its bytes */
+	/* With all that is below it. May be NULL. */
+	bool (*is_left_out)(void *context, const char *name, bool is_folder);
 };
 
 /* No link is followed but one at path itself. */
 int tree_pack(const char *path, const struct tree_pack_options *options, struct error *err);
+
+/* In the same order, without the top. visit gives 1 to enter a directory, 0 not to, or -1. */
+typedef int tree_visitor(void *context, int dir_fd, const char *leaf, const char *name,
+			 const struct stat *st, struct error *err);
+int tree_walk(const char *path, tree_visitor *visit, void *context, struct error *err);
 
 /* A directory's entries in that order, without "." and "..". As scandir otherwise. */
 int tree_list(int dir_fd, struct dirent ***entries);

@@ -155,3 +155,13 @@ uint64_t wire_get_number(const struct wire_frame *frame, enum wire_tag tag)
 		memcpy(&value, field.data, sizeof(value));
 	return value;
 }
+
+bool wire_next_frame(const struct wire_frame *frame, enum wire_tag tag, size_t *cursor,
+		     struct wire_frame *inner)
+{
+	struct wire_field field;
+	struct error ignored;
+
+	return wire_next(frame, tag, cursor, &field) &&
+	       wire_parse(field.data, field.len, inner, &ignored) > 0;
+}

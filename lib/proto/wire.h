@@ -22,6 +22,10 @@
 /* The host's. The agent leads connections to WIRE_API_SOCKET there. */
 #define WIRE_API_PORT 1026
 #define WIRE_API_SOCKET "/run/sandboxer/api.sock"
+/* Where a machine that exists only to serve a volume's files has that volume. */
+#define WIRE_OWN_VOLUME "/run/sandboxer/volume"
+/* The mode of a new volume's top, until a sandbox has it for writing. */
+#define WIRE_UNCLAIMED_MODE 01755
 #define WIRE_HEADER_SIZE 8
 #define WIRE_PAYLOAD_MAX (2 * MIB)
 /* The most output or input in one frame. */
@@ -62,6 +66,12 @@ enum wire_type {
 	WIRE_SCRUB = 28,
 	WIRE_PRELOAD = 29,
 	WIRE_GROW_DISK = 30,
+	WIRE_RELEASE_VOLUMES = 31,
+	WIRE_ARCHIVE_DISK = 32,
+	WIRE_PACK_SOME = 33,
+	WIRE_LIST_TREE = 34,
+	WIRE_WATCH = 35,
+	WIRE_ACTIVITY = 36,
 	/* To its port for tunnels */
 	WIRE_CONNECT = 26,
 	WIRE_CONNECT_SSH = 27,
@@ -147,6 +157,23 @@ enum wire_tag {
 	WIRE_TAG_LABEL = 69,
 	WIRE_TAG_TRUSTED_CA = 70,
 	WIRE_TAG_PUBLIC_ROOTS = 71,
+	WIRE_TAG_VOLUME = 72,
+	WIRE_TAG_READ_ONLY = 73,
+	WIRE_TAG_SERVICE = 74,
+	WIRE_TAG_EXCLUDE = 75,
+	WIRE_TAG_MEMORY_LIMIT = 76,
+	WIRE_TAG_BUSY = 77,
+	WIRE_TAG_CHANGE = 78,
+	WIRE_TAG_IN_VOLUME = 79,
+};
+
+enum wire_change {
+	WIRE_WATCHING,
+	WIRE_CREATED,
+	WIRE_MODIFIED,
+	WIRE_REMOVED,
+	WIRE_ATTRIBUTES,
+	WIRE_CHANGES_LOST,
 };
 
 /* Why a request failed. */
@@ -187,6 +214,9 @@ ssize_t wire_parse(const void *data, size_t len, struct wire_frame *frame, struc
 /* The next field with this tag; *cursor starts at 0. */
 bool wire_next(const struct wire_frame *frame, enum wire_tag tag, size_t *cursor,
 	       struct wire_field *field);
+/* The same for a field that holds a frame. One that holds anything else ends the search. */
+bool wire_next_frame(const struct wire_frame *frame, enum wire_tag tag, size_t *cursor,
+		     struct wire_frame *inner);
 /* The first field with this tag; data is NULL if there is none. */
 struct wire_field wire_get(const struct wire_frame *frame, enum wire_tag tag);
 /* A copy for the caller to free, or NULL. */

@@ -5,9 +5,7 @@ suite=trixie
 packages=(curl git python3 nodejs sudo ca-certificates)
 
 options=(--keyring=/usr/share/keyrings/debian-archive-keyring.gpg)
-for unused in /usr/share/{doc,info,man,locale}'/*'; do
-	options+=(--dpkgopt="path-exclude=$unused")
-done
+leave_out_manuals
 
 # As their makers ship them, with roots of their own: Debian's builds use the system's store.
 python3 -m pip install --quiet --root-user-action=ignore --no-compile --only-binary=:all: \

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "lib/base/cleanup.h"
@@ -20,10 +21,11 @@ static const struct command {
 	uint64_t option_groups;
 	int operands_min, operands_max;
 } commands[] = {
-	{ "run", "-- CMD...", "Run a command in a new sandbox, and then delete that", command_run,
-	  FOR_SANDBOX | FOR_COMMAND | FOR_TERMINAL, 1, ANY },
+	{ "run", "[-- CMD...]",
+	  "Run a command, or the image's own, in a new sandbox, and then delete that", command_run,
+	  FOR_SANDBOX | FOR_COMMAND | FOR_TERMINAL, 0, ANY },
 	{ "new", "", "Create a sandbox and print its id", command_new,
-	  FOR_SANDBOX | FOR_LASTING | FOR_JSON, 0, 0 },
+	  FOR_SANDBOX | FOR_LASTING | FOR_MAIN | FOR_JSON, 0, 0 },
 	{ "exec", "ID -- CMD...", "Run a command in a sandbox", command_exec,
 	  FOR_COMMAND | FOR_TERMINAL | FOR_DETACH, 2, ANY },
 	{ "shell", "ID", "Open a shell in a sandbox: bash if it has one, else sh", command_shell,
@@ -33,9 +35,11 @@ static const struct command {
 	{ "attach", "ID COMMAND_ID", "Print a command's output so far, and follow it to its end",
 	  command_attach, FOR_ATTACH, 2, 2 },
 	{ "kill", "ID COMMAND_ID", "Send a signal to a command", command_kill, FOR_KILL, 2, 2 },
-	{ "cp", "SRC DST", "Copy a file or a tree; one side is ID:PATH", command_cp, FOR_COPY, 2,
-	  2 },
-	{ "files", "ls|stat|cat|put|mkdir|rm ID:PATH | mv ID:PATH NEW_PATH",
+	{ "cp", "SRC DST", "Copy a file or a tree; one side is ID:PATH", command_cp,
+	  FOR_COPY | FOR_TREE, 2, 2 },
+	{ "sync", "FOLDER ID:PATH", "Send a sandbox what has changed in a folder", command_sync,
+	  FOR_COPY | FOR_TREE | FOR_SYNC | FOR_JSON, 2, 2 },
+	{ "files", "ls|stat|cat|put|mkdir|rm|watch ID:PATH | mv ID:PATH NEW_PATH",
 	  "Work with a sandbox's files; put writes standard input to one", command_files,
 	  FOR_FILES | FOR_JSON, 2, 3 },
 	{ "top", "ID", "Show a sandbox's processes and its use of CPU, memory, disk and network",
@@ -48,17 +52,23 @@ static const struct command {
 	  FOR_STOP | FOR_JSON, 1, ANY },
 	{ "resume", "ID...", "Go on with sandboxes that are paused, stopped or crashed",
 	  command_resume, FOR_JSON, 1, ANY },
-	{ "extend", "ID TIME", "Add to a sandbox's lifetime, and print its end", command_extend,
-	  FOR_JSON, 2, 2 },
+	{ "extend", "ID TIME", "Add to a sandbox's lifetime, or give it one, and print its end",
+	  command_extend, FOR_JSON, 2, 2 },
 	{ "snapshot",
 	  "save ID NAME | ls [ID] | rm NAME... | rollback [ID] NAME | share|unshare NAME",
 	  "Keep a sandbox's disk and memory, to go back to or for 'new --from'", command_snapshot,
 	  FOR_SNAPSHOT | FOR_JSON, 1, ANY },
 	{ "image",
-	  "import NAME FILE | pull REF [NAME] | build debian|desktop|code | ls |\n"
-	  "       rm NAME...",
+	  "build NAME CONTEXT | build debian|docker|desktop|code|builder |\n"
+	  "       pull REF [NAME] | import NAME FILE | commit ID NAME | export NAME FILE |\n"
+	  "       ls | rm NAME...",
 	  "Keep the images that sandboxes start from", command_image, FOR_IMAGE | FOR_JSON, 1,
 	  ANY },
+	{ "volume",
+	  "create NAME | clone NAME NEW | ls | rm NAME... | cp SRC DST |\n"
+	  "       sync FOLDER NAME:PATH | files VERB NAME:PATH",
+	  "Keep disks that outlive sandboxes; the last three work as for a sandbox", command_volume,
+	  FOR_VOLUME | FOR_TREE | FOR_SYNC | FOR_FILES | FOR_JSON, 1, ANY },
 	{ "net", "show|set|log ID | services",
 	  "Show or change what a sandbox may reach, or list what it has reached", command_net,
 	  FOR_NET | FOR_JSON, 1, 2 },
@@ -66,6 +76,9 @@ static const struct command {
 	  "Give a sandbox's port an HTTPS URL and print that, or list the ports", command_host,
 	  FOR_HOST | FOR_JSON, 1, 2 },
 	{ "unhost", "ID PORT", "Revoke a hosted port's URL and token", command_unhost, 0, 2, 2 },
+	{ "forward", "ID [LOCAL:]PORT",
+	  "Lead a local TCP port to a sandbox's, until you interrupt it", command_forward, 0, 2,
+	  2 },
 	{ "ssh", "ID [-- CMD...]", "Install your key in a sandbox, and log in with ssh",
 	  command_ssh, FOR_SSH, 1, ANY },
 	{ "desktop",
@@ -92,7 +105,10 @@ static const struct command {
 	  FOR_JSON, 0, 1 },
 	{ "logs", "ID", "Print a sandbox's console log, or its trace", command_logs, FOR_LOGS, 1,
 	  1 },
-	{ "rm", "ID...", "Delete sandboxes, with their disks", command_rm, 0, 1, ANY },
+	{ "rm", "[ID...]", "Delete sandboxes, with their disks", command_rm, FOR_RM, 0, ANY },
+	{ "prune", "", "Delete stopped and crashed sandboxes", command_prune, FOR_PRUNE | FOR_JSON,
+	  0, 0 },
+	{ "df", "", "Show what takes the space", command_df, FOR_JSON, 0, 0 },
 	{ "kernel", "import NAME FILE | ls | rm NAME...", "Keep guest kernels of your own",
 	  command_kernel, FOR_JSON, 1, ANY },
 	{ "env",
@@ -110,7 +126,9 @@ static const struct command {
 	{ "account", "show|close|erase [NAME] | reopen CODE|NAME | ls | create|set|key NAME",
 	  "Manage your account, or as an operator any", command_account, FOR_ACCOUNT | FOR_JSON, 1,
 	  2 },
-	{ "data-retention", "status | enable | disable | snapshots on|off | monitoring on|off",
+	{ "data-retention",
+	  "status | enable | disable | snapshots on|off | monitoring on|off |\n"
+	  "       delete-stopped TIME|off",
 	  "Have data deleted instead of kept; enable is zero data retention", command_retention,
 	  FOR_RETENTION | FOR_JSON, 1, 2 },
 	{ "audit", "", "Print who has asked for what", command_audit, FOR_RECORDS | FOR_JSON, 0,
@@ -158,7 +176,7 @@ static int parse(const struct command *command, int argc, char **argv, struct ar
 		 struct error *err)
 {
 	bool ends_in_argv = runs_in_sandbox(command) && command->operands_max == ANY;
-	int own_operands = ends_in_argv ? command->operands_min - 1 : ANY;
+	int own_operands = ends_in_argv ? MAX(command->operands_min - 1, 0) : ANY;
 
 	if (args_parse(args, argc, argv, command->option_groups, own_operands, err) < 0)
 		return -1;

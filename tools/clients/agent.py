@@ -45,6 +45,12 @@ class Type(IntEnum):
     SCRUB = 28
     PRELOAD = 29
     GROW_DISK = 30
+    RELEASE_VOLUMES = 31
+    ARCHIVE_DISK = 32
+    PACK_SOME = 33
+    LIST_TREE = 34
+    WATCH = 35
+    ACTIVITY = 36
     OK = 64
     ERROR = 65
     OUTPUT = 66

@@ -1,6 +1,11 @@
 # shellcheck shell=bash disable=SC2016,SC2034,SC2154 # build-image sources this
 packages=(bash python3 git curl ca-certificates sudo openssh-server rsync ufw
-	systemd systemd-sysv dbus kmod iproute2 procps less)
+	systemd systemd-sysv dbus kmod iproute2 iputils-ping procps less wget nano vim-tiny jq unzip
+	xz-utils gcc g++ make libc6-dev pkg-config python3-dev python3-pip python3-venv nodejs npm)
+
+# A sandbox is its own environment, so pip may install into it.
+mkdir -p "$files/etc"
+printf '[global]\nbreak-system-packages = true\n' >"$files/etc/pip.conf"
 
 # The image has no SSH host keys, so that no two sandboxes share them.
 host_keys='[Service]\nExecStartPre=\nExecStartPre=/usr/bin/ssh-keygen -A\nExecStartPre=/usr/sbin/sshd -t\n'

@@ -124,6 +124,8 @@ static void connect_to_agent(struct agent_request *request)
 		on_broken(request, &err);
 		return;
 	}
+	if (!(request->call->operation->traits & TRAIT_PASSIVE))
+		sandbox_note_use(request->call->core, id);
 	if (request->frames.len)
 		agent_link_send(request->link, &request->frames);
 	if (request->ops->on_connected)
@@ -192,6 +194,9 @@ void agent_request_start(struct agent_request *request, struct call *call)
 	take_call(request, call);
 	if (call->is_answered || !find_sandbox(call, sandbox)) {
 		agent_request_end(request);
+	} else if (!(call->operation->traits & TRAIT_PASSIVE) &&
+		   sandbox_wake(call->core, sandbox->id, &request->waiter)) {
+		return;
 	} else if (sandbox_phase(call->core, sandbox->id)) {
 		sandbox_wait(call->core, sandbox->id, &request->waiter);
 	} else if (sandbox_require_running(sandbox, &err) == 0) {

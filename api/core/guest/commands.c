@@ -12,9 +12,12 @@ json_t *command_exit_to_json(const struct wire_frame *frame)
 
 	if (!wire_get(frame, WIRE_TAG_EXIT_CODE).data || code > 255 || signal > 64)
 		return NULL;
-	return json_pack("{si so? sb}", "exitCode", (int)code, "signal",
+	uint64_t limit_mib = wire_get_number(frame, WIRE_TAG_MEMORY_LIMIT) / MIB;
+
+	return json_pack("{si so? sb sb so}", "exitCode", (int)code, "signal",
 			 signal ? json_integer(signal) : NULL, "timedOut",
-			 wire_get_number(frame, WIRE_TAG_TIMED_OUT) != 0);
+			 wire_get_number(frame, WIRE_TAG_TIMED_OUT) != 0, "outOfMemory",
+			 limit_mib != 0, "memoryLimitMib", json_from_count(limit_mib));
 }
 
 static json_t *command_to_json(struct agent_items *list, const struct wire_frame *item)

@@ -4,6 +4,7 @@
 #include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/guest/desktop_call.h"
+#include "api/core/guest/tunnel_call.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/node/node.h"
 
@@ -64,70 +65,8 @@ void op_open_desktop(struct call *call)
 		start_desktop(call, answer_title);
 }
 
-static void close_tunnel(struct call *call)
-{
-	bufferevent_free(call->context);
-}
-
-static void fail(struct call *call, const char *why)
-{
-	close_tunnel(call);
-	call_refuse(call, FAULT_SANDBOX_FAILED, "the sandbox's desktop cannot be reached: %s", why);
-}
-
-static void on_tunnel_answer(struct bufferevent *tunnel, void *context)
-{
-	struct call *call = context;
-	struct error err;
-	int answer = tunnel_take_answer(tunnel, &err);
-
-	if (answer < 0)
-		fail(call, err.text);
-	if (answer <= 0)
-		return;
-	call->hooks = NULL;
-	audit_note_outcome(call, call->operation->status);
-	call->front->join(call, tunnel);
-}
-
-static void on_tunnel_event(struct bufferevent *tunnel, short what, void *call)
-{
-	fail(call, "its agent did not answer");
-}
-
-static int admit_viewer(const struct call *call, const struct sandbox_row *sandbox,
-			struct error *err)
-{
-	const struct call *each;
-	unsigned count = 0;
-
-	LIST_FOREACH(each, &call->core->calls, link)
-		count += each->operation == call->operation &&
-			 text_equal(each->subject, sandbox->id);
-	if (count >= VIEWERS_MAX)
-		return fault_set(err, FAULT_CONFLICT, "a desktop has at most %d viewers; close one",
-				 VIEWERS_MAX);
-	return sandbox_require_running(sandbox, err);
-}
-
 void op_stream_desktop(struct call *call)
 {
-	static const struct call_hooks hooks = { .on_abandoned = close_tunnel };
-	autorow struct sandbox_row sandbox = { 0 };
-	struct error err;
-
-	if (!admit(call) || !find_sandbox(call, &sandbox))
-		return;
-	if (admit_viewer(call, &sandbox, &err) < 0) {
-		call_fail(call, &err);
-	} else if (!(call->context = tunnel_open(sandbox.id, VNC_PORT, &err))) {
-		call_refuse(call, FAULT_SANDBOX_FAILED, "%s", err.text);
-	} else {
-		copy_text(call->subject, sandbox.id);
-		call->hooks = &hooks;
-		bufferevent_setcb(call->context, on_tunnel_answer, NULL, on_tunnel_event, call);
-		bufferevent_set_timeouts(call->context,
-					 &(struct timeval){ .tv_sec = AGENT_TIMEOUT_MS / 1000 },
-					 NULL);
-	}
+	if (admit(call))
+		tunnel_call_start(call, VNC_PORT, VIEWERS_MAX);
 }

@@ -188,12 +188,12 @@ static struct exec *new_exec(const struct call *call, enum wire_type type)
 	return exec;
 }
 
-static void put_arguments(struct call *call, struct buffer *frame)
+static void put_arguments(struct call *call, json_t *argv, struct buffer *frame)
 {
 	json_t *item;
 	size_t index;
 
-	json_array_foreach(given(call->input, "argv"), index, item) {
+	json_array_foreach(argv, index, item) {
 		autobuffer struct buffer bytes = { 0 };
 
 		if (!bytes_from_json(item, &bytes) || strlen(buffer_text(&bytes)) != bytes.len)
@@ -218,7 +218,7 @@ static void put_input(struct call *call, struct buffer *frame, bool as_base64)
 }
 
 /* It may refuse the call. Starting the request then only ends it. */
-static struct agent_request *read_command(struct call *call, bool detached)
+static struct agent_request *read_command(struct call *call, json_t *argv, bool detached)
 {
 	json_t *terminal = given(call->input, "terminal");
 	struct exec *exec = new_exec(call, terminal ? WIRE_EXEC_TERMINAL : WIRE_EXEC);
@@ -233,7 +233,7 @@ static struct agent_request *read_command(struct call *call, bool detached)
 	exec->timeout_ms = number_field(call->input, "timeoutMs");
 	random_hex(exec->id, COMMAND_ID_DIGITS);
 	wire_put_text(frames, WIRE_TAG_ID, exec->id);
-	put_arguments(call, frames);
+	put_arguments(call, argv, frames);
 	put_input(call, frames, exec->as_base64);
 	if (spec_require_small_env(given(call->input, "env"), &err) < 0)
 		call_fail(call, &err);
@@ -258,20 +258,29 @@ static struct agent_request *read_command(struct call *call, bool detached)
 
 void op_exec(struct call *call)
 {
-	agent_request_start(read_command(call, false), call);
+	agent_request_start(read_command(call, given(call->input, "argv"), false), call);
 }
 
 void op_start_command(struct call *call)
 {
-	agent_request_start(read_command(call, true), call);
+	agent_request_start(read_command(call, given(call->input, "argv"), true), call);
 }
 
 void op_run(struct call *call)
 {
-	struct agent_request *request = read_command(call, false);
+	struct sandbox_row row = { 0 };
 
-	if (!call->is_answered)
-		new_row_read(call, given(call->input, "sandbox"), &request->sandbox);
+	new_row_read(call, given(call->input, "sandbox"), &row);
+
+	autojson json_t *argv =
+		json_incref(given(call->input, "argv")) ?: spec_main_command(&row.spec);
+	struct agent_request *request = read_command(call, argv, false);
+
+	if (!json_array_size(argv))
+		call_refuse_field(call, "argv",
+				  "is needed, since the image %s has no entrypoint or command",
+				  row.spec.image);
+	request->sandbox = row;
 	agent_request_start_in_new_sandbox(request, call);
 }
 

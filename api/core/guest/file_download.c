@@ -121,6 +121,7 @@ void op_get_archive(struct call *call)
 	struct tree_download *download = xcalloc(1, sizeof(*download));
 	download->request.ops = &ops;
 	archive_filter_init(&download->filter, flag_or(call->input, "hardLinks", false));
-	wire_begin(&download->request.frames, WIRE_PACK_TREE);
+	wire_begin(&download->request.frames,
+		   given(call->input, "exclude") ? WIRE_PACK_SOME : WIRE_PACK_TREE);
 	file_request_start(&download->request, call);
 }

@@ -2,8 +2,12 @@
 
 #include <limits.h>
 
+#include "api/core/find.h"
+#include "api/core/sandboxes/new_row.h"
+#include "api/core/sandboxes/volume_choice.h"
 #include "api/node/node.h"
 
+#define VOLUME_MEMORY_MIB 256
 #define SILENCE_MS_MAX (UINT64_C(10) * 60 * 1000)
 
 struct tagged {
@@ -26,6 +30,25 @@ static void put_bytes(struct call *call, const struct tagged *field, struct buff
 		wire_put(frames, field->tag, bytes.data, bytes.len);
 }
 
+/* A sandbox with nothing but the volume, which lasts for this one request. */
+static void start_in_volume(struct agent_request *request, struct call *call)
+{
+	struct sandbox_spec *spec = &request->sandbox.spec;
+	autojson json_t *options =
+		json_pack("{si sI ss sb sb}", "memoryMib", VOLUME_MEMORY_MIB, "diskMib",
+			  (json_int_t)(ALIGN_UP(call->core->host->kit.base_image_bytes, MIB) / MIB),
+			  "network", "none", "noEnv", true, "snapshots", false);
+	struct volume_row volume;
+
+	if (!call->is_answered && find_volume(call, text_field(call->input, "volume"), &volume) &&
+	    new_row_read(call, options, &request->sandbox)) {
+		volume_choice_set(spec, &volume, WIRE_OWN_VOLUME,
+				  text_equal(call->operation->method, "GET"));
+		spec->lacks_network_device = true;
+	}
+	agent_request_start_in_new_sandbox(request, call);
+}
+
 void file_request_start(struct agent_request *request, struct call *call)
 {
 	static const struct tagged texts[] = { { "user", WIRE_TAG_USER },
@@ -37,6 +60,7 @@ void file_request_start(struct agent_request *request, struct call *call)
 					       { "recursive", WIRE_TAG_RECURSIVE },
 					       { "hardLinks", WIRE_TAG_HARD_LINKS } };
 	const char *mode = given_text(call->input, "mode");
+	bool is_in_volume = given(call->input, "volume");
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		put_bytes(call, &texts[i], &request->frames);
@@ -45,8 +69,12 @@ void file_request_start(struct agent_request *request, struct call *call)
 			wire_put_number(&request->frames, flags[i].tag, 1);
 	if (mode)
 		wire_put_number(&request->frames, WIRE_TAG_MODE, strtoul(mode, NULL, 8));
+	for_each_text(pattern, given(call->input, "exclude"))
+		wire_put_text(&request->frames, WIRE_TAG_EXCLUDE, pattern);
+	wire_put_text(&request->frames, WIRE_TAG_EXCLUDE, given_text(call->input, "exclude"));
+	wire_put_number(&request->frames, WIRE_TAG_IN_VOLUME, is_in_volume);
 	wire_end(&request->frames, 0);
-	agent_request_start(request, call);
+	(is_in_volume ? start_in_volume : agent_request_start)(request, call);
 }
 
 void file_request_renew_timeout(struct agent_request *request)

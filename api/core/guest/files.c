@@ -4,57 +4,18 @@
 #include <sys/stat.h>
 
 #include "api/core/guest/agent_items.h"
+#include "api/core/guest/file_entry.h"
 #include "api/core/guest/file_request.h"
 
 #define PAGE_MAX 1000
 
-static const char *type_name(uint64_t mode)
-{
-	switch (mode & S_IFMT) {
-	case S_IFREG:
-		return "file";
-	case S_IFDIR:
-		return "directory";
-	case S_IFLNK:
-		return "symlink";
-	case S_IFIFO:
-		return "fifo";
-	case S_IFSOCK:
-		return "socket";
-	case S_IFCHR:
-	case S_IFBLK:
-		return "device";
-	default:
-		return "other";
-	}
-}
-
-static bool is_text(struct wire_field field, size_t max_len)
-{
-	return field.len && field.len <= max_len && !memchr(field.data, '\0', field.len);
-}
-
 static json_t *entry_to_json(struct agent_items *list, const struct wire_frame *item)
 {
 	struct wire_field name = wire_get(item, WIRE_TAG_NAME);
-	struct wire_field target = wire_get(item, WIRE_TAG_TARGET);
-	uint64_t mode = wire_get_number(item, WIRE_TAG_MODE);
 
-	if (!is_text(name, NAME_MAX) || (name.len > 1 && memchr(name.data, '/', name.len)) ||
-	    (target.data && !is_text(target, PATH_MAX - 1)))
+	if (name.len > NAME_MAX || (name.len > 1 && memchr(name.data, '/', name.len)))
 		return NULL;
-
-	json_t *entry = json_object();
-
-	bytes_into_json(entry, "name", name);
-	json_object_update_new(entry, json_pack("{ss sI so sI sI so}", "type", type_name(mode),
-						"size", item_number(item, WIRE_TAG_SIZE), "mode",
-						json_sprintf("%04" PRIo64, mode & ALLPERMS), "uid",
-						item_number(item, WIRE_TAG_UID), "gid",
-						item_number(item, WIRE_TAG_GID), "modifiedAt",
-						item_time(item)));
-	bytes_into_json(entry, "target", target);
-	return entry;
+	return file_entry_to_json(item);
 }
 
 /* Clients join these names to paths of their own, and count on each page to move on. */

@@ -37,15 +37,15 @@ void op_get_status(struct call *call)
 	const struct host *host = call->core->host;
 
 	call_give(call,
-		  json_pack("{ss ss ss ss sb sI sI so s{si si} sO}", "version", SANDBOXER_VERSION,
-			    "guestKernel", host->kit.kernel_version, "cpuBaseline",
-			    cpu_baseline_names[settings->cpu_baseline], "storage",
+		  json_pack("{ss ss ss ss sb sI sI so s{si si} sO sb}", "version",
+			    SANDBOXER_VERSION, "guestKernel", host->kit.kernel_version,
+			    "cpuBaseline", cpu_baseline_names[settings->cpu_baseline], "storage",
 			    host->reflinks ? "reflink" : "copy", "emulated", host->emulated,
 			    "memoryLimitMib", (json_int_t)settings_memory_limit_mib(settings),
 			    "templateLimitMib", (json_int_t)settings->template_limit, "walls",
 			    walls_to_json(host->walls), "ready", "monitors", spares_count(false),
 			    "sandboxes", spares_count(true), "allowedInternal",
-			    settings->allow_internal));
+			    settings->allow_internal, "offline", settings->offline));
 }
 
 void op_shut_down(struct call *call)

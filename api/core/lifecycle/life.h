@@ -1,6 +1,7 @@
 /* A sandbox in memory, and what the lifecycle's files share. */
 #pragma once
 
+#include "api/core/lifecycle/idle.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/node/node.h"
 
@@ -63,6 +64,7 @@ struct sandbox {
 			     yet */
 	struct inside *inside;
 	struct share share;
+	struct idleness idle;
 	struct event *wake; /* for its monitor's exit or its next deadline, while it is idle */
 
 	bool busy; /* with a job, or with telling those who wait */

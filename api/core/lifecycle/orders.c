@@ -27,7 +27,8 @@ static bool was_paused(struct sandbox *sandbox)
 
 static bool makes_snapshot(const struct order *order)
 {
-	return order->kind == ORDER_SNAPSHOT || order->kind == ORDER_FORK;
+	return order->kind == ORDER_SNAPSHOT || order->kind == ORDER_FORK ||
+	       order->kind == ORDER_COPY_DISK;
 }
 
 static struct queued_order *enqueue(struct sandbox *sandbox, const struct order *order)
@@ -50,7 +51,7 @@ static void dequeue(struct sandbox *sandbox, const struct error *failure)
 
 	TAILQ_REMOVE(&sandbox->orders, queued, link);
 	/* What a fork saves has no row, and lasts only until the copies have started. */
-	if (kind == ORDER_FORK || (kind == ORDER_SNAPSHOT && failure))
+	if (kind == ORDER_FORK || kind == ORDER_COPY_DISK || (kind == ORDER_SNAPSHOT && failure))
 		queued->snapshot->doomed = true;
 	waiters_finish(&queued->waiters, failure);
 	hold_release(&queued->snapshot);
@@ -123,6 +124,11 @@ static void begin_resume(struct sandbox *sandbox)
 {
 	struct error err;
 
+	sandbox->idle.is_quiet = false;
+	if (current(sandbox)->order.is_for_idleness && !sandbox_is_asleep(&sandbox->row)) {
+		finish(sandbox, sandbox_require_running(&sandbox->row, &err) < 0 ? &err : NULL);
+		return;
+	}
 	/* It may have been left frozen by a save that went wrong. */
 	if (sandbox->row.state == SANDBOX_RUNNING) {
 		life_start_job(sandbox, life_relaunch, on_relaunched);
@@ -156,7 +162,9 @@ static int do_stop(struct job *job, struct error *err)
 static void on_stopped(struct job *job, const struct error *failure)
 {
 	struct sandbox *sandbox = sandbox_of(job);
-	const char *compulsion = current(sandbox)->order.compulsion;
+	const char *compulsion = current(sandbox)->order.is_for_idleness
+					 ? STOPPED_AS_IDLE
+					 : current(sandbox)->order.compulsion;
 	const char *note = current(sandbox)->deletes ? DELETED_BY_STOP : sandbox->outcome.note;
 	autofree char *reason =
 		xasprintf("%s%s%s", compulsion ?: "", compulsion && *note ? "; " : "", note);
@@ -170,6 +178,16 @@ static void on_stopped(struct job *job, const struct error *failure)
 
 static void begin_stop(struct sandbox *sandbox)
 {
+	bool is_due = !current(sandbox)->order.is_for_idleness || idle_has_lasted(sandbox);
+
+	sandbox->idle.is_quiet = false;
+	if (!is_due) {
+		finish(sandbox, NULL);
+		return;
+	}
+	/* From now on only a resume wakes it. */
+	if (sandbox_is_asleep(&sandbox->row))
+		life_note(sandbox, EVENT_STOP, "");
 	current(sandbox)->deletes = life_has_zero_retention(sandbox);
 	current(sandbox)->order.drops_memory |= current(sandbox)->deletes;
 	if (life_has_monitor(sandbox)) {
@@ -192,7 +210,7 @@ static int do_snapshot(struct job *job, struct error *err)
 	struct queued_order *queued = current(sandbox);
 	const struct order *order = &queued->order;
 	enum capture_kind kind = order->kind == ORDER_FORK ? CAPTURE_FORK
-				 : is_automatic(order)	   ? CAPTURE_DISK
+				 : !*order->snapshot_name  ? CAPTURE_DISK
 							   : CAPTURE_SNAPSHOT;
 
 	return launch_snapshot(&sandbox->machine, was_paused(sandbox), kind, order->snapshot_id,
@@ -207,7 +225,7 @@ static int admit_snapshot(struct sandbox *sandbox, struct error *err)
 	struct account_row account = { 0 };
 	struct store *store = sandbox->core->store;
 
-	if (order->kind == ORDER_FORK)
+	if (order->kind != ORDER_SNAPSHOT)
 		return 0;
 	if (account_rows_get(store, row->account, &account, err) < 0)
 		return -1;
@@ -490,8 +508,10 @@ uint64_t orders_add_due(struct sandbox *sandbox)
 	struct order snapshot = { .kind = ORDER_SNAPSHOT };
 
 	if (life_has_expired(sandbox) && !current(sandbox)) {
-		enqueue(sandbox, &(struct order){ ORDER_STOP, row->ephemeral, .is_expiry = true,
-						  .compulsion = LIFETIME_ENDED });
+		enqueue(sandbox,
+			&(struct order){ ORDER_STOP,
+					 row->ephemeral || spec_deletes_on_expiry(&row->spec),
+					 .is_expiry = true, .compulsion = LIFETIME_ENDED });
 		return 0;
 	}
 	if (!row->spec.auto_snapshot_ms || row->spec.snapshots_off ||

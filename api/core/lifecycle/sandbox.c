@@ -65,6 +65,7 @@ static void forget(struct sandbox *sandbox)
 	TAILQ_REMOVE(&sandbox->core->sandboxes, sandbox, link);
 	stop_watching(sandbox);
 	close_inside(sandbox);
+	idle_forget(sandbox);
 	early_policy_drop(sandbox);
 	resolved_free(&sandbox->dns.resolved);
 	hold_release(&sandbox->source);
@@ -406,6 +407,9 @@ static void carry_on(struct sandbox *sandbox)
 {
 	uint64_t due_ns = life_has_monitor(sandbox) ? orders_add_due(sandbox) : 0;
 
+	if (life_has_monitor(sandbox))
+		idle_watch(sandbox);
+
 	/* Turn about with orders, so that neither can keep the other waiting. */
 	bool is_shares_turn = TAILQ_EMPTY(&sandbox->orders) || sandbox->job.work != do_set_share;
 
@@ -449,6 +453,9 @@ void life_advance(struct sandbox *sandbox)
 int sandbox_delete(struct core *core, const struct sandbox_row *row, struct error *err)
 {
 	struct sandbox *sandbox = life_get(core, row);
+	/* Its volumes outlive it, and so must get what is still in its memory. */
+	bool must_write_out =
+		sandbox->row.state != SANDBOX_CREATING && spec_writes_volume(&row->spec);
 	int result = 0;
 
 	/* A restart deletes these whatever their row says. */
@@ -458,7 +465,7 @@ int sandbox_delete(struct core *core, const struct sandbox_row *row, struct erro
 		result = life_change(sandbox, EVENT_DELETE, "", err);
 	if (result == 0) {
 		/* Or a job that waits for a stalled guest would keep it until its time limit. */
-		if (sandbox->busy)
+		if (sandbox->busy && !must_write_out)
 			machine_kill(&sandbox->machine);
 		sandbox->core->ways->close_all(sandbox->row.id);
 		remove_automatic_snapshots(sandbox);

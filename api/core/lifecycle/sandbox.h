@@ -28,6 +28,7 @@ enum order_kind {
 	ORDER_STOP,
 	ORDER_SNAPSHOT,
 	ORDER_FORK,
+	ORDER_COPY_DISK, /* into a folder among the snapshots, which lasts while it is held */
 	ORDER_ROLL_BACK,
 	ORDER_SET_NETWORK,
 	ORDER_RENEW, /* to what its environment and its account ask for now */
@@ -35,8 +36,10 @@ enum order_kind {
 
 struct order {
 	enum order_kind kind;
-	bool drops_memory;		   /* for a stop */
-	bool is_expiry;			   /* likewise */
+	bool drops_memory;    /* for a stop */
+	bool is_expiry;	      /* likewise */
+	bool is_for_idleness; /* a stop, or the resume that undoes one; each checks that it is still
+				 due */
 	const char *compulsion;		   /* why a stop goes ahead even if saving fails */
 	char snapshot_id[MACHINE_ID_SIZE]; /* the one to make or to go back to */
 	char snapshot_name[NAME_SIZE];	   /* empty for an automatic one */
@@ -67,6 +70,12 @@ void sandbox_wait(struct core *core, const char *id, struct waiter *waiter);
  */
 bool sandbox_wait_for_visit(struct core *core, const char *id, bool may_resume,
 			    struct waiter *waiter);
+/* Stopped for being idle, and so to be woken by a use. */
+bool sandbox_is_asleep(const struct sandbox_row *row);
+/* Its idle time starts anew. */
+void sandbox_note_use(struct core *core, const char *id);
+/* The same, and true if it is asleep or falling asleep. Then waiter is told, perhaps at once. */
+bool sandbox_wake(struct core *core, const char *id, struct waiter *waiter);
 /* Running, and in no phase. */
 bool sandbox_is_ready(struct core *core, const char *id);
 /* Whether a revoked key's SSH key is still in it. */

@@ -24,6 +24,8 @@ int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const ch
 				    .has_memory = has_memory,
 				    .created_ns = clock_wall_ns() };
 
+	autojson json_t *no_volumes = row.spec.volumes = json_array();
+
 	copy_text(row.id, id);
 	copy_text(row.name, name);
 	copy_text(row.sandbox_id, sandbox->id);

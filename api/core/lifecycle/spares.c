@@ -42,13 +42,15 @@ static struct {
 	uint64_t extra_expire_ns;
 } spares;
 
-/* An init would already have seen the wrong name and variables. */
+/* An init or a server would already have seen the wrong name and variables. */
 static bool can_be_pooled(const struct core *core, const struct sandbox_row *row)
 {
 	const struct sandbox_spec *spec = &row->spec;
 
 	return core->settings->pool && !*row->parent_id && !*row->snapshot_id && !spec->cold &&
-	       !spec->init && !spec->trace && !json_array_size(spec->pinned_cpus);
+	       !spec->init && !spec->runs_main && !spec_has_server(spec) &&
+	       !json_array_size(spec->volumes) && !spec->trace &&
+	       !json_array_size(spec->pinned_cpus);
 }
 
 static struct sandbox_row model_of(const struct sandbox_row *row)

@@ -135,13 +135,9 @@ void op_extend_sandbox(struct call *call)
 
 	if (!find_sandbox(call, &row))
 		return;
-	if (!row.expires_ns)
-		call_refuse(call, FAULT_CONFLICT,
-			    "sandbox %s has no lifetime to extend: it runs until it is stopped",
-			    text_field(call->input, "sandbox"));
-	else if (sandbox_set_expiry(call->core, &row,
-				    MIN(MAX(row.expires_ns, now) + by_ns, now + LIFETIME_NS_MAX),
-				    &err) < 0)
+	if (sandbox_set_expiry(call->core, &row,
+			       MIN(MAX(row.expires_ns, now) + by_ns, now + LIFETIME_NS_MAX),
+			       &err) < 0)
 		call_fail(call, &err);
 	else
 		call_give(call, sandbox_to_json(call->core, &row));

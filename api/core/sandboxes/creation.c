@@ -6,6 +6,7 @@
 #include "api/core/quota.h"
 #include "api/core/sandboxes/description.h"
 #include "api/core/sandboxes/new_row.h"
+#include "api/core/sandboxes/volume_choice.h"
 #include "api/model/objects/scopes.h"
 #include "api/store/sandbox_rows.h"
 
@@ -19,11 +20,12 @@ bool creation_start(struct call *call, struct sandbox_row *rows, unsigned count,
 {
 	struct error err;
 
-	if (quota_admit_new(call->core->store, &call->caller.account, &rows->spec, count, &err) <
+	if (volume_choice_admit(call->core->store, rows, parent, &err) < 0 ||
+	    quota_admit_new(call->core->store, &call->caller.account, &rows->spec, count, &err) <
 		    0 ||
 	    sandboxes_create(call->core, rows, count, parent, waiter, &err) < 0)
 		return call_fail(call, &err);
-	if (!parent)
+	if (!parent && !given(call->input, "volume"))
 		audit_set_subject(call, rows->id, rows->name);
 	return true;
 }

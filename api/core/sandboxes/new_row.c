@@ -6,6 +6,7 @@
 #include "api/core/find.h"
 #include "api/core/lifecycle/egress.h"
 #include "api/core/sandboxes/environment_choice.h"
+#include "api/core/sandboxes/volume_choice.h"
 #include "api/node/node.h"
 #include "api/store/image_rows.h"
 #include "api/store/snapshot_rows.h"
@@ -88,6 +89,12 @@ static bool read_options(struct call *call, const json_t *options, enum origin o
 	    check_switches(options, spec, &err) < 0 ||
 	    check_pinned_cpus(caller, spec->pinned_cpus, &err) < 0)
 		return call_fail(call, &err);
+	if (json_array_size(given(options, "volumes")) && !volume_choice_resolve(call, spec))
+		return false;
+	if (number_field(options, "idleMs") && caller->account.zero_retention)
+		return call_refuse_field(
+			call, "idleMs",
+			"cannot be had with zero data retention, where a stop deletes a sandbox");
 	/* A copy is not the tools' because its original was. */
 	copy_text(spec->tool_key, caller->is_tool ? caller->key.id : "");
 	if (caller->is_tool && !spec->ttl_ms)
@@ -108,8 +115,15 @@ static bool use_image(struct call *call, const struct image_row *image, struct s
 
 	memcpy(spec->image_id, image->id, sizeof(spec->image_id));
 	json_decref(spec->image_config);
-	spec->image_config = json_pick(image->details,
-				       (const char *const[]){ "env", "user", "workingDir", NULL });
+	spec->image_config = image_settings(image->details);
+	/* A template's server would be outside the namespace of an init that starts later. */
+	spec->cold |= spec->init && spec_has_server(spec);
+
+	autojson json_t *main_command = spec_main_command(spec);
+
+	if (spec->runs_main && !json_array_size(main_command))
+		return call_refuse_field(call, "main",
+					 "needs an image with an entrypoint or a command");
 	if (!spec->disk_mib)
 		spec->disk_mib =
 			MIN(MAX(DISK_MIB_DEFAULT, ALIGN_UP(image_mib + DISK_MIB_SPARE, 1024)),

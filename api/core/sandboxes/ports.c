@@ -15,13 +15,13 @@ static json_t *port_to_json(const struct settings *settings, const struct port_r
 	if (settings->https.port != HTTPS_PORT)
 		buffer_printf(&url, ":%u", settings->https.port);
 	buffer_printf(&url, "/");
-	return json_pack("{si ss ss? so sb sb so}", "port", row->port, "url", url.data, "token",
+	return json_pack("{si ss ss? so sb sb sb so}", "port", row->port, "url", url.data, "token",
 			 row->is_public ? NULL : row->token, "accessUrl",
 			 row->is_public ? json_string(url.data)
 					: json_sprintf("%s?" PORT_TOKEN_PARAMETER "=%s", url.data,
 						       row->token),
-			 "public", row->is_public, "wake", row->wakes, "createdAt",
-			 json_from_time(row->created_ns));
+			 "public", row->is_public, "wake", row->wakes, "localhost",
+			 row->is_localhost, "createdAt", json_from_time(row->created_ns));
 }
 
 /* It answers if it gives false. */
@@ -101,6 +101,7 @@ void op_host_port(struct call *call)
 		before ? *before : draw_port(&sandbox, number_field(call->input, "port"));
 
 	row.is_public = flag_or(call->input, "public", false);
+	row.is_localhost = flag_or(call->input, "localhost", false);
 	row.is_from_inside = *call->caller.inside;
 	row.wakes = flag_or(call->input, "wake", true) && !row.is_from_inside;
 	bool opens = !before || before->is_from_inside || (row.is_public && !before->is_public);

@@ -12,6 +12,7 @@
 #include "api/store/leftovers.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
+#include "api/store/volume_rows.h"
 
 #define IDLE_MS 60000
 #define BUSY_MS 200
@@ -101,18 +102,38 @@ static int delete_image(struct core *core, const char *id, struct error *err)
 	return image_remove(core, id, err) ?: 1;
 }
 
+int volume_remove(struct core *core, const char *id, struct error *err)
+{
+	if (volume_rows_delete(core->store, id, err) < 0)
+		return -1;
+	hold_remove_when_free(core->node, PATH_VOLUMES, id);
+	return 0;
+}
+
+static int delete_volume(struct core *core, const char *id, struct error *err)
+{
+	return volume_remove(core, id, err) ?: 1;
+}
+
+/* Its resume, or a copy of it, may be on the way. */
+static int delete_overdue_sandbox(struct core *core, const char *id, struct error *err)
+{
+	return sandbox_is_being_changed(core, id) ? 0 : delete_sandbox(core, id, err);
+}
+
 static action *const duties[LEFTOVER_KINDS] = {
 	[ACCOUNTS_TO_ERASE] = erase_account,	 [SANDBOXES_TO_DELETE] = delete_sandbox,
 	[SANDBOXES_TO_STOP] = archive_sandbox,	 [SNAPSHOTS_TO_DELETE] = delete_snapshot,
 	[SHARES_TO_DELETE] = delete_share,	 [IMAGES_TO_DELETE] = delete_image,
+	[VOLUMES_TO_DELETE] = delete_volume,	 [SANDBOXES_OVERDUE] = delete_overdue_sandbox,
 	[SNAPSHOTS_TO_RENEW] = upgrade_snapshot, [SANDBOXES_TO_RENEW] = renew_sandbox,
 };
 
 /* Gives 1 if it has found work, 0 if none, or -1. */
 static int attend_to(struct core *core, enum leftover kind, struct error *err)
 {
-	autojson json_t *ids =
-		leftovers_find(core->store, kind, core_now_ns(core) - REOPENING_NS, err);
+	autojson json_t *ids = leftovers_find(core->store, kind, core_now_ns(core) - REOPENING_NS,
+					      core_now_ns(core), err);
 	int result = ids ? json_array_size(ids) > 0 : -1;
 
 	for (size_t i = 0, actions = 0; i < json_array_size(ids) && actions < ACTIONS_MAX; i++) {

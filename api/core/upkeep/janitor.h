@@ -13,3 +13,4 @@ bool janitor_has_work(const struct core *core);
 /* For an image that has no row. Sandboxes that were made from it have disks of their own. */
 void image_remove_files(struct core *core, const char *id);
 int image_remove(struct core *core, const char *id, struct error *err);
+int volume_remove(struct core *core, const char *id, struct error *err);

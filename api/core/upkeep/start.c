@@ -18,6 +18,7 @@
 #include "api/store/key_rows.h"
 #include "api/store/snapshot_rows.h"
 #include "api/store/usage_rows.h"
+#include "api/store/volume_rows.h"
 #include "lib/home/home.h"
 
 #define HEARTBEAT_MS 60000
@@ -66,7 +67,9 @@ static bool is_stored(void *context, const char *parent, const char *id)
 	struct error ignored;
 
 	return (text_equal(parent, PATH_IMAGES) ? image_rows_have
-						: snapshot_rows_have_folder)(store, id, &ignored);
+		: text_equal(parent, PATH_VOLUMES)
+			? volume_rows_have
+			: snapshot_rows_have_folder)(store, id, &ignored);
 }
 
 static int sync_store(void *core, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "api/front/v1/cookie.h"
 #include "api/http/origin.h"
+#include "api/http/splice.h"
 
 static struct exchange *exchange_of(const struct call *call)
 {
@@ -127,7 +128,26 @@ static json_t *describe_client(const struct call *call)
 			 "origin", origin);
 }
 
-const struct front http_front = { give,		write_piece,
-				  end,		fail,
-				  cut,		hold_body,
-				  is_congested, .describe_client = describe_client };
+static void end_joined(struct call *call)
+{
+	splice_free(call->front_context);
+	call_abandon(call, 0);
+}
+
+static void on_splice_end(void *call)
+{
+	end_joined(call);
+}
+
+static void join(struct call *call, struct bufferevent *stream)
+{
+	static const struct front joined = { .cut = end_joined };
+	struct bufferevent *client = exchange_switch_protocols(
+		exchange_of(call), "Connection: Upgrade\r\nUpgrade: " STREAM_PROTOCOL "\r\n");
+
+	call->front = &joined;
+	call->front_context = splice_new(client, stream, on_splice_end, call);
+}
+
+const struct front http_front = { give,		write_piece,	 end, fail, cut, hold_body,
+				  is_congested, describe_client, join };

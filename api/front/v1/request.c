@@ -179,6 +179,8 @@ struct call *request_to_call(struct core *core, struct exchange *exchange,
 	call->port = request_port(core, exchange);
 	call->wants_events =
 		strcasestr(http_header(&exchange->request, "Accept") ?: "", EVENTS_TYPE);
+	call->wants_stream =
+		strcasecmp(http_header(&exchange->request, "Upgrade") ?: "", STREAM_PROTOCOL) == 0;
 	call->body_bytes = exchange->request.llhttp.content_length;
 	exchange->ops = &ops;
 	exchange->context = call;

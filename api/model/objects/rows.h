@@ -37,6 +37,7 @@ struct account_row {
 	uint64_t quotas[QUOTA_KINDS]; /* 0: none */
 	bool zero_retention, snapshots_off, monitoring_off;
 	char default_environment[MACHINE_ID_SIZE];
+	uint64_t delete_stopped_ms; /* 0: they are kept */
 };
 
 /* As the API and the database name them. */
@@ -91,6 +92,7 @@ struct port_row {
 	uint16_t port;
 	char token[sizeof(PORT_TOKEN_PREFIX) + KEY_DIGITS];
 	bool is_public, wakes;
+	bool is_localhost;   /* its server is always asked by that name */
 	bool is_from_inside; /* the sandbox has hosted it by itself */
 	uint64_t created_ns;
 };
@@ -146,6 +148,14 @@ struct image_row {
 };
 
 uint64_t image_row_disk_mib(const struct image_row *row);
+
+/* It is added only once its folder is complete. */
+struct volume_row {
+	char id[MACHINE_ID_SIZE];
+	int64_t account;
+	char name[NAME_SIZE]; /* empty for the account's cache of image builds */
+	uint64_t size_mib, created_ns;
+};
 
 /* Only its latest version is stored, and that is sealed. */
 struct environment_row {

@@ -1,9 +1,9 @@
 #include "api/model/objects/scopes.h"
 
-static const char *const names[] = { "read",	     "create",	 "exec",      "files",
-				     "lifecycle",    "network",	 "snapshots", "images",
-				     "environments", "webhooks", "audit",     "keys",
-				     "account",	     "metrics",	 "operator",  "inspect" };
+static const char *const names[] = { "read",	"create",    "exec",	"files",	"lifecycle",
+				     "network", "snapshots", "images",	"environments", "webhooks",
+				     "audit",	"keys",	     "account", "metrics",	"operator",
+				     "inspect", "volumes" };
 
 const char *scope_name(enum scope scope)
 {

@@ -22,12 +22,13 @@ enum scope {
 	SCOPE_OPERATOR = 1 << 14,
 
 	SCOPE_INSPECT = 1 << 15,
+	SCOPE_VOLUMES = 1 << 16,
 };
 
 /* Also those that later versions add. */
 #define SCOPES_ALL 0x7fffffffu
 #define SCOPES_FOR_SANDBOXES (2u * SCOPE_IMAGES - 1)
-#define SCOPES_BY_DEFAULT (SCOPES_FOR_SANDBOXES | SCOPE_INSPECT)
+#define SCOPES_BY_DEFAULT (SCOPES_FOR_SANDBOXES | SCOPE_INSPECT | SCOPE_VOLUMES)
 #define SCOPES_OF_OPERATORS (SCOPE_METRICS | SCOPE_OPERATOR)
 
 json_t *scopes_to_json(unsigned scopes);

@@ -10,6 +10,7 @@
 /* Linux's limit on one argument or variable, with its NUL. */
 #define ENV_ENTRY_MAX (128 * KIB)
 #define LABELS_MAX 64
+#define IDLE_MS_MIN 1000
 #define AUTO_SNAPSHOT_MS_MIN 1000
 
 static const struct spec_option {
@@ -63,6 +64,43 @@ void spec_init(struct sandbox_spec *spec)
 	for_each_option(option)
 		set_default(spec, option);
 	copy_text(spec->image, BASE_IMAGE);
+	copy_text(spec->on_expiry, "stop");
+}
+
+json_t *image_settings(const json_t *details)
+{
+	return json_pick(details, (const char *const[]){ "env", "user", "workingDir", "entrypoint",
+							 "cmd", "start", "ready", NULL });
+}
+
+json_t *spec_main_command(const struct sandbox_spec *spec)
+{
+	json_t *argv = json_array();
+
+	json_array_extend(argv, given(spec->image_config, "entrypoint"));
+	json_array_extend(argv, given(spec->image_config, "cmd"));
+	return argv;
+}
+
+bool spec_has_server(const struct sandbox_spec *spec)
+{
+	return *text_field(spec->image_config, "start");
+}
+
+bool spec_deletes_on_expiry(const struct sandbox_spec *spec)
+{
+	return text_equal(spec->on_expiry, "delete");
+}
+
+bool spec_writes_volume(const struct sandbox_spec *spec)
+{
+	json_t *volume;
+	size_t i;
+
+	json_array_foreach(spec->volumes, i, volume)
+		if (given(volume, "id") && !flag_or(volume, "readOnly", false))
+			return true;
+	return false;
 }
 
 struct sandbox_spec spec_copy(const struct sandbox_spec *spec)
@@ -96,6 +134,11 @@ struct sandbox_spec spec_of_template(const struct sandbox_spec *spec)
 			memcpy(&VALUE(char, &bare, option), &VALUE(char, spec, option),
 			       option->size);
 	memcpy(bare.image_id, spec->image_id, MACHINE_ID_SIZE);
+	json_object_update(bare.image_config, spec->image_config);
+	for (size_t i = 0; i < json_array_size(spec->volumes); i++)
+		json_array_append_new(bare.volumes,
+				      json_pick(json_array_get(spec->volumes, i),
+						(const char *const[]){ "readOnly", NULL }));
 	bare.network.mode = NET_NONE;
 	bare.lacks_network_device = spec->lacks_network_device;
 	return bare;
@@ -114,6 +157,10 @@ char *spec_name_template(const struct sandbox_spec *spec)
 			      option->type == FLAG ? VALUE(bool, spec, option)
 						   : VALUE(uint64_t, spec, option));
 	}
+	for (size_t i = 0; i < json_array_size(spec->volumes); i++)
+		buffer_printf(&name, "%s%c", i ? "" : "-",
+			      flag_or(json_array_get(spec->volumes, i), "readOnly", false) ? 'r'
+											   : 'w');
 	return xasprintf("%s%s", name.data, spec->lacks_network_device ? "-nonet" : "");
 }
 
@@ -193,6 +240,8 @@ static int check_whole(struct sandbox_spec *spec, struct error *err)
 			return fault_in(err, "labels", "must map names to strings");
 	if (spec->auto_snapshot_ms && spec->auto_snapshot_ms < AUTO_SNAPSHOT_MS_MIN)
 		return fault_in(err, "autoSnapshotMs", "must be at least a second, or 0 for none");
+	if (spec->idle_ms && spec->idle_ms < IDLE_MS_MIN)
+		return fault_in(err, "idleMs", "must be at least a second, or 0 for never");
 	return spec_require_small_env(spec->env, err);
 }
 

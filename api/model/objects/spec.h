@@ -28,11 +28,15 @@ enum option_trait {
 	X(NUMBER, disk_mib, "diskMib", 0, OPTION_FIXED | OPTION_SELECTS_TEMPLATE)       \
 	X(FLAG, cold, "cold", 0, OPTION_FIXED)                                          \
 	X(FLAG, init, "init", 0, OPTION_FIXED)                                          \
+	X(FLAG, runs_main, "main", 0, OPTION_FIXED)                                     \
+	X(LIST, volumes, "volumes", 0, 0)                                               \
 	X(TEXT, kernel, "kernel", 0, OPTION_FIXED)                                      \
 	X(TEXT, boot_args, "bootArgs", 0, OPTION_FIXED)                                 \
 	X(MAP, env, "env", 0, OPTION_SET_LATE | OPTION_SECRET)                          \
 	X(MAP, labels, "labels", 0, OPTION_SET_LATE)                                    \
 	X(LIMIT, ttl_ms, "ttlMs", 0, OPTION_SET_LATE)                                   \
+	X(TEXT, on_expiry, "onExpiry", 0, OPTION_SET_LATE)                              \
+	X(LIMIT, idle_ms, "idleMs", 0, OPTION_SET_LATE)                                 \
 	X(LIMIT, disk_bytes_per_second, "diskBytesPerSecond", 0, 0)                     \
 	X(LIMIT, disk_ops_per_second, "diskOpsPerSecond", 0, 0)                         \
 	X(NUMBER, bandwidth_mbit, "bandwidthMbit", BANDWIDTH_MBIT_DEFAULT, 0)           \
@@ -66,12 +70,21 @@ struct sandbox_spec {
 
 	/* What follows from those, or from who asks. */
 	char image_id[MACHINE_ID_SIZE]; /* BASE_IMAGE for the built-in one */
-	json_t *image_config;		/* env, user and workingDir */
+	json_t *image_config;		/* as image_settings gives them */
 	char tool_key[MACHINE_ID_SIZE]; /* the key with which a tool made it, or empty */
 	bool lacks_network_device, no_env;
 	bool has_held_secrets; /* from an environment, at any time */
 	struct environment_use environment;
 };
+
+/* Of an image's details: env, user, workingDir, entrypoint, cmd, start and ready. A new object. */
+json_t *image_settings(const json_t *details);
+/* Its image's entrypoint and command, as a new array that may be empty. */
+json_t *spec_main_command(const struct sandbox_spec *spec);
+bool spec_has_server(const struct sandbox_spec *spec);
+bool spec_deletes_on_expiry(const struct sandbox_spec *spec);
+/* Each of its volumes has an id, a name, a path and readOnly; a template's have only the last. */
+bool spec_writes_volume(const struct sandbox_spec *spec);
 
 void spec_init(struct sandbox_spec *spec);
 struct sandbox_spec spec_copy(const struct sandbox_spec *spec);

@@ -15,7 +15,8 @@
 #define TRY_TIMEOUT_MS 10000
 #define FREEZE_TIMEOUT_MS 20000
 #define SYNC_TIMEOUT_MS 300000
-#define SCRUB_TIMEOUT_MS 3600000
+#define RECEIVE_SIZE (64 * KIB)
+#define UPLOAD_PIECE_SIZE (256 * KIB)
 
 int agent_connect(const char *id, unsigned port, struct buffer *request, struct error *err)
 {
@@ -77,7 +78,7 @@ static int await(int fd, enum wire_type wanted, const struct agent_listener *lis
 			continue;
 		if (wait_for_fd(fd, POLLIN, deadline) < 0 || !clock_ms_until(deadline))
 			return error_set(err, ETIMEDOUT, "wait for the sandbox's agent");
-		len = read(fd, buffer_reserve(&received, 4096), 4096);
+		len = read(fd, buffer_reserve(&received, RECEIVE_SIZE), RECEIVE_SIZE);
 		if (len <= 0)
 			return error_set(err, ECONNRESET, "talk to the sandbox's agent");
 		buffer_commit(&received, len);
@@ -90,6 +91,14 @@ static int await(int fd, enum wire_type wanted, const struct agent_listener *lis
 	autofree char *message = printable_bytes(given.data, MIN(given.len, MESSAGE_MAX));
 
 	return fault_set(err, FAULT_SANDBOX_FAILED, "the sandbox's agent refused: %s", message);
+}
+
+static void put_end_of_bytes(struct buffer *out)
+{
+	size_t frame = wire_begin(out, WIRE_BYTES);
+
+	wire_put_number(out, WIRE_TAG_END, 1);
+	wire_end(out, frame);
 }
 
 /* fields and bytes may be NULL. Gives the connection. */
@@ -107,9 +116,7 @@ static int send_request(const char *id, enum wire_type type, const struct buffer
 	wire_end(&request, frame);
 	if (bytes) {
 		wire_put_bytes(&request, bytes->data, bytes->len);
-		frame = wire_begin(&request, WIRE_BYTES);
-		wire_put_number(&request, WIRE_TAG_END, 1);
-		wire_end(&request, frame);
+		put_end_of_bytes(&request);
 	}
 	if (send_by_deadline(fd, request.data, request.len, NULL, deadline) < 0)
 		return error_set(err, errno, "write to the sandbox's agent");
@@ -159,21 +166,84 @@ int agent_try_command(const char *id, struct error *err)
 	return call(id, WIRE_EXEC, &fields, clock_deadline(TRY_TIMEOUT_MS), err);
 }
 
-int agent_scrub(const char *id, const struct buffer *fields, const struct buffer *bytes,
-		const struct agent_listener *listener, struct error *err)
+int agent_converse(const char *id, enum wire_type type, const struct buffer *fields,
+		   const struct buffer *bytes, const struct agent_listener *listener,
+		   uint64_t timeout_ms, struct error *err)
 {
-	uint64_t deadline = clock_deadline(SCRUB_TIMEOUT_MS);
-	autoclose int fd = send_request(id, WIRE_SCRUB, fields, bytes, deadline, err);
+	uint64_t deadline = clock_deadline(timeout_ms);
+	autoclose int fd = send_request(id, type, fields, bytes, deadline, err);
+	bool follows_command = type == WIRE_EXEC || type == WIRE_ATTACH;
 
-	return fd < 0 ? -1 : await(fd, WIRE_OK, listener, deadline, err);
+	return fd < 0 ? -1
+		      : await(fd, follows_command ? WIRE_EXIT : WIRE_OK, listener, deadline, err);
+}
+
+struct following {
+	const struct guest_command *command;
+	int status;
+};
+
+static int on_command_frame(void *context, const struct wire_frame *frame, struct error *err)
+{
+	struct following *following = context;
+	struct wire_field data = wire_get(frame, WIRE_TAG_DATA);
+
+	if (frame->type == WIRE_EXIT)
+		following->status = (uint8_t)wire_get_number(frame, WIRE_TAG_EXIT_CODE);
+	if (frame->type != WIRE_OUTPUT || !data.len)
+		return 0;
+	return following->command->on_output(following->command->context,
+					     wire_get_number(frame, WIRE_TAG_STREAM) == 1 ? 1 : 2,
+					     data, err);
+}
+
+int guest_run(const char *id, const struct guest_command *command, struct error *err)
+{
+	struct following following = { .command = command };
+	autobuffer struct buffer fields = { 0 };
+	char command_id[MACHINE_ID_SIZE];
+
+	random_hex(command_id, MACHINE_ID_DIGITS);
+	wire_put_text(&fields, WIRE_TAG_ID, command_id);
+	for_each_text(argument, command->argv)
+		wire_put_text(&fields, WIRE_TAG_ARG, argument);
+	wire_put_number(&fields, WIRE_TAG_TIMEOUT_MS, command->timeout_ms);
+	return agent_converse(id, WIRE_EXEC, &fields, NULL,
+			      &(struct agent_listener){ on_command_frame, &following },
+			      command->timeout_ms + AGENT_TIMEOUT_MS, err)
+		       ?: following.status;
+}
+
+int guest_unpack(const char *id, int archive_fd, const char *path, struct error *err)
+{
+	autofree char *piece = xcalloc(1, UPLOAD_PIECE_SIZE);
+	autobuffer struct buffer out = { 0 };
+
+	wire_put_text(&out, WIRE_TAG_PATH, path);
+
+	autoclose int fd = send_request(id, WIRE_UNPACK_TREE, &out, NULL,
+					clock_deadline(AGENT_TIMEOUT_MS), err);
+
+	if (fd < 0)
+		return -1;
+	for (ssize_t at = 0, len = 1; len; at += len) {
+		if ((len = pread(archive_fd, piece, UPLOAD_PIECE_SIZE, at)) < 0)
+			return error_set(err, errno, "read an archive");
+		buffer_consume(&out, out.len);
+		if (len)
+			wire_put_bytes(&out, piece, len);
+		else
+			put_end_of_bytes(&out);
+		if (send_by_deadline(fd, out.data, out.len, NULL, clock_deadline(SYNC_TIMEOUT_MS)) <
+		    0)
+			return error_set(err, errno, "write to the sandbox's agent");
+	}
+	return await(fd, WIRE_OK, NULL, clock_deadline(SYNC_TIMEOUT_MS), err);
 }
 
 int agent_preload(const char *id, const struct buffer *ranges, struct error *err)
 {
-	uint64_t deadline = clock_deadline(SYNC_TIMEOUT_MS);
-	autoclose int fd = send_request(id, WIRE_PRELOAD, NULL, ranges, deadline, err);
-
-	return fd < 0 ? -1 : await(fd, WIRE_OK, NULL, deadline, err);
+	return agent_converse(id, WIRE_PRELOAD, NULL, ranges, NULL, SYNC_TIMEOUT_MS, err);
 }
 
 int agent_grow_disk(const char *id, uint64_t size, struct error *err)

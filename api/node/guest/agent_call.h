@@ -26,9 +26,10 @@ struct agent_listener {
 	void *context;
 };
 
-/* Sends a SCRUB with these fields and then the bytes, and waits for its end. */
-int agent_scrub(const char *id, const struct buffer *fields, const struct buffer *bytes,
-		const struct agent_listener *listener, struct error *err);
+/* Sends a request and then the bytes, and waits for its end. Any of the three may be NULL. */
+int agent_converse(const char *id, enum wire_type type, const struct buffer *fields,
+		   const struct buffer *bytes, const struct agent_listener *listener,
+		   uint64_t timeout_ms, struct error *err);
 /* ranges has a struct disk_range after another, in order. */
 int agent_preload(const char *id, const struct buffer *ranges, struct error *err);
 /* For a guest that was restored with a larger disk, of this many bytes. */

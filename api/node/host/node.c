@@ -37,6 +37,7 @@ void node_start(struct node *node, const struct node_events *events)
 	kit_remove_outdated(&node->host->kit);
 	hold_remove_unknown(node, PATH_SNAPSHOTS);
 	hold_remove_unknown(node, PATH_IMAGES);
+	hold_remove_unknown(node, PATH_VOLUMES);
 	templates_load(node);
 }
 

@@ -12,7 +12,9 @@
 #include "api/node/vm/capture.h"
 #include "api/node/vm/lesson.h"
 #include "api/node/vm/machine.h"
+#include "api/node/vm/server.h"
 #include "api/node/vm/start_message.h"
+#include "api/node/vm/volume_drives.h"
 
 #define NEXT_DISK FILE_DISK STORAGE_UNFINISHED
 /* The guest had writes that this folder's disk lacks. */
@@ -29,6 +31,7 @@ bool launch_met_dead_monitor(const struct error *failure)
 
 void launch_destroy(struct machine *machine)
 {
+	volume_drives_release(machine);
 	machine_end(machine);
 	storage_remove_folder(PATH_SANDBOXES, machine->id);
 }
@@ -120,7 +123,7 @@ int launch_cold(struct machine *machine, const struct sandbox_row *row, struct e
 {
 	int result = launch_prepare_disk(machine, err)
 			     ?: link_kernel(machine, err)
-				?: machine_boot(machine, err) ?: agent_start(machine, row, true, err);
+				?: machine_boot(machine, err) ?: agent_start(machine, row, true, err) ?: server_await(machine, err);
 
 	return finish_creation(machine, row, result, err);
 }
@@ -245,11 +248,24 @@ static int restore_or_boot_copy(struct machine *machine, const struct sandbox_ro
 		lack_memory(source, err);
 		return boot_instead(machine, outcome, err);
 	}
+	if (json_array_size(row->spec.volumes) && !*row->parent_id) {
+		error_set(err, 0, "its snapshot's memory knows of no volumes");
+		return boot_instead(machine, outcome, err);
+	}
 	/* The saved guest has the limits of the sandbox that it was. */
 	if (mark_resumed(own, err) == 0 && restore_copy(machine, row, source, own, err) == 0)
 		return machine_limit_both(machine, err);
 	error_prefix(err, "its memory could not be restored");
 	return has_mark(source, FILE_UNSYNCED) ? -1 : boot_instead(machine, outcome, err);
+}
+
+/* Its files are within reach even without its server. */
+static void await_server(const struct machine *machine, struct launch_outcome *outcome)
+{
+	struct error err;
+
+	if (server_await(machine, &err) < 0)
+		note(machine, outcome, "it booted, and its server is not ready: ", &err);
 }
 
 int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row, const char *id,
@@ -260,6 +276,9 @@ int launch_from_snapshot(struct machine *machine, const struct sandbox_row *row,
 		     (own = copy_disk_and_boot_files(machine, row, source, err)) >= 0 &&
 		     restore_or_boot_copy(machine, row, source, own, outcome, err) == 0 &&
 		     agent_start(machine, row, true, err) == 0;
+
+	if (is_up && !has_mark(own, FILE_RESUMED))
+		await_server(machine, outcome);
 
 	return finish_creation(machine, row, is_up ? 0 : -1, err);
 }
@@ -277,8 +296,11 @@ static int greet(struct machine *machine, const struct sandbox_row *row, bool ha
 	/* One that the last daemon left booting resets connections until its agent is up. */
 	if (agent_start(machine, row, false, err) == 0 ||
 	    (err->code == ECONNRESET && agent_wait_until_up(machine, err) == 0 &&
-	     agent_start(machine, row, false, err) == 0))
+	     agent_start(machine, row, false, err) == 0)) {
+		if (has_booted)
+			await_server(machine, outcome);
 		return 0;
+	}
 	if (has_booted) {
 		machine_end(machine);
 		return error_prefix(err, "start the guest");
@@ -502,6 +524,7 @@ int launch_roll_back(struct machine *machine, const char *snapshot_id, struct er
 	/* What takes time or can run out of space comes first. */
 	if (storage_require_room(err) == 0 && clone_disk(source, own, NEXT_DISK, err) == 0 &&
 	    storage_sync_folder(own, err) == 0) {
+		volume_drives_release(machine);
 		machine_end(machine);
 		unlinkat(own, FILE_UNSYNCED, 0);
 		if (saved_drop_memory(own, err) == 0 &&
@@ -512,12 +535,13 @@ int launch_roll_back(struct machine *machine, const char *snapshot_id, struct er
 	return -1;
 }
 
-static int copy_stopped(const struct machine *machine, int folder, struct error *err)
+static int copy_stopped(const struct machine *machine, bool keeps_memory, int folder,
+			struct error *err)
 {
 	autoclose int own = machine_open_folder(machine, err);
 
 	if (own < 0 || clone_disk(own, folder, FILE_DISK, err) < 0 ||
-	    saved_copy_memory(own, folder, err) < 0)
+	    (keeps_memory ? saved_copy_memory : saved_link_boot_files)(own, folder, err) < 0)
 		return -1;
 	return storage_sync_folder(folder, err);
 }
@@ -527,7 +551,10 @@ int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_
 {
 	autoclose int own = machine_open_folder(machine, err), folder = -1;
 
-	if (saved_is_stale(own))
+	/* Its volumes go on changing, and a guest's memory is good only with the disks of its
+	 * moment. */
+	if (saved_is_stale(own) ||
+	    (kind != CAPTURE_FORK && json_array_size(machine->spec->volumes)))
 		kind = CAPTURE_DISK;
 	bool is_unsynced = machine->pidfd >= 0
 				   ? kind == CAPTURE_FORK
@@ -540,7 +567,7 @@ int launch_snapshot(const struct machine *machine, bool is_paused, enum capture_
 	    (folder = storage_create_folder(PATH_SNAPSHOTS, id, err)) < 0 ||
 	    (saved_is_stale(own) && saved_mark_stale(folder, err) < 0) ||
 	    (is_unsynced && mark(folder, FILE_UNSYNCED, err) < 0) ||
-	    (machine->pidfd < 0 ? copy_stopped(machine, folder, err)
+	    (machine->pidfd < 0 ? copy_stopped(machine, kind != CAPTURE_DISK, folder, err)
 				: capture_copy(machine, is_paused, kind, folder, err)) < 0)
 		return -1;
 	*has_memory = saved_has_memory(folder);

@@ -13,6 +13,7 @@
 #include "api/node/programs/helper_client.h"
 #include "api/node/programs/net_client.h"
 #include "api/node/vm/machine_parts.h"
+#include "api/node/vm/volume_drives.h"
 
 /* Generous, because the host may be emulated and busy. */
 #define CALL_TIMEOUT_MS 120000
@@ -286,7 +287,8 @@ static int add_own_descriptors(struct machine *machine, struct descriptors *fds,
 {
 	int fd = machine_open_file(machine, FILE_DISK, O_RDWR, err);
 
-	if (fd < 0 || descriptors_add(fds, fd, "drive:root", err) < 0)
+	if (fd < 0 || descriptors_add(fds, fd, "drive:root", err) < 0 ||
+	    volume_drives_open(machine, fds, err) < 0)
 		return -1;
 	if (!machine->spec->lacks_network_device &&
 	    ((fd = machine_open_tap(machine, err)) < 0 ||

@@ -7,6 +7,7 @@
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
 #include "api/node/vm/machine_parts.h"
+#include "api/node/vm/volume_drives.h"
 #include "lib/net/rtnetlink.h"
 
 /* The two watchdogs would wake an idle guest more often than all else. */
@@ -81,6 +82,26 @@ static int add_more_disks(const struct machine *machine, struct error *err)
 	return 0;
 }
 
+static int add_volumes(const struct machine *machine, const struct descriptors *volumes,
+		       struct error *err)
+{
+	for (size_t i = 0; i < volumes->list.count; i++) {
+		autofree char *id = xasprintf(VOLUME_DRIVE, i),
+			      *route = xasprintf("/drives/%s", id);
+		const json_t *volume = json_array_get(machine->spec->volumes, i);
+		struct descriptors fds = { .list = { 1, { volumes->list.fds[i] } } };
+
+		copy_text(fds.names[0], volumes->names[i]);
+		if (machine_call(machine, "PUT", route,
+				 json_pack("{ss sb sb sb}", "drive_id", id, "is_root_device", false,
+					   "wait_for_space", true, "is_read_only",
+					   flag_or(volume, "readOnly", false)),
+				 &fds, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 /* What is tunnelled counts against the interface's limits. */
 static json_t *vsock_settings(bool has_interface)
 {
@@ -99,7 +120,8 @@ static json_t *describe_machine(const struct machine *machine)
 
 /* tap is -1 for no interface. */
 static int configure(const struct machine *machine, int disk, int tap,
-		     const struct descriptors *vsock, struct error *err)
+		     const struct descriptors *vsock, const struct descriptors *volumes,
+		     struct error *err)
 {
 	struct descriptors disk_fds = { { 1, { disk } }, { "drive:root" } };
 
@@ -111,6 +133,7 @@ static int configure(const struct machine *machine, int disk, int tap,
 				   "wait_for_space", true, "cache_type", "Writeback"),
 			 &disk_fds, err) < 0 ||
 	    add_modules(machine, err) < 0 || add_more_disks(machine, err) < 0 ||
+	    add_volumes(machine, volumes, err) < 0 ||
 	    (tap >= 0 && add_interface(machine, tap, err) < 0) ||
 	    machine_call(machine, "PUT", "/balloon",
 			 json_pack("{si sb sb}", "amount_mib", 0, "deflate_on_oom", false,
@@ -124,13 +147,15 @@ static int configure(const struct machine *machine, int disk, int tap,
 /* Once this returns only the monitor has the vsock listener, so its death shows on that socket. */
 static int start_kernel(struct machine *machine, struct error *err)
 {
-	__attribute__((cleanup(descriptors_close))) struct descriptors vsock = { 0 };
+	__attribute__((cleanup(descriptors_close))) struct descriptors vsock = { 0 },
+								       volumes = { 0 };
 	autoclose int disk = -1, tap = -1;
 
 	if ((disk = machine_open_file(machine, FILE_DISK, O_RDWR, err)) < 0 ||
+	    volume_drives_open(machine, &volumes, err) < 0 ||
 	    (!machine->spec->lacks_network_device && (tap = machine_open_tap(machine, err)) < 0) ||
 	    machine_add_vsock(machine, &vsock, err) < 0 || machine_spawn(machine, err) < 0 ||
-	    configure(machine, disk, tap, &vsock, err) < 0)
+	    configure(machine, disk, tap, &vsock, &volumes, err) < 0)
 		return -1;
 	return machine_call(machine, "PUT", "/actions",
 			    json_pack("{ss}", "action_type", "InstanceStart"), NULL, err);

@@ -1,6 +1,7 @@
 /* A monitor's rate limits, and its counters. */
 #include "api/node/parts.h"
 #include "api/node/vm/machine_parts.h"
+#include "api/node/vm/volume_drives.h"
 
 /* A bucket holds what comes in during this time, so a burst is short. */
 #define REFILL_MS 100
@@ -66,13 +67,34 @@ static json_t *bucket(uint64_t per_second)
 			 "refill_time", (json_int_t)refill_ms);
 }
 
+/* Each drive has a limiter of its own, so they share the rate evenly. */
+static json_t *drive_bucket(const struct machine *machine, enum rate rate)
+{
+	uint64_t whole = machine_rate(machine, rate);
+
+	return bucket(whole ? MAX(whole / (1 + json_array_size(machine->spec->volumes)), 1) : 0);
+}
+
+static int limit_drive(const struct machine *machine, const char *id, struct error *err)
+{
+	autofree char *route = xasprintf("/drives/%s", id);
+
+	return machine_call(machine, "PATCH", route,
+			    json_pack("{ss s{so so}}", "drive_id", id, "rate_limiter", "bandwidth",
+				      drive_bucket(machine, RATE_DISK_BYTES), "ops",
+				      drive_bucket(machine, RATE_DISK_OPS)),
+			    NULL, err);
+}
+
 int machine_limit_disk(const struct machine *machine, struct error *err)
 {
-	return machine_call(machine, "PATCH", "/drives/root",
-			    json_pack("{ss s{so so}}", "drive_id", "root", "rate_limiter",
-				      "bandwidth", bucket(machine_rate(machine, RATE_DISK_BYTES)),
-				      "ops", bucket(machine_rate(machine, RATE_DISK_OPS))),
-			    NULL, err);
+	for (size_t i = 0; i < json_array_size(machine->spec->volumes); i++) {
+		autofree char *id = xasprintf(VOLUME_DRIVE, i);
+
+		if (limit_drive(machine, id, err) < 0)
+			return -1;
+	}
+	return limit_drive(machine, "root", err);
 }
 
 json_t *machine_describe_interface(const struct machine *machine)

@@ -13,10 +13,21 @@ static int start_copy(struct machine *machine, int folder, struct error *err)
 {
 	struct sandbox_row row = { .spec = *machine->spec, .ephemeral = true };
 
+	const struct sandbox_spec *own = machine->spec;
+	autojson json_t *volumes = row.spec.volumes = json_deep_copy(own->volumes);
+
+	for (size_t i = 0; i < json_array_size(volumes); i++)
+		json_object_set_new(json_array_get(volumes, i), "path",
+				    json_sprintf("/mnt/%zu", i));
 	sandbox_row_draw_identity(&row);
 	memcpy(row.id, machine->id, MACHINE_ID_SIZE);
 	machine->records_working_set = true;
-	return launch_copy_of(machine, &row, folder, err);
+	machine->spec = &row.spec;
+
+	int result = launch_copy_of(machine, &row, folder, err);
+
+	machine->spec = own;
+	return result;
 }
 
 static int record(struct machine *machine, int folder, struct error *err)

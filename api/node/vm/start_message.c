@@ -5,6 +5,8 @@
 #include "api/model/secrets/own_token.h"
 #include "api/node/guest/agent_call.h"
 #include "api/node/parts.h"
+#include "api/node/vm/server.h"
+#include "api/node/vm/volume_drives.h"
 
 #define CLOCK_SLACK_MS 800
 
@@ -91,6 +93,8 @@ static int send_start(const struct machine *machine, const struct sandbox_row *s
 	put_image_config(&fields, sandbox->spec.image_config);
 	put_environment(&fields, sandbox);
 	put_trust(&fields, machine->node, &sandbox->spec);
+	volume_drives_put(&fields, machine);
+	server_put(&fields, &sandbox->spec);
 	wire_put_number(&fields, WIRE_TAG_TIME_NS, clock_wall_ns());
 	return agent_exchange(sandbox->id, WIRE_START, &fields, clock_deadline(AGENT_TIMEOUT_MS),
 			      err);

@@ -12,6 +12,8 @@
 #include "api/node/vm/learnt.h"
 #include "api/node/vm/machine.h"
 #include "api/node/vm/rehearsal.h"
+#include "api/node/vm/server.h"
+#include "api/node/vm/start_message.h"
 
 /* Linux reports a part of its free memory every 2 seconds. */
 #define REPORT_WAIT_MS 2500
@@ -42,6 +44,20 @@ static int preload(const struct machine *builder, int folder, const struct buffe
 	return learnt_save(folder, learnt, err);
 }
 
+/* With nothing of any sandbox's. Its copies' start messages thaw it. */
+static int start_server(struct machine *builder, struct error *err)
+{
+	struct sandbox_row row = { .name = "sandbox", .spec = *builder->spec };
+
+	if (!spec_has_server(builder->spec))
+		return 0;
+	sandbox_row_draw_identity(&row);
+	memcpy(row.id, builder->id, MACHINE_ID_SIZE);
+	row.spec.no_env = true;
+	return agent_start(builder, &row, true, err)
+		       ?: server_await(builder, err) ?: agent_ask(builder->id, WIRE_FREEZE, err);
+}
+
 static int boot(struct machine *builder, const struct buffer *learnt, struct error *err)
 {
 	bool has_ipv6 =
@@ -52,7 +68,7 @@ static int boot(struct machine *builder, const struct buffer *learnt, struct err
 	    (folder = machine_open_folder(builder, err)) < 0 || machine_boot(builder, err) < 0 ||
 	    (has_ipv6 && agent_ask(builder->id, WIRE_RAISE_FIREWALL, err) < 0))
 		return -1;
-	return preload(builder, folder, learnt, err);
+	return preload(builder, folder, learnt, err) ?: start_server(builder, err);
 }
 
 static int restore_and_grow(struct machine *builder, const char *smaller, struct error *err)

@@ -156,3 +156,14 @@ void templates_forget_learnt(struct node *node, int64_t account)
 	}
 	templates_trim(node);
 }
+
+uint64_t templates_bytes_of(struct node *node, int64_t account)
+{
+	autofree char *prefix = xasprintf("%s-%" PRId64 "-", node->host->template_series, account);
+	const struct template *template;
+	uint64_t bytes = 0;
+
+	LIST_FOREACH(template, &node->templates, link)
+		bytes += text_after(template->name, prefix) ? template->bytes : 0;
+	return bytes;
+}

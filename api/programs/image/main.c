@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "api/programs/image/confine.h"
+#include "api/programs/image/ext4/disk.h"
 #include "api/programs/image/formats/tar.h"
 #include "api/programs/image/pull/pull.h"
 #include "api/programs/image/unpack/unpack.h"
@@ -28,6 +29,7 @@ static void print_help(void)
 {
 	printf("usage: sbx-image unpack [--max-bytes N] [--max-entries N] [--arch ARCH]\n"
 	       "       sbx-image pull [--max-bytes N] [--arch ARCH] [--plain-http]\n"
+	       "       sbx-image blank --max-bytes N\n"
 	       "\n"
 	       "unpack  turns descriptor 3 into an ext4 filesystem in descriptor 4, an empty "
 	       "file.\n"
@@ -39,8 +41,9 @@ static void print_help(void)
 	       "pull    reads {\"reference\", \"username\", \"password\"} from standard input, "
 	       "and\n"
 	       "        writes a tar of an OCI layout to descriptor 4, an empty file.\n"
+	       "blank   writes an empty ext4 filesystem of N bytes there, for a volume.\n"
 	       "\n"
-	       "Both print lines of JSON: {\"progress\"}, and last {\"result\"} or {\"error\"}.\n"
+	       "All print lines of JSON: {\"progress\"}, and last {\"result\"} or {\"error\"}.\n"
 	       "\n"
 	       "  --max-bytes N    the most to download or expand (default %" PRIu64 " GiB)\n"
 	       "  --max-entries N  the most entries in all layers (default %" PRIu64 ")\n"
@@ -179,20 +182,31 @@ static json_t *run_pull(const struct options *options, struct report *report, st
 	return pull(request, RESULT_FD, options, report, err);
 }
 
+static json_t *run_blank(const struct options *options, struct report *report, struct error *err)
+{
+	if (disk_write_blank(RESULT_FD, options->max_bytes, err) < 0)
+		return NULL;
+	return json_pack("{sI}", "diskBytes", (json_int_t)file_size(RESULT_FD));
+}
+
 static json_t *run(int argc, char **argv, struct report *report, struct error *err)
 {
 	struct options options = { DEFAULT_MAX_BYTES, DEFAULT_MAX_ENTRIES, HOST_ARCH, false };
 	bool pulls = argc > 1 && text_equal(argv[1], "pull");
 
-	if (!pulls && (argc < 2 || !text_equal(argv[1], "unpack"))) {
-		error_set(err, 0, "the command must be unpack or pull; " REMEDY_HELP);
+	bool blanks = argc > 1 && text_equal(argv[1], "blank");
+
+	if (!pulls && !blanks && (argc < 2 || !text_equal(argv[1], "unpack"))) {
+		error_set(err, 0, "the command must be unpack, pull or blank; " REMEDY_HELP);
 		return NULL;
 	}
 	if (parse_options(argc - 1, argv + 1, pulls, &options, err) < 0 ||
 	    check_empty_file(RESULT_FD, "result", err) < 0)
 		return NULL;
 
-	json_t *result = (pulls ? run_pull : run_unpack)(&options, report, err);
+	json_t *result = (pulls	   ? run_pull
+			  : blanks ? run_blank
+				   : run_unpack)(&options, report, err);
 
 	if (!result)
 		empty_file(RESULT_FD);

@@ -22,7 +22,8 @@ static void pass_on_request(const struct http_parser *request)
 	size_t used;
 
 	access_judge(request, TOKEN);
-	head_put_request(&head, request, "198.51.100.1");
+	head_put_request(&head, request, "198.51.100.1",
+			 request->target.len % 2 ? "localhost:80" : NULL);
 	require(strstr(head.data, "\r\n\r\n") == head.data + head.len - 4);
 	http_parser_init(&again, HTTP_REQUEST, SIZE_MAX);
 	if (http_parse(&again, head.data, head.len, &used) == HTTP_HEAD_DONE) {
@@ -46,7 +47,7 @@ static void run(struct input *input)
 	http_parser_init(&parser, HTTP_RESPONSE, SIZE_MAX);
 	parser.is_lenient = true;
 	if (parse_head(&parser, input->data, input->len))
-		head_put_answer(&lines, &parser);
+		head_put_answer(&lines, &parser, "localhost:80", "a.example");
 	require(!strstr(buffer_text(&lines), "\r\n\r\n"));
 	http_parser_free(&parser);
 }

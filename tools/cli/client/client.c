@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -76,7 +77,7 @@ void print_json(const json_t *value)
 	putchar('\n');
 }
 
-static int daemon_error(const char *path, const json_t *answer, unsigned status, struct error *err)
+int client_explain(const char *path, const json_t *answer, unsigned status, struct error *err)
 {
 	const char *message = text_field(json_object_get(answer, "error"), "message");
 	const char *hint = hint_for(path, message);
@@ -97,7 +98,7 @@ static int deliver_event(struct transfer *transfer, const char *line, size_t len
 	if (!event)
 		return error_prefix(transfer->err, "bad answer from the daemon");
 	if (text_equal(type, "error"))
-		return daemon_error(transfer->call->path, event, 200, transfer->err);
+		return client_explain(transfer->call->path, event, 200, transfer->err);
 	if (!text_equal(type, "progress"))
 		return transfer->call->on_event(transfer->call->context, event, transfer->err);
 	log_line("%s", text_field(event, "message"));
@@ -179,29 +180,35 @@ static struct curl_slist *make_headers(const struct client *client, const struct
 	return headers;
 }
 
+void client_configure(const struct client *client, void *curl, const char *path)
+{
+	autofree char *url = xasprintf("%s%s", client->url, path);
+
+	curl_easy_setopt(curl, CURLOPT_URL, url);
+	curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* a name such as ".." is no step up */
+	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	if (nonempty_variable("SSL_CERT_FILE"))
+		curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
+	if (client->home)
+		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+}
+
 static CURLcode perform(const struct client *client, struct transfer *transfer)
 {
 	struct call *call = transfer->call;
-	autofree char *url = xasprintf("%s%s", client->url, call->path);
 	autofree char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
 	struct curl_slist *headers = make_headers(client, call);
 	CURL *curl = transfer->curl = curl_easy_init();
 	long status = 0;
 
-	curl_easy_setopt(curl, CURLOPT_URL, url);
-	curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* a name such as ".." is no step up */
-	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+	client_configure(client, curl, call->path);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_seconds);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
-	if (nonempty_variable("SSL_CERT_FILE"))
-		curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
-	if (client->home)
-		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 	if (body)
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
 	if (call->is_cancelled) {
@@ -237,7 +244,7 @@ int client_call(const struct client *client, struct call *call, struct error *er
 	if (transfer.failed)
 		return -1;
 	if (call->status >= 300)
-		return daemon_error(call->path, call->answer, call->status, err);
+		return client_explain(call->path, call->answer, call->status, err);
 	if (result == CURLE_OK)
 		return 0;
 	if (result == CURLE_PARTIAL_FILE && call->on_bytes)
@@ -300,6 +307,26 @@ void client_add_parameter(struct buffer *parameters, const char *name, const cha
 {
 	buffer_printf(parameters, "&%s=", name);
 	client_escape(parameters, value);
+}
+
+static void add_value(struct buffer *parameters, const char *name, const json_t *value)
+{
+	autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
+
+	client_add_parameter(parameters, name, json_string_value(value) ?: text);
+}
+
+void client_add_parameters(struct buffer *parameters, json_t *fields)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(fields, name, value) {
+		for (size_t i = 0; i < json_array_size(value); i++)
+			add_value(parameters, name, json_array_get(value, i));
+		if (!json_is_array(value))
+			add_value(parameters, name, value);
+	}
 }
 
 char *client_path(const char *collection, const char *name)

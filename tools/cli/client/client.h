@@ -40,6 +40,10 @@ struct call {
 
 /* Any status but 2xx fails, with the daemon's message. */
 int client_call(const struct client *client, struct call *call, struct error *err);
+/* For a call that is made otherwise: what every libcurl handle needs, and the error for a refusal.
+ */
+void client_configure(const struct client *client, void *curl, const char *path);
+int client_explain(const char *path, const json_t *answer, unsigned status, struct error *err);
 /* "/v1/sandboxes/ID" and what follows, or NULL if that cannot be an id or a name. */
 char *client_sandbox_path(const char *id, const char *rest, struct error *err);
 
@@ -48,6 +52,8 @@ char *client_path(const char *collection, const char *name);
 /* Appends "&NAME=VALUE", with the value escaped. */
 void client_add_parameter(struct buffer *parameters, const char *name, const char *value);
 
+/* The same for each field of an object, and for each item of a field that is an array. */
+void client_add_parameters(struct buffer *parameters, json_t *fields);
 /* As read, but it waits where fd is non-blocking. */
 ssize_t client_read(int fd, char *data, size_t size);
 /* A call with no streams. The answer is the caller's; for 204 it is JSON's null. */

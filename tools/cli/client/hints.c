@@ -14,6 +14,12 @@ static const struct {
 	  "build an image that has one with 'sbx image build desktop', and start from it with 'sbx "
 	  "new --image desktop'" },
 	{ "/v1/execute", "*image \"code\"*", "build it with 'sbx image build code'" },
+	{ "*/build[?]*", "*\"diskMib\"*", "that is --disk" },
+	{ "*/build[?]*", "*\"memoryMib\"*", "that is --memory" },
+	{ "*/build[?]*", "*\"timeoutMs\"*", "that is --timeout" },
+	{ "/v1/run", "*\"argv\" is needed*", "expected: sbx run [OPTIONS] -- CMD..." },
+	{ "*", "there is no volume *",
+	  "'sbx volume ls' lists the volumes, and 'sbx volume create' makes one" },
 	{ "*", "*\"*image\" *",
 	  "'sbx image ls' lists the images, and 'sbx image pull', 'import' or 'build' adds one" },
 	{ "*", "*\"*kernel\" *",

@@ -12,6 +12,7 @@ bool remote_path_parse(struct remote_path *remote, const char *operand, const js
 	if (!operand[len] || len >= sizeof(remote->sandbox) || !isalnum((uint8_t)*operand))
 		return false;
 	*remote = (struct remote_path){
+		.collection = json_object_get(command, "inVolume") ? "volumes" : "sandboxes",
 		.path = operand[len + 1] ? operand + len + 1 : ".",
 		.user = json_string_value(json_object_get(command, "user")),
 	};
@@ -26,6 +27,6 @@ char *remote_path_url(const struct remote_path *remote, const char *route, const
 	client_add_parameter(&query, "path", remote->path);
 	if (remote->user)
 		client_add_parameter(&query, "user", remote->user);
-	return xasprintf("/v1/sandboxes/%s/files%s?%s%s", remote->sandbox, route, query.data + 1,
-			 parameters);
+	return xasprintf("/v1/%s/%s/files%s?%s%s", remote->collection, remote->sandbox, route,
+			 query.data + 1, parameters);
 }

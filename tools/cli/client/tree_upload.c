@@ -11,7 +11,7 @@
 
 /* The walk pushes and libcurl pulls, so there is a thread and a pipe between them. */
 struct packing {
-	const char *source;
+	const struct tree_source *source;
 	int read_fd, write_fd;
 	pthread_t thread;
 	bool joined;
@@ -33,13 +33,23 @@ static void warn_of_skipped(const char *name)
 	log_line("left out %s, which is a socket, a FIFO or a device", shown);
 }
 
+static bool is_left_out(void *context, const char *name, bool is_folder)
+{
+	const struct tree_source *source = ((struct packing *)context)->source;
+
+	return source->is_left_out && source->is_left_out(source->context, name, is_folder);
+}
+
 static void *pack(void *context)
 {
 	struct packing *packing = context;
+	const struct buffer *first = packing->source->first_entries;
 	struct tree_pack_options options = { write_to_pipe, warn_of_skipped, packing,
-					     .hard_links = true };
+					     .hard_links = true, is_left_out };
 
-	packing->result = tree_pack(packing->source, &options, &packing->err);
+	packing->result =
+		(first ? write_to_pipe(packing, first->data, first->len, &packing->err) : 0)
+			?: tree_pack(packing->source->folder, &options, &packing->err);
 	close_fd(&packing->write_fd);
 	return NULL;
 }
@@ -64,7 +74,7 @@ static ssize_t read_packed(void *context, char *data, size_t size, struct error 
 	return packing->result;
 }
 
-int tree_upload(const struct client *client, const char *folder, struct call *call,
+int tree_upload(const struct client *client, const struct tree_source *source, struct call *call,
 		struct error *err)
 {
 	int ends[2];
@@ -72,7 +82,7 @@ int tree_upload(const struct client *client, const char *folder, struct call *ca
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_set(err, errno, "make a pipe");
 
-	struct packing packing = { folder, ends[0], .write_fd = ends[1] };
+	struct packing packing = { source, ends[0], .write_fd = ends[1] };
 	int code = pthread_create(&packing.thread, NULL, pack, &packing);
 
 	if (code)

@@ -15,7 +15,8 @@ command_function command_run, command_exec, command_shell, command_attach;
 command_function command_commands, command_kill, command_cp, command_files, command_top;
 command_function command_new, command_fork, command_ls, command_rm;
 command_function command_pause, command_stop, command_resume, command_extend;
-command_function command_snapshot, command_image;
+command_function command_snapshot, command_image, command_volume, command_prune, command_df;
+command_function command_sync, command_forward;
 command_function command_net, command_host, command_unhost, command_ssh;
 command_function command_info, command_logs, command_kernel;
 command_function command_env, command_key, command_webhook, command_account, command_retention;
@@ -26,3 +27,10 @@ command_function command_audit, command_usage, command_metrics;
 /* Posts to a route under the sandbox, or deletes that for "". Gives the answer. */
 json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
 		       struct error *err);
+/* Those that have the labels of the options, or NULL. */
+json_t *list_sandboxes(const struct client *client, const struct args *args, struct error *err);
+/*
+ * For a failed creation. If it failed for want of the options' image, this pulls or builds that and
+ * gives 0, so that it can be tried again.
+ */
+int obtain_missing_image(const struct client *client, const struct args *args, struct error *err);

@@ -142,6 +142,29 @@ static int add_each(json_t *object, const char *field, const char *list, struct 
 	return 0;
 }
 
+static int add_volume(json_t *sandbox, const char *value, struct error *err)
+{
+	autofree char *copy = xstrdup(value);
+	char *rest = copy;
+	const char *name = strsep(&rest, ":"), *path = strsep(&rest, ":");
+
+	if (*name && strchr("/.~", *name))
+		return error_set(
+			err, 0,
+			"a sandbox mounts no folder of this machine; copy it into a volume with "
+			"'sbx volume cp', or into the sandbox with 'sbx cp'");
+	if (!*name || !path || *path != '/' ||
+	    (rest && !text_equal(rest, "ro") && !text_equal(rest, "rw")))
+		return error_set(err, 0, "write NAME:/PATH, or NAME:/PATH:ro");
+	if (!json_object_get(sandbox, "volumes"))
+		json_object_set_new(sandbox, "volumes", json_array());
+	if (json_array_append_new(json_object_get(sandbox, "volumes"),
+				  json_pack("{ss ss sb}", "name", name, "path", path, "readOnly",
+					    rest && text_equal(rest, "ro"))) < 0)
+		return error_set(err, 0, "it is not valid UTF-8");
+	return 0;
+}
+
 static json_t *quotas_in(json_t *body)
 {
 	if (!json_object_get(body, "quotas"))
@@ -220,6 +243,19 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 		return add_one(body, "keep", value, err);
 	case CREDENTIALS:
 		return json_object_set_new(body, "credentials", json_true());
+	case START:
+	case READY:
+	case TARGET:
+		return set_text(body, options[id].name, value, err);
+	case SIZE:
+		return set_size(body, "sizeMib", 1, value, err);
+	case STOPPED_FOR:
+		return set_time(body, "stoppedForMs", 0, value, err);
+	case BUILD_CACHE:
+		return json_object_set_new(body, "buildCache", json_true());
+	case NO_CACHE:
+		return json_object_set_new(body, "noCache", json_true());
+	case BUILD_TIMEOUT:
 	case TIME_LIMIT:
 		return set_time(body, "timeoutMs", 1, value, err);
 	case BUTTON:
@@ -269,12 +305,26 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case ENVIRONMENT:
 	case FROM:
 		return set_text(args->sandbox, options[id].name, value, err);
+	case VOLUME:
+		return add_volume(args->sandbox, value, err);
+	case ON_EXPIRY:
+		if (!text_equal(value, "stop") && !text_equal(value, "delete"))
+			return error_set(err, 0, "give stop or delete");
+		return set_text(args->sandbox, "onExpiry", value, err);
+	case IDLE:
+		return set_time(args->sandbox, "idleMs", 0, value, err);
+	case EXCLUDE:
+	case BUILD_SECRET:
+		return add_one(args->named, options[id].name, value, err);
+	case BUILD_CPUS:
 	case CPUS:
 		if (!text_to_number(value, 32, &number) || !number)
 			return error_set(err, 0, "give a number from 1 to 32");
 		return json_object_set_new(args->sandbox, "cpus", json_integer(number));
+	case BUILD_MEMORY:
 	case MEMORY:
 		return set_size(args->sandbox, "memoryMib", 1, value, err);
+	case BUILD_DISK:
 	case DISK:
 		return set_size(args->sandbox, "diskMib", 1, value, err);
 	case DISK_BANDWIDTH:
@@ -319,6 +369,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		if (!text_is_name(value, 255, "-_.:/+="))
 			return error_set(err, 0, "give 1 to 255 letters, digits and \"-_.:/+=\"");
 		return set_text(args->named, options[id].name, value, err);
+	case MAIN:
 	case INIT:
 	case COLD:
 	case TRACE:
@@ -333,6 +384,8 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return set_text(args->sandbox, "bootArgs", value, err);
 	case PIN:
 		return set_pinned_cpus(args->sandbox, value, err);
+	case BUILD_ARG:
+	case IMAGE_ENV:
 	case ENV:
 		return args_set_variable(args->env, value, err);
 	case USER:
@@ -341,6 +394,11 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return set_text(args->command, "cwd", value, err);
 	case TIMEOUT:
 		return set_time(args->command, "timeoutMs", 1, value, err);
+	case GITIGNORE:
+	case DELETE_EXTRAS:
+	case QUIET:
+	case ALL:
+	case LOCALHOST:
 	case KEEP_RUNNING:
 	case NOT_SECRET:
 	case IN_GUEST:
@@ -377,6 +435,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case KEY_FILE:
 	case SECRET_FILE:
 	case CA_FILE:
+	case DOCKERFILE:
 		return set_text(args->named, options[id].name, value, err);
 	case SIGNAL:
 		return set_signal(args->named, value, err);
@@ -445,7 +504,9 @@ static int take_option(struct args *args, const struct syntax *syntax, int code,
 
 	const char *value = optarg ?: "";
 	/* A variable's value may be a secret. */
-	int shown = option == &options[ENV] ? (int)strcspn(value, "=") : INT_MAX;
+	int shown = option == &options[ENV] || option == &options[BUILD_ARG]
+			    ? (int)strcspn(value, "=")
+			    : INT_MAX;
 
 	if (apply(args, option - options, value, err) < 0)
 		return error_prefix(err, "--%s %.*s", option->name, shown, value);

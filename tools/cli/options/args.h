@@ -42,6 +42,12 @@ enum option_group {
 	FOR_INSPECT = 1 << 30,
 	FOR_EXECUTE = 1u << 31,
 	FOR_SNAPSHOT = 1ull << 32,
+	FOR_TREE = 1ull << 33,
+	FOR_SYNC = 1ull << 34,
+	FOR_VOLUME = 1ull << 35,
+	FOR_RM = 1ull << 36,
+	FOR_PRUNE = 1ull << 37,
+	FOR_MAIN = 1ull << 38,
 };
 
 struct args {

@@ -1,8 +1,12 @@
 #include "api/programs/image/ext4/disk.h"
 
+#include <string.h>
+
 #include "api/programs/image/ext4/folder.h"
 #include "api/programs/image/ext4/inode.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/proto/wire.h"
 
 #define LOST_AND_FOUND "lost+found"
 
@@ -147,4 +151,18 @@ int disk_write(int fd, struct tree *tree, const struct tar_source *layers, struc
 	}
 	*sizes = (struct disk_sizes){ plan.content_bytes, volume.bytes };
 	return volume_finish(&volume, err);
+}
+
+/* With no lost+found, since databases want an empty folder. */
+int disk_write_blank(int fd, uint64_t bytes, struct error *err)
+{
+	autovolume struct volume volume = { .bytes = bytes };
+	autotree struct tree tree = tree_new(1);
+
+	tree.root->inode = EXT2_ROOT_INO;
+	tree.root->links = 2;
+	tree.root->mode = S_IFDIR | WIRE_UNCLAIMED_MODE;
+	tree.root->mtime.tv_sec = clock_wall_ns() / NS_PER_S;
+	return volume_create(&volume, fd, 0, 0, err)
+		       ?: folder_write(&volume, tree.root, err) ?: volume_finish(&volume, err);
 }

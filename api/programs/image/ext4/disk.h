@@ -12,3 +12,5 @@ struct disk_sizes {
 /* layers are those that were applied to the tree, in order. */
 int disk_write(int fd, struct tree *tree, const struct tar_source *layers, struct report *report,
 	       struct disk_sizes *sizes, struct error *err);
+/* An empty filesystem for a volume. Its size is rounded up to 128 MiB. */
+int disk_write_blank(int fd, uint64_t bytes, struct error *err);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "api/programs/image/base/options.h"
@@ -128,6 +130,12 @@ int volume_create(struct volume *volume, int fd, uint64_t blocks, uint64_t inode
 
 	choose_features(&wanted);
 	choose_size(&wanted, blocks, inodes);
+	if (volume->bytes) {
+		uint64_t groups = divide_up(blocks_for(volume->bytes), GROUP_BLOCKS);
+
+		ext2fs_blocks_count_set(&wanted, groups * GROUP_BLOCKS);
+		wanted.s_inodes_count = groups * GROUP_INODES_MIN;
+	}
 	volume->fd = fd;
 	volume->bytes = ext2fs_blocks_count(&wanted) * BLOCK_BYTES;
 	volume->batch = xcalloc(BATCH_BLOCKS, BLOCK_BYTES);

@@ -27,7 +27,8 @@ static inline uint64_t blocks_for(uint64_t bytes)
 	return ALIGN_UP(bytes, BLOCK_BYTES) / BLOCK_BYTES;
 }
 
-/* With room for that many blocks and inodes, and a little more. It has no root folder yet. */
+/* With room for that many blocks and inodes, and a little more. If volume->bytes is set, it has
+ * that size instead. It has no root folder yet. */
 int volume_create(struct volume *volume, int fd, uint64_t blocks, uint64_t inodes,
 		  struct error *err);
 /* A zeroed block to fill in before the next call, or NULL. */

@@ -2,6 +2,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/commands/show.h"
 #include "tools/cli/commands/verbs.h"
@@ -89,12 +90,37 @@ static int flip(const struct client *client, struct args *args, char **operands,
 	return EXIT_USAGE;
 }
 
+static int delete_stopped(const struct client *client, struct args *args, char **operands,
+			  struct error *err)
+{
+	uint64_t ms = 0;
+
+	if (!text_equal(operands[0], "off") && (!units_parse_ms(operands[0], &ms) || !ms))
+		return error_set(err, 0, "\"%s\" is no time; give one such as 12h or 7d, or off",
+				 operands[0]);
+
+	autojson json_t *body = json_pack("{sI}", "deleteStoppedAfterMs", (json_int_t)ms);
+	json_t *answer = client_ask(client, "PATCH", ROUTE, body, err);
+	autofree char *loss = answer ? NULL : xstrdup(strstr(err->text, "this deletes") ?: "");
+
+	if (answer || !*loss)
+		return show_fields(args, answer);
+	*loss = 'T';
+	json_object_set_new(body, "confirm", json_true());
+	return confirm(args, loss, "yes", err)
+		       ?: show_fields(args, client_ask(client, "PATCH", ROUTE, body, err));
+}
+
 int command_retention(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = {
-		{ "status", "", 0, 0, status },		{ "enable", "", 0, 0, enable },
-		{ "disable", "", 0, 0, disable },	{ "snapshots", "on|off", 1, 1, flip },
-		{ "monitoring", "on|off", 1, 1, flip }, { 0 },
+		{ "status", "", 0, 0, status },
+		{ "enable", "", 0, 0, enable },
+		{ "disable", "", 0, 0, disable },
+		{ "snapshots", "on|off", 1, 1, flip },
+		{ "monitoring", "on|off", 1, 1, flip },
+		{ "delete-stopped", "TIME|off", 1, 1, delete_stopped },
+		{ 0 },
 	};
 
 	return verbs_run("data-retention", verbs, args, err);

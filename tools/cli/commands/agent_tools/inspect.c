@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <stdio.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -97,7 +98,7 @@ static json_t *inspect_here(const char *kind, json_t *input, struct error *err)
 	autofree char *program = path_beside_program("sbx-inspect"), *text = json_dumps(order, 0);
 	autobuffer struct buffer output = { 0 };
 
-	subprocess_filter((char *[]){ program, NULL }, text, &output);
+	subprocess_filter((char *[]){ program, NULL }, text, strlen(text), SHOW_ERRORS, &output);
 
 	autojson json_t *answer = json_loads(buffer_text(&output), 0, NULL);
 

@@ -34,9 +34,13 @@ int command_cp(struct args *args, struct error *err)
 			 "local name with a colon");
 		return EXIT_USAGE;
 	}
+	if (goes_out && json_object_get(args->named, "gitignore")) {
+		log_line("--gitignore is for a copy from here; use --exclude");
+		return EXIT_USAGE;
+	}
 	if (client_connect(&client, err) == 0 &&
-	    (goes_out ? copy_out(&client, &from, destination, err)
-		      : copy_in(&client, source, &to, err)) == 0)
+	    (goes_out ? copy_out(&client, args, &from, destination, err)
+		      : copy_in(&client, args, source, &to, err)) == 0)
 		return 0;
 
 	/* It may quote a name that the guest chose. */

@@ -7,13 +7,20 @@
 #include "lib/base/text.h"
 #include "tools/cli/client/tree_upload.h"
 #include "tools/cli/commands/files/copy.h"
+#include "tools/cli/commands/files/tree_filter.h"
 
-static int send_tree(const struct client *client, const char *source, const struct remote_path *to,
-		     struct error *err)
+static int send_tree(const struct client *client, const struct args *args, const char *source,
+		     const struct remote_path *to, struct error *err)
 {
 	autofree char *url = remote_path_url(to, "/archive", "");
 
-	return tree_upload(client, source, &(struct call){ .method = "PUT", .path = url }, err);
+	struct tree_filter filter;
+
+	return tree_filter_open(&filter, args, source, err)
+		       ?: tree_upload(client,
+				      &(struct tree_source){ source, tree_filter_leaves_out,
+							     .context = &filter },
+				      &(struct call){ .method = "PUT", .path = url }, err);
 }
 
 static int send_file(const struct client *client, int fd, const struct stat *st,
@@ -36,8 +43,8 @@ static bool is_directory(const struct client *client, const struct remote_path *
 	return text_equal(text_field(entry, "type"), "directory");
 }
 
-int copy_in(const struct client *client, const char *source, const struct remote_path *destination,
-	    struct error *err)
+int copy_in(const struct client *client, const struct args *args, const char *source,
+	    const struct remote_path *destination, struct error *err)
 {
 	autoclose int fd = open(source, O_RDONLY | O_CLOEXEC);
 	struct remote_path to = *destination;
@@ -50,6 +57,6 @@ int copy_in(const struct client *client, const char *source, const struct remote
 
 	to.path = inside ?: to.path;
 	if (S_ISDIR(st.st_mode))
-		return send_tree(client, source, &to, err);
+		return send_tree(client, args, source, &to, err);
 	return send_file(client, fd, &st, &to, err);
 }

@@ -12,16 +12,22 @@
 #include "lib/base/fdio.h"
 #include "lib/base/text.h"
 #include "tools/cli/commands/files/copy.h"
+#include "tools/cli/commands/files/tree_filter.h"
 
 static int unpack_piece(void *reader, const char *data, size_t len, struct error *err)
 {
 	return tar_read(reader, data, len, err);
 }
 
-static int fetch_tree(const struct client *client, const struct remote_path *source,
-		      const char *path, struct error *err)
+static int fetch_tree(const struct client *client, const struct args *args,
+		      const struct remote_path *source, const char *path, struct error *err)
 {
-	autofree char *url = remote_path_url(source, "/archive", "&hardLinks=true");
+	autobuffer struct buffer parameters = { 0 };
+
+	client_add_parameter(&parameters, "hardLinks", "true");
+	tree_filter_add_parameters(args, &parameters);
+
+	autofree char *url = remote_path_url(source, "/archive", parameters.data);
 	struct tree_unpacker unpacker;
 	struct call call = { "GET", url, .on_bytes = unpack_piece, .context = &unpacker.reader };
 	bool failed = tree_unpacker_open(&unpacker, path, err) < 0 ||
@@ -84,8 +90,8 @@ static char *local_name(const char *path, bool is_tree)
 	return len == 1 ? xstrdup("home") : xstrndup(path + 1, len - 1);
 }
 
-int copy_out(const struct client *client, const struct remote_path *source, const char *destination,
-	     struct error *err)
+int copy_out(const struct client *client, const struct args *args, const struct remote_path *source,
+	     const char *destination, struct error *err)
 {
 	autofree char *url = remote_path_url(source, "/stat", "&follow=true");
 	autojson json_t *entry = client_ask(client, "GET", url, NULL, err);
@@ -106,6 +112,6 @@ int copy_out(const struct client *client, const struct remote_path *source, cons
 	if ((inside || !into_directory || !is_tree) && check_place(path, is_tree, err) < 0)
 		return -1;
 	if (is_tree)
-		return fetch_tree(client, source, path, err);
+		return fetch_tree(client, args, source, path, err);
 	return fetch_file(client, source, path, strtoul(text_field(entry, "mode"), NULL, 8), err);
 }

@@ -1,4 +1,6 @@
 /* sbx files: a verb for each of the routes for files. */
+#include <stdio.h>
+
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
@@ -133,11 +135,13 @@ static int remove_path(struct task *task, struct error *err)
 /* Takes body over, and adds the options to it. */
 static int post(struct task *task, const char *route, json_t *body, struct error *err)
 {
-	autofree char *url = xasprintf("/v1/sandboxes/%s/files%s", task->remote.sandbox, route);
+	autofree char *url = xasprintf("/v1/%s/%s/files%s", task->remote.collection,
+				       task->remote.sandbox, route);
 	autojson json_t *whole = body;
 
 	json_object_update(whole, task->args->named);
-	json_object_update(whole, task->args->command);
+	if (task->remote.user)
+		json_object_set_new(whole, "user", json_string(task->remote.user));
 	return client_ask(&task->client, "POST", url, whole, err) ? 0 : -1;
 }
 
@@ -163,6 +167,32 @@ static int move(struct task *task, struct error *err)
 		    err);
 }
 
+static int print_change(void *context, json_t *event, struct error *err)
+{
+	const struct task *task = context;
+
+	if (text_equal(text_field(event, "type"), "watching"))
+		log_line("watching %s", task->remote.path);
+	if (!text_equal(text_field(event, "type"), "change"))
+		return 0;
+	if (task->args->json) {
+		json_dumpf(event, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+	} else {
+		printf("%-10s  ", text_field(event, "change"));
+		print_name(event, "path", "pathBase64");
+	}
+	putchar('\n');
+	return fflush(stdout) == 0 ? 0 : error_set(err, errno, "write to standard output");
+}
+
+static int watch(struct task *task, struct error *err)
+{
+	autofree char *url = url_for(task, "/watch");
+	struct call call = { "GET", url, .on_event = print_change, .context = task };
+
+	return client_call(&task->client, &call, err) < 0 && err->code != EPIPE ? -1 : 0;
+}
+
 static const struct verb {
 	const char *name;
 	int (*perform)(struct task *task, struct error *err);
@@ -175,6 +205,7 @@ static const struct verb {
 	{ "mkdir", make_directory, "mode" },
 	{ "mv", move, "overwrite" },
 	{ "rm", remove_path, "recursive" },
+	{ "watch", watch, "recursive exclude" },
 };
 
 static int read_options(struct task *task, const struct verb *verb, struct error *err)
@@ -182,13 +213,10 @@ static int read_options(struct task *task, const struct verb *verb, struct error
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(task->args->named, name, value) {
-		autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
-
+	json_object_foreach(task->args->named, name, value)
 		if (!strstr(verb->options, name))
 			return error_set(err, 0, "%s takes no --%s", verb->name, name);
-		client_add_parameter(&task->parameters, name, json_string_value(value) ?: text);
-	}
+	client_add_parameters(&task->parameters, task->args->named);
 	return 0;
 }
 

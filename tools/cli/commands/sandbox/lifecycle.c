@@ -1,4 +1,6 @@
 /* new, fork, pause, stop, resume, extend and rm */
+#include <stdio.h>
+
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
@@ -37,7 +39,9 @@ static int create(struct args *args, const char *path, bool is_fork, struct erro
 	size_t i;
 
 	json_object_set(args->sandbox, "env", args->env);
-	if (client_connect(&client, err) < 0 || client_call(&client, &call, err) < 0)
+	if (client_connect(&client, err) < 0 || (client_call(&client, &call, err) < 0 &&
+						 (obtain_missing_image(&client, args, err) < 0 ||
+						  client_call(&client, &call, err) < 0)))
 		return -1;
 	if (!json_array_size(sandboxes))
 		return error_set(err, 0, "the daemon's answer ended early");
@@ -102,9 +106,46 @@ static int change_each(struct args *args, const char *route, json_t *body, struc
 	return status;
 }
 
+/* One that has gone meanwhile is no failure. */
+static int remove_matching(struct args *args, struct error *err)
+{
+	autojson json_t *sandboxes = NULL;
+	struct client client;
+	int status = 0;
+
+	if (client_connect(&client, err) < 0 || !(sandboxes = list_sandboxes(&client, args, err)))
+		return -1;
+
+	size_t count = json_array_size(sandboxes);
+	autofree char *warning = xasprintf("This deletes %zu sandboxes, with their disks.", count);
+
+	if (count && can_ask(args) && confirm(args, warning, "yes", err) < 0)
+		return -1;
+	for (size_t i = 0; i < count; i++) {
+		const char *id = text_field(json_array_get(sandboxes, i), "id");
+		autofree char *path = client_path("sandboxes", id);
+		struct call call = { "DELETE", .path = path };
+
+		if (client_call(&client, &call, err) == 0) {
+			puts(id);
+		} else if (call.status != 404) {
+			log_line("%s", err->text);
+			status = 1;
+		}
+		json_decref(call.answer);
+	}
+	return status;
+}
+
 int command_rm(struct args *args, struct error *err)
 {
-	return change_each(args, "", NULL, err);
+	bool selects =
+		json_object_get(args->named, "all") || json_object_get(args->sandbox, "labels");
+
+	if (selects == !args->operand_count)
+		return selects ? remove_matching(args, err) : change_each(args, "", NULL, err);
+	log_line("expected: sbx rm ID..., or with --all or --label and no ID");
+	return EXIT_USAGE;
 }
 
 int command_pause(struct args *args, struct error *err)

@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "lib/base/cleanup.h"
 #include "tools/cli/client/client.h"
 #include "tools/cli/commands/commands.h"
@@ -34,20 +36,30 @@ static void print_table(json_t *sandboxes)
 		       text_field(sandbox, "createdAt"));
 }
 
-int command_ls(struct args *args, struct error *err)
+json_t *list_sandboxes(const struct client *client, const struct args *args, struct error *err)
 {
-	autojson json_t *all = NULL, *shown = json_array();
-	struct client client;
-	json_t *sandbox;
+	autojson json_t *all = client_list(client, "sandboxes", "", err);
+	json_t *wanted = all ? json_array() : NULL, *sandbox;
 	size_t i;
 
-	if (client_connect(&client, err) < 0 || !(all = client_list(&client, "sandboxes", "", err)))
-		return -1;
 	json_array_foreach(all, i, sandbox)
 		if (has_labels(sandbox, json_object_get(args->sandbox, "labels")))
-			json_array_append(shown, sandbox);
+			json_array_append(wanted, sandbox);
+	return wanted;
+}
+
+int command_ls(struct args *args, struct error *err)
+{
+	autojson json_t *shown = NULL;
+	struct client client;
+
+	if (client_connect(&client, err) < 0 || !(shown = list_sandboxes(&client, args, err)))
+		return -1;
 	if (args->json)
 		print_json(shown);
+	else if (json_object_get(args->named, "quiet"))
+		for (size_t i = 0; i < json_array_size(shown); i++)
+			puts(text_field(json_array_get(shown, i), "id"));
 	else
 		print_table(shown);
 	return 0;

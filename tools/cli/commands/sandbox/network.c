@@ -1,4 +1,6 @@
 /* net, host and unhost */
+#include <stdio.h>
+
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
@@ -163,9 +165,10 @@ int command_host(struct args *args, struct error *err)
 	if (!args->operands[1])
 		return list_ports(args, err);
 
-	autojson json_t *body =
-		json_pack("{sb sb}", "public", json_object_get(args->named, "public") != NULL,
-			  "wake", !json_object_get(args->named, "no-wake"));
+	autojson json_t *body = json_pack("{sb sb sb}", "localhost",
+					  json_object_get(args->named, "localhost") != NULL,
+					  "public", json_object_get(args->named, "public") != NULL,
+					  "wake", !json_object_get(args->named, "no-wake"));
 	autojson json_t *port = ask_about_port(args, "PUT", body, err);
 
 	if (port && args->json)

@@ -1,4 +1,6 @@
 /* run, exec and shell: starting a command. */
+#include <stdio.h>
+
 #include "lib/base/cleanup.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/commands/sandbox/follow.h"
@@ -6,11 +8,12 @@
 
 static void describe_command(struct args *args, char *const *argv, bool has_terminal)
 {
-	json_t *arguments = json_array();
+	autojson json_t *arguments = json_array();
 
 	for (; *argv; argv++)
 		json_array_append_new(arguments, json_from_argument(*argv));
-	json_object_set_new(args->command, "argv", arguments);
+	if (json_array_size(arguments))
+		json_object_set(args->command, "argv", arguments);
 	if (has_terminal)
 		json_object_set_new(args->command, "terminal", terminal_size());
 }
@@ -60,6 +63,14 @@ int command_run(struct args *args, struct error *err)
 	describe_command(args, args->operands, json_object_get(args->named, "tty"));
 	json_object_set(args->sandbox, "env", args->env);
 	json_object_set(args->command, "sandbox", args->sandbox);
+
+	int status = start_and_follow("/v1/run", args->command, err);
+	struct client client;
+
+	if (status >= 0 || !json_object_get(args->sandbox, "image") ||
+	    client_connect(&client, &(struct error){ 0 }) < 0 ||
+	    obtain_missing_image(&client, args, err) < 0)
+		return status;
 	return start_and_follow("/v1/run", args->command, err);
 }
 
@@ -68,7 +79,6 @@ int command_exec(struct args *args, struct error *err)
 	return exec(args, args->operands + 1, json_object_get(args->named, "tty"), err);
 }
 
-/* No login shell, whose /etc/profile would replace the image's PATH. */
 int command_shell(struct args *args, struct error *err)
 {
 	char *argv[] = { "sh", "-c", "command -v bash >/dev/null && exec bash; exec sh", NULL };

@@ -1,17 +1,26 @@
 /* Installs the user's key in a sandbox, and runs stock ssh with the host key that the API gave. */
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 #include "tools/cli/commands/commands.h"
 
 #define OWN_KEY "ssh_key"
 #define SETTINGS_MAX 10
+/* Gives the name of the user that commands run as, if sshd would let that one in. */
+#define FIND_USER                                                                 \
+	"name=$(id -un) && [ -w ~ ] && grep \"^$name:\" /etc/passwd | grep -qvE " \
+	"'(nologin|false)$' && echo \"$name\""
+/* A login shell does this by itself. It brings the folder, and the variables that sshd cannot set.
+ */
+#define ENTER_SANDBOX "test -r \"$SANDBOXER_LOGIN\" && . \"$SANDBOXER_LOGIN\";"
 #define NO_CLIENT "install openssh-client"
 
 static bool has_pair(const char *path)
@@ -105,7 +114,7 @@ static int list_settings(char *settings[SETTINGS_MAX], const json_t *sandbox, co
 static int exec_ssh(char **settings, const json_t *sandbox, const struct args *args,
 		    struct error *err)
 {
-	autofree char **argv = xcalloc(2 * SETTINGS_MAX + 3 + args->operand_count, sizeof(char *));
+	autofree char **argv = xcalloc(2 * SETTINGS_MAX + 4 + args->operand_count, sizeof(char *));
 	char **end = argv;
 
 	*end++ = "ssh";
@@ -115,16 +124,36 @@ static int exec_ssh(char **settings, const json_t *sandbox, const struct args *a
 	}
 	*end++ = "--";
 	*end++ = (char *)text_field(sandbox, "id");
+	if (args->operands[1])
+		*end++ = ENTER_SANDBOX;
 	memcpy(end, args->operands + 1, args->operand_count * sizeof(char *));
 	execvp(argv[0], argv);
 	error_set(err, errno, "run ssh");
 	return error_remedy(err, NO_CLIENT);
 }
 
+/* It lasts until the program ends. */
+static const char *find_user(const struct client *client, const char *id)
+{
+	autojson json_t *command =
+		json_pack("{s[sss] si}", "argv", "sh", "-c", FIND_USER, "timeoutMs", 30000);
+	struct error ignored;
+	autojson json_t *result =
+		client_ask_sandbox(client, "POST", id, "/exec", command, &ignored);
+	char *name = text_trimmed(xstrdup(text_field(result, "stdout")));
+
+	if (text_is_name(name, 255, "-_."))
+		return name;
+	if (result)
+		log_line("the image's user has no name, home or shell to log in with, so this is "
+			 "root");
+	return "root";
+}
+
 int command_ssh(struct args *args, struct error *err)
 {
 	const char *id = args->operands[0];
-	const char *user = json_string_value(json_object_get(args->named, "user")) ?: "root";
+	const char *user = json_string_value(json_object_get(args->named, "user"));
 	const char *given = json_string_value(json_object_get(args->named, "identity"));
 	autofree char *path = client_sandbox_path(id, "", err);
 	autofree char *key = NULL;
@@ -132,7 +161,7 @@ int command_ssh(struct args *args, struct error *err)
 	static char *settings[SETTINGS_MAX];
 	struct client client;
 
-	if (!text_is_name(user, 255, "-_."))
+	if (user && !text_is_name(user, 255, "-_."))
 		return error_set(err, 0, "--user takes the name of an account in the sandbox");
 	if (!path || client_connect(&client, err) < 0 ||
 	    !(sandbox = client_ask(&client, "GET", path, NULL, err)) ||
@@ -142,6 +171,7 @@ int command_ssh(struct args *args, struct error *err)
 		return error_set(
 			err, 0,
 			"ssh would misread the path %s; name a key elsewhere with --identity", key);
+	user = user ?: find_user(&client, id);
 	if (list_settings(settings, sandbox, key, user, err) < 0 ||
 	    install_key(&client, id, key, user, err) < 0)
 		return -1;

@@ -1,4 +1,6 @@
 /* Images. sbx-image does the work in a child, and the row is added when that is complete. */
+#include "api/core/images/images.h"
+
 #include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/host/upload.h"
@@ -24,8 +26,8 @@ struct import {
 
 static json_t *image_to_json(void *core, const void *image)
 {
-	static const char *const shown[] = { "kind",	   "digest",	 "env", "user",
-					     "workingDir", "entrypoint", "cmd" };
+	static const char *const shown[] = { "kind",	   "digest", "env",   "user", "workingDir",
+					     "entrypoint", "cmd",    "start", "ready" };
 	const struct image_row *row = image;
 	json_t *object = json_pack("{ss sI so}", "name", row->name, "diskMib",
 				   (json_int_t)image_row_disk_mib(row), "createdAt",
@@ -64,25 +66,53 @@ static int keep(struct core *core, struct image_row *row, struct error *err)
 	return 0;
 }
 
+/* Of a name that comes twice, the last counts. */
+static void add_settings(const json_t *input, json_t *details)
+{
+	json_t *env = given(input, "env");
+
+	if (env && !json_is_array(given(details, "env")))
+		json_object_set_new(details, "env", json_array());
+	if (env)
+		(json_is_array(env) ? json_array_extend : json_array_append)(given(details, "env"),
+									     env);
+	if (!given(input, "start"))
+		return;
+	json_object_set_new(details, "start",
+			    json_from_text(text_or_null(text_field(input, "start"))));
+	json_object_set_new(details, "ready",
+			    json_from_text(text_or_null(text_field(input, "ready"))));
+}
+
+void image_keep(struct call *call, struct image_row *row)
+{
+	struct error err;
+
+	add_settings(call->input, row->details);
+	if (keep(call->core, row, &err) < 0) {
+		call_fail(call, &err);
+		return;
+	}
+
+	json_t *image = image_to_json(call->core, row);
+
+	audit_set_subject(call, row->id, row->name);
+	if (call->wants_events)
+		call_give_events(call, json_pack("[{ss so}]", "type", "imported", "image", image));
+	else
+		call_give(call, image);
+}
+
 static void on_done(struct job *job, const struct error *failure)
 {
 	autofree struct import *import = container_of(job, struct import, job);
 	struct call *call = import->call;
-	struct error err;
 
 	call->core->importing--;
-	if (failure || keep(call->core, &import->row, &err) < 0) {
-		call_fail(call, failure ?: &err);
-	} else {
-		json_t *image = image_to_json(call->core, &import->row);
-
-		audit_set_subject(call, import->row.id, import->row.name);
-		if (call->wants_events)
-			call_give_events(
-				call, json_pack("[{ss so}]", "type", "imported", "image", image));
-		else
-			call_give(call, image);
-	}
+	if (failure)
+		call_fail(call, failure);
+	else
+		image_keep(call, &import->row);
 	event_free(import->timer);
 	close_fd(&import->source.archive_fd);
 	json_decref(import->source.pull);
@@ -101,6 +131,16 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		call_progress(import->call, progress);
 }
 
+struct image_row image_new_row(struct call *call, const char *name)
+{
+	struct image_row row = { .account = call->caller.account.serial };
+
+	random_hex(row.id, MACHINE_ID_DIGITS);
+	copy_text(row.name, name);
+	audit_set_subject(call, "", name);
+	return row;
+}
+
 /* Takes the source over. */
 static void begin(struct call *call, const char *name, struct image_source source)
 {
@@ -108,12 +148,9 @@ static void begin(struct call *call, const char *name, struct image_source sourc
 
 	*import = (struct import){ { work, .done = on_done },
 				   call_keep(call),
-				   .row.account = call->caller.account.serial,
+				   image_new_row(call, name),
 				   .source = source,
 				   .timer = timer_new_repeating(on_timer, import, PROGRESS_MS) };
-	random_hex(import->row.id, MACHINE_ID_DIGITS);
-	copy_text(import->row.name, name);
-	audit_set_subject(call, "", name);
 	call->core->importing++;
 	job_start(&import->job);
 }
@@ -127,7 +164,7 @@ static bool may_change(struct call *call, const char *name)
 }
 
 /* Only its own uploads count, so that slow ones keep no other account out. */
-static bool has_room(struct call *call)
+bool image_has_room(struct call *call)
 {
 	return call->core->importing + upload_count(call->caller.account.serial) <
 		       IMPORTS_AT_ONCE ||
@@ -135,7 +172,17 @@ static bool has_room(struct call *call)
 			   "%d imports are running already; wait for one to end", IMPORTS_AT_ONCE);
 }
 
-static bool find(struct call *call, struct image_row *row)
+bool image_admit(struct call *call, const char *name)
+{
+	if (!*text_field(call->input, "start") != !*text_field(call->input, "ready"))
+		return call_refuse_field(
+			call, "start",
+			"and \"ready\" go together: one starts a server, and the other "
+			"succeeds once that is ready");
+	return may_change(call, name) && image_has_room(call);
+}
+
+bool image_find_named(struct call *call, struct image_row *row)
 {
 	const char *name = text_field(call->input, "image");
 	struct error err;
@@ -152,7 +199,7 @@ static void on_uploaded(struct call *call, int fd)
 
 void op_import_image(struct call *call)
 {
-	if (may_change(call, text_field(call->input, "image")) && has_room(call))
+	if (image_admit(call, text_field(call->input, "image")))
 		upload_begin(call, "an image's archive", ARCHIVE_GIB_MAX, on_uploaded);
 }
 
@@ -167,7 +214,7 @@ void op_pull_image(struct call *call)
 				  "is no name for an image, so give a \"name\" too");
 		return;
 	}
-	if (may_change(call, json_string_value(name)) && has_room(call))
+	if (image_admit(call, json_string_value(name)))
 		begin(call, json_string_value(name),
 		      (struct image_source){
 			      -1,
@@ -194,7 +241,7 @@ void op_get_image(struct call *call)
 {
 	autoimage struct image_row row = { 0 };
 
-	if (find(call, &row))
+	if (image_find_named(call, &row))
 		call_give(call, image_to_json(call->core, &row));
 }
 
@@ -203,6 +250,6 @@ void op_delete_image(struct call *call)
 	autoimage struct image_row row = { 0 };
 	struct error err;
 
-	if (may_change(call, text_field(call->input, "image")) && find(call, &row))
+	if (may_change(call, text_field(call->input, "image")) && image_find_named(call, &row))
 		call_give_outcome(call, image_remove(call->core, row.id, &err), &err);
 }

@@ -1,0 +1,63 @@
+#include "api/core/guest/file_entry.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "api/core/guest/agent_items.h"
+
+static const char *type_name(uint64_t mode)
+{
+	switch (mode & S_IFMT) {
+	case S_IFREG:
+		return "file";
+	case S_IFDIR:
+		return "directory";
+	case S_IFLNK:
+		return "symlink";
+	case S_IFIFO:
+		return "fifo";
+	case S_IFSOCK:
+		return "socket";
+	case S_IFCHR:
+	case S_IFBLK:
+		return "device";
+	default:
+		return "other";
+	}
+}
+
+static bool is_path(struct wire_field field)
+{
+	return field.len && field.len < PATH_MAX && !memchr(field.data, '\0', field.len);
+}
+
+bool file_entry_is_below(struct wire_field path)
+{
+	autofree char *framed =
+		is_path(path) ? xasprintf("/%.*s/", (int)path.len, path.data) : NULL;
+
+	return framed && !strstr(framed, "//") && !strstr(framed, "/./") && !strstr(framed, "/../");
+}
+
+json_t *file_entry_to_json(const struct wire_frame *item)
+{
+	struct wire_field name = wire_get(item, WIRE_TAG_NAME);
+	struct wire_field target = wire_get(item, WIRE_TAG_TARGET);
+	uint64_t mode = wire_get_number(item, WIRE_TAG_MODE);
+
+	if (!is_path(name) || (target.data && !is_path(target)))
+		return NULL;
+
+	json_t *entry = json_object();
+
+	bytes_into_json(entry, "name", name);
+	json_object_update_new(entry, json_pack("{ss sI so sI sI so}", "type", type_name(mode),
+						"size", item_number(item, WIRE_TAG_SIZE), "mode",
+						json_sprintf("%04" PRIo64, mode & ALLPERMS), "uid",
+						item_number(item, WIRE_TAG_UID), "gid",
+						item_number(item, WIRE_TAG_GID), "modifiedAt",
+						item_time(item)));
+	bytes_into_json(entry, "target", target);
+	return entry;
+}
