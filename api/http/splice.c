@@ -68,7 +68,8 @@ static void on_event(struct bufferevent *socket, short what, void *context)
 		side->splice->on_end(side->splice->context);
 		return;
 	}
-	/* After a failed write, what that side has sent is still read. TLS is over at any event. */
+	/* After a failed write, what that side has sent is still read. TLS is over at any failure.
+	 */
 	if (what & BEV_EVENT_WRITING && !socket_is_tls(socket)) {
 		side->is_shut = true;
 		on_drained(socket, side);
@@ -76,7 +77,9 @@ static void on_event(struct bufferevent *socket, short what, void *context)
 	}
 	on_readable(socket, side);
 	side->has_ended = true;
-	side->is_shut |= what & BEV_EVENT_ERROR || socket_is_tls(socket);
+	side->is_shut |= what & (BEV_EVENT_ERROR | BEV_EVENT_WRITING);
+	if (!side->is_shut)
+		bufferevent_enable(socket, EV_WRITE); /* which the end of TLS input has stopped */
 	bufferevent_set_timeouts(side->other->socket, &patience, &patience);
 	on_drained(side->other->socket, side->other);
 }
@@ -92,6 +95,7 @@ struct splice *splice_new(struct bufferevent *a, struct bufferevent *b,
 				   on_end,
 				   context };
 	for (struct side *side = sides; side < sides + 2; side++) {
+		socket_allow_half_close(side->socket);
 		bufferevent_setcb(side->socket, on_readable, on_drained, on_event, side);
 		bufferevent_set_timeouts(side->socket, NULL, &patience);
 		bufferevent_set_max_single_write(side->socket, OUTPUT_HIGH);

@@ -46,3 +46,9 @@ void socket_send_now(struct bufferevent *socket)
 	evbuffer_write(output, bufferevent_getfd(socket));
 	evbuffer_freeze(output, true);
 }
+
+void socket_allow_half_close(struct bufferevent *socket)
+{
+	if (socket_is_tls(socket))
+		SSL_set_options(bufferevent_openssl_get_ssl(socket), SSL_OP_IGNORE_UNEXPECTED_EOF);
+}

@@ -12,3 +12,5 @@ bool socket_is_tls(struct bufferevent *socket);
 void socket_end_output(struct bufferevent *socket);
 /* Writes what the socket takes without waiting for the loop. With TLS it does nothing. */
 void socket_send_now(struct bufferevent *socket);
+/* The end of its input is then no failure, even if TLS has not announced it. */
+void socket_allow_half_close(struct bufferevent *socket);

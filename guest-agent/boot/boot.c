@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 
 #include "guest-agent/boot/drives.h"
+#include "guest-agent/files/tree_copy.h"
 #include "guest-agent/net/firewall.h"
-#include "guest-agent/scrub/tree_copy.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 #include "guest-agent/boot/drives.h"
+#include "guest-agent/files/tree_copy.h"
 #include "guest-agent/scrub/layer.h"
 #include "guest-agent/scrub/scrub_choices.h"
 #include "guest-agent/scrub/scrub_rules.h"
 #include "guest-agent/scrub/scrub_search.h"
-#include "guest-agent/scrub/tree_copy.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/text.h"

@@ -84,6 +84,27 @@ def test_ambiguous_and_oversized_requests_never_reach_the_guest(relayed, listene
         assert exchange.head.startswith("GET /first ")
 
 
+def test_a_server_that_knows_only_localhost_is_asked_by_that_name_behind_a_token(box):
+    def answer(request):
+        own = f"localhost:{port}"
+        if request.headers["Host"] != own:
+            return 403, {}, b"Blocked request"
+        return 200, {"Location": f"http://{own}/next"}, request.headers.get("Origin", "").encode()
+
+    with serve(answer) as server:
+        port = server.host.rpartition(":")[2]
+        site = host(box, port)
+        origin = site.url.geturl().rstrip("/")
+        with site.open(headers={"X-Sandboxer-Token": site.token, "Origin": origin}) as response:
+            assert response.read().decode() == f"http://localhost:{port}"
+            assert response.getheader("Location") == f"{origin}/next"
+        assert site.get()[0] == 200 and len(server.requests) == 3
+        assert host(box, port, public=True).get()[0] == 403
+        foreign = {"Origin": f"{origin}.example"}
+        answered = host(box, port, public=True, localhost=True).get(headers=foreign)
+        assert answered == (200, foreign["Origin"].encode())
+
+
 def test_idle_connections_hurt_nobody(box, site, repeats):
     address = ("127.0.0.1", site.url.port)
     idle = [socket.create_connection(address) for _ in range(repeats(100, 1000))]

@@ -29,6 +29,7 @@ from . import (
     programs,
     proxy,
     ready_pool,
+    volumes,
     real_memory,
     real_programs,
     real_work,
@@ -62,6 +63,7 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
     alone: dict[str, Callable[[], list[Row]]] = {
         "monitor": lambda: measure_tiny_guest(folder, where, rounds),
         "pool": lambda: ready_pool.measure(home, where, rounds),
+        "volumes": lambda: volumes.measure(home, where, rounds),
         "api": lambda: api_cost.measure(folder / "crowded-home", where, rounds),
         "egress": lambda: egress.measure(folder / "egress-home", folder / "egress", where, few),
         "boot": lambda: first_result.measure_boots(monitors.all, where, few),

@@ -42,8 +42,11 @@ class Sbxd:
         """Gives its route."""
         return f"/sandboxes/{self.call('POST', '/sandboxes', settings)['id']}"
 
-    def run(self, script: str = SCRIPT, output: str = OUTPUT, image: str = "base") -> None:
-        body = {"argv": ["sh", "-c", script], "sandbox": {"memoryMib": MEMORY_MIB, "image": image}}
+    def run(
+        self, script: str = SCRIPT, output: str = OUTPUT, image: str = "base", **settings: Any
+    ) -> None:
+        sandbox = {"memoryMib": MEMORY_MIB, "image": image} | settings
+        body = {"argv": ["sh", "-c", script], "sandbox": sandbox}
         if (answer := self.call("POST", "/run", body))["stdout"] != output:
             raise RuntimeError(f"sbxd gave {answer}")
 

@@ -66,7 +66,8 @@ TAGS = (
     "recursive hard_links name size uid gid target parent_pid state threads cpu_ms memory_bytes "
     "uptime_ms cpus memory_total_bytes disk_bytes disk_total_bytes read_bytes written_bytes "
     "received_bytes sent_bytes detach new_machine init ipv4_address ipv6_address gateway "
-    "host_key_seed port"
+    "host_key_seed port secret_file unmonitored leave_out keep label trusted_ca public_roots "
+    "volume read_only service exclude memory_limit busy change in_volume"
 ).split()
 
 Value = bytes | str | int

@@ -4,7 +4,7 @@ if [ "$suite" = bookworm ]; then
 	sources=$(sed -nE "s/ $suite main$/ trixie main/p" <<<"$sources" | sed -n 1p)
 	suite=trixie
 fi
-packages=(buildah crun sudo ca-certificates)
+packages=(buildah crun netavark sudo ca-certificates)
 
 options=(--keyring=/usr/share/keyrings/debian-archive-keyring.gpg)
 leave_out_manuals

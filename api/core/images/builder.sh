@@ -81,7 +81,7 @@ prepare() {
 
 # own has pairs of a name and an id. Each image keeps a name by its id, so that it outlasts its others.
 name_own_images() {
-	local wanted="${own[*]}" name id
+	local wanted="${own[*]}" name id loaded
 	[ "$wanted" != "$(cat "$cache/names" 2>/dev/null)" ] || return 0
 	touch "$cache/names"
 	xargs -n 2 <"$cache/names" | while read -r name id; do
@@ -94,8 +94,8 @@ name_own_images() {
 			buildah tag "localhost/sandboxer-own:$id" "$name"
 		else
 			echo "Loading the image $name" >&2
-			buildah tag "$(buildah pull --quiet "oci:$cache/incoming/$id:latest")" \
-				"localhost/sandboxer-own:$id" "$name"
+			loaded=$(buildah pull --quiet "oci:$cache/incoming/$id:latest")
+			buildah tag "$loaded" "localhost/sandboxer-own:$id" "$name"
 			touch "$cache/own/$id"
 			rm -rf "$cache/incoming/$id"
 		fi

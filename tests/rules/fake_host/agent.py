@@ -11,7 +11,7 @@ from fake_host.steps import Refusal
 NOT_FOUND = 2
 OK = encode(Type.OK)
 TAKE_BYTES = (Type.WRITE_FILE, Type.SCRUB, Type.PRELOAD)
-TAG_NAMES = dict(enumerate([*TAGS, "secret_file"], 1))
+TAG_NAMES = dict(enumerate(TAGS, 1))
 
 
 class Impostor(Exception):
@@ -121,7 +121,10 @@ class Agent:
                 self.memory["preloaded"] = list(struct.iter_unpack("<QQ", b"".join(fields["data"])))
             case Type.GROW_DISK:
                 self.memory["grown_to"] = number(*fields["size"])
-            case Type.PING | Type.AUTHORIZE_KEY | Type.SCRUB:
+            case Type.ACTIVITY:
+                busy = any(each["exit_code"] is None for each in self.memory["commands"].values())
+                return encode(Type.ITEM, busy=int(busy), cpu_ms=self.monitor.cpu_ms)
+            case Type.PING | Type.AUTHORIZE_KEY | Type.SCRUB | Type.RELEASE_VOLUMES:
                 pass
             case _:
                 raise Refusal(text=f"a fake agent has no {kind.name}")

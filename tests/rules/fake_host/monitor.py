@@ -32,7 +32,7 @@ class Monitor:
         self.host, self.machine = host, machine
         self.state, self.guest, self.tap, self.cpus = "new", None, None, 1
         self.fds, self.sockets = {"console": console}, set()
-        self.limits, self.counters = {}, {"devices": []}
+        self.limits, self.counters, self.cpu_ms = {}, {"devices": []}, 0
         self.process = subprocess.Popen(
             ["sh", "-c", "read code; exit $code"], stdin=subprocess.PIPE
         )

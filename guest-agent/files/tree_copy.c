@@ -1,4 +1,4 @@
-#include "guest-agent/scrub/tree_copy.h"
+#include "guest-agent/files/tree_copy.h"
 
 #include <fcntl.h>
 #include <ftw.h>
