@@ -68,11 +68,11 @@ def serve(answer, certificate=None):
             server.shutdown()
 
 
-def make_certificate(folder):
-    """The paths of a self-signed certificate for loopback, and of its key."""
+def make_certificate(folder, address="127.0.0.1"):
+    """The paths of a self-signed certificate, and of its key."""
     paths = folder / "certificate.pem", folder / "key.pem"
     request = ["openssl", "req", "-x509", "-nodes", "-subj", "/CN=test", "-newkey", "ec"]
-    request += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", "subjectAltName=IP:127.0.0.1"]
+    request += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", f"subjectAltName=IP:{address}"]
     subprocess.run(
         [*request, "-out", paths[0], "-keyout", paths[1]], check=True, capture_output=True
     )
@@ -101,10 +101,10 @@ def token_issuer(certificate):
 
 
 @contextmanager
-def docker_registry(folder, storage, auth=None):
+def docker_registry(folder, storage, auth=None, **http):
     """Gives its host and port."""
     config = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(storage)}}}
-    config |= {"http": {"addr": "127.0.0.1:0"}, **({"auth": auth} if auth else {})}
+    config |= {"http": {"addr": "127.0.0.1:0"} | http, **({"auth": auth} if auth else {})}
     (folder / "config.yml").write_text(json.dumps(config))
     with open(folder / "log", "wb") as log:
         serving = ["docker-registry", "serve", folder / "config.yml"]

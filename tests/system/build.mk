@@ -70,7 +70,7 @@ build/tests/oldest-release: build/kernel/version
 		{ [ -z "$$folder" ] || ln -s "$$folder" $@; }
 
 test-system: user-programs \
-		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients) \
+		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients builder) \
 		$(addprefix build/tests/,go-fetch streams oldest-release))
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))
@@ -91,7 +91,7 @@ test:
 	@$(MAKE) test-native test-system
 
 .PHONY: test-long
-test-long: test-programs
+test-long: test-programs build/tests/builder.tar build/tests/docker.tar
 	tools/lab $(PYTEST) --full --long -m long tests/system/inside
 
 test-all:

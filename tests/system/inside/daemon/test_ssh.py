@@ -7,19 +7,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from archives import Image
 from clients.monitor import BUILD
 from harness.common import eventually
 from harness.outside import PUBLIC
-from harness.sandbox import Prober
+from harness.sandbox import Prober, Sandbox
 from harness.visitor import Visitor
 
 pytestmark = pytest.mark.full
+PATH = "/opt/app/bin:/usr/sbin:/usr/bin"
+VARIABLES = {"PLAIN": "a b", "ODD": "'\"\\$x"}
 
 
 @pytest.fixture(scope="module")
 def box(node, state):
-    node.sbx("image", "import", "with-ssh", BUILD / "tests/debian.tar")
-    with pytest.MonkeyPatch.context() as patch, Prober(node, image="with-ssh") as sandbox:
+    node.sbx("image", "import", "with-ssh", BUILD / "tests/debian.tar", "-e", f"PATH={PATH}")
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        Prober(node, image="with-ssh", env=VARIABLES) as sandbox,
+    ):
         patch.setitem(node.environment, "HOME", str(state))  # which has no key
         sandbox.write("/bin/busybox", Path("/bin/busybox").read_bytes(), mode="755")
         sandbox.sh("for tool in nc netstat httpd; do ln -s busybox /bin/$tool; done")
@@ -47,6 +53,21 @@ def test_sbx_ssh_installs_a_key_and_logs_in_under_any_policy(box):
     box.set_network(network="internet")
     body = {"publicKey": 'command="sh" ssh-ed25519 AAAA'}
     assert "publicKey" in box.error(400, "POST", "/ssh-keys", body)["message"]
+
+
+def test_a_session_has_the_images_variables_and_the_sandboxs(box):
+    said = box.daemon.output("ssh", box.id, "--", 'printf "%s\\n" $PATH "$PLAIN" "$ODD" $LANG')
+    assert said.splitlines() == [PATH, *VARIABLES.values(), "C.UTF-8"]
+
+
+@pytest.mark.long
+def test_a_session_has_the_images_user_and_folder(node):
+    layers = [(BUILD / "tests/debian.tar").read_bytes()]
+    archive = Image(layers, compress=bytes, config={"User": "user", "WorkingDir": "/app"}).oci()
+    node.sbx("image", "import", "ssh-app", "-", input=archive)
+    with Sandbox(node, image="ssh-app") as app:
+        assert node.output("ssh", app.id, "--", "touch x && echo $USER $PWD") == "user /app"
+    node.sbx("image", "rm", "ssh-app")
 
 
 def test_scp_sftp_and_rsync_carry_a_file(box, config, folder):
