@@ -224,4 +224,4 @@ def test_more_subfolders_and_links_than_a_link_count_holds(tool):
 @pytest.mark.parametrize("arguments", [[], ["debian"], ["unknown", "out.tar"]])
 def test_build_image_explains_its_usage(arguments):
     run = subprocess.run([ROOT / "tools/build-image", *arguments], capture_output=True, text=True)
-    assert run.returncode == 2 and "debian|desktop|code|FOLDER/RECIPE.sh OUT.tar" in run.stderr
+    assert run.returncode == 2 and "builder|FOLDER/RECIPE.sh OUT.tar" in run.stderr

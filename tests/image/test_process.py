@@ -25,7 +25,7 @@ def test_help_states_the_limits():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ([], "unpack or pull"),
+        ([], "unpack, pull or blank"),
         (["unpack", "file.tar"], '"file.tar" is not an option'),
         (["unpack", "--plain-http"], "not an option of unpack"),
         (["pull", "--max-bytes"], "lacks a valid value"),

@@ -34,10 +34,7 @@ def test_a_new_one_is_a_sound_and_sparse_filesystem_of_its_size(daemon):
     volume = make(daemon, sizeMib=3000)
     disk = folder_of(daemon, volume) / "disk"
     assert volume["sizeMib"] == 3072 == disk.stat().st_size >> 20 and disk.stat().st_blocks < 8192
-    subprocess.run(["/sbin/e2fsck", "-fn", disk], capture_output=True, check=True), capture_output=True, text=True).stdout
-    assert [line for line in checked.splitlines() if "?" in line] == [
-        "/lost+found not found.  Create? no"
-    ]
+    subprocess.run(["/sbin/e2fsck", "-fn", disk], capture_output=True, check=True)
     assert "exists already" in daemon.error(409, "POST", ROUTE, {"name": "data"})
     smaller = {"name": "b", "from": "data", "sizeMib": 128}
     assert "at least the 3072" in daemon.error(400, "POST", ROUTE, smaller)
