@@ -16,7 +16,12 @@ RULES_EGRESS := tests/rules/unconfined.c $(filter-out %/confine.c,$(EGRESS_SOURC
 build/tests/sbx-egress: $(call sanitized_objects,$(RULES_EGRESS)) $(LLHTTP_OBJECTS)
 	$(call step,LINK) $(CC) $(SANITIZERS) -o $@ $^ $(EGRESS_LIBS)
 
-RULES_NEEDS := all $(addprefix build/tests/,sbx-egress python mcp streams)
+VITE := vite@6.4.1
+build/tests/vite:
+	$(call step,GEN) folder=$$(tools/cache-dir)/$(VITE); { [ -e "$$folder/node_modules" ] || \
+		npm install --silent --no-audit --prefix "$$folder" $(VITE); } && ln -sfn "$$folder" $@
+
+RULES_NEEDS := all $(addprefix build/tests/,sbx-egress python mcp streams playwright $(if $(FULL),vite))
 
 .PHONY: test-rules test-rules-tsan
 test-rules: $(RULES_NEEDS) build/tests/sbxd-sanitized

@@ -12,7 +12,7 @@ from harness.own_network import enter_own_network
 from native import NativeDaemon
 
 # First, since Debian has older versions of what these depend on.
-sys.path[:0] = [str(BUILD / "tests" / name) for name in ("mcp", "python")]
+sys.path[:0] = [str(BUILD / "tests" / name) for name in ("mcp", "python", "playwright")]
 
 
 def pytest_addoption(parser):

@@ -13,10 +13,10 @@ RESOLVER = "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EX
 expect.set_options(timeout=TIMEOUT * 1000)
 
 
-def launch(playwright):
+def launch(playwright, resolver=RESOLVER):
     program = shutil.which("chromium")
     assert program, "chromium is missing; tools/install-deps test installs it"
-    return playwright.chromium.launch(executable_path=program, args=[RESOLVER])
+    return playwright.chromium.launch(executable_path=program, args=[resolver])
 
 
 class Tab:
