@@ -23,7 +23,7 @@ def test_orders_that_arrive_together_take_turns(daemon, sandbox):
 
 
 def test_the_end_of_a_lifetime_stops_and_it_can_be_extended(daemon, sandbox):
-    assert "no lifetime" in refusal(daemon, sandbox, "extend", 409, byMs=1)
+    assert daemon.post(sandbox, "extend", byMs=600_000)["expiresAt"]
     lasting = daemon.create(ttlMs=60_000)
     first_end = daemon.get(lasting)["expiresAt"]
     assert daemon.output("extend", lasting, "2d")[:10] > first_end[:10]

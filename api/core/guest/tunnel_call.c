@@ -114,9 +114,11 @@ void tunnel_call_start(struct call *call, uint16_t port, unsigned most)
 
 void op_connect_to_port(struct call *call)
 {
+	autorow struct sandbox_row sandbox = { 0 };
+
 	if (call->wants_stream && call->front->join)
 		tunnel_call_start(call, number_field(call->input, "port"), FORWARDS_MAX);
-	else
+	else if (find_sandbox(call, &sandbox))
 		call_refuse(call, FAULT_INVALID,
 			    "this needs \"Connection: Upgrade\" and \"Upgrade: " STREAM_PROTOCOL
 			    "\", which a proxy in front of the daemon must pass on");
