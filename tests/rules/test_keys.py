@@ -26,6 +26,7 @@ ENOUGH = {
     "extend": {"byMs": 1},
     "rollback": {"snapshot": "s"},
     "snapshots": {"name": "s"},
+    "commit": {"name": "s"},
     "move": {"from": "a", "to": "b"},
     "mkdir": {"path": "a"},
     "mouse": {"x": 1, "y": 1},
@@ -61,6 +62,7 @@ def owned(daemon):
             "environments": daemon.call("POST", "/v1/environments", {"name": "mine"}, 201)["id"],
             "webhooks": daemon.call("POST", "/v1/webhooks", hook, 201)["id"],
             "keys": daemon.new_key().key_id,
+            "volumes": daemon.call("POST", "/v1/volumes", {"name": "mine"}, 201)["id"],
         },
     )
 
