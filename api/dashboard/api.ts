@@ -12,15 +12,19 @@ interface Extras {
 interface ErrorFields {
   code: string;
   message: string;
+  paths?: string[];
 }
 
 /** The daemon's own answer, unlike a failure to reach it. */
 export class Refusal extends Error {
   readonly code: string;
+  /** The files that it is about. */
+  readonly paths: string[];
 
-  constructor({ code, message }: ErrorFields) {
+  constructor({ code, message, paths = [] }: ErrorFields) {
     super(message);
     this.code = code;
+    this.paths = paths;
   }
 }
 
@@ -48,6 +52,14 @@ export function noAnswer(): Error {
 /** A template tag that escapes what is put in. */
 export function path(template: TemplateStringsArray, ...parts: (string | number)[]): string {
   return String.raw(template, ...parts.map(encodeURIComponent));
+}
+
+/** A list repeats its name, and what is undefined is left out. */
+export function query(fields: Record<string, string | number | string[] | undefined>): string {
+  const pairs = Object.entries(fields).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => path`${name}=${one}`),
+  );
+  return pairs.length ? `?${pairs.join("&")}` : "";
 }
 
 export function messageOf(error: unknown): string {
@@ -118,9 +130,11 @@ export async function all<T>(target: string, key: string, most = Infinity): Prom
 }
 
 /** One of the account's lists, by its name. */
-export function listIfAllowed<T>(key: string, query = ""): Promise<T[] | undefined> {
-  return ifAllowed(all<T>(`/v1/${key}${query}`, key));
+export function listIfAllowed<T>(key: string, filter = ""): Promise<T[] | undefined> {
+  return ifAllowed(all<T>(`/v1/${key}${filter}`, key));
 }
+
+export const EVENTS = { Accept: "application/x-ndjson" };
 
 export async function* events(response: Response): AsyncGenerator<Record<string, unknown>> {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();

@@ -4,10 +4,13 @@ import { type Child, fill, h } from "./dom";
 import { accountPage } from "./pages/account";
 import { auditPage } from "./pages/audit";
 import { environmentsPage } from "./pages/environments";
+import { imagesPage } from "./pages/images";
 import { keysPage } from "./pages/keys";
 import { lineagePage } from "./pages/lineage";
 import { sandboxesPage } from "./pages/sandboxes";
 import { offerSignIn, signIn, signInPage, signOut } from "./pages/sign_in";
+import { storagePage } from "./pages/storage";
+import { volumesPage } from "./pages/volumes";
 import { webhooksPage } from "./pages/webhooks";
 import { currentSession, type Session, SESSION_CHANGED } from "./session";
 import { empty } from "./widgets/blocks";
@@ -20,6 +23,9 @@ type Page = (signal: AbortSignal, id: string) => Child;
 const SECTIONS: [string, string, IconName, Page][] = [
   ["sandboxes", "Sandboxes", "box", sandboxesPage],
   ["lineage", "Forks & snapshots", "fork", lineagePage],
+  ["images", "Images", "disc", imagesPage],
+  ["volumes", "Volumes", "drive", volumesPage],
+  ["storage", "Storage", "pie", storagePage],
   ["environments", "Environments", "layers", environmentsPage],
   ["keys", "API keys", "key", keysPage],
   ["webhooks", "Webhooks", "send", webhooksPage],

@@ -10,12 +10,27 @@ export function mebibytes(count: number): string {
   return bytes(count * 2 ** 20);
 }
 
+export function sum(numbers: number[]): number {
+  return numbers.reduce((a, b) => a + b, 0);
+}
+
 export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 }
 
 export function sandboxes(count: number, kind = ""): string {
   return counted(count, `${kind} sandbox`.trim(), `${kind} sandboxes`.trim());
+}
+
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
+/** In the largest unit that it is a whole number of. */
+export function duration(ms: number): string {
+  const units = Object.entries({ day: DAY_MS, hour: HOUR_MS, minute: MINUTE_MS });
+  const [unit, size] = units.find(([, size]) => ms % size === 0) ?? ["second", 1000];
+  return counted(ms / size, unit);
 }
 
 const NAMED_MAX = 10;

@@ -1,7 +1,7 @@
 import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
 import { listed, sandboxes, some, time } from "../format";
-import { type Box, nameOf } from "../sandbox/actions";
+import { type Box, nameOf } from "../sandbox/box";
 import { badge, bullets, card, code, empty, pageHead } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
 import { ask, confirm } from "../widgets/dialog";

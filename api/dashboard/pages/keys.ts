@@ -1,6 +1,6 @@
 import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { counted, listed, time } from "../format";
+import { counted, DAY_MS, listed, time } from "../format";
 import { currentSession } from "../session";
 import { bullets, code, empty, pageHead } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
@@ -10,12 +10,11 @@ import { icon } from "../widgets/icons";
 import { type Live, live } from "../widgets/live";
 import { Table } from "../widgets/table";
 
-const DAY_MS = 86_400_000;
 /** With whether a new key has it by default. */
 const SCOPES: Record<models.Scope, boolean> = {
   ...{ read: true, create: true, exec: true, files: true },
   ...{ lifecycle: true, network: true, snapshots: true, images: true, inspect: true },
-  ...{ environments: false, webhooks: false, audit: false, keys: false },
+  ...{ volumes: true, environments: false, webhooks: false, audit: false, keys: false },
   ...{ account: false, metrics: false, operator: false },
 };
 

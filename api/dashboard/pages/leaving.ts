@@ -16,6 +16,7 @@ async function belongings() {
     listIfAllowed<models.Snapshot>("snapshots"),
     line("keys", "key"),
     line("images", "image"),
+    line("volumes", "volume"),
     line("environments", "environment"),
     line("webhooks", "webhook"),
   ]);

@@ -2,7 +2,8 @@
 import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
 import { mebibytes, time } from "../format";
-import { type Box, create, nameOf, stateBadge } from "../sandbox/actions";
+import { type Box, nameOf, stateBadge } from "../sandbox/box";
+import { create } from "../sandbox/creation";
 import { lossOfRollingBack } from "../sandbox/losses";
 import { badge, bullets, empty, pageHead, row } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";

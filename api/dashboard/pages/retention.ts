@@ -6,6 +6,7 @@ import { bullets, card, setting } from "../widgets/blocks";
 import { button } from "../widgets/button";
 import { confirm } from "../widgets/dialog";
 import { type Live, live } from "../widgets/live";
+import { stoppedRule } from "./stopped_rule";
 
 type Retention = models.DataRetention;
 
@@ -84,13 +85,17 @@ function flip(one: Switch, to: boolean, refresh: () => unknown): Promise<unknown
 }
 
 export function retentionCard(signal: AbortSignal): Child {
-  const render = (now: Retention) =>
+  const switches = (now: Retention) =>
     SWITCHES.map((one) => {
       const isOn = now[one.field];
       const control = button(null, () => flip(one, !isOn, view.refresh), { label: one.title });
       Object.assign(control, { className: "switch", role: "switch", ariaChecked: String(isOn) });
       return setting(one.title, one.meaning, control);
     });
+  const render = (now: Retention): Child => [
+    switches(now),
+    stoppedRule(now.deleteStoppedAfterMs, view.refresh),
+  ];
   const view: Live = live(signal, load, render, 5000);
   return card("Data retention", null, view.node);
 }

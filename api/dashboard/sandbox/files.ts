@@ -1,5 +1,7 @@
+// The files of a sandbox or a volume.
 import { all, call, type models, path, request } from "../api";
 import { type Child, h, refill } from "../dom";
+import { save } from "../download";
 import { bytes, bytesFromBase64, counted, time, visible } from "../format";
 import { empty, notice, row } from "../widgets/blocks";
 import { button } from "../widgets/button";
@@ -48,7 +50,8 @@ class Browser {
 
   constructor(
     signal: AbortSignal,
-    private readonly id: string,
+    private readonly routes: string,
+    private readonly canSetOwner: boolean,
   ) {
     const load = async () => {
       const folder = this.#folder;
@@ -78,7 +81,7 @@ class Browser {
   #url(route: string, names: Name[]): string {
     const escaped = (name: Name) => bytesOf(name).map((b) => `%${b.toString(16).padStart(2, "0")}`);
     const file = names.map((name) => escaped(name).join("")).join("/");
-    return `${path`/v1/sandboxes/${this.id}`}/files${route}?path=/${file}`;
+    return `${this.routes}${route}?path=/${file}`;
   }
 
   #urlOf(route: string, name: Name): string {
@@ -123,11 +126,7 @@ class Browser {
     const target = `${this.#urlOf("/content", entry)}&length=${DOWNLOAD_MAX + 1}`;
     const blob = entry.size <= DOWNLOAD_MAX && (await (await request("GET", target)).blob());
     if (!blob || blob.size > DOWNLOAD_MAX) throw new Error("Beyond 1 GiB, use 'sbx cp'.");
-
-    // Its type is the daemon's application/octet-stream, so it is never shown as a page.
-    const href = URL.createObjectURL(blob);
-    h("a", { href, download: visible(entry.name) }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    save(blob, visible(entry.name));
   }
 
   async #lossOfDeleting(entry: Entry): Promise<string> {
@@ -165,9 +164,10 @@ class Browser {
   #upload(): void {
     const folder = this.#shown;
     offerUpload({
+      canSetOwner: this.canSetOwner,
       urlOf: (route, file) => this.#url(route, [...folder, file]),
       rename: (from, to) =>
-        call("POST", path`/v1/sandboxes/${this.id}/files/move`, {
+        call("POST", `${this.routes}/move`, {
           from: asJson([...folder, { name: from }]),
           to: asJson([...folder, { name: to }]),
           overwrite: true,
@@ -182,7 +182,7 @@ class Browser {
       verb: "Create",
       submit: async (answers) => {
         const body = { path: asJson([...this.#shown, { name: answers.exact("name") }]) };
-        await call("POST", path`/v1/sandboxes/${this.id}/files/mkdir`, body);
+        await call("POST", `${this.routes}/mkdir`, body);
         await this.#enter(this.#shown);
       },
     });
@@ -200,5 +200,9 @@ class Browser {
 }
 
 export function filesTab(signal: AbortSignal, id: string): HTMLElement {
-  return new Browser(signal, id).node();
+  return new Browser(signal, path`/v1/sandboxes/${id}/files`, true).node();
+}
+
+export function volumeFiles(signal: AbortSignal, id: string): HTMLElement {
+  return new Browser(signal, path`/v1/volumes/${id}/files`, false).node();
 }

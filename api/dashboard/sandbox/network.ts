@@ -1,5 +1,5 @@
 import { call, get, type models, path } from "../api";
-import { type Child, h } from "../dom";
+import { type Child, fill, h } from "../dom";
 import { badge, card, code, empty, facts, figures, row } from "../widgets/blocks";
 import { button, copyButton } from "../widgets/button";
 import { ask, confirm } from "../widgets/dialog";
@@ -93,11 +93,13 @@ function ports(signal: AbortSignal, target: string): Child {
       fields: [
         input("Port", "port", { type: "number", min: 1, max: 65535, required: true }),
         tick("Public: ask visitors for no token", "public"),
+        tick("Tell the server that it is reached as localhost", "localhost"),
       ],
       verb: "Host",
       submit: (answers) =>
         call("PUT", `${target}/${answers.number("port")}`, {
           public: answers.ticked("public").length > 0,
+          localhost: answers.ticked("localhost").length > 0,
         }).then(list.refresh),
     });
   const unhost = (port: number) =>
@@ -113,7 +115,11 @@ function ports(signal: AbortSignal, target: string): Child {
       Port: ({ port }) => port,
       URL: ({ url, accessUrl }) =>
         h("a", { href: accessUrl, target: "_blank", rel: "noopener noreferrer" }, url),
-      Access: (port) => (port.public ? badge("public", "warn") : badge("token")),
+      Access: (port) =>
+        row(
+          port.public ? badge("public", "warn") : badge("token"),
+          port.localhost && badge("as localhost"),
+        ),
       Actions: ({ port, accessUrl }) => [
         copyButton(accessUrl, `Copy the link of port ${port}`),
         button("Unhost", () => unhost(port), { label: `Unhost port ${port}` }),
@@ -124,6 +130,22 @@ function ports(signal: AbortSignal, target: string): Child {
   const load = async () => (await get<{ ports: models.HostedPort[] }>(target)).ports;
   const list: Live = live(signal, load, table.show, 5000);
   return card("Hosted ports", button("Host a port", host), list.node);
+}
+
+function forwarding(id: string): Child {
+  const line = row();
+  const show = (port: string) => {
+    const command = `sbx forward ${id} ${port || "PORT"}`;
+    fill(line, code(command), copyButton(command, "Copy the command"));
+  };
+  const port = h("input", {
+    ...{ type: "number", min: 1, max: 65535, placeholder: "Port", "aria-label": "Port to forward" },
+    oninput: () => show(port.value),
+  });
+  const meaning = "Run this on your machine to reach any TCP service in here, such as a database.";
+
+  show("");
+  return card("Forward a port", port, h("p", { class: "muted" }, meaning), line);
 }
 
 function services(signal: AbortSignal): Child {
@@ -148,6 +170,7 @@ export function networkTab(signal: AbortSignal, id: string): HTMLElement {
     { class: "stack" },
     policy(signal, `${box}/network`),
     ports(signal, `${box}/ports`),
+    forwarding(id),
     networkLog(signal, `${box}/network/log`),
     services(signal),
   );

@@ -1,10 +1,11 @@
-import { get, type models, path } from "../api";
+import { get, type models, path, unless } from "../api";
 import { type Child, h } from "../dom";
-import { bytes, mebibytes, time } from "../format";
+import { bytes, duration, mebibytes, time } from "../format";
 import { badge, card, code, empty, facts, row } from "../widgets/blocks";
 import { chart, CHART_POINTS } from "../widgets/chart";
 import { live } from "../widgets/live";
-import type { Box } from "./actions";
+import { type Box, isAsleep } from "./box";
+import { mountsOf } from "./mounts";
 
 type Sample = models.Metrics;
 
@@ -62,7 +63,11 @@ function details(box: Box, latest?: Sample): Child {
     Disk: used + mebibytes(box.diskMib),
     Environment: box.environment && `${box.environment}, version ${box.environmentVersion}`,
     Created: time(box.createdAt),
-    Stops: time(box.expiresAt, { absent: "When told to" }),
+    "Lifetime ends": time(box.expiresAt),
+    "At its end": box.expiresAt && (box.onExpiry === "delete" ? "It is deleted" : "It is stopped"),
+    Sleeps: box.idleMs ? `When idle for ${duration(box.idleMs)}` : "Never",
+    "Main command": box.main && "The image's, at each boot",
+    Volumes: box.volumes.length > 0 && mountsOf(box),
     "Forked from": box.parentId && h("a", { href: `#/sandboxes/${box.parentId}` }, box.parentId),
     SSH: box.sshEndpoint && code(box.sshEndpoint),
     Labels: labels.length > 0 && row(labels),
@@ -72,7 +77,8 @@ function details(box: Box, latest?: Sample): Child {
 
 function render({ box, samples }: { box: Box; samples: Sample[] }): Child {
   const latest = samples.at(-1);
-  const why = box.monitoring ? "They start once it runs." : "Monitoring is off for this sandbox.";
+  const until = isAsleep(box) ? "They start once it wakes." : "They start once it runs.";
+  const why = box.monitoring ? until : "Monitoring is off for this sandbox.";
 
   return [
     latest ? charts(samples, latest) : h("div", { class: "card" }, empty("box", "No charts", why)),
@@ -86,7 +92,9 @@ export function overviewTab(signal: AbortSignal, id: string): HTMLElement {
   async function load() {
     const box = await get<Box>(path`/v1/sandboxes/${id}`);
     const isMeasured = box.state === "running" && box.monitoring;
-    const latest = isMeasured && (await get<Sample>(path`/v1/sandboxes/${id}/metrics`));
+    // Any other request to the guest would keep it awake. It may have fallen asleep just now.
+    const latest =
+      isMeasured && (await unless("conflict", get<Sample>(path`/v1/sandboxes/${id}/metrics`)));
 
     samples = latest ? [...samples.slice(-CHART_POINTS), latest] : [];
     return { box, samples };

@@ -4,13 +4,23 @@ import { notice, pageHead } from "../widgets/blocks";
 import { button } from "../widgets/button";
 import { openDialog } from "../widgets/dialog";
 import { type Live, live } from "../widgets/live";
-import { actions, type Box, nameOf, stateBadge } from "./actions";
+import { actions } from "./actions";
+import { type Box, IDLE, isAsleep, nameOf, stateBadge } from "./box";
 import { filesTab } from "./files";
 import { networkTab } from "./network";
 import { overviewTab } from "./overview";
 import { terminalTab } from "./terminal";
 
 const TABS = { Overview: overviewTab, Terminal: terminalTab, Files: filesTab, Network: networkTab };
+
+const ASLEEP = "It was idle, and is asleep. Opening its terminal or its files wakes it.";
+
+/** Sleep is no cause for a warning, but what went wrong at its start, after a semicolon, is. */
+function reasonOf(box: Box): string {
+  const reason = box.stateReason ?? "";
+  if (box.state !== "stopped" || !reason.startsWith(IDLE)) return reason;
+  return isAsleep(box) ? reason.split("; ").slice(1).join("; ") : "Its lifetime has ended.";
+}
 
 /** A tab is made when it is first shown, and then kept, so that a terminal goes on behind others. */
 function tabs(signal: AbortSignal, id: string): Child {
@@ -65,7 +75,8 @@ export function sandboxPage(signal: AbortSignal, id: string): Child {
         desktop,
         actions(box, head.refresh, onDeleted),
       ),
-      box.stateReason && notice("warn", box.stateReason),
+      isAsleep(box) && h("p", { class: "muted" }, ASLEEP),
+      reasonOf(box) && notice("warn", reasonOf(box)),
     ];
   };
   const head: Live = live(signal, () => get<Box>(path`/v1/sandboxes/${id}`), render, 2000);

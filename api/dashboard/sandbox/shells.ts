@@ -1,6 +1,7 @@
 // The shells that this browser has started. They run on without a page, and are found again here.
 import { get, isRefusal, type models, path, Refusal } from "../api";
 import { currentSession, type Session } from "../session";
+import { type Box, isAsleep } from "./box";
 
 /** A shell is known by its command's path, under which the id of its sign-in is stored. */
 export function shellsOf(sandboxId?: string): string[] {
@@ -34,9 +35,17 @@ export async function statusOf(shell: string): Promise<models.CommandStatus | "g
   }
 }
 
+async function mayBeRunning(shell: string): Promise<boolean> {
+  // A shell would have kept it awake, and asking for one would wake it.
+  const box = await get<Box>(shell.replace(/\/commands\/.*/, "")).catch(() => undefined);
+  if (box && isAsleep(box)) return false;
+
+  const status = await statusOf(shell);
+  return status === "unknown" || (status !== "gone" && !status.exit);
+}
+
 export async function runningShells(session: Session): Promise<number> {
-  const statuses = await Promise.all(startedBy(session).map(statusOf));
-  return statuses.filter((one) => one === "unknown" || (one !== "gone" && !one.exit)).length;
+  return (await Promise.all(startedBy(session).map(mayBeRunning))).filter(Boolean).length;
 }
 
 /** Keeps other tabs from a shell until signal ends. False if one of them shows it already. */

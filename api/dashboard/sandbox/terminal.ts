@@ -1,8 +1,8 @@
 import type { Terminal } from "@xterm/xterm";
 
-import { call, events, isRefusal, messageOf, path, request } from "../api";
+import { call, EVENTS, events, isRefusal, messageOf, type models, path, request } from "../api";
 import { fill, h } from "../dom";
-import { bytesFromBase64 } from "../format";
+import { bytesFromBase64, mebibytes } from "../format";
 import { notice } from "../widgets/blocks";
 import { button } from "../widgets/button";
 import { confirm } from "../widgets/dialog";
@@ -18,7 +18,11 @@ const PENDING_MAX = 1 << 20;
 /** A browser has six connections to a host for all its tabs, and each shell holds one. */
 const SHELLS_MAX = 4;
 
-const EVENTS = { Accept: "application/x-ndjson" };
+function endingOf({ exitCode, outOfMemory, memoryLimitMib }: Partial<models.Exit>): string {
+  const limit = memoryLimitMib ? ` All commands together have ${mebibytes(memoryLimitMib)}.` : "";
+  const why = outOfMemory ? ` The sandbox ran out of memory.${limit}` : "";
+  return `The shell exited with ${exitCode}.${why}`;
+}
 
 async function withConnection(use: () => Promise<string>): Promise<string> {
   const { held = [] } = await navigator.locks.query();
@@ -111,7 +115,7 @@ class Connection {
         this.#isReplaying = false;
       } else if (event.type === "exit") {
         forgetShell(this.shell ?? "");
-        return `The shell exited with ${event.exitCode as number}.`;
+        return endingOf(event);
       }
     }
     throw new Error("The connection was lost.");
@@ -174,7 +178,7 @@ export function terminalTab(signal: AbortSignal, id: string): HTMLElement {
 
   void start();
   const hint =
-    "Shift+Tab leaves the terminal. The shell and its jobs go on when you leave this page.";
+    "Shift+Tab leaves the terminal. The shell and its jobs go on when you leave this page, and keep the sandbox awake.";
   const bar = h("div", { class: "toolbar" }, h("small", {}, hint), button("End the shell", end));
   return h("div", { class: "stack" }, status, h("div", { class: "terminal-frame" }, screen), bar);
 }

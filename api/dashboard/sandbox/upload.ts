@@ -1,4 +1,4 @@
-// Sending files to a sandbox. It takes XMLHttpRequest, since fetch does not tell how far it is.
+// Sending files to a folder. It takes XMLHttpRequest, since fetch does not tell how far it is.
 import { call, checked, credentialsOf, get, type models, noAnswer, path, unless } from "../api";
 import { type Child, fill, h } from "../dom";
 import { bytes, counted, listed, visible } from "../format";
@@ -7,6 +7,8 @@ import { toast } from "../widgets/button";
 import { ask } from "../widgets/dialog";
 
 export interface Folder {
+  /** If not, only a write in place keeps a file's owner. */
+  canSetOwner: boolean;
   urlOf: (route: string, file: { name: string }) => string;
   rename: (from: string, to: string) => Promise<void>;
   refresh: () => unknown;
@@ -73,7 +75,8 @@ async function upload(
   const putInPlace = () => put(folder.urlOf("/content", file), file, bar, cancelled);
 
   // A mounted file cannot be renamed over, and a file's owner may have no rights in its folder.
-  if (old?.type === "file") await putBeside(old, file, folder, bar, cancelled).catch(putInPlace);
+  if (old?.type === "file" && folder.canSetOwner)
+    await putBeside(old, file, folder, bar, cancelled).catch(putInPlace);
   else await putInPlace();
 }
 

@@ -20,9 +20,23 @@ export class Answers {
     return this.text(name) === undefined ? undefined : Number(this.text(name));
   }
 
+  /** Those that are not empty. */
+  lines(name: string): string[] {
+    return (
+      this.exact(name)
+        .match(/\S.*/g)
+        ?.map((line) => line.trim()) ?? []
+    );
+  }
+
+  /** Of a field that is repeated. */
+  each(name: string): string[] {
+    return this.data.getAll(name) as string[];
+  }
+
   /** The values of the boxes that are ticked. */
   ticked(name: string): string[] {
-    return this.data.getAll(name) as string[];
+    return this.each(name);
   }
 }
 
@@ -36,6 +50,7 @@ interface Form {
 export interface Question extends Omit<Form, "submit"> {
   /** Its submit stops when closed says so. Any other cannot be cancelled once it has been sent. */
   isCancellable?: boolean;
+  isWide?: boolean;
   submit: (answers: Answers, closed: AbortSignal) => Promise<unknown>;
 }
 
@@ -102,6 +117,7 @@ export function ask(title: string, question: Question): void {
     await question.submit(answers, modal.closed).finally(() => pin(false));
     modal.close();
   }
+  modal.node.classList.toggle("wide", Boolean(question.isWide));
   modal.show(form({ ...question, submit }, cancel), sessionSignal());
 }
 

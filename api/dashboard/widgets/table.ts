@@ -45,7 +45,8 @@ export class Table<T> {
     this.#page = 0;
   }
 
-  #matching(): T[] {
+  /** On all pages. */
+  matching(): T[] {
     const terms = this.#search.value.toLowerCase().split(/\s+/).filter(Boolean);
     if (!terms.length) return this.#items;
     return this.#items.filter((item) => {
@@ -55,7 +56,7 @@ export class Table<T> {
   }
 
   #turnTo(page: number): void {
-    const items = this.#matching();
+    const items = this.matching();
     this.#page = Math.max(0, Math.min(page, Math.ceil(items.length / PAGE) - 1));
     const first = this.#page * PAGE;
 

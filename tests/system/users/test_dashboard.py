@@ -157,6 +157,46 @@ def test_files(daemon, tab):
 
 
 @pytest.mark.full
+def test_a_volume_an_image_and_pruning(tenant, open_tab):
+    tab = open_tab(tenant.output("dashboard"))
+    tab.follow("Volumes")
+    tab.press("New volume")
+    tab.answer("Create", {"Name": "data", "Size in MiB": "128"})
+    tab.follow("data")
+    tab.press("Upload")
+    tab.choose_file("note", b"kept")
+    tab.answer("Upload")
+    with tab.page.expect_download() as download:
+        tab.press("Download note")
+    assert Path(download.value.path()).read_bytes() == b"kept"
+
+    tab.follow("Sandboxes")
+    tab.press("New sandbox")
+    tab.press("Add a volume")
+    tab.answer("Create", {"Name": "box", "Path": "/data"})
+    tab.shows("data at /data")
+    secret = "a-secret-that-no-image-may-hold"
+    tenant.call("POST", "/v1/environments", {"name": "app", "variables": {"TOKEN": secret}}, 201)
+    tenant.sh("box", f"cp /data/note /copy; echo {secret} >/leak")
+    tab.press("Save as image box")
+    tab.answer("Save", {"Name": "team/saved"})
+    tab.shows("/leak holds")
+    tab.answer("Save")
+    tab.shows("Made the image team/saved.")
+
+    tenant.post("box", "stop", keepMemory=False)
+    tab.follow("Storage")
+    expect(tab.page.locator("tbody tr")).to_have_count(3)
+    tab.screenshot("storage-of-guests")
+    tab.press("Prune")
+    tab.answer("Preview")
+    tab.shows("box (stopped,")
+    tab.answer("Prune")
+    expect(tab.page.locator("tbody tr")).to_have_count(2)
+    assert tenant.sh(tenant.create(image="team/saved"), "cat /copy; test ! -e /leak") == "kept"
+
+
+@pytest.mark.full
 def test_a_hosted_page_can_do_nothing_to_it(daemon, tab):
     daemon.create(name="box", network="none")
     daemon.sh("box", "echo hosted >/index.html; httpd -p 80 -h /")
@@ -289,7 +329,8 @@ def test_a_phone_in_the_dark_and_a_keyboard(daemon, open_tab):
     tab = open_tab(daemon.output("dashboard"), **phone)
     expect(tab.page.locator("body")).to_have_css("background-color", "rgb(14, 16, 21)")
     box = f"sandboxes/{daemon.sandboxes()[0]['id']}"
-    for page in ("sandboxes", box, f"{box}/files", f"{box}/network", "keys", "audit", "account"):
+    others = ("images", "volumes", "storage", "keys", "audit", "account")
+    for page in ("sandboxes", box, f"{box}/files", f"{box}/network", *others):
         tab.page.evaluate("page => location.hash = `#/${page}`", page)
         expect(tab.page.locator(f"[aria-current][href$='{page.split('/')[0]}']")).to_be_attached()
         tab.lacks("Loading")

@@ -1,24 +1,20 @@
 """What the dashboard asks, sends and holds back, against a stand-in for the daemon."""
 
 import base64
+import functools
 import threading
 
 import pytest
 from clients.monitor import TIMEOUT
-from harness.common import MIB, eventually
+from dashboard_parts import BOX, FILE, NOW, dialog_of, open_page, signed_in, until
+from harness.common import MIB
 from harness.stand_in import StandIn, events, hold
 from playwright.sync_api import expect
 
-NOW = "2026-01-31T12:00:00.000Z"
 WEB, RETENTION = "/v1/sandboxes/b", "/v1/data-retention"
 SHELL = f"{WEB}/commands/c"
-BOX = {"id": "b", "name": "web", "state": "running", "image": "base", "labels": {}, "walls": []}
-BOX |= {"cpus": 1, "memoryMib": 512, "diskMib": 4096, "createdAt": NOW, "expiresAt": None}
-BOX |= {"environment": "app", "environmentVersion": 1}
 SNAPSHOT = {"id": "s", "name": "ready", "sandboxId": "b", "createdAt": NOW, "diskMib": 4096}
 SNAPSHOT |= {"hasMemory": True, "shared": True}
-FILE = {"name": "a", "type": "file", "size": 2048, "mode": "0644", "uid": 0, "gid": 0}
-FILE |= {"target": None, "modifiedAt": NOW}
 ENVIRONMENT = {"id": "e", "name": "app", "version": 2, "updatedAt": NOW, "files": ["/key"]}
 ENVIRONMENT |= {"variables": [{"name": "TOKEN", "secret": True, "onlyTo": []}], "sshKeys": []}
 ENVIRONMENT |= {"repositories": ["git.test"], "repositoriesInGuest": []}
@@ -44,11 +40,8 @@ LISTS = {
     "keys": [{"id": "k", "name": "ci", "scopes": ["read"], "expiresAt": None}],
     "webhooks": [HOOK | {"disabledReason": "it answered 410"}],
     "images": [],
+    "volumes": [],
 }
-
-
-def signed_in(name):
-    return {"id": name, "csrf": name, "account": name, "key": "ci"}
 
 
 @pytest.fixture
@@ -81,22 +74,7 @@ def server():
 
 @pytest.fixture
 def visit(server, open_tab):
-    def open_page(page):
-        tab = open_tab(f"{server.url}/dashboard/#sbx_link")
-        tab.shows("a microVM with a kernel")
-        tab.page.evaluate("page => location.hash = `#/${page}`", page)
-        server.exchanges.clear()
-        return tab
-
-    return open_page
-
-
-def dialog_of(tab):
-    return tab.page.get_by_role("dialog").last
-
-
-def until(tab, condition, what):
-    eventually(lambda: tab.page.evaluate("true") and condition(), what)
+    return functools.partial(open_page, server, open_tab)
 
 
 # The page, the control, what the question must say, its button, and the request that follows.
