@@ -63,7 +63,11 @@ def test_stages_are_built_and_a_change_to_the_last_step_reruns_only_that(builder
     made = run_app(builder)
     assert made[:3] == ["you", str(len(secret)), "one"]
 
+    # With room for the builder, and for no second cache.
+    room = builder.call("GET", "/v1/storage")["usedMib"] + 8192
+    builder.sbx("account", "set", "operator", "--max-disk", str(room))
     build(builder, folder, DOCKERFILE.format(word="one", command="cat /made; ls /app"), *flags)
+    builder.sbx("account", "set", "operator", "--max-disk", "0")
     assert run_app(builder) == [*made, "kept"]
     assert_only_the_cache_is_left(builder, images=2)
     disks = [builder.home / "data/pool" / kind for kind in ("images", "volumes")]
