@@ -1,8 +1,10 @@
 // The TypeScript SDK, from its tarball. test_sdk_typescript.py runs each: sdk_cases.mjs NAME ARG...
 import { deepEqual, equal, match, ok, rejects, throws } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
@@ -37,10 +39,10 @@ const cases = {
 
   async commands() {
     const box = await Sandbox.create();
-    let text = "";
+    let all = "";
     const script = String.raw`printf '\303'; sleep 0.3; printf '\251'; yes | head -c 5000`;
-    const cut = await box.run(script, { onStdout: (piece) => (text += piece), maxOutput: 100 });
-    deepEqual([text, cut.truncated, cut.stdoutBytes.length], ["é" + "y\n".repeat(2500), true, 100]);
+    const cut = await box.run(script, { onStdout: (piece) => (all += piece), maxOutput: 100 });
+    deepEqual([all, cut.truncated, cut.stdoutBytes.length], ["é" + "y\n".repeat(2500), true, 100]);
     deepEqual([...(await box.run(["printf", Buffer.from([255])])).stdoutBytes], [255]);
 
     const data = randomBytes(3 * MIB);
@@ -112,6 +114,69 @@ const cases = {
     await client.revokeKey(key.id);
     match(await client.getNodeMetrics(), /^# /);
     equal((await client.getDataRetention()).namedSnapshots, 1);
+  },
+
+  async volumes() {
+    const client = new Client();
+    const volume = await client.volumes.create("ts-data", { sizeMib: 128 });
+    await volume.files.write("/a", "one");
+    const box = await Sandbox.create({ volumes: { "/data": volume }, memoryMib: 256 });
+    (await box.run("cp /data/a /data/b")).check();
+    equal((await volume.refresh()).usedBy[0].sandboxId, box.id);
+    await box.delete();
+
+    const copy = await volume.clone("ts-copy");
+    await volume.delete();
+    equal(await (await client.volumes.get("ts-copy")).files.readText("/b"), "one");
+    ok((await client.storage()).items.some(({ id }) => id === copy.id));
+    const how = { input: Readable.from(["no "]), volumes: ["ts-copy:/d:ro"], memoryMib: 256 };
+    const result = await Sandbox.runOnce({ command: "cat - /d/b; ! touch /d/c", ...how });
+    deepEqual([result.check().stdout, result.outOfMemory], ["no one", false]);
+    await copy.delete();
+    deepEqual(await listOf(client.volumes.list()), []);
+  },
+
+  async syncWatchAndForward() {
+    const box = await Sandbox.create({ memoryMib: 256 });
+    const exclude = ["*.o"];
+    mkdirSync("local");
+    for (const name of ["a", "b.o", "n".repeat(200), "\xff"])
+      writeFileSync(Buffer.from(`local/${name}`, "latin1"), "text");
+    symlinkSync("a", "local/link");
+    await box.run("mkdir -p /w/old; touch /w/old/gone /w/old/kept.o");
+
+    const watch = await box.files.watch("/w", { recursive: true, exclude });
+    deepEqual(await box.files.sync("local", "/w", { exclude, delete: true }), {
+      sent: 4,
+      removed: 1,
+    });
+    for await (const change of watch) {
+      deepEqual(change, { change: "removed", path: "old/gone", directory: false });
+      watch.close();
+    }
+    equal((await box.files.sync("local", "/w", { exclude })).sent, 0);
+    await box.files.download("/w", "back", { exclude: ["n*", "?"] });
+    deepEqual([...readdirSync("back"), ...readdirSync("back/old")], ["link", "old", "kept.o"]);
+
+    await box.start("nc -ll -p 7000 -e wc -c");
+    await box.run("until nc 127.0.0.1 7000 </dev/null; do sleep 0.1; done");
+    const forward = await box.forward(7000);
+    equal(Number(await text(connect(forward.port, forward.host).end(Buffer.alloc(MIB)))), MIB);
+    await forward.close();
+    await rejects(box.client.connectToPort(box.id, 7001), sdk.SandboxFailedError);
+    await box.delete();
+  },
+
+  async images() {
+    const box = await Sandbox.create({ memoryMib: 256 });
+    const { images } = box.client;
+    equal((await box.commit("ts/one")).name, "ts/one");
+    await box.delete();
+    await images.export("ts/one", "one.tar");
+    await images.delete("ts/one");
+    const image = await images.import("ts/two", "one.tar", { env: { A: "b" } });
+    ok(image.kind === "oci" && image.env.includes("A=b"));
+    await images.delete("ts/two");
   },
 
   async lostAnswers(token, createUrl, execUrl, outputUrl) {

@@ -4,8 +4,10 @@ import asyncio
 import hashlib
 import io
 import os
+import socket
 import subprocess
 import sys
+import tarfile
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -156,6 +158,70 @@ def test_the_rest_of_the_api(box, client):
         tenant.erase_own_account(confirm=made.account.id)
         with pytest.raises(errors.UnauthorizedError):
             tenant.get_status()
+
+
+@pytest.mark.full
+def test_volumes(client, tmp_path):
+    volume = client.volumes.create("py-data", size_mib=128)
+    (tmp_path / "a").write_text("one")
+    assert volume.files.sync(tmp_path, "/in").sent == 1
+    tidy = {"idle_ms": 600_000, "on_expiry": "delete", "memory_mib": 256}
+    with Sandbox.create(volumes={"/data": volume}, client=client, **tidy) as box:
+        box.run("cp /data/in/a /data/b").check()
+        assert [user.sandbox_id for user in volume.refresh().used_by] == [box.id]
+        assert (box.info.idle_ms, box.info.on_expiry) == (600_000, "delete")
+        assert box.host(80, localhost=True).localhost
+    copy = volume.clone("py-copy")
+    volume.delete()
+    assert [one.id for one in client.volumes.list()] == [copy.id]
+    assert client.volumes.get("py-copy").files.read_text("/b") == "one"
+    assert copy.id in [item.id for item in client.storage().items]
+    assert client.prune(dry_run=True) == []
+
+    script = "cat - /d/b; ! touch /d/c"
+    result = Sandbox.run_once(script, input="no ", volumes=["py-copy:/d:ro"], memory_mib=256)
+    assert (result.check().stdout, result.out_of_memory) == ("no one", False)
+    copy.delete()
+
+
+@pytest.mark.full
+def test_sync_watch_and_forward(box, tmp_path):
+    (local := tmp_path / "local").mkdir()
+    for name in ("a", "b.o", "n" * 200, os.fsdecode(b"\xff")):
+        (local / name).write_text("text")
+    (local / "link").symlink_to("a")
+    box.run("mkdir -p /w/old; touch /w/old/gone /w/old/kept.o")
+    with box.files.watch("/w", recursive=True, exclude=["*.o"]) as changes:
+        synced = box.files.sync(local, "/w", exclude=["*.o"], delete=True)
+        first = next(iter(changes))
+    assert (synced.sent, synced.removed, first.change, first.path) == (4, 1, "removed", "old/gone")
+    assert box.files.sync(local, "/w", exclude=["*.o"]).sent == 0
+    box.files.download("/w", tmp_path / "back", exclude=["n*", "?"])
+    assert sorted(path.name for path in (tmp_path / "back").rglob("*")) == ["kept.o", "link", "old"]
+
+    box.start("nc -ll -p 7000 -e wc -c")
+    box.run("until nc 127.0.0.1 7000 </dev/null; do sleep 0.1; done")
+    with box.forward(7000) as forward, socket.create_connection((forward.host, forward.port)) as to:
+        to.sendall(bytes(MIB))
+        to.shutdown(socket.SHUT_WR)
+        assert int(to.makefile().read()) == MIB
+    with pytest.raises(errors.SandboxFailedError, match="port 7001"):
+        box.client.connect_to_port(box.id, 7001)
+
+
+@pytest.mark.full
+def test_commit_export_and_import(box, client, tmp_path):
+    box.run("echo kept >/kept; touch /dropped")
+    assert box.commit("py/one", leave_out=["/dropped"]).name == "py/one"
+    client.images.export("py/one", tmp_path / "one.tar")
+    client.images.delete("py/one")
+    with tarfile.open(tmp_path / "one.tar") as archive:
+        assert "index.json" in archive.getnames()
+    client.images.import_("py/two", tmp_path / "one.tar", env={"A": "b"})
+    assert "py/two" in [image.name for image in client.images.list()]
+    result = Sandbox.run_once("cat /kept /dropped; echo $A", image="py/two", memory_mib=256)
+    assert result.stdout == "kept\nb\n"
+    client.images.delete("py/two")
 
 
 @pytest.mark.full

@@ -67,7 +67,8 @@ def output(*pieces):
         {"type": "stdout", "offset": offset, "data": base64.b64encode(data).decode()}
         for offset, data in pieces
     ]
-    return events({"type": "started", "commandId": "c"}, *lines, {"type": "exit", "exitCode": 0})
+    started = {"type": "started", "sandboxId": "b", "commandId": "c"}
+    return events(started, *lines, {"type": "exit", "exitCode": 0})
 
 
 def test_an_exception_takes_a_create_and_a_fork_back(server, box, play):

@@ -18,7 +18,9 @@ def test_it_needs_no_configuration(daemon, run_node):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("case", ["commands", "filesAndTheRest", "memory"])
+@pytest.mark.parametrize(
+    "case", ["commands", "filesAndTheRest", "memory", "volumes", "syncWatchAndForward", "images"]
+)
 def test_case(daemon, run_node, case):
     run_node(CASES, case)
 

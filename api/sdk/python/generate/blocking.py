@@ -4,6 +4,8 @@ import re
 
 REWRITES = {
     r"\b(?:async|await) ": "",
+    r"\bAsyncOutcome, |, AsyncOutcome\b(?!\[)|from \S+ import AsyncOutcome\n": "",
+    r"\bAsyncOutcome\[([\w.]+)\]": r"\1",
     r"Async(?=[A-Z])": "",
     r"\b_async(?=_io\b|\b)": "_sync",
     r"\b__a(enter|exit|iter)__\b": r"__\1__",

@@ -15,7 +15,7 @@ from typing import Any, Literal, Required, TypedDict
 '''
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 # The plain names belong to the classes that act.
-RENAMED = {"Sandbox": "SandboxInfo", "Result": "GatheredResult"}
+RENAMED = {"Sandbox": "SandboxInfo", "Result": "GatheredResult", "Volume": "VolumeInfo"}
 # Kept out of repr, and so out of logs and tracebacks.
 CONFIDENTIAL = {"secret", "token", "accessUrl", "recoveryCode", "code"}
 

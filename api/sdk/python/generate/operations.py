@@ -3,10 +3,11 @@
 from generate.models import Models, Schema, capitalized, docstring, snake
 
 HEADER = """from collections.abc import AsyncGenerator
-from typing import Unpack
+from typing import Any, Unpack
 
 from sandboxer import models
 from sandboxer._async.transport import AsyncTransport
+from sandboxer._async.tunnel import AsyncTunnel
 from sandboxer._async_io import AsyncContent
 from sandboxer._call import Call, checked_content, path_of
 from sandboxer._codec import decode, encode
@@ -23,6 +24,8 @@ TIME = {"oneOf": [STRING, STRING | {"format": "date-time"}]}
 LABELS = [{"type": "array", "items": STRING}, {"type": "object", "additionalProperties": STRING}]
 # What a query has as text, and _query.py makes that of.
 RICHER: dict[str, Schema] = {"label": {"oneOf": [STRING, *LABELS]}, "from": TIME, "to": TIME}
+# Those whose events have a log besides their progress.
+LOGGING = {"buildImage"}
 
 
 class Method:
@@ -70,12 +73,16 @@ class Method:
         """The return type, and the statement that gives it."""
         successes = [r for status, r in self.operation["responses"].items() if status[0] == "2"]
         contents = {k: v for r in successes for k, v in r.get("content", {}).items()}
+        if "101" in self.operation["responses"]:
+            return "AsyncTunnel", "return await self._transport.upgraded(call)"
         if not contents:
             return "None", "await self._transport.read(call)"
         if TEXT in contents:
             return "str", "return (await self._transport.read(call)).decode()"
         if "image/png" in contents:
             return "bytes", "return await self._transport.read(call)"
+        if contents.keys() == {EVENTS}:
+            return "AsyncGenerator[dict[str, Any], None]", "return self._transport.events(call)"
         if JSON not in contents:
             return "AsyncGenerator[bytes, None]", "return self._transport.chunks(call)"
 
@@ -90,8 +97,10 @@ class Method:
 
         value = "await self._transport." + (f"listed(call, {key!r})" if items else "json(call)")
         if EVENTS in contents and "201" in self.operation["responses"]:
-            self.keywords.append("on_progress: OnText = None")
-            value = "(await self._transport.made(call, on_progress))" + ("" if items else "[0]")
+            callbacks = ["on_progress"] + ["on_log"] * (self.operation["operationId"] in LOGGING)
+            self.keywords += [f"{name}: OnText = None" for name in callbacks]
+            value = f"(await self._transport.made(call, {', '.join(callbacks)}))"
+            value += "" if items else "[0]"
         hint = f"list[{hint}]" if items else hint
         return hint, f"return decode({hint}, {value})"
 
@@ -115,7 +124,10 @@ def query_schema(parameters: list[Schema]) -> Schema:
         if parameter["name"] == "path":
             return {"$ref": "#/components/schemas/Bytes", "description": "A path in the sandbox."}
         remark = {key: parameter[key] for key in parameter.keys() & {"description"}}
-        return dict(RICHER.get(parameter["name"], parameter["schema"])) | remark
+        schema = parameter["schema"]
+        if "x-repeatable" in parameter:
+            schema = {"type": "array", "items": schema}
+        return dict(RICHER.get(parameter["name"], schema)) | remark
 
     return {
         "type": "object",

@@ -7,28 +7,55 @@ with Sandbox.create() as box:
 from sandboxer import errors, models
 from sandboxer._async.client import AsyncClient
 from sandboxer._async.command import AsyncCommand
-from sandboxer._async.files import AsyncFiles
+from sandboxer._async.files import AsyncFiles, AsyncFileTree
+from sandboxer._async.forward import AsyncForward
+from sandboxer._async.images import AsyncImages
 from sandboxer._async.sandbox import AsyncSandbox
+from sandboxer._async.tunnel import AsyncTunnel
+from sandboxer._async.volumes import AsyncVolume, AsyncVolumes
+from sandboxer._async.watch import AsyncWatch
+from sandboxer._changes import FileChange, Synced
 from sandboxer._output import Output, Result
 from sandboxer._sync.client import Client
 from sandboxer._sync.command import Command
-from sandboxer._sync.files import Files
+from sandboxer._sync.files import Files, FileTree
+from sandboxer._sync.forward import Forward
+from sandboxer._sync.images import Images
 from sandboxer._sync.sandbox import Sandbox
+from sandboxer._sync.tunnel import Tunnel
+from sandboxer._sync.volumes import Volume, Volumes
+from sandboxer._sync.watch import Watch
 from sandboxer._webhooks import WebhookEvent, verify_webhook
 from sandboxer.errors import SandboxerError
 
 __all__ = [
     "AsyncClient",
     "AsyncCommand",
+    "AsyncFileTree",
     "AsyncFiles",
+    "AsyncForward",
+    "AsyncImages",
     "AsyncSandbox",
+    "AsyncTunnel",
+    "AsyncVolume",
+    "AsyncVolumes",
+    "AsyncWatch",
     "Client",
     "Command",
+    "FileChange",
+    "FileTree",
     "Files",
+    "Forward",
+    "Images",
     "Output",
     "Result",
     "Sandbox",
     "SandboxerError",
+    "Synced",
+    "Tunnel",
+    "Volume",
+    "Volumes",
+    "Watch",
     "WebhookEvent",
     "errors",
     "models",

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import inspect
+import socket
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from typing import IO, Any
 
 from sandboxer import _sync_io
 
 AsyncContent = str | bytes | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
+AsyncOutcome = Awaitable
+"""In blocking code, AsyncOutcome[T] becomes T."""
 
 sleep = asyncio.sleep
 off_loop = asyncio.to_thread
@@ -47,3 +50,39 @@ async def meanwhile(work: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
         yield
     finally:
         task.cancel()
+
+
+class AsyncJob:
+    """Work that goes on beside its starter."""
+
+    def __init__(self, work: Callable[..., Awaitable[None]], *arguments: Any) -> None:
+        self.task = asyncio.ensure_future(work(*arguments))
+
+    async def wait(self) -> None:
+        await asyncio.wait([self.task])
+
+    async def give_up(self) -> None:
+        self.task.cancel()
+        await self.wait()
+
+
+async def dial(host: str, port: int, seconds: float) -> socket.socket:
+    connection = await off_loop(_sync_io.dial, host, port, seconds)
+    connection.setblocking(False)
+    return connection
+
+
+async def accept(listener: socket.socket) -> socket.socket:
+    listener.setblocking(False)
+    connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+    return _sync_io.without_delay(connection)
+
+
+async def receive(connection: socket.socket) -> bytes:
+    # Bytes that are there already are given at once, so a flood would starve other tasks.
+    await sleep(0)
+    return await asyncio.get_running_loop().sock_recv(connection, _sync_io.CHUNK_SIZE)
+
+
+async def send(connection: socket.socket, data: bytes) -> None:
+    await asyncio.get_running_loop().sock_sendall(connection, data)

@@ -4,7 +4,9 @@ import json
 import random
 import re
 import secrets
+import socket
 from collections.abc import AsyncIterable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -52,12 +54,20 @@ class Call:
     owns_idempotency_key: bool = False
     """The caller does not know it, and so cannot ask again for what was made."""
     timeout_seconds: float | None = None
+    connection: Any = None
+    """httpx's stream, while the answer is being read."""
 
     def once(self, key: str | None) -> Self:
         """Gives it the caller's idempotency key, or else one for its own retries."""
         self.idempotency_key = key or OWN_KEY_PREFIX + secrets.token_hex(16)
         self.owns_idempotency_key = not key
         return self
+
+    def break_off(self) -> None:
+        """Wakes the thread or task that waits for more of the answer."""
+        if connection := self.connection:
+            with suppress(OSError):
+                connection.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
     def target(self) -> str:
         query = urlencode(self.query, doseq=True, quote_via=quote)

@@ -54,6 +54,10 @@ class Result:
     stdout_cut: Cut | None = None
     stderr_cut: Cut | None = None
     """Where the bytes lack their middle, and how much. The text has a line there that says so."""
+    out_of_memory: bool = False
+    """It was killed because the sandbox ran out of memory."""
+    memory_limit_mib: int | None = None
+    """If so, how much of that all commands have together."""
 
     @property
     def stdout(self) -> str:
@@ -67,6 +71,11 @@ class Result:
         """Raises CommandFailedError unless the exit code is 0."""
         if self.exit_code:
             ending = "timed out" if self.timed_out else f"exited with {self.exit_code}"
+            if self.out_of_memory:
+                ending = (
+                    f"ran out of memory, of which commands have {self.memory_limit_mib} MiB "
+                    "(give the sandbox more memory_mib)"
+                )
             # As a literal, so that a guest's escape sequences do not reach a terminal.
             raise CommandFailedError(f"the command {ending}: {self.stderr[-1000:]!r}")
         return self

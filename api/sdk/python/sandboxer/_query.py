@@ -5,7 +5,7 @@ There every value is text, so the daemon cannot refuse one of the wrong type as 
 
 import os
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -33,6 +33,9 @@ def label_filters(given: object) -> list[str]:
 def query_value(name: str, hint: Any, value: object) -> object:
     if name == "label":
         return label_filters(value)
+    if typing.get_origin(hint) is Sequence:
+        values = value if isinstance(value, list | tuple) else [value]
+        return [query_value(name, typing.get_args(hint)[0], one) for one in values]
     kinds = [str if typing.get_origin(one) is typing.Literal else one for one in alternatives(hint)]
     if bytes in kinds and isinstance(value, os.PathLike):
         value = os.fspath(value)

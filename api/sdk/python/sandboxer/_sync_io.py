@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -49,3 +50,43 @@ def meanwhile(work: Callable[[], None]) -> Iterator[None]:
     """Runs work beside the block. It is not waited for, since its source may never end."""
     threading.Thread(target=work, daemon=True).start()
     yield
+
+
+class Job:
+    """Work that goes on beside its starter."""
+
+    def __init__(self, work: Callable[..., None], *arguments: Any) -> None:
+        self.thread = threading.Thread(target=work, args=arguments, daemon=True)
+        self.thread.start()
+
+    def wait(self) -> None:
+        self.thread.join()
+
+    def give_up(self) -> None:
+        """A thread cannot be cancelled. It ends by itself once its sockets are shut down."""
+
+
+def without_delay(connection: socket.socket) -> socket.socket:
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return connection
+
+
+def dial(host: str, port: int, seconds: float) -> socket.socket:
+    connection = socket.create_connection((host, port), seconds)
+    connection.settimeout(None)
+    return without_delay(connection)
+
+
+def accept(listener: socket.socket) -> socket.socket:
+    listener.settimeout(None)
+    connection, _ = listener.accept()
+    connection.settimeout(None)
+    return without_delay(connection)
+
+
+def receive(connection: socket.socket) -> bytes:
+    return connection.recv(CHUNK_SIZE)
+
+
+def send(connection: socket.socket, data: bytes) -> None:
+    connection.sendall(data)

@@ -6,7 +6,7 @@ class SandboxerError(Exception):
 
 
 class ConfigurationError(SandboxerError):
-    """The daemon's URL or the key is missing or malformed."""
+    """The daemon's URL, the key or Docker's file of logins is missing or malformed."""
 
 
 class ConnectionFailedError(SandboxerError):
@@ -15,6 +15,10 @@ class ConnectionFailedError(SandboxerError):
 
 class CommandFailedError(SandboxerError):
     """From Result.check, for an exit code other than 0."""
+
+
+class ImageMissingError(SandboxerError):
+    """An image is not on the node, and could not be pulled or built."""
 
 
 class WebhookError(SandboxerError):

@@ -5,8 +5,13 @@ import { comment } from "./models.js";
 /** @typedef {import("./models.js").Schema} Schema */
 
 const JSON_TYPE = "application/json";
-const HEADER = `import { pathOf } from "../call.js";
-import type { CallOptions, Content, OnceOptions, ProgressOptions } from "../call.js";
+const EVENTS = "application/x-ndjson";
+// Those whose events have a log besides their progress.
+const LOGGING = ["buildImage"];
+const HEADER = `import type { Socket } from "node:net";
+
+import { pathOf } from "../call.js";
+import type { CallOptions, Content, Event, LogOptions, OnceOptions, ProgressOptions } from "../call.js";
 import type { Transport } from "../transport.js";
 import type * as models from "./models.js";
 
@@ -31,21 +36,32 @@ const RICHER = {
 
 /**
  * @param {Models} models
+ * @param {Schema} parameter
+ */
+function queryValue(models, { name, schema, "x-repeatable": repeats }) {
+  const plain = repeats
+    ? { kind: "strings", schema: { type: "array", items: schema } }
+    : { kind: models.resolved(schema).type ?? "string", schema };
+  return RICHER[name] ?? plain;
+}
+
+/**
+ * @param {Models} models
  * @param {Schema[]} parameters
  */
 function queryKinds(models, parameters) {
-  const entries = parameters.map(({ name, schema }) => [
-    name,
-    RICHER[name]?.kind ?? models.resolved(schema).type ?? "string",
-  ]);
+  const entries = parameters.map((one) => [one.name, queryValue(models, one).kind]);
   return JSON.stringify(Object.fromEntries(entries));
 }
 
-/** @param {Schema[]} parameters */
-function querySchema(parameters) {
-  const entries = parameters.map(({ name, schema, description }) => [
-    name,
-    { ...(RICHER[name]?.schema ?? schema), description },
+/**
+ * @param {Models} models
+ * @param {Schema[]} parameters
+ */
+function querySchema(models, parameters) {
+  const entries = parameters.map((one) => [
+    one.name,
+    { ...queryValue(models, one).schema, description: one.description },
   ]);
   const required = parameters.filter((one) => one.required).map((one) => one.name);
   return { type: "object", properties: Object.fromEntries(entries), required };
@@ -62,9 +78,11 @@ function answerOf(models, responses, title) {
   const contents = { ...responses[200]?.content, ...responses[201]?.content };
   const schema = contents[JSON_TYPE]?.schema;
 
+  if (responses[101]) return ["Promise<Socket>", "upgraded(call)"];
   if (!Object.keys(contents).length) return ["Promise<void>", "nothing(call)"];
   if (contents["text/plain"]) return ["Promise<string>", "text(call)"];
   if (contents["image/png"]) return ["Promise<Uint8Array>", "bytes(call)"];
+  if (!schema && contents[EVENTS]) return ["AsyncGenerator<Event>", "events(call)"];
   if (!schema) return ["AsyncGenerator<Uint8Array>", "chunks(call)"];
 
   const { nextCursor, ...fields } = models.resolved(schema).properties;
@@ -74,8 +92,7 @@ function answerOf(models, responses, title) {
   const promise = `Promise<${type}${items ? "[]" : ""}>`;
 
   if (nextCursor) return [`AsyncGenerator<${type}>`, `items(call, "${key}")`];
-  if (responses[201] && contents["application/x-ndjson"])
-    return [promise, items ? "made(call)" : "madeOne(call)"];
+  if (responses[201] && contents[EVENTS]) return [promise, items ? "made(call)" : "madeOne(call)"];
   return [promise, items ? `listed(call, "${key}")` : "json(call)"];
 }
 
@@ -104,18 +121,16 @@ function method(models, verb, path, operation, parameters) {
     takes.push("content: Content");
     call.push("content", `contentType: "${mediaType}"`);
   }
-  const schema = mediaType === JSON_TYPE ? body.schema : inQuery.length && querySchema(inQuery);
+  const schema =
+    mediaType === JSON_TYPE ? body.schema : inQuery.length && querySchema(models, inQuery);
   if (schema) {
     const fallback = models.resolved(schema).required?.length ? "" : " = {}";
     takes.push(`options: models.${models.define(schema, `${title}Options`)}${fallback}`);
     call.push(`${mediaType === JSON_TYPE ? "body" : "query"}: options`);
   }
   if (inQuery.length) call.push(`queryKinds: ${queryKinds(models, inQuery)} as const`);
-  const extras = isOnce
-    ? "OnceOptions"
-    : how.startsWith("made")
-      ? "ProgressOptions"
-      : "CallOptions";
+  const reports = LOGGING.includes(operationId) ? "LogOptions" : "ProgressOptions";
+  const extras = isOnce ? "OnceOptions" : how.startsWith("made") ? reports : "CallOptions";
   takes.push(`extras: ${extras} = {}`);
   if (isOnce) call.push("takesIdempotencyKey: true");
   if (security) call.push("isPublic: true");

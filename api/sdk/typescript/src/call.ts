@@ -6,12 +6,18 @@ import { isRecord, percentEncoded, type QueryKinds, queryOf, wrongType } from ".
 /** A Node stream or a web stream is an AsyncIterable, and is never held in memory. */
 export type Content = string | Uint8Array | AsyncIterable<Uint8Array | string>;
 
+export type Event = { type: string } & Record<string, unknown>;
+
 export interface CallOptions {
   signal?: AbortSignal;
 }
 
 export interface ProgressOptions extends CallOptions {
   onProgress?: OnText;
+}
+
+export interface LogOptions extends ProgressOptions {
+  onLog?: OnText;
 }
 
 export interface OnceOptions extends ProgressOptions {
@@ -22,7 +28,7 @@ export interface OnceOptions extends ProgressOptions {
   idempotencyKey?: string;
 }
 
-export interface Call extends OnceOptions {
+export interface Call extends OnceOptions, LogOptions {
   method: string;
   /** Put off, so that a bad name rejects the promise like any other failure. */
   path: () => string;
@@ -126,7 +132,7 @@ export function apiError({ code, message, errno, paths }: ErrorFields): errors.A
   return Object.assign(error ?? new errors.ApiError(message), { code, errno, paths });
 }
 
-export function refusal(response: Response, text: string): errors.ApiError {
+export function refusal(status: number, retryAfter: unknown, text: string): errors.ApiError {
   let error;
   try {
     const fields = (JSON.parse(text) as { error: ErrorFields }).error;
@@ -135,9 +141,9 @@ export function refusal(response: Response, text: string): errors.ApiError {
     // It is not from a daemon.
   }
   // A proxy in front of the daemon says 502 to 504 while that restarts.
-  const Kind = response.status > 501 ? errors.UnavailableError : errors.ApiError;
-  error ??= new Kind(`the server answered ${response.status}; is it a Sandboxer daemon?`);
-  error.retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || undefined;
+  const Kind = status > 501 ? errors.UnavailableError : errors.ApiError;
+  error ??= new Kind(`the server answered ${status}; is it a Sandboxer daemon?`);
+  error.retryAfterMs = Number(retryAfter) * 1000 || undefined;
   return error;
 }
 

@@ -1,11 +1,10 @@
-import { type CallOptions, type Content, isPassing, pathOf } from "./call.js";
+import { type CallOptions, type Content, type Event, isPassing, pathOf } from "./call.js";
 import { callBack, checkCallback, type OnText } from "./callback.js";
 import type { Client } from "./client.js";
 import { type Cut, Ends, textOf } from "./ends.js";
 import { CommandFailedError, ConnectionFailedError } from "./errors.js";
 import type { CommandStatus, Exit } from "./generated/models.js";
 import { wrongType } from "./query.js";
-import type { Event } from "./transport.js";
 
 const KEPT_BYTES = 4 << 20;
 const STEADY_MS = 10_000;
@@ -36,6 +35,10 @@ export class Result {
   readonly exitCode: number;
   readonly signal: number | null;
   readonly timedOut: boolean;
+  /** It was killed because the sandbox ran out of memory. */
+  readonly outOfMemory: boolean;
+  /** If so, how much of that all commands have together. */
+  readonly memoryLimitMib: number | null;
   readonly stdout: string;
   readonly stderr: string;
 
@@ -50,6 +53,7 @@ export class Result {
     readonly stderrCut?: Cut,
   ) {
     ({ exitCode: this.exitCode, signal: this.signal, timedOut: this.timedOut } = exit);
+    ({ outOfMemory: this.outOfMemory, memoryLimitMib: this.memoryLimitMib } = exit);
     this.stdout = textOf(stdoutBytes, stdoutCut);
     this.stderr = textOf(stderrBytes, stderrCut);
   }
@@ -57,7 +61,11 @@ export class Result {
   /** Throws CommandFailedError unless the exit code is 0. */
   check(): this {
     if (!this.exitCode) return this;
-    const ending = this.timedOut ? "timed out" : `exited with ${this.exitCode}`;
+    let ending = this.timedOut ? "timed out" : `exited with ${this.exitCode}`;
+    if (this.outOfMemory)
+      ending =
+        `ran out of memory, of which commands have ${this.memoryLimitMib} MiB ` +
+        "(give the sandbox more memoryMib)";
     // As a literal, so that a guest's escape sequences do not reach a terminal.
     const complaint = JSON.stringify(this.stderr.slice(-1000));
     throw new CommandFailedError(`the command ${ending}: ${complaint}`);
@@ -104,6 +112,8 @@ export class Command implements AsyncIterable<Output> {
   exit?: Exit;
   /** @internal The stream that it was started with, and what breaks that. */
   opened?: { events: AsyncGenerator<Event>; breaker: AbortController };
+  /** @internal */
+  mayReattach = true;
 
   constructor(
     private readonly client: Client,
@@ -147,7 +157,7 @@ export class Command implements AsyncIterable<Output> {
         }
         if (!this.exit) throw new ConnectionFailedError("the command's output ended early");
       } catch (error) {
-        // fetch itself breaks a stream that has been silent for five minutes.
+        if (!this.mayReattach) throw error;
         breaks = performance.now() - since > STEADY_MS ? 1 : breaks + 1;
         // A failure to attach has had its retries already.
         if (!isPassing(error) || !isAttached || breaks > this.client.transport.retries) throw error;

@@ -3,12 +3,14 @@ export class SandboxerError extends Error {
   override name = this.constructor.name;
 }
 
-/** The daemon's URL or the key is missing or malformed. */
+/** The daemon's URL, the key or Docker's file of logins is missing or malformed. */
 export class ConfigurationError extends SandboxerError {}
 /** The daemon could not be reached, or its answer broke off. */
 export class ConnectionFailedError extends SandboxerError {}
 /** From Result.check, for an exit code other than 0. */
 export class CommandFailedError extends SandboxerError {}
+/** An image is not on the node, and could not be pulled or built. */
+export class ImageMissingError extends SandboxerError {}
 /** A delivery is forged, altered or stale. */
 export class WebhookError extends SandboxerError {}
 

@@ -1,16 +1,17 @@
-import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
 import * as fs from "node:fs/promises";
-import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
-import { PassThrough, type Readable, type Writable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 
 import type { Content } from "./call.js";
-import type { Client } from "./client.js";
 import { NotFoundError, SandboxerError, TooLargeError } from "./errors.js";
+import { type FileRoutes, sandboxRoutes } from "./file-routes.js";
+import { type Synced, syncFolder, type SyncOptions } from "./folder-sync.js";
 import type * as models from "./generated/models.js";
+import type { Operations } from "./generated/operations.js";
+import { sendFile, sendFolder } from "./local/archive.js";
+import { withHome } from "./local/names.js";
+import { save, stage } from "./local/staging.js";
+import { filterOf, type FilterOptions } from "./local/tree.js";
+import { unpack } from "./local/unpack.js";
+import { Watch } from "./watch.js";
 
 type Path = models.Bytes;
 type Without<Options> = Omit<Options, "path" | "from" | "to">;
@@ -18,48 +19,12 @@ type AsUser = Pick<models.PutArchiveOptions, "user">;
 
 const READ_MAX_MIB = 64;
 
-function withHome(local: string): string {
-  return local.replace(/^~(?=\/|$)/, homedir);
-}
-
-async function withLocalTar(
-  folder: string,
-  flags: string[],
-  use: (tar: { stdin: Writable; stdout: Readable }) => Promise<void>,
-): Promise<void> {
-  const tar = spawn("tar", flags, { cwd: folder });
-  let complaints = "";
-  const ended = new Promise((done) => tar.on("close", done).on("error", done));
-
-  tar.stderr.on(
-    "data",
-    (chunk: Buffer) => (complaints = (complaints + String(chunk)).slice(0, 1000)),
-  );
-  try {
-    // When a child exits, Node drops what nobody has begun to read.
-    await use({ stdin: tar.stdin, stdout: tar.stdout.pipe(new PassThrough()) });
-  } catch (error) {
-    tar.kill();
-    tar.stdout.destroy();
-    await ended;
-    throw error;
-  }
-  const status = await ended;
-  if (status !== 0)
-    throw new SandboxerError(
-      `tar failed in ${folder}: ${JSON.stringify(complaints || String(status))}`,
-    );
-}
-
-/** A sandbox's files. A relative path starts where commands do. */
-export class Files {
-  constructor(
-    private readonly client: Client,
-    private readonly id: string,
-  ) {}
+/** The files of a volume or a sandbox. A volume takes no user. */
+export class FileTree {
+  constructor(private readonly routes: FileRoutes) {}
 
   stream(path: Path, options?: Without<models.ReadFileOptions>): AsyncGenerator<Uint8Array> {
-    return this.client.readFile(this.id, { path, ...options });
+    return this.routes.read({ path, ...options });
   }
 
   /** Without a length it refuses more than 64 MiB: a guest decides how large its files are. */
@@ -84,76 +49,93 @@ export class Files {
 
   /** Atomically, and making the directories that are missing. */
   write(path: Path, content: Content, options?: Without<models.WriteFileOptions>): Promise<void> {
-    return this.client.writeFile(this.id, content, { path, ...options });
+    return this.routes.write(content, { path, ...options });
   }
 
   list(path: Path, options?: AsUser): AsyncGenerator<models.FileEntry> {
-    return this.client.listFiles(this.id, { path, ...options });
+    return this.routes.list({ path, ...options });
   }
 
   stat(path: Path, options?: Without<models.StatFileOptions>): Promise<models.FileEntry> {
-    return this.client.statFile(this.id, { path, ...options });
+    return this.routes.stat({ path, ...options });
   }
 
   async exists(path: Path, options?: AsUser): Promise<boolean> {
     try {
       return Boolean(await this.stat(path, { follow: true, ...options }));
     } catch (error) {
-      // With no errno it is the sandbox that is missing.
+      // With no errno it is the sandbox or the volume that is missing.
       if (error instanceof NotFoundError && error.errno) return false;
       throw error;
     }
   }
 
   mkdir(path: Path, options?: Without<models.MakeDirectoryOptions>): Promise<void> {
-    return this.client.makeDirectory(this.id, { path, ...options });
+    return this.routes.mkdir({ path, ...options });
   }
 
   move(from: Path, to: Path, options?: Without<models.MoveFileOptions>): Promise<void> {
-    return this.client.moveFile(this.id, { from, to, ...options });
+    return this.routes.move({ from, to, ...options });
   }
 
   remove(path: Path, options?: Without<models.RemoveFileOptions>): Promise<void> {
-    return this.client.removeFile(this.id, { path, ...options });
+    return this.routes.remove({ path, ...options });
   }
 
   /** Copies a file to path, or a directory's content into it. */
-  async upload(local: string, path: Path, options?: AsUser): Promise<void> {
+  async upload(local: string, path: Path, options: AsUser & FilterOptions = {}): Promise<void> {
+    const { exclude, gitignore, ...how } = options;
     local = withHome(local);
     const found = await fs.stat(local);
-    if (found.isDirectory())
-      return withLocalTar(local, ["-cf", "-", "."], ({ stdout }) =>
-        this.client.putArchive(this.id, stdout, { path, ...options }),
-      );
-
+    if (found.isDirectory()) {
+      const { leavesOut } = await filterOf(local, { exclude, gitignore });
+      return sendFolder((tar) => this.routes.putArchive(tar, { path, ...how }), local, leavesOut);
+    }
     const mode = (found.mode & 0o777).toString(8).padStart(3, "0");
-    const file = createReadStream(local, { fd: await fs.open(local), highWaterMark: 256 << 10 });
-    await this.write(path, file, { mode, ...options }).finally(() => file.destroy());
+    await sendFile((content) => this.write(path, content, { mode, ...how }), local);
   }
 
   /**
    * Copies a file or a directory to local, whole or not at all.
    * A directory replaces only an empty one. Its symbolic links can point anywhere.
    */
-  async download(path: Path, local: string, options?: AsUser): Promise<void> {
+  async download(
+    path: Path,
+    local: string,
+    options: AsUser & Pick<FilterOptions, "exclude"> = {},
+  ): Promise<void> {
+    const { exclude, ...how } = options;
     local = withHome(local);
+    if ((await this.stat(path, { follow: true, ...how })).type !== "directory")
+      return save(this.stream(path, how), local);
+    if ((await fs.readdir(local).catch(() => [])).length)
+      throw new SandboxerError(`${local} is not empty; name a new directory`);
     // In a fresh directory there is no link that the archive could be led through.
-    const staged = join(dirname(resolve(local)), `.sandboxer-${randomUUID()}`);
-    try {
-      if ((await this.stat(path, { follow: true, ...options })).type === "directory") {
-        if ((await fs.readdir(local).catch(() => [])).length)
-          throw new SandboxerError(`${local} is not empty; name a new directory`);
-        await fs.mkdir(staged);
-        const flags = ["--no-same-owner", "--no-same-permissions", "--ignore-zeros", "-xf", "-"];
-        await withLocalTar(staged, flags, ({ stdin }) =>
-          pipeline(this.client.getArchive(this.id, { path, ...options }), stdin),
-        );
-      } else {
-        await pipeline(this.stream(path, options), createWriteStream(staged, { flags: "wx" }));
-      }
-      await fs.rename(staged, local);
-    } finally {
-      await fs.rm(staged, { recursive: true, force: true });
-    }
+    await stage(local, async (staged) => {
+      await fs.mkdir(staged);
+      await unpack(this.routes.getArchive({ path, exclude, ...how }), staged);
+    });
+  }
+
+  /** Sends what differs in size, mode or time from its copy in the directory path. */
+  async sync(local: string, path: Path, options: SyncOptions = {}): Promise<Synced> {
+    return syncFolder(this.routes, withHome(local), path, options);
+  }
+}
+
+/** A sandbox's files. A relative path starts where commands do. */
+export class Files extends FileTree {
+  constructor(
+    private readonly client: Operations,
+    private readonly id: string,
+  ) {
+    super(sandboxRoutes(client, id));
+  }
+
+  /** It reports every change in the directory that is made after this resolves. */
+  watch(path: Path, options?: Without<models.WatchFilesOptions>): Promise<Watch> {
+    return Watch.begin((signal) =>
+      this.client.watchFiles(this.id, { path, ...options }, { signal }),
+    );
   }
 }

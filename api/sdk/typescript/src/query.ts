@@ -10,7 +10,7 @@ const FITS = {
   "string or Date": (value: unknown) => FITS.string(value) || value instanceof Date,
 };
 
-export type QueryKinds = Record<string, keyof typeof FITS | "labels">;
+export type QueryKinds = Record<string, keyof typeof FITS | "labels" | "strings">;
 
 /** Unlike a Map, a Set or a promise, it has its content in its properties. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -45,8 +45,11 @@ export function queryOf(options: unknown, kinds: QueryKinds): string {
     const kind = kinds[name];
     if (value == null) return [];
     if (kind === "labels") return labelFilters(value).map((filter) => [name, filter]);
-    if (kind && !FITS[kind](value)) throw wrongType(name, `of the type ${kind}`, value);
-    return [[name, value]];
+    const [each, values] =
+      kind === "strings" ? (["string", [value].flat()] as const) : [kind, [value]];
+    for (const one of values)
+      if (each && !FITS[each](one)) throw wrongType(name, `of the type ${each}`, one);
+    return values.map((one) => [name, one]);
   });
   return pairs.map((pair) => pair.map(percentEncoded).join("=")).join("&");
 }

@@ -1,18 +1,38 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { checkContent, type Content, isStream, type OnceOptions, pathOf } from "./call.js";
+import { type Content, type OnceOptions, pathOf, type ProgressOptions } from "./call.js";
+import { checkCallback } from "./callback.js";
 import { Client } from "./client.js";
-import { checkWaiting, Command, type Result, type WaitOptions } from "./command.js";
-import { ConflictError, ConnectionFailedError, NotFoundError } from "./errors.js";
+import { Command, type Result, type WaitOptions } from "./command.js";
+import { InvalidRequestError, NotFoundError } from "./errors.js";
 import { Files } from "./files.js";
+import { Forward } from "./forward.js";
 import type * as models from "./generated/models.js";
-
-const INLINE_INPUT_MAX = 256 << 10;
+import { begin, runToEnd, type Stdin } from "./running.js";
+import { type Mounts, mountsOf } from "./volumes.js";
 
 /** A line for sh, or a program and its arguments, which no shell sees. */
 export type Argv = string | models.Bytes[];
 export type CommandOptions = Omit<models.ExecOptions, "argv" | "input" | "encoding">;
 export type ForkOptions = models.ForkSandboxOptions & OnceOptions;
 export type RunInOptions = Omit<CommandOptions, "openStdin"> & WaitOptions & { input?: Content };
+export type RunOnceOptions = Omit<CreateOptions, "idempotencyKey"> &
+  RunInOptions & { command?: Argv };
+
+export interface CreateOptions extends Omit<models.NewSandboxOptions, "volumes">, OnceOptions {
+  client?: Client;
+  volumes?: Mounts;
+  /** Whether a missing image is got first, as it is by default. */
+  pull?: boolean;
+}
+
+function settingsOf({ volumes, ...others }: CreateOptions): models.NewSandboxOptions {
+  return { ...others, volumes: volumes && mountsOf(volumes) };
+}
+
+function checkPort(name: string, port: number, least: number): void {
+  if (!Number.isInteger(port) || port < least || port > 65535)
+    throw new InvalidRequestError(`${name} must be from ${least} to 65535, not ${port}`);
+}
 
 function argvOf(command: Argv): models.Bytes[] {
   return typeof command === "string" ? ["sh", "-c", command] : command;
@@ -33,12 +53,33 @@ export class Sandbox {
   }
 
   /** It can run commands when this resolves. */
-  static async create(
-    options: models.NewSandboxOptions & OnceOptions & { client?: Client } = {},
-  ): Promise<Sandbox> {
-    const { client = new Client(), idempotencyKey, onProgress, signal, ...settings } = options;
+  static async create(options: CreateOptions = {}): Promise<Sandbox> {
+    const { client = new Client(), pull = true, ...rest } = options;
+    const { idempotencyKey, onProgress, signal, ...settings } = rest;
     const extras = { idempotencyKey, onProgress, signal };
-    return new Sandbox(await client.createSandbox(settings, extras), client);
+    const create = () => client.createSandbox(settingsOf(settings), extras);
+    const info = await client.images.providing(pull ? settings.image : undefined, create, extras);
+    return new Sandbox(info, client);
+  }
+
+  /** Runs a command, or else the image's entrypoint, in a sandbox that ends with it. */
+  static async runOnce(options: RunOnceOptions = {}): Promise<Result> {
+    const { client = new Client(), pull = true, onProgress, signal, ...rest } = options;
+    const { input = "", onStdout, onStderr, maxOutput, ...fields } = rest;
+    const { command, cwd, user, timeoutMs, terminal, ...settings } = fields;
+    const argv = command === undefined ? undefined : argvOf(command);
+    const request = { argv, cwd, user, timeoutMs, terminal, sandbox: settingsOf(settings) };
+    const start = async (stdin: Stdin) => {
+      const body = { ...request, ...stdin };
+      const call = { method: "POST", path: () => "/v1/run", body, onProgress, signal };
+      const image = pull ? settings.image : undefined;
+      const running = await client.images.providing(image, () => begin(client, call), call);
+      running.mayReattach = false; // the sandbox ends with the connection
+      return running;
+    };
+
+    checkCallback(onProgress);
+    return runToEnd(start, input, { onStdout, onStderr, maxOutput, signal });
   }
 
   static async get(idOrName: string, { client = new Client() } = {}): Promise<Sandbox> {
@@ -58,32 +99,8 @@ export class Sandbox {
   /** Runs a command to its end, whatever its exit code. An abort or an exception kills it. */
   async run(command: Argv, options: RunInOptions = {}): Promise<Result> {
     const { input = "", onStdout, onStderr, maxOutput, signal, ...settings } = options;
-    checkWaiting(options);
-    checkContent(input);
-    const source = typeof input === "string" ? Buffer.from(input) : input;
-    const isFed = isStream(source) || source.length > INLINE_INPUT_MAX;
-    const inline = isFed || !source.length ? {} : { input: Buffer.from(source).toString("base64") };
-    const body = { ...settings, ...inline, openStdin: isFed, encoding: "base64" } as const;
-    signal?.throwIfAborted();
-    const running = await this.#exec({ argv: argvOf(command), ...body });
-    const feeding = new AbortController();
-    const feed = async () => {
-      try {
-        if (isFed) await running.write(source, { close: true, signal: feeding.signal });
-      } catch (error) {
-        // After a conflict it has read all that it wanted.
-        if (!(error instanceof ConflictError) && !feeding.signal.aborted) throw error;
-      }
-    };
-
-    try {
-      const waiting = running.wait({ onStdout, onStderr, maxOutput, signal });
-      return await Promise.race([waiting, feed().then(() => waiting)]);
-    } finally {
-      feeding.abort();
-      running.opened?.breaker.abort();
-      if (!running.exit) await running.kill().catch(() => undefined);
-    }
+    const start = (stdin: Stdin) => this.#exec({ argv: argvOf(command), ...settings, ...stdin });
+    return runToEnd(start, input, { onStdout, onStderr, maxOutput, signal });
   }
 
   /** Starts a command that waits for its reader, so that no output is lost. Read it, or kill it. */
@@ -91,19 +108,9 @@ export class Sandbox {
     return this.#exec({ argv: argvOf(command), ...options });
   }
 
-  async #exec(body: models.ExecOptions): Promise<Command> {
+  #exec(body: models.ExecOptions): Promise<Command> {
     const path = () => pathOf`/v1/sandboxes/${this.id}/exec`;
-    const breaker = new AbortController();
-    const { signal } = breaker;
-    const events = this.client.transport.events({ method: "POST", path, body, signal });
-
-    // Not for-await, which would close the stream on leaving.
-    for (let next; !(next = await events.next()).done; )
-      if (next.value.type === "started")
-        return Object.assign(this.command(next.value.commandId as string), {
-          opened: { events, breaker },
-        });
-    throw new ConnectionFailedError("the daemon's answer ended early");
+    return begin(this.client, { method: "POST", path, body });
   }
 
   /** Leaves it running. While nobody reads, the last 1 MiB of each stream is kept. */
@@ -162,6 +169,15 @@ export class Sandbox {
     return this.client.saveSnapshot(this.id, { name });
   }
 
+  /** Makes an image of its disk, without its variables, secrets and volumes. */
+  commit(
+    name: string,
+    options: Omit<models.CommitSandboxOptions, "name"> & ProgressOptions = {},
+  ): Promise<models.ImageInfo> {
+    const { onProgress, signal, ...settings } = options;
+    return this.client.commitSandbox(this.id, { name, ...settings }, { onProgress, signal });
+  }
+
   async rollBack(snapshot: string): Promise<void> {
     this.info = await this.client.rollBackSandbox(this.id, { snapshot });
   }
@@ -182,6 +198,16 @@ export class Sandbox {
 
   unhost(port: number): Promise<void> {
     return this.client.unhostPort(this.id, port);
+  }
+
+  /** Carries TCP connections from a port of 127.0.0.1, by default any free one, to port. */
+  async forward(port: number, { localPort = 0 } = {}): Promise<Forward> {
+    checkPort("port", port, 1);
+    checkPort("localPort", localPort, 0);
+    return Forward.listen(
+      (signal) => this.client.connectToPort(this.id, port, { signal }),
+      localPort,
+    );
   }
 
   /** A secret URL that shows its desktop in a browser. */

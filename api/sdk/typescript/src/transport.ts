@@ -1,20 +1,21 @@
 // Sends calls, repeats those that may be repeated, and reads each kind of answer.
 import { randomUUID } from "node:crypto";
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import * as calls from "./call.js";
-import type { Call, ErrorFields } from "./call.js";
+import type { Call, ErrorFields, Event } from "./call.js";
 import { callBack, checkCallback } from "./callback.js";
 import type { Daemon } from "./discovery.js";
-import { ConnectionFailedError, NotFoundError } from "./errors.js";
+import { ApiError, ConnectionFailedError, NotFoundError } from "./errors.js";
+import { untimed } from "./untimed.js";
+import { upgrade } from "./upgrade.js";
 
 const EVENTS = "application/x-ndjson";
 const IN_PROGRESS_MS = 600_000;
 const WITHDRAWAL_MS = 10_000;
 // The daemon deletes what it is making under such a key if the client leaves, as when it is killed.
 const OWN_KEY_PREFIX = "sbx-auto-";
-
-export type Event = { type: string } & Record<string, unknown>;
 
 interface Attempts {
   /** The latest one. */
@@ -34,7 +35,7 @@ function broken(call: Call, error: unknown, what: string): unknown {
 }
 
 function isRefused(error: unknown): boolean {
-  const { code = "" } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
+  const { code = "" } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
   return ["ECONNREFUSED", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"].includes(code);
 }
 
@@ -75,6 +76,8 @@ async function madeIn<T>(call: Call, response: Response): Promise<T[]> {
     if (event.type === "imported") made.push(event.image as T);
     if (event.type === "progress" && call.onProgress)
       await callBack(call.onProgress, event.message as string, call.signal);
+    if (event.type === "log" && call.onLog)
+      await callBack(call.onLog, event.text as string, call.signal);
   }
   if (!made.length) throw new ConnectionFailedError("the daemon's answer ended early");
   return made;
@@ -82,7 +85,7 @@ async function madeIn<T>(call: Call, response: Response): Promise<T[]> {
 
 export class Transport {
   constructor(
-    private readonly daemon: Daemon,
+    readonly daemon: Daemon,
     readonly retries: number,
   ) {}
 
@@ -102,31 +105,37 @@ export class Transport {
     const { method, signal } = call;
     // Unless it is told that there will be no redirect, fetch keeps a copy of a streamed body.
     const streaming = { duplex: "half", redirect: "error", window: null } as const;
-    const response = await fetch(target, { method, headers, body, signal, ...streaming }).catch(
-      (error: unknown) => {
-        attempts.wasSent = !isRefused(error) || calls.isStream(call.content);
-        if (isRefused(error)) attempts.unrefused--;
-        throw broken(call, error, `the request to ${url} failed`);
-      },
-    );
+    const init = { method, headers, body, signal, ...streaming, ...untimed() };
+    const response = await fetch(target, init).catch((error: unknown) => {
+      attempts.wasSent = !isRefused(error) || calls.isStream(call.content);
+      if (isRefused(error)) attempts.unrefused--;
+      throw broken(call, error, `the request to ${url} failed`);
+    });
     if (response.status >= 400 && response.status < 500) attempts.unrefused--;
-    if (!response.ok) throw calls.refusal(response, String(await bytesOf(call, response)));
-    return response;
+    if (response.ok) return response;
+    const text = String(await bytesOf(call, response));
+    throw calls.refusal(response.status, response.headers.get("Retry-After"), text);
   }
 
-  async #send<T>(
+  #send<T>(
     call: Call,
     accept: string,
     read: (response: Response) => T,
     attempts = noAttempts(),
   ): Promise<Awaited<T>> {
+    const attempt = async (): Promise<Awaited<T>> =>
+      await read(await this.#attempt(call, accept, attempts));
+    return this.#repeat(call, attempts, attempt);
+  }
+
+  async #repeat<T>(call: Call, attempts: Attempts, attempt: () => Promise<T>): Promise<T> {
     const began = performance.now();
 
     if (!this.daemon.wasFound) this.daemon.locate(); // nobody should wait to hear that there is none
     for (let failures = 0; ; ) {
       attempts.wasSent = false;
       try {
-        return await read(await this.#attempt(call, accept, attempts));
+        return await attempt();
       } catch (error) {
         const waits = calls.isInProgress(call, error) && performance.now() - began < IN_PROGRESS_MS;
         if (
@@ -183,7 +192,7 @@ export class Transport {
     const call = { ...given, idempotencyKey: ownKey ?? given.idempotencyKey };
     const attempts = noAttempts();
 
-    checkCallback(call.onProgress);
+    [call.onProgress, call.onLog].forEach(checkCallback);
     try {
       return await this.#send(call, EVENTS, (response) => madeIn<T>(call, response), attempts);
     } catch (error) {
@@ -207,6 +216,20 @@ export class Transport {
 
   async madeOne<T>(call: Call): Promise<T> {
     return (await this.made<T>(call))[0] as T;
+  }
+
+  upgraded(call: Call): Promise<Socket> {
+    const attempts = noAttempts();
+
+    return this.#repeat(call, attempts, () => {
+      const { url, token } = this.daemon.locate();
+      return upgrade(url + calls.targetOf(call), token, call.signal).catch((error: unknown) => {
+        attempts.wasSent = !isRefused(error);
+        throw error instanceof ApiError
+          ? error
+          : broken(call, error, `the request to ${url} failed`);
+      });
+    });
   }
 
   async *items<T>(call: Call, key: string): AsyncGenerator<T> {

@@ -1,8 +1,11 @@
 import ssl
 from typing import Self
 
+from sandboxer import models
+from sandboxer._async.images import AsyncImages
 from sandboxer._async.operations import AsyncOperations
 from sandboxer._async.transport import AsyncTransport
+from sandboxer._async.volumes import AsyncVolumes
 from sandboxer._discovery import Daemon
 
 
@@ -22,6 +25,12 @@ class AsyncClient(AsyncOperations):
         tls: ssl.SSLContext | None = None,
     ) -> None:
         self._transport = AsyncTransport(Daemon(url, token), retries, tls)
+        self.images = AsyncImages(self)
+        self.volumes = AsyncVolumes(self)
+
+    async def storage(self) -> models.Storage:
+        """What takes the account's space."""
+        return await self.get_storage()
 
     async def aclose(self) -> None:
         """Closes its connections. A later call opens new ones."""

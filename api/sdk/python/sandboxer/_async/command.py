@@ -43,6 +43,7 @@ class AsyncCommand:
         self.exit: models.Exit | None = None
         """Set once all output has been read."""
         self._events = events
+        self._may_reattach = True
 
     def _attach(self) -> AsyncGenerator[Any, None]:
         path = path_of("/v1/sandboxes/{sandbox}/commands/{id}/output", self.sandbox_id, self.id)
@@ -65,6 +66,8 @@ class AsyncCommand:
                     raise ConnectionFailedError("the command's output ended early")
             except (ConnectionFailedError, UnavailableError):
                 breaks = 1 if time.monotonic() - since > STEADY_SECONDS else breaks + 1
+                if not self._may_reattach:
+                    raise
                 # A failure to attach has had its retries already.
                 if not is_attached or breaks > self.client._transport.retries:
                     raise
@@ -103,7 +106,8 @@ class AsyncCommand:
         ending = self.exit.exit_code, self.exit.signal, self.exit.timed_out
         stdout, stderr = ends.values()
         cuts = stdout.cut(), stderr.cut()
-        return Result(*ending, stdout.kept(), stderr.kept(), any(cuts), *cuts)
+        memory = bool(self.exit.out_of_memory), self.exit.memory_limit_mib
+        return Result(*ending, stdout.kept(), stderr.kept(), any(cuts), *cuts, *memory)
 
     async def write(self, content: AsyncContent, *, close: bool = False) -> None:
         """To its standard input or its terminal."""

@@ -1,24 +1,37 @@
-import base64
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Any, Self, Unpack
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self, Unpack, cast
 
 from sandboxer import models
 from sandboxer._async.client import AsyncClient
-from sandboxer._async.command import AsyncCommand, check_waiting
+from sandboxer._async.command import AsyncCommand
 from sandboxer._async.files import AsyncFiles
-from sandboxer._async_io import AsyncContent, meanwhile
-from sandboxer._call import Call, checked_content, path_of
+from sandboxer._async.forward import AsyncForward
+from sandboxer._async.images import CommitOptions
+from sandboxer._async.running import attached, begin, run_to_end
+from sandboxer._async.volumes import Mounts, mounts_of
+from sandboxer._async_io import AsyncContent, check_callback
+from sandboxer._call import Call, path_of
 from sandboxer._codec import encode
 from sandboxer._output import KEPT_BYTES, Argv, CommandOptions, OnText, Result, argv_of
-from sandboxer.errors import (
-    ConflictError,
-    ConnectionFailedError,
-    NotFoundError,
-    SandboxerError,
-)
+from sandboxer.errors import InvalidRequestError, NotFoundError
 
-INLINE_INPUT_MAX = 256 * 1024
+
+class CreateOptions(models.NewSandboxOptions, total=False):
+    volumes: Mounts  # type: ignore[misc]
+
+
+class RunOnceOptions(CreateOptions, total=False):
+    cwd: str
+    user: str
+    timeout_ms: int
+    terminal: models.TerminalSizeOptions
+
+
+def settings_of(options: CreateOptions) -> models.NewSandboxOptions:
+    mounts = {"volumes": mounts_of(options["volumes"])} if options.get("volumes") else {}
+    others = {name: value for name, value in options.items() if name != "volumes"}
+    return cast(models.NewSandboxOptions, others | mounts)
 
 
 class ForkOptions(models.ForkSandboxOptions, total=False):
@@ -59,15 +72,59 @@ class AsyncSandbox:
         client: AsyncClient | None = None,
         idempotency_key: str | None = None,
         on_progress: OnText = None,
-        **options: Unpack[models.NewSandboxOptions],
+        pull: bool = True,
+        **options: Unpack[CreateOptions],
     ) -> Self:
-        """It can run commands when this returns."""
-        return await cls._adopt(
-            client,
-            lambda asked: asked.create_sandbox(
-                idempotency_key=idempotency_key, on_progress=on_progress, **options
-            ),
-        )
+        """It can run commands when this returns. With pull, a missing image is got first."""
+        settings = settings_of(options)
+
+        async def create(asked: AsyncClient) -> models.SandboxInfo:
+            return await asked.images._providing(
+                options.get("image") if pull else None,
+                lambda: asked.create_sandbox(
+                    idempotency_key=idempotency_key, on_progress=on_progress, **settings
+                ),
+                on_progress,
+            )
+
+        return await cls._adopt(client, create)
+
+    @staticmethod
+    async def run_once(
+        command: Argv | None = None,
+        *,
+        client: AsyncClient | None = None,
+        on_progress: OnText = None,
+        pull: bool = True,
+        input: AsyncContent | None = None,
+        on_stdout: OnText = None,
+        on_stderr: OnText = None,
+        max_output: int = KEPT_BYTES,
+        **options: Unpack[RunOnceOptions],
+    ) -> Result:
+        """Runs a command, or else the image's entrypoint, in a sandbox that ends with it."""
+        check_callback(on_progress)
+        asked, settings = client or AsyncClient(), dict(settings_of(options))
+        own = settings.keys() & (CommandOptions.__annotations__.keys() - {"env"})
+        fields = {name: settings.pop(name) for name in own} | {"sandbox": settings}
+        if command is not None:
+            fields["argv"] = argv_of(command)
+
+        async def start(stdin: dict[str, Any]) -> AsyncCommand:
+            call = Call("POST", "/v1/run", body=encode(models.RunOptions, stdin | fields))
+            running = await asked.images._providing(
+                options.get("image") if pull else None,
+                lambda: begin(asked, call, on_progress),
+                on_progress,
+            )
+            running._may_reattach = False  # the sandbox ends with the connection
+            return running
+
+        try:
+            return await run_to_end(start, input, on_stdout, on_stderr, max_output)
+        finally:
+            if not client:
+                await asked.aclose()
 
     @classmethod
     async def get(cls, id_or_name: str, *, client: AsyncClient | None = None) -> Self:
@@ -98,37 +155,13 @@ class AsyncSandbox:
         **options: Unpack[CommandOptions],
     ) -> Result:
         """Runs a command to its end, whatever its exit code. An exception kills it."""
-        check_waiting(on_stdout, on_stderr, max_output)
-        source = input.encode() if isinstance(input, str) else input
-        source = b"" if source is None else checked_content(source)
-        failures: list[Exception] = []
-        running: AsyncCommand
-
-        async def feed() -> None:
-            try:
-                await running.write(source, close=True)
-            except ConflictError:
-                pass  # it has read all that it wanted
-            except Exception as failure:
-                failures.append(failure)
-                with suppress(SandboxerError):
-                    await running.kill()
-
-        async def wait() -> Result:
-            return await running.wait(
-                on_stdout=on_stdout, on_stderr=on_stderr, max_output=max_output
-            )
-
-        if isinstance(source, bytes) and len(source) <= INLINE_INPUT_MAX:
-            inline = {"input": base64.b64encode(source).decode(), "encoding": "base64"}
-            fields = {"open_stdin": False, **options, **(inline if source else {})}
-            async with self._attached(command, fields) as running:
-                return await wait()
-        async with self.stream(command, open_stdin=True, **options) as running, meanwhile(feed):
-            result = await wait()
-        if failures:
-            raise failures[0]
-        return result
+        return await run_to_end(
+            lambda stdin: self._exec(command, {**stdin, **options}),
+            input,
+            on_stdout,
+            on_stderr,
+            max_output,
+        )
 
     @asynccontextmanager
     async def stream(
@@ -136,26 +169,13 @@ class AsyncSandbox:
     ) -> AsyncIterator[AsyncCommand]:
         """For a `with` block. The command waits for its reader, and is killed with the block."""
         fields = {"open_stdin": open_stdin or "terminal" in options, **options}
-        async with self._attached(command, fields) as running:
+        async with attached(await self._exec(command, fields)) as running:
             yield running
 
-    @asynccontextmanager
-    async def _attached(self, command: Argv, fields: dict[str, Any]) -> AsyncIterator[AsyncCommand]:
+    async def _exec(self, command: Argv, fields: dict[str, Any]) -> AsyncCommand:
         body = encode(models.ExecOptions, {"argv": argv_of(command), **fields})
-        call = Call("POST", path_of("/v1/sandboxes/{sandbox}/exec", self.id), body=body)
-        async with aclosing(self.client._transport.events(call)) as events:
-            async for event in events:
-                if event["type"] == "started":
-                    break
-            else:
-                raise ConnectionFailedError("the daemon's answer ended early")
-            running = AsyncCommand(self.client, self.id, event["commandId"], events)
-            try:
-                yield running
-            finally:
-                if not running.exit:
-                    with suppress(SandboxerError):
-                        await running.kill()
+        path = path_of("/v1/sandboxes/{sandbox}/exec", self.id)
+        return await begin(self.client, Call("POST", path, body=body))
 
     async def start(
         self, command: Argv, *, open_stdin: bool = False, **options: Unpack[CommandOptions]
@@ -211,6 +231,10 @@ class AsyncSandbox:
         """It outlives the sandbox. create(from_=name) starts from it."""
         return await self.client.save_snapshot(self.id, name=name)
 
+    async def commit(self, name: str, **options: Unpack[CommitOptions]) -> models.Image:
+        """Makes an image of its disk, without its variables, secrets and volumes."""
+        return await self.client.commit_sandbox(self.id, name=name, **options)
+
     async def roll_back(self, snapshot: str) -> None:
         self.info = await self.client.roll_back_sandbox(self.id, snapshot=snapshot)
 
@@ -227,6 +251,13 @@ class AsyncSandbox:
 
     async def unhost(self, port: int) -> None:
         await self.client.unhost_port(self.id, port)
+
+    async def forward(self, port: int, local_port: int = 0) -> AsyncForward:
+        """Carries TCP connections from a port of 127.0.0.1, by default any free one, to port."""
+        for name, value, least in ("port", port, 1), ("local_port", local_port, 0):
+            if type(value) is not int or not least <= value <= 65535:
+                raise InvalidRequestError(f"{name} must be from {least} to 65535, not {value!r}")
+        return AsyncForward(lambda: self.client.connect_to_port(self.id, port), local_port)
 
     async def desktop(self, **how: Unpack[models.CreateDesktopLinkOptions]) -> str:
         """A secret URL that shows its desktop in a browser."""

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 import httpx
 
-from sandboxer._async_io import call_back, check_callback, chunks_of, shielded, sleep
+from sandboxer._async.tunnel import AsyncTunnel
+from sandboxer._async_io import call_back, check_callback, chunks_of, dial, shielded, sleep
 from sandboxer._call import EVENTS, Call, api_error, parse_json, pause_after, refusal
 from sandboxer._codec import decode
 from sandboxer._discovery import Daemon
@@ -34,7 +35,7 @@ async def events_in(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, 
                 yield event
 
 
-async def made_in(response: httpx.Response, on_progress: OnText) -> list[Any]:
+async def made_in(response: httpx.Response, on_progress: OnText, on_log: OnText) -> list[Any]:
     """The sandboxes or the image that a stream of events ends with."""
     made = []
     async with aclosing(events_in(chunk async for chunk in response.aiter_bytes())) as events:
@@ -43,6 +44,8 @@ async def made_in(response: httpx.Response, on_progress: OnText) -> list[Any]:
                 made.append(event.get("sandbox") or event["image"])
             elif event["type"] == "progress" and on_progress:
                 await call_back(on_progress, event["message"])
+            elif event["type"] == "log" and on_log:
+                await call_back(on_log, event["text"])
     if not made:
         raise ConnectionFailedError("the daemon's answer ended early")
     return made
@@ -115,7 +118,11 @@ class AsyncTransport:
                     attempts.unrefused -= response.is_client_error
                     await response.aread()
                     raise refusal(response)
-                yield response
+                call.connection = response.extensions.get("network_stream")
+                try:
+                    yield response
+                finally:
+                    call.connection = None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             attempts.was_sent = False
             attempts.unrefused -= 1
@@ -165,14 +172,15 @@ class AsyncTransport:
     def events(self, call: Call) -> AsyncGenerator[Any, None]:
         return events_in(self.chunks(call, EVENTS))
 
-    async def made(self, call: Call, on_progress: OnText) -> list[Any]:
+    async def made(self, call: Call, on_progress: OnText, on_log: OnText = None) -> list[Any]:
         check_callback(on_progress)
+        check_callback(on_log)
         attempts = self.attempts(call)
         try:
             while True:
                 try:
                     async with self.attempt(attempts, EVENTS) as response:
-                        return await made_in(response, on_progress)
+                        return await made_in(response, on_progress, on_log)
                 except SandboxerError as error:
                     await attempts.pause_or_raise(error)
         except BaseException as reason:
@@ -192,6 +200,35 @@ class AsyncTransport:
                 f"A sandbox may be left ({error}); "
                 f"delete_sandboxes_of_request(idempotency_key={key!r}) deletes it."
             )
+
+    async def upgraded(self, call: Call) -> AsyncTunnel:
+        attempts = self.attempts(call)
+        while True:
+            try:
+                return await self.upgrade(attempts)
+            except SandboxerError as error:
+                await attempts.pause_or_raise(error)
+
+    async def upgrade(self, attempts: AsyncAttempts) -> AsyncTunnel:
+        call, attempts.was_sent = attempts.call, False
+        base, token = self.daemon.locate(call.needs_key)
+        url = httpx.URL(base + call.target())
+        is_plain = url.scheme == "http"
+        try:
+            port = url.port or (80 if is_plain else 443)
+            tunnel = AsyncTunnel(await dial(url.host, port, CONNECT_SECONDS))
+            try:
+                if not is_plain:
+                    self.tls = self.tls or httpx.create_ssl_context()
+                    await tunnel._secure(self.tls, url.host)
+                attempts.was_sent = True
+                await tunnel._upgrade(url, call.headers(token, "*/*"))
+            except BaseException:
+                await tunnel.aclose()
+                raise
+        except OSError as error:
+            raise ConnectionFailedError(f"cannot reach the daemon at {base}: {error}") from error
+        return tunnel
 
     async def items(self, call: Call, key: str, hint: type[T]) -> AsyncGenerator[T, None]:
         while True:
