@@ -2352,7 +2352,7 @@ paths:
               properties:
                 name: { $ref: "#/components/schemas/Name" }
                 scopes:
-                  description: By default, those from `read` to `images`, and `inspect`.
+                  description: By default, those from `read` to `images`, with `volumes` and `inspect`.
                   type: array
                   minItems: 1
                   items: { $ref: "#/components/schemas/Scope" }
@@ -3137,7 +3137,7 @@ components:
         errno:
           type: string
           description: Where the guest refused a file request, such as ENOENT, EACCES or ENOSPC.
-        paths: { type: array, items: { type: string }, description: The files for which a share was refused. }
+        paths: { type: array, items: { type: string }, description: The files for which a share or a commit was refused. }
 
     Status:
       type: object

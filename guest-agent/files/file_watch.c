@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
+#include "lib/archive/staged_file.h"
 #include "lib/archive/tree_pack.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -99,6 +100,17 @@ static void drop_tree(struct watch *watch, const char *name)
 	}
 }
 
+/* A file that is being uploaded. Linux calls one that has no name yet by its number. */
+static bool is_unfinished(const struct inotify_event *event, const char *name)
+{
+	uint64_t inode;
+
+	return staged_is_name(event->name) ||
+	       (event->mask & (IN_MODIFY | IN_ATTRIB) &&
+		text_to_number(text_after(event->name, "#") ?: "", UINT64_MAX, &inode) &&
+		access(name, F_OK) < 0);
+}
+
 static int take_event(struct watch *watch, const struct inotify_event *event, struct error *err)
 {
 	const char *folder =
@@ -116,7 +128,7 @@ static int take_event(struct watch *watch, const struct inotify_event *event, st
 
 	autofree char *name = name_below(folder, event->name);
 
-	if (worker_excludes(watch->worker, name, is_folder))
+	if (worker_excludes(watch->worker, name, is_folder) || is_unfinished(event, name))
 		return 0;
 	tell(watch->worker,
 	     event->mask & APPEARED    ? WIRE_CREATED
@@ -160,7 +172,8 @@ int file_watch(struct worker *worker, struct error *err)
 		if (wait_for_events(&watch, top, err) < 0)
 			return -1;
 
-		const char *end = events + MAX(read(watch.fd, events, sizeof(events)), 0);
+		ssize_t len = read(watch.fd, events, sizeof(events));
+		const char *end = events + MAX(len, 0);
 
 		for (const char *at = events; at < end;) {
 			const struct inotify_event *event = (const void *)at;

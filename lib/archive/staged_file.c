@@ -5,10 +5,19 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/random.h"
+#include "lib/base/text.h"
+
+#define PREFIX ".sbx-"
+#define DIGITS 16
 
 void staged_name(char temporary[STAGED_NAME_SIZE])
 {
-	random_hex(temporary + snprintf(temporary, STAGED_NAME_SIZE, ".sbx-"), 16);
+	random_hex(temporary + snprintf(temporary, STAGED_NAME_SIZE, PREFIX), DIGITS);
+}
+
+bool staged_is_name(const char *name)
+{
+	return strlen(text_after(name, PREFIX) ?: "") == DIGITS;
 }
 
 int staged_rename(int dir_fd, const char *temporary, const char *name)

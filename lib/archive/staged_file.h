@@ -21,6 +21,7 @@ void staged_file_discard(struct staged_file *file);
 
 /* The same for an entry that the caller makes, under a name from the first of these. */
 void staged_name(char temporary[STAGED_NAME_SIZE]);
+bool staged_is_name(const char *name);
 int staged_rename(int dir_fd, const char *temporary, const char *name);
 
 #define autodiscard __attribute__((cleanup(staged_file_discard)))

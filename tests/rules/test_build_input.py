@@ -25,7 +25,9 @@ class Recorder(BaseHTTPRequestHandler):
         while size := int(self.rfile.readline(), 16):
             body += self.rfile.read(size + 2)[:-2]
         with tarfile.open(fileobj=io.BytesIO(body)) as archive:
-            self.server.files = {m.name: archive.extractfile(m).read() for m in archive if m.isfile()}
+            self.server.files = {
+                m.name: archive.extractfile(m).read() for m in archive if m.isfile()
+            }
         self.server.target = self.path
         self.do_GET()
         self.wfile.write(json.dumps({"type": "imported", "image": {"name": "a"}}).encode() + b"\n")

@@ -62,7 +62,11 @@ def test_a_closed_port_is_a_reset_and_a_message(daemon, sandbox):
 def test_it_needs_the_scope_exec_and_ends_with_its_key(daemon, sandbox, listener):
     reader, key = daemon.new_key(scopes=["read", "network"]), daemon.new_key()
     reader.error(403, "GET", f"/v1/sandboxes/{sandbox}/ports/5432/stream")
-    with forwarded(key, sandbox) as (_, connect), connect() as client, listener.accept()[0] as server:
+    with (
+        forwarded(key, sandbox) as (_, connect),
+        connect() as client,
+        listener.accept()[0] as server,
+    ):
         client.sendall(b"a")
         assert server.recv(1) == b"a"
         daemon.sbx("key", "revoke", "--yes", key.key_id)

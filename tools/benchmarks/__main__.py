@@ -29,13 +29,13 @@ from . import (
     programs,
     proxy,
     ready_pool,
-    volumes,
     real_memory,
     real_programs,
     real_work,
     results,
     sbxd,
     trace_cost,
+    volumes,
     waits,
 )
 from .peers import Monitors

@@ -324,7 +324,8 @@ static int plan_cache(struct call *call, struct volume_row *earlier, uint64_t *s
 	*size_mib = MAX(had_mib,
 			ALIGN_UP(number_or(call->input, "diskMib", had_mib ?: CACHE_MIB_DEFAULT),
 				 CACHE_MIB_STEP));
-	if (found >= 0 && quota_admit_disk(call->core->store, account, *size_mib - had_mib, err) < 0)
+	if (found >= 0 &&
+	    quota_admit_disk(call->core->store, account, *size_mib - had_mib, err) < 0)
 		return error_prefix(err, "the build's layers, whose room is \"diskMib\"");
 	return found;
 }

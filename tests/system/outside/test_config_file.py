@@ -32,7 +32,9 @@ def test_the_example_explains_every_setting_with_a_value_that_is_valid(check):
     keys = re.findall(r"^# .*\n#([\w-]+) = ", example, re.M)
     assert keys == re.findall(r"^  --([\w-]+)", usage.partition("The config file has")[2], re.M)
     assert "block" in keys and check(example) == ""
-    assert check(re.sub(r"^#(?!tls|upstream-login|upstream-ca)(?=\w)", "", example, flags=re.M)) == ""
+    assert (
+        check(re.sub(r"^#(?!tls|upstream-login|upstream-ca)(?=\w)", "", example, flags=re.M)) == ""
+    )
 
 
 @pytest.mark.parametrize(

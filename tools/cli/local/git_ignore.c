@@ -80,7 +80,9 @@ int git_ignore_list(const char *folder, json_t *ignored, struct error *err)
 int git_ignore_check(const char *folder, const struct buffer *paths, json_t *ignored,
 		     struct error *err)
 {
-	return paths->len ? ask(folder, (const char *[]){ "check-ignore", "-z", "--stdin", NULL },
+	return paths->len ? ask(folder,
+				(const char *[]){ "check-ignore", "--no-index", "-z", "--stdin",
+						  NULL },
 				paths, ignored, err)
 			  : 0;
 }

@@ -77,7 +77,9 @@ def test_a_commit_keeps_files_and_settings_and_no_secret_and_exports_for_others(
     eventually(lambda: not os.listdir(daemon.home / "data/pool/snapshots"), "no copy is left")
 
 
-def test_every_sandbox_of_a_ready_image_begins_with_its_server_and_is_told_that_it_is_a_copy(daemon):
+def test_every_sandbox_of_a_ready_image_begins_with_its_server_and_is_told_that_it_is_a_copy(
+    daemon,
+):
     settings = "--start", START, "--ready", READY
     daemon.sbx("image", "import", "ready", "-", *settings, input=app_archive())
     first, second = (Sandbox(daemon, image="ready", env={"WHO": who}, **SMALL) for who in "ab")

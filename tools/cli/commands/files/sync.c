@@ -162,6 +162,11 @@ static int remove_remote(struct sync *sync, const char *name, bool is_recursive,
 	const char *code = text_field(json_object_get(answer, "error"), "errno");
 
 	sync->removed += result == 0;
+	if (text_equal(code, "ENOTEMPTY") && json_object_get(sync->in_the_way, name))
+		return error_set(err, 0,
+				 "%s is a file here, and there a folder with files that are left "
+				 "out; remove that folder",
+				 name);
 	return text_equal(code, "ENOTEMPTY") || text_equal(code, "ENOENT") ? 0 : result;
 }
 
@@ -172,8 +177,7 @@ static int ask_git_about_extras(struct sync *sync, struct error *err)
 	json_t *mark;
 
 	json_object_foreach(sync->there, name, mark)
-		if (!has_it_or_above(sync->filter.ignored, name) &&
-		    !has_it_or_above(sync->in_the_way, name))
+		if (!has_it_or_above(sync->filter.ignored, name))
 			buffer_printf(&paths, "./%s%s%c", name, marks_folder(mark) ? "/" : "",
 				      '\0');
 	return git_ignore_check(sync->folder, &paths, sync->filter.ignored, err);
@@ -191,19 +195,19 @@ static int remove_extras(struct sync *sync, struct error *err)
 		return -1;
 	json_object_foreach(sync->there, name, mark) {
 		if (has_it_or_above(sync->filter.ignored, name) ||
-		    has_it_or_above(sync->in_the_way, name))
+		    (!has_filter && has_it_or_above(sync->in_the_way, name)))
 			continue;
 		if (has_filter)
 			json_array_append_new(one_by_one, json_string_nocheck(name));
 		else
 			json_object_set_new_nocheck(sync->in_the_way, name, json_true());
 	}
-	json_object_foreach(sync->in_the_way, name, mark)
-		if (remove_remote(sync, name, true, err) < 0)
-			return -1;
 	for (size_t i = json_array_size(one_by_one); i--;)
 		if (remove_remote(sync, json_string_value(json_array_get(one_by_one, i)), false,
 				  err) < 0)
+			return -1;
+	json_object_foreach(sync->in_the_way, name, mark)
+		if (remove_remote(sync, name, !has_filter, err) < 0)
 			return -1;
 	return 0;
 }
