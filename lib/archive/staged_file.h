@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #define STAGED_NAME_SIZE 32
 
 struct staged_file {

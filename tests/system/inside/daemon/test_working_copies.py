@@ -54,6 +54,9 @@ def test_sync_sends_what_has_changed_and_deletes_nothing_that_is_left_out(box, p
     assert sync("--delete") == [0, 2] and box.names("/w/old") == ["b.log", "b.o"]
     (project / "old").touch()
     assert b"one side only" in box.daemon.sbx("sync", project, f"{box.id}:/w", status=1).stderr
+    careful = "sync", "--delete", "--exclude=*.o", project, f"{box.id}:/w"
+    assert b"left out" in box.daemon.sbx(*careful, status=1).stderr
+    assert box.names("/w/old") == ["b.o"]
     box.daemon.sbx("sync", "--delete", project, f"{box.id}:/w")
     assert box.stat("/w/old")["type"] == "file"
 
