@@ -45,7 +45,7 @@ RESULTS = BUILD / "bench.json"
 HERE = ("monitor", "bare-disk", "bare-egress")
 IN_LAB = (
     *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
-    *("api", "waits", "execute", "programs", "memory", "burst", "work", "egress"),
+    *("api", "waits", "execute", "programs", "memory", "burst", "work", "egress", "volumes"),
 )
 
 

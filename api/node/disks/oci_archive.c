@@ -75,14 +75,16 @@ static json_t *describe(const char *type, struct blob blob)
 			 "size", (json_int_t)blob.size);
 }
 
+/* Without a time in the history, buildah finds none of the steps that it has cached on top. */
 static json_t *config_of(const json_t *settings, const struct blob *layer)
 {
-	return json_pack("{ss ss s{sO* sO* sO* sO* sO*} s{ss s[s]} s[{ss}]}", "architecture",
+	return json_pack("{ss ss s{sO* sO* sO* sO* sO*} s{ss s[s]} s[{ss ss}]}", "architecture",
 			 STRINGIFY(OCI_ARCH), "os", "linux", "config", "Env",
 			 given(settings, "env"), "User", given(settings, "user"), "WorkingDir",
 			 given(settings, "workingDir"), "Entrypoint", given(settings, "entrypoint"),
 			 "Cmd", given(settings, "cmd"), "rootfs", "type", "layers", "diff_ids",
-			 layer->digest, "history", "created_by", "Sandboxer");
+			 layer->digest, "history", "created_by", "Sandboxer", "created",
+			 "1970-01-01T00:00:00Z");
 }
 
 int oci_archive_finish(int fd, uint64_t layer_size, const json_t *settings, struct error *err)

@@ -23,7 +23,7 @@ def test_a_shell_whose_child_runs_out_of_memory_says_so_with_the_limit(box):
     def run(script):
         return box.call("POST", "/exec", {"argv": ["sh", "-c", script]})
 
-    result = run("dd if=/dev/zero of=/dev/null bs=470M count=1; exit $?")
+    result = run("dd if=/dev/zero of=/dev/null bs=440M count=1; exit $?")
     assert (result["exitCode"], result["outOfMemory"]) == (137, True)
     assert 400 < result["memoryLimitMib"] < 512
     assert f"{result['memoryLimitMib']} MiB" in result["stderr"]

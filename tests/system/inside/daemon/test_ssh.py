@@ -15,7 +15,7 @@ from harness.sandbox import Prober, Sandbox
 from harness.visitor import Visitor
 
 pytestmark = pytest.mark.full
-PATH = "/opt/app/bin:/usr/sbin:/usr/bin"
+PATH = "/opt/app/bin:/usr/local/sbin:/usr/sbin:/usr/bin"
 VARIABLES = {"PLAIN": "a b", "ODD": "'\"\\$x"}
 
 
