@@ -8,6 +8,7 @@
 #include "guest-agent/boot/volumes.h"
 #include "guest-agent/commands/activity.h"
 #include "guest-agent/commands/command_report.h"
+#include "guest-agent/commands/interpreter.h"
 #include "guest-agent/commands/terminal.h"
 #include "guest-agent/start.h"
 #include "guest-agent/tasks.h"
@@ -100,7 +101,14 @@ static void attach(struct session *session, struct command *command, const struc
 	session->offsets[STREAM_OUT] = out;
 	session->offsets[STREAM_ERR] = err;
 	command->readers++;
-	reply_ok(session);
+
+	size_t answer = wire_begin(&session->sending, WIRE_OK);
+
+	wire_put_text(&session->sending, WIRE_TAG_MESSAGE, SANDBOXER_VERSION);
+	if (command->pid)
+		wire_put_number(&session->sending, WIRE_TAG_PID,
+				workload_pid(command->workload, command->pid));
+	wire_end(&session->sending, answer);
 }
 
 static void on_exec(struct agent *agent, struct session *session, const struct wire_frame *frame,
@@ -218,6 +226,8 @@ static void hand_to_worker(struct agent *agent, struct session *session, enum wi
 		session->worker = pid;
 		if (type == WIRE_PRELOAD)
 			agent->preloader = pid;
+		if (type == WIRE_INTERPRET)
+			interpreter_ensure(&agent->commands, &defaults);
 		detach(session);
 		buffer_free(&session->sending);
 	}

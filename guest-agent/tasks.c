@@ -1,16 +1,20 @@
 #include "guest-agent/tasks.h"
 
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "guest-agent/base/home_path.h"
 #include "guest-agent/boot/drives.h"
 #include "guest-agent/boot/learnt_files.h"
 #include "guest-agent/boot/volumes.h"
+#include "guest-agent/commands/interpreter.h"
 #include "guest-agent/commands/metrics.h"
 #include "guest-agent/commands/processes.h"
 #include "guest-agent/commands/spawn.h"
 #include "guest-agent/files/file_content.h"
+#include "guest-agent/files/file_details.h"
 #include "guest-agent/files/file_entries.h"
 #include "guest-agent/files/file_watch.h"
 #include "guest-agent/files/upload_memory.h"
@@ -50,6 +54,8 @@ static worker_task *const tasks[] = {
 	[WIRE_PACK_SOME] = file_content_pack,
 	[WIRE_LIST_TREE] = file_entries_list_tree,
 	[WIRE_WATCH] = file_watch,
+	[WIRE_INTERPRET] = interpreter_relay,
+	[WIRE_CHANGE_FILE] = file_details_change,
 };
 
 bool tasks_include(enum wire_type type)
@@ -82,12 +88,16 @@ static int perform(struct worker *worker, const struct wire_frame *defaults, str
 	/* These must work even if the image's user does not exist. */
 	if (type == WIRE_SYNC || type == WIRE_METRICS || type == WIRE_LIST_PROCESSES ||
 	    type == WIRE_AUTHORIZE_KEY || type == WIRE_SCRUB || type == WIRE_PRELOAD ||
-	    type == WIRE_GROW_DISK || type == WIRE_ARCHIVE_DISK)
+	    type == WIRE_GROW_DISK || type == WIRE_ARCHIVE_DISK || type == WIRE_INTERPRET)
 		return tasks[type](worker, err);
 	if (wire_get_number(&worker->request, WIRE_TAG_IN_VOLUME))
 		return perform_in_volume(worker, err);
 
-	autofree char *user = spawn_setting(&worker->request, defaults, WIRE_TAG_USER);
+	/* There a request may do all that root may, and its user only owns what it makes. */
+	if (wire_get_number(&worker->request, WIRE_TAG_AS_E2B))
+		prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP);
+
+	autofree char *user = spawn_user(&worker->request, defaults);
 	autofree char *home = home_path_variable(defaults);
 
 	if (account_find(user, &account, err) < 0 ||
@@ -109,7 +119,9 @@ pid_t tasks_start(int fd, const struct buffer *received, const struct buffer *un
 		return pid;
 
 	struct upload_memory memory = { 0 };
-	struct worker worker = { .fd = fd, .memory = &memory, .out = *unsent };
+	struct worker worker = {
+		.fd = fd, .defaults = defaults, .memory = &memory, .out = *unsent
+	};
 	struct error err;
 
 	/* A command's input would not end while a copy of its pipe was open here. */

@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "guest-agent/files/upload_memory.h"
 #include "lib/proto/wire.h"
 
 struct worker {
 	int fd;
 	struct wire_frame request;
-	char *path, *new_path;	      /* the request's, with any ~ replaced; or empty */
-	struct upload_memory *memory; /* only for requests that carry files */
+	const struct wire_frame *defaults; /* the sandbox's variables, user and folder */
+	char *path, *new_path;		   /* the request's, with any ~ replaced; or empty */
+	struct upload_memory *memory;	   /* only for requests that carry files */
 	struct buffer received;
 	size_t received_used; /* by the frame that was handed out last */
 	struct buffer out;    /* frames that have not been sent yet */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "guest-agent/commands/interpreter.h"
 #include "guest-agent/commands/metrics.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -71,7 +72,7 @@ static bool is_server(const struct command *command, const char *listeners)
 	for (char *rest = pids.len ? pids.data : NULL, *pid; (pid = strsep(&rest, "\n")) && *pid;)
 		if (process_listens(command->workload->proc_fd, pid, listeners))
 			return true;
-	return text_equal(command->id, SERVER_ID);
+	return text_equal(command->id, SERVER_ID) || text_after(command->id, INTERPRETER_ID);
 }
 
 bool activity_is_busy(const struct commands *commands)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -16,6 +17,7 @@
 #include "lib/base/fdio.h"
 #include "lib/base/text.h"
 
+#define SHOWN_SETTINGS_MAX (4 * KIB)
 #define TIMEOUT_MS_MAX (UINT64_C(1) << 40)
 
 void commands_init(struct commands *commands, const struct workload *workload)
@@ -27,9 +29,13 @@ void commands_init(struct commands *commands, const struct workload *workload)
 struct command *commands_find(struct commands *commands, const char *id)
 {
 	struct command *command;
+	uint64_t pid = 0;
 
+	text_to_number(text_after(id, WIRE_ID_OF_PID) ?: "", INT_MAX, &pid);
 	TAILQ_FOREACH(command, &commands->all, link)
-		if (*id && text_equal(command->id, id))
+		if ((*id && text_equal(command->id, id)) ||
+		    (pid && command->pid &&
+		     workload_pid(commands->workload, command->pid) == (pid_t)pid))
 			return command;
 	return NULL;
 }
@@ -94,6 +100,17 @@ static void keep_shown_args(struct buffer *shown, const struct wire_frame *exec)
 	}
 }
 
+static void keep_shown_settings(struct buffer *shown, const struct wire_frame *exec)
+{
+	static const enum wire_tag tags[] = { WIRE_TAG_CWD, WIRE_TAG_ENV };
+	struct wire_field field;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tags); i++)
+		for (size_t cursor = 0; wire_next(exec, tags[i], &cursor, &field);)
+			if (shown->len + field.len <= SHOWN_SETTINGS_MAX)
+				wire_put(shown, tags[i], field.data, field.len);
+}
+
 static void close_input(struct command *command)
 {
 	close_fd(&command->input_fd);
@@ -139,6 +156,8 @@ struct command *commands_start(struct commands *commands, const char *id,
 	command->deadline_ns = timeout_ms ? clock_deadline(MIN(timeout_ms, TIMEOUT_MS_MAX)) : 0;
 	command->started_ns = clock_wall_ns();
 	keep_shown_args(&command->shown_args, exec);
+	if (wire_get_number(exec, WIRE_TAG_AS_E2B))
+		keep_shown_settings(&command->shown_settings, exec);
 	command_add_input(command, input, !wire_get_number(exec, WIRE_TAG_STDIN));
 	return command;
 }
@@ -241,6 +260,7 @@ static void finish(struct command *command, int wait_status)
 	command->pid = 0;
 	command->deadline_ns = 0;
 	command->wait_status = wait_status;
+	buffer_free(&command->shown_settings);
 }
 
 void commands_child_exited(struct commands *commands, pid_t pid, int wait_status)

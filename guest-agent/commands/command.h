@@ -40,8 +40,9 @@ struct command {
 	bool cgroup_was_busy;
 	uint64_t number; /* in the order of their starts */
 	uint64_t started_ns;
-	struct buffer shown_args; /* each ends in a NUL */
-	pid_t pid;		  /* 0 once it has exited */
+	struct buffer shown_args;     /* each ends in a NUL */
+	struct buffer shown_settings; /* for E2B: fields with its own folder and variables */
+	pid_t pid;		      /* 0 once it has exited */
 	int wait_status;
 	bool exit_was_read;
 	uint64_t deadline_ns; /* 0: none */

@@ -27,6 +27,7 @@ void command_report(const struct command *command, struct buffer *out)
 	wire_put_text(out, WIRE_TAG_ID, command->id);
 	for (size_t at = 0; at < args->len; at += strlen(args->data + at) + 1)
 		wire_put_text(out, WIRE_TAG_ARG, args->data + at);
+	buffer_append(out, buffer_text(&command->shown_settings), command->shown_settings.len);
 	wire_put_number(out, WIRE_TAG_TIME_NS, command->started_ns);
 	wire_put_number(out, WIRE_TAG_TERMINAL, command->has_terminal);
 	wire_put_number(out, WIRE_TAG_STDIN, command->input_fd >= 0 && !command->input_ends);

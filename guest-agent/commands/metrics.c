@@ -56,6 +56,8 @@ static void put_memory(struct buffer *out)
 
 	wire_put_number(out, WIRE_TAG_MEMORY_TOTAL_BYTES, total);
 	wire_put_number(out, WIRE_TAG_MEMORY_BYTES, total - MIN(available, total));
+	wire_put_number(out, WIRE_TAG_CACHE_BYTES,
+			metrics_column(strstr(info, "\nCached:") ?: "", 1) * KIB);
 }
 
 static void put_disk(struct buffer *out)

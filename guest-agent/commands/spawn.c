@@ -36,6 +36,17 @@ char *spawn_setting(const struct wire_frame *request, const struct wire_frame *d
 	return wire_get_text(request, tag) ?: wire_get_text(defaults, tag);
 }
 
+char *spawn_user(const struct wire_frame *request, const struct wire_frame *defaults)
+{
+	char *user = spawn_setting(request, defaults, WIRE_TAG_USER);
+	struct account account;
+
+	if (user || !wire_get_number(request, WIRE_TAG_AS_E2B) ||
+	    account_find("user", &account, &(struct error){ 0 }) < 0)
+		return user;
+	return xstrdup("user");
+}
+
 static void become_user(const char *user, struct account *account)
 {
 	struct error err;
@@ -90,6 +101,10 @@ static void execute(const struct wire_frame *exec)
 		argv[count++] = xstrndup(field.data, field.len);
 	if (!count)
 		_exit(EXIT_SETUP);
+	/* E2B's clients ask for bash whatever the image. */
+	if (wire_get_number(exec, WIRE_TAG_AS_E2B) && text_equal(argv[0], "/bin/bash") &&
+	    access(argv[0], F_OK) < 0)
+		argv[0] = xstrdup("/bin/sh");
 	execvp(argv[0], argv);
 
 	bool missing = errno == ENOENT;
@@ -119,7 +134,7 @@ static void run_child(const struct spawn *spawn)
 	if (has_terminal)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 	spawn_drop_agent_settings();
-	become_user(spawn_setting(spawn->exec, spawn->defaults, WIRE_TAG_USER), &account);
+	become_user(spawn_user(spawn->exec, spawn->defaults), &account);
 	clearenv();
 	setenv("PATH", SPAWN_DEFAULT_PATH, 1);
 	setenv("HOME", account.home, 1);

@@ -28,3 +28,5 @@ void spawn_drop_agent_settings(void);
 /* The request's field, or else the sandbox's, or NULL. */
 char *spawn_setting(const struct wire_frame *request, const struct wire_frame *defaults,
 		    enum wire_tag tag);
+/* Likewise its user. E2B's programs expect "user", where nobody is named and that one exists. */
+char *spawn_user(const struct wire_frame *request, const struct wire_frame *defaults);

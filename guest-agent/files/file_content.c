@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "guest-agent/files/file_details.h"
 #include "guest-agent/files/file_entries.h"
 #include "guest-agent/files/upload_memory.h"
 #include "lib/archive/tree_pack.h"
@@ -88,6 +89,15 @@ static int write_in_place(struct worker *worker, const char *path, struct error 
 	return receive_into(worker, fd, path, err);
 }
 
+/* They have seen only a name appear, and many wait for a change of attributes or of content. */
+static void tell_watchers(const char *path)
+{
+	const struct timespec now = { .tv_nsec = UTIME_NOW }, same = { .tv_nsec = UTIME_OMIT };
+
+	utimensat(AT_FDCWD, path, (struct timespec[]){ now, now }, 0);
+	utimensat(AT_FDCWD, path, (struct timespec[]){ same, now }, 0);
+}
+
 /* old is NULL for a new file. */
 static int write_atomically(struct worker *worker, const char *path, const struct statx *old,
 			    struct error *err)
@@ -105,9 +115,11 @@ static int write_atomically(struct worker *worker, const char *path, const struc
 	if (old && fchown(file.fd, old->stx_uid, old->stx_gid) < 0)
 		mode &= ~(S_ISUID | S_ISGID);
 	/* Synced first, so that not even a crash leaves the name on half a file. */
-	if (fchmod(file.fd, file_entries_mode(worker, mode)) < 0 || fsync(file.fd) < 0 ||
+	if (file_details_set_attributes(worker, file.fd) < 0 ||
+	    fchmod(file.fd, file_entries_mode(worker, mode)) < 0 || fsync(file.fd) < 0 ||
 	    staged_file_commit(&file, basename(for_leaf)) < 0)
 		return error_set(err, errno, "write %.300s", path);
+	tell_watchers(path);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "guest-agent/base/home_path.h"
+#include "guest-agent/files/file_details.h"
 #include "lib/archive/tree_pack.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
@@ -54,29 +55,39 @@ int file_entries_make_for(const char *path, const char *user, struct error *err)
 	return 0;
 }
 
-static int send_entry(struct worker *worker, int dir_fd, const char *path, const char *name,
-		      int flags)
+void file_entries_put(struct worker *worker, int dir_fd, const char *path, const char *whole_path,
+		      const struct stat *st)
 {
 	struct buffer *out = &worker->out;
 	char target[PATH_MAX];
+	ssize_t target_len =
+		S_ISLNK(st->st_mode) ? readlinkat(dir_fd, path, target, sizeof(target) - 1) : 0;
+	uint64_t seconds = MIN((uint64_t)MAX(st->st_mtime, 0), UINT64_MAX / NS_PER_S - 1);
+
+	wire_put_number(out, WIRE_TAG_MODE, st->st_mode);
+	wire_put_number(out, WIRE_TAG_SIZE, st->st_size);
+	wire_put_number(out, WIRE_TAG_UID, st->st_uid);
+	wire_put_number(out, WIRE_TAG_GID, st->st_gid);
+	wire_put_number(out, WIRE_TAG_TIME_NS, seconds * NS_PER_S + st->st_mtim.tv_nsec);
+	if (target_len > 0)
+		wire_put(out, WIRE_TAG_TARGET, target, target_len);
+	file_details_put(worker, whole_path, st);
+}
+
+/* With a folder's descriptor, name is a path from the request's. */
+static int send_entry(struct worker *worker, int dir_fd, const char *path, const char *name,
+		      int flags)
+{
+	autofree char *below = dir_fd == AT_FDCWD ? NULL : xasprintf("%s/%s", worker->path, name);
 	struct stat st;
 
 	if (fstatat(dir_fd, path, &st, flags) < 0)
 		return -1;
 
-	ssize_t target_len =
-		S_ISLNK(st.st_mode) ? readlinkat(dir_fd, path, target, sizeof(target) - 1) : 0;
-	uint64_t seconds = MIN((uint64_t)MAX(st.st_mtime, 0), UINT64_MAX / NS_PER_S - 1);
-	size_t frame = wire_begin(out, WIRE_ITEM);
+	size_t frame = wire_begin(&worker->out, WIRE_ITEM);
 
-	wire_put_text(out, WIRE_TAG_NAME, name);
-	wire_put_number(out, WIRE_TAG_MODE, st.st_mode);
-	wire_put_number(out, WIRE_TAG_SIZE, st.st_size);
-	wire_put_number(out, WIRE_TAG_UID, st.st_uid);
-	wire_put_number(out, WIRE_TAG_GID, st.st_gid);
-	wire_put_number(out, WIRE_TAG_TIME_NS, seconds * NS_PER_S + st.st_mtim.tv_nsec);
-	if (target_len > 0)
-		wire_put(out, WIRE_TAG_TARGET, target, target_len);
+	wire_put_text(&worker->out, WIRE_TAG_NAME, name);
+	file_entries_put(worker, dir_fd, path, below ?: path, &st);
 	worker_end_frame(worker, frame);
 	return 0;
 }
@@ -113,7 +124,13 @@ static int send_unless_excluded(void *worker, int dir_fd, const char *leaf, cons
 		return 0;
 	if (send_entry(worker, dir_fd, leaf, name, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
 		return error_set(err, errno, "look at %.300s", name);
-	return 1;
+
+	uint64_t levels =
+		wire_get_number(&((struct worker *)worker)->request, WIRE_TAG_LIMIT) ?: UINT64_MAX;
+
+	for (const char *slash = name; levels && slash; slash = strchr(slash + 1, '/'))
+		levels--;
+	return levels > 0;
 }
 
 int file_entries_list_tree(struct worker *worker, struct error *err)

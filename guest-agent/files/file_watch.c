@@ -1,9 +1,11 @@
 #include "guest-agent/files/file_watch.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
+#include "guest-agent/files/file_entries.h"
 #include "lib/archive/staged_file.h"
 #include "lib/archive/tree_pack.h"
 #include "lib/base/alloc.h"
@@ -28,10 +30,15 @@ struct watch {
 static void tell(struct worker *worker, enum wire_change change, const char *name, bool is_folder)
 {
 	size_t frame = wire_begin(&worker->out, WIRE_ITEM);
+	struct stat st;
 
 	wire_put_number(&worker->out, WIRE_TAG_CHANGE, change);
 	wire_put_text(&worker->out, WIRE_TAG_NAME, name);
-	wire_put_number(&worker->out, WIRE_TAG_MODE, is_folder ? S_IFDIR : 0);
+	if (name && change != WIRE_REMOVED && change != WIRE_MOVED_AWAY &&
+	    wire_get_number(&worker->request, WIRE_TAG_AS_E2B) && lstat(name, &st) == 0)
+		file_entries_put(worker, AT_FDCWD, name, name, &st);
+	else
+		wire_put_number(&worker->out, WIRE_TAG_MODE, is_folder ? S_IFDIR : 0);
 	worker_end_frame(worker, frame);
 }
 
@@ -74,6 +81,8 @@ static int take_entry(void *context, int dir_fd, const char *leaf, const char *b
 		return 0;
 	if (watch->new_folder)
 		tell(watch->worker, WIRE_CREATED, name, S_ISDIR(st->st_mode));
+	if (watch->new_folder && S_ISREG(st->st_mode) && st->st_size)
+		tell(watch->worker, WIRE_MODIFIED, name, false);
 	return S_ISDIR(st->st_mode) ? add_folder(watch, name, err) : 0;
 }
 
@@ -131,7 +140,10 @@ static int take_event(struct watch *watch, const struct inotify_event *event, st
 	if (worker_excludes(watch->worker, name, is_folder) || is_unfinished(event, name))
 		return 0;
 	tell(watch->worker,
-	     event->mask & APPEARED    ? WIRE_CREATED
+	     event->mask & APPEARED ? WIRE_CREATED
+	     : event->mask & IN_MOVED_FROM &&
+			     wire_get_number(&watch->worker->request, WIRE_TAG_AS_E2B)
+		     ? WIRE_MOVED_AWAY
 	     : event->mask & VANISHED  ? WIRE_REMOVED
 	     : event->mask & IN_MODIFY ? WIRE_MODIFIED
 				       : WIRE_ATTRIBUTES,

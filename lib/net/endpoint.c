@@ -36,6 +36,15 @@ bool endpoint_is_wildcard(const struct endpoint *endpoint)
 	return memcmp(endpoint->address.bytes, &in6addr_any, sizeof(in6addr_any)) == 0;
 }
 
+bool endpoint_is_loopback(const struct endpoint *endpoint)
+{
+	const struct cidr *address = &endpoint->address;
+
+	return address->family == AF_INET
+		       ? address->bytes[0] == IN_LOOPBACKNET
+		       : memcmp(address->bytes, &in6addr_loopback, sizeof(in6addr_loopback)) == 0;
+}
+
 char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE])
 {
 	bool is_ipv4 = endpoint->address.family == AF_INET;

@@ -13,6 +13,7 @@ struct endpoint {
 /* Like 127.0.0.1:7900, [::1]:0 or 0.0.0.0:22000-22999. */
 int endpoint_parse(const char *text, struct endpoint *endpoint, struct error *err);
 bool endpoint_is_wildcard(const struct endpoint *endpoint);
+bool endpoint_is_loopback(const struct endpoint *endpoint);
 /* How a client on this machine names it: "127.0.0.1:7900". Gives text. */
 char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE]);
 /* Gives a non-blocking socket. A port of 0 becomes the free one that it got. */

@@ -22,6 +22,8 @@
 /* The host's. The agent leads connections to WIRE_API_SOCKET there. */
 #define WIRE_API_PORT 1026
 #define WIRE_API_SOCKET "/run/sandboxer/api.sock"
+/* A running command is also known by this and its pid. */
+#define WIRE_ID_OF_PID "pid-"
 /* Where a machine that exists only to serve a volume's files has that volume. */
 #define WIRE_OWN_VOLUME "/run/sandboxer/volume"
 /* The mode of a new volume's top, until a sandbox has it for writing. */
@@ -72,6 +74,8 @@ enum wire_type {
 	WIRE_LIST_TREE = 34,
 	WIRE_WATCH = 35,
 	WIRE_ACTIVITY = 36,
+	WIRE_INTERPRET = 37,
+	WIRE_CHANGE_FILE = 38,
 	/* To its port for tunnels */
 	WIRE_CONNECT = 26,
 	WIRE_CONNECT_SSH = 27,
@@ -165,6 +169,13 @@ enum wire_tag {
 	WIRE_TAG_BUSY = 77,
 	WIRE_TAG_CHANGE = 78,
 	WIRE_TAG_IN_VOLUME = 79,
+	WIRE_TAG_AS_E2B = 80,
+	WIRE_TAG_GROUP = 81,
+	WIRE_TAG_ATTRIBUTE = 82,
+	WIRE_TAG_TARGET_MODE = 83,
+	WIRE_TAG_ACCESSED_NS = 84,
+	WIRE_TAG_CHANGED_NS = 85,
+	WIRE_TAG_CACHE_BYTES = 86,
 };
 
 enum wire_change {
@@ -174,6 +185,7 @@ enum wire_change {
 	WIRE_REMOVED,
 	WIRE_ATTRIBUTES,
 	WIRE_CHANGES_LOST,
+	WIRE_MOVED_AWAY, /* only with WIRE_TAG_AS_E2B */
 };
 
 /* Why a request failed. */

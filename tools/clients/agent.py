@@ -51,6 +51,8 @@ class Type(IntEnum):
     LIST_TREE = 34
     WATCH = 35
     ACTIVITY = 36
+    INTERPRET = 37
+    CHANGE_FILE = 38
     OK = 64
     ERROR = 65
     OUTPUT = 66
@@ -67,7 +69,8 @@ TAGS = (
     "uptime_ms cpus memory_total_bytes disk_bytes disk_total_bytes read_bytes written_bytes "
     "received_bytes sent_bytes detach new_machine init ipv4_address ipv6_address gateway "
     "host_key_seed port secret_file unmonitored leave_out keep label trusted_ca public_roots "
-    "volume read_only service exclude memory_limit busy change in_volume"
+    "volume read_only service exclude memory_limit busy change in_volume as_e2b group attribute "
+    "target_mode accessed_ns changed_ns cache_bytes"
 ).split()
 
 Value = bytes | str | int
