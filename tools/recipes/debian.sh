@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2016,SC2034,SC2154 # build-image sources this
 packages=(bash python3 git curl ca-certificates sudo openssh-server rsync ufw
-	systemd systemd-sysv dbus kmod iproute2 iputils-ping procps less wget nano vim-tiny jq unzip
+	systemd systemd-sysv dbus kmod iproute2 iputils-ping procps less wget nano python-is-python3 vim-tiny jq unzip
 	xz-utils gcc g++ make libc6-dev pkg-config python3-dev python3-pip python3-venv nodejs npm)
 
 # A sandbox is its own environment, so pip may install into it.

@@ -1,0 +1,58 @@
+"""IPython, with the variables and the random numbers of the sandbox that it finds itself in."""
+
+import os
+import random
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import rich_forms
+from ipykernel.ipkernel import IPythonKernel
+
+
+def set_variables(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def reseed(values: Iterable[object]) -> None:
+    """The libraries' own generators, and those that the code has in variables."""
+    numpy = sys.modules.get("numpy.random")
+    random.seed()
+    if numpy:
+        numpy.seed()
+    if ssl := sys.modules.get("ssl"):
+        ssl.RAND_add(os.urandom(32), 32)
+    if torch := sys.modules.get("torch"):
+        torch.seed()
+    for value in values:
+        if isinstance(value, random.Random):
+            value.seed()
+        elif numpy and isinstance(value, numpy.RandomState):
+            value.set_state(numpy.RandomState().get_state())
+        elif numpy and isinstance(value, numpy.Generator):
+            value.bit_generator.state = type(value.bit_generator)().state
+
+
+class PythonKernel(IPythonKernel):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.covered: dict[str, str | None] = {}
+        rich_forms.register(self.shell.display_formatter)
+
+    def init_metadata(self, parent: dict[str, Any]) -> Any:
+        """Called before each piece of code."""
+        changes = parent["metadata"]
+        set_variables(changes.get("variables", {}))
+        self.covered = {name: os.environ.get(name) for name in changes.get("ownVariables", {})}
+        set_variables(changes.get("ownVariables", {}))
+        if changes.get("isCopy"):
+            reseed(list(self.shell.user_ns.values()))
+        return super().init_metadata(parent)
+
+    def finish_metadata(self, *arguments: Any) -> Any:
+        set_variables(self.covered)
+        return super().finish_metadata(*arguments)
