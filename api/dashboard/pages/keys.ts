@@ -2,10 +2,10 @@ import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
 import { counted, DAY_MS, listed, time } from "../format";
 import { currentSession } from "../session";
-import { bullets, code, empty, pageHead } from "../widgets/blocks";
-import { button, toast } from "../widgets/button";
+import { bullets, code, empty, pageHead, row } from "../widgets/blocks";
+import { button, copyButton, toast } from "../widgets/button";
 import { type Answers, ask, confirm, showOnce } from "../widgets/dialog";
-import { input, select, side, ticks } from "../widgets/fields";
+import { folded, input, select, side, ticks } from "../widgets/fields";
 import { icon } from "../widgets/icons";
 import { type Live, live } from "../widgets/live";
 import { Table } from "../widgets/table";
@@ -24,8 +24,23 @@ const KINDS: Record<models.Access["kind"], string> = {
   ...{ recoveryCode: "recovery code" },
 };
 
+function forE2b(secret: string): Child {
+  const lines = [
+    `export E2B_API_KEY=${secret.replace(/^sbx_/, "e2b_")}`,
+    ...["API", "SANDBOX", "VOLUME_API"].map((name) => `export E2B_${name}_URL=${location.origin}`),
+  ].join("\n");
+
+  return folded(
+    "Use E2B's SDKs",
+    h("p", {}, "With these variables, a program that is written for E2B uses this daemon and key."),
+    h("pre", { tabindex: 0 }, lines),
+    row(copyButton(lines, "Copy the variables")),
+  );
+}
+
 function showKey(secret: string): void {
-  showOnce("Your new key", secret, ["Programs take it in ", code("SANDBOXER_TOKEN"), "."]);
+  const purpose = ["Programs take it in ", code("SANDBOXER_TOKEN"), "."];
+  showOnce("Your new key", secret, purpose, forE2b(secret));
 }
 
 function create(refresh: () => Promise<void>): void {

@@ -10,6 +10,9 @@ import { stopsDelete } from "./losses";
 const LIFETIMES = [HOUR_MS, 8 * HOUR_MS, DAY_MS, 7 * DAY_MS];
 const IDLE_TIMES = [MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS, 2 * HOUR_MS];
 
+/** What a sandbox is after its lifetime. */
+export const FATES = { stop: "stopped", halt: "stopped, without its memory", delete: "deleted" };
+
 /** isDeleted: whether a stop deletes it, which rules out sleep. */
 export function lifetimeFields({
   isCopy,
@@ -20,7 +23,11 @@ export function lifetimeFields({
 }): Child {
   const choose = (label: string, name: string, choices: string[][]) =>
     select(label, name, isCopy ? [["", "Unchanged"], ...choices] : choices);
-  const endings = Object.entries({ stop: "Stop it", delete: "Delete it" });
+  const endings = Object.entries({
+    stop: "Stop it",
+    halt: "Stop it, without its memory",
+    delete: "Delete it",
+  });
 
   return side(
     choose(isDeleted ? "Delete it after" : "Lifetime", "ttl", [
@@ -52,7 +59,7 @@ export async function extend(box: Box, refresh: () => unknown): Promise<void> {
 
   ask(`Extend ${nameOf(box)}`, {
     fields: [
-      h("p", {}, effect, ` At the end it is ${isDeleted ? "deleted" : "stopped"}.`),
+      h("p", {}, effect, ` At the end it is ${FATES[isDeleted ? "delete" : box.onExpiry]}.`),
       select("By", "by", durations(LIFETIMES)),
     ],
     verb: "Extend",

@@ -5,6 +5,7 @@ import { badge, card, code, empty, facts, row } from "../widgets/blocks";
 import { chart, CHART_POINTS } from "../widgets/chart";
 import { live } from "../widgets/live";
 import { type Box, isAsleep } from "./box";
+import { FATES } from "./lifetime";
 import { mountsOf } from "./mounts";
 
 type Sample = models.Metrics;
@@ -64,7 +65,7 @@ function details(box: Box, latest?: Sample): Child {
     Environment: box.environment && `${box.environment}, version ${box.environmentVersion}`,
     Created: time(box.createdAt),
     "Lifetime ends": time(box.expiresAt),
-    "At its end": box.expiresAt && (box.onExpiry === "delete" ? "It is deleted" : "It is stopped"),
+    "At its end": box.expiresAt && `It is ${FATES[box.onExpiry]}`,
     Sleeps: box.idleMs ? `When idle for ${duration(box.idleMs)}` : "Never",
     "Main command": box.main && "The image's, at each boot",
     Volumes: box.volumes.length > 0 && mountsOf(box),

@@ -6,14 +6,21 @@ import { openDialog } from "../widgets/dialog";
 import { type Live, live } from "../widgets/live";
 import { actions } from "./actions";
 import { type Box, IDLE, isAsleep, nameOf, stateBadge } from "./box";
+import { codeTab } from "./code";
 import { filesTab } from "./files";
 import { networkTab } from "./network";
 import { overviewTab } from "./overview";
 import { terminalTab } from "./terminal";
 
-const TABS = { Overview: overviewTab, Terminal: terminalTab, Files: filesTab, Network: networkTab };
+const TABS = {
+  Overview: overviewTab,
+  Terminal: terminalTab,
+  Code: codeTab,
+  Files: filesTab,
+  Network: networkTab,
+};
 
-const ASLEEP = "It was idle, and is asleep. Opening its terminal or its files wakes it.";
+const ASLEEP = "It was idle, and is asleep. Opening its Terminal, Code or Files tab wakes it.";
 
 /** Sleep is no cause for a warning, but what went wrong at its start, after a semicolon, is. */
 function reasonOf(box: Box): string {

@@ -148,7 +148,7 @@ export async function confirm(
 }
 
 /** It is the only copy, so only its button closes it, whatever becomes of the sign-in. */
-export function showOnce(title: string, secret: string, purpose: Child): void {
+export function showOnce(title: string, secret: string, purpose: Child, more?: Child): void {
   const modal = new Modal(title);
 
   modal.isPinned = true;
@@ -156,6 +156,7 @@ export function showOnce(title: string, secret: string, purpose: Child): void {
   modal.show([
     h("p", {}, purpose, " It is shown only now, so keep it somewhere safe."),
     h("div", { class: "secret" }, row(code(secret), copyButton(secret, "Copy the secret"))),
+    more,
     h("footer", {}, button("Done", modal.close, { kind: "primary" })),
   ]);
 }

@@ -5,10 +5,11 @@ import contextlib
 import inspect
 import socket
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from sandboxer import _sync_io
 
+T = TypeVar("T")
 AsyncContent = str | bytes | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
 AsyncOutcome = Awaitable
 """In blocking code, AsyncOutcome[T] becomes T."""
@@ -27,8 +28,8 @@ def check_callback(callback: object) -> None:
         _sync_io.check_callback(callback)
 
 
-async def call_back(callback: Callable[[str], object], text: str) -> None:
-    if inspect.isawaitable(outcome := callback(text)):
+async def call_back(callback: Callable[[T], object], piece: T) -> None:
+    if inspect.isawaitable(outcome := callback(piece)):
         await outcome
 
 

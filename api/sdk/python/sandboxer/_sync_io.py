@@ -30,8 +30,8 @@ def check_callback(callback: object) -> None:
         raise TypeError(NEEDS_ASYNC)
 
 
-def call_back(callback: Callable[[str], object], text: str) -> None:
-    if inspect.iscoroutine(outcome := callback(text)):
+def call_back(callback: Callable[[T], object], piece: T) -> None:
+    if inspect.iscoroutine(outcome := callback(piece)):
         outcome.close()
         raise TypeError(NEEDS_ASYNC)
 

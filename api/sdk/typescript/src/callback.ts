@@ -10,14 +10,18 @@ export function checkCallback(callback: unknown): void {
 }
 
 /** An abort ends the wait, since the callback may never finish. */
-export async function callBack(onText: OnText, text: string, signal?: AbortSignal): Promise<void> {
+export async function callBack<T>(
+  callback: (piece: T) => unknown,
+  piece: T,
+  signal?: AbortSignal,
+): Promise<void> {
   let onAbort = () => {};
   const aborted = new Promise<void>((wake) => (onAbort = wake));
 
   signal?.throwIfAborted();
   signal?.addEventListener("abort", onAbort);
   try {
-    await Promise.race([onText(text), aborted]);
+    await Promise.race([callback(piece), aborted]);
   } finally {
     signal?.removeEventListener("abort", onAbort);
   }

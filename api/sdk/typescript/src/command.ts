@@ -6,7 +6,7 @@ import { CommandFailedError, ConnectionFailedError } from "./errors.js";
 import type { CommandStatus, Exit } from "./generated/models.js";
 import { wrongType } from "./query.js";
 
-const KEPT_BYTES = 4 << 20;
+export const KEPT_BYTES = 4 << 20;
 const STEADY_MS = 10_000;
 
 /** A piece of output. It can end in the middle of a line or a character. */

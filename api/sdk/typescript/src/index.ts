@@ -18,6 +18,13 @@ export type * from "./generated/models.js";
 // The plain name belongs to the class that acts.
 export type { Volume as VolumeInfo } from "./generated/models.js";
 export { Images, type BuildOptions, type ImportOptions, type PullOptions } from "./images.js";
+export {
+  Contexts,
+  type CodeOptions,
+  type Context,
+  type CodeExecution,
+  type ExecutionResult,
+} from "./interpreter.js";
 export type { FilterOptions } from "./local/tree.js";
 export {
   Sandbox,

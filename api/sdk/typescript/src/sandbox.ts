@@ -7,6 +7,7 @@ import { InvalidRequestError, NotFoundError } from "./errors.js";
 import { Files } from "./files.js";
 import { Forward } from "./forward.js";
 import type * as models from "./generated/models.js";
+import { type CodeExecution, type CodeOptions, Contexts, execute } from "./interpreter.js";
 import { begin, runToEnd, type Stdin } from "./running.js";
 import { type Mounts, mountsOf } from "./volumes.js";
 
@@ -42,6 +43,7 @@ function argvOf(command: Argv): models.Bytes[] {
 export class Sandbox {
   readonly id: string;
   readonly files: Files;
+  readonly contexts: Contexts;
 
   constructor(
     /** As of the last call that gave it; see refresh. */
@@ -50,6 +52,7 @@ export class Sandbox {
   ) {
     this.id = info.id;
     this.files = new Files(client, info.id);
+    this.contexts = new Contexts(client, info.id);
   }
 
   /** It can run commands when this resolves. */
@@ -127,6 +130,11 @@ export class Sandbox {
 
   async commands(): Promise<models.CommandStatus[]> {
     return (await this.client.listCommands(this.id)).commands;
+  }
+
+  /** Runs code, by default Python, in the image `interpreter`. An abort interrupts it. */
+  runCode(code: string, options: CodeOptions = {}): Promise<CodeExecution> {
+    return execute(this.client, this.id, code, options);
   }
 
   /** A copy, with the same processes and memory. */

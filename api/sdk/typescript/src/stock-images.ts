@@ -8,7 +8,7 @@ import type { Daemon } from "./discovery.js";
 import { ImageMissingError } from "./errors.js";
 
 export const BUILDER = "sandboxer/builder";
-export const STOCK = ["debian", "docker", "desktop", "code", BUILDER];
+export const STOCK = ["debian", "docker", "desktop", "code", "interpreter", BUILDER];
 
 export async function buildStock(
   daemon: Daemon,

@@ -58,7 +58,8 @@ async function* eventsOf(call: Call, response: Response): AsyncGenerator<Event> 
   let rest = "";
 
   for await (const chunk of chunksOf(call, response)) {
-    const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n");
+    const lines = decoder.decode(chunk, { stream: true }).split("\n");
+    lines[0] = rest + (lines[0] ?? ""); // a picture's line is long, and should be searched once
     rest = lines.pop() ?? "";
     for (const line of lines) {
       const event = calls.parseJson(line) as Event;

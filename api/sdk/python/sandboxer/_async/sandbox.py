@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, Unpack, cast
 
@@ -8,11 +8,13 @@ from sandboxer._async.command import AsyncCommand
 from sandboxer._async.files import AsyncFiles
 from sandboxer._async.forward import AsyncForward
 from sandboxer._async.images import CommitOptions
+from sandboxer._async.interpreter import AsyncContexts, Context, execute, id_of
 from sandboxer._async.running import attached, begin, run_to_end
 from sandboxer._async.volumes import Mounts, mounts_of
 from sandboxer._async_io import AsyncContent, check_callback
 from sandboxer._call import Call, path_of
 from sandboxer._codec import encode
+from sandboxer._execution import CodeExecution, OnResult
 from sandboxer._output import KEPT_BYTES, Argv, CommandOptions, OnText, Result, argv_of
 from sandboxer.errors import InvalidRequestError, NotFoundError
 
@@ -48,6 +50,7 @@ class AsyncSandbox:
         """As of the last call that gave it; see refresh."""
         self.client = client or AsyncClient()
         self.files = AsyncFiles(self.client, self.id)
+        self.contexts = AsyncContexts(self.client, self.id)
         self._owns_client = client is None
 
     def __repr__(self) -> str:
@@ -194,6 +197,26 @@ class AsyncSandbox:
 
     async def commands(self) -> list[models.CommandStatus]:
         return (await self.client.list_commands(self.id)).commands
+
+    async def run_code(
+        self,
+        code: str,
+        *,
+        language: str | None = None,
+        context: Context | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout_ms: int | None = None,
+        on_stdout: OnText = None,
+        on_stderr: OnText = None,
+        on_result: OnResult = None,
+        max_output: int = KEPT_BYTES,
+    ) -> CodeExecution:
+        """Runs code, by default Python, in the image `interpreter`. An exception interrupts it."""
+        fields = {"code": code, "language": language, "env": env, "timeout_ms": timeout_ms}
+        fields["context"] = None if context is None else id_of(context)
+        body = encode(models.RunCodeOptions, {k: v for k, v in fields.items() if v is not None})
+        call = Call("POST", path_of("/v1/sandboxes/{sandbox}/code", self.id), body=body)
+        return await execute(self.client, call, on_stdout, on_stderr, on_result, max_output)
 
     async def fork(self, **options: Unpack[ForkOptions]) -> Self:
         """A copy, with the same processes and memory."""

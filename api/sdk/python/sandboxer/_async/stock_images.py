@@ -10,7 +10,7 @@ from sandboxer._discovery import Daemon
 from sandboxer._output import OnText
 from sandboxer.errors import ImageMissingError
 
-STOCK = ("debian", "docker", "desktop", "code")
+STOCK = ("debian", "docker", "desktop", "code", "interpreter")
 BUILDER = "sandboxer/builder"
 
 

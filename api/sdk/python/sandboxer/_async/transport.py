@@ -25,10 +25,14 @@ WITHDRAWAL_SECONDS = 10
 
 
 async def events_in(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, None]:
-    rest = b""
+    rest: list[bytes] = []
     async with aclosing(chunks):
         async for chunk in chunks:
-            *lines, rest = (rest + chunk).split(b"\n")
+            rest.append(chunk)
+            if b"\n" not in chunk:
+                continue  # a picture's line is long, and should be copied once
+            *lines, last = b"".join(rest).split(b"\n")
+            rest = [last]
             for event in map(parse_json, lines):
                 if event["type"] == "error":
                     raise api_error(event["error"])
