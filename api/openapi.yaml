@@ -765,6 +765,123 @@ paths:
         "204": { description: It is unpacked. }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/sandboxes/{sandbox}/code:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: runCode
+      summary: Run code in an interpreter that keeps its variables
+      x-function: interpret
+      x-scopes: [exec]
+      description: |
+        It needs the image `interpreter`, or one that is built from it. A context runs one piece of
+        code at a time, and the others wait. The code is interrupted if the client disconnects.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [code]
+              properties:
+                code: { type: string, x-maxBytes: 1048576 }
+                language: { $ref: "#/components/schemas/CodeLanguage" }
+                context: { $ref: "#/components/schemas/ContextId", description: "By default, the language's own." }
+                env: { $ref: "#/components/schemas/Env", description: For this piece of code alone. }
+                timeoutMs: { type: integer, minimum: 1, maximum: 315360000000, description: It is interrupted after this long. }
+      responses:
+        "200":
+          description: What it has printed and shown. As events, those are `printed`, `result` and then `finished`.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/CodeRun" }
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/Event" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/code/contexts:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+    post:
+      operationId: createCodeContext
+      summary: Start another interpreter, with variables of its own
+      x-function: interpret
+      x-scopes: [exec]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                language: { $ref: "#/components/schemas/CodeLanguage" }
+                cwd: { type: string, minLength: 1, x-maxBytes: 4095, default: /home/user }
+      responses:
+        "201":
+          description: The context.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/CodeContext" }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: listCodeContexts
+      summary: List a sandbox's interpreters
+      x-function: interpret
+      x-scopes: [exec]
+      responses:
+        "200":
+          description: First each language's own, whose id is that language.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [contexts]
+                properties:
+                  contexts: { type: array, items: { $ref: "#/components/schemas/CodeContext" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/code/contexts/{context}:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/context"
+    delete:
+      operationId: deleteCodeContext
+      summary: End an interpreter
+      x-function: interpret
+      x-scopes: [exec]
+      description: A language's own starts afresh at its next use.
+      responses:
+        "204": { description: It has ended. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/code/contexts/{context}/restart:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/context"
+    post:
+      operationId: restartCodeContext
+      summary: Start an interpreter afresh, without its variables
+      x-function: interpret
+      x-scopes: [exec]
+      responses:
+        "204": { description: It has started. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/sandboxes/{sandbox}/code/contexts/{context}/interrupt:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/context"
+    post:
+      operationId: interruptCode
+      summary: Interrupt the code that an interpreter is running
+      x-function: interpret
+      x-scopes: [exec]
+      description: It keeps its variables, unless the code goes on for 10 seconds more. Then it is restarted.
+      responses:
+        "204": { description: "The code, if there is any, has been told." }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/sandboxes/{sandbox}/files/tree:
     parameters:
       - $ref: "#/components/parameters/sandbox"
@@ -3071,6 +3188,7 @@ components:
       required: true
       description: Its name, with each `/` written as `%2F`.
       schema: { $ref: "#/components/schemas/ImageName" }
+    context: { name: context, in: path, required: true, schema: { $ref: "#/components/schemas/ContextId" } }
     start: { name: start, in: query, schema: { $ref: "#/components/schemas/StartCommand" } }
     ready: { name: ready, in: query, schema: { $ref: "#/components/schemas/ReadyCommand" } }
     exclude:
@@ -3195,6 +3313,69 @@ components:
       type: string
       x-maxBytes: 8192
       description: A shell command that succeeds once that server is ready. It is tried for 5 minutes.
+
+    CodeLanguage:
+      type: string
+      minLength: 1
+      maxLength: 64
+      default: python
+      description: "`python`, `javascript`, `typescript`, `bash`, or that of another Jupyter kernel in the image."
+
+    ContextId: { type: string, minLength: 1, maxLength: 64 }
+
+    CodeContext:
+      type: object
+      required: [id, language, cwd]
+      properties:
+        id: { type: string }
+        language: { type: string }
+        cwd: { type: string, description: Where it has started. }
+
+    CodeResult:
+      description: A value or a picture, in each of the forms that it has.
+      type: object
+      additionalProperties: false
+      required: [main]
+      properties:
+        main: { type: boolean, description: "It is the value of the last expression, and not something that was shown on the way." }
+        text: { type: string }
+        html: { type: string }
+        markdown: { type: string }
+        latex: { type: string }
+        javascript: { type: string }
+        svg: { type: string }
+        png: { type: string, contentEncoding: base64 }
+        jpeg: { type: string, contentEncoding: base64 }
+        pdf: { type: string, contentEncoding: base64 }
+        json: { description: Any JSON value. }
+        data: { type: object, description: A table's columns by their names. }
+        chart: { type: object, description: "A plot's `type`, `title`, axes and `elements`." }
+        extra: { type: object, description: Other forms by their media types. }
+
+    CodeEnding:
+      type: object
+      required: [executionCount, timedOut, truncated]
+      properties:
+        error:
+          description: What the code has raised, or null.
+          type: [object, "null"]
+          additionalProperties: false
+          required: [name, value, traceback]
+          properties:
+            name: { type: string }
+            value: { type: string }
+            traceback: { type: string, description: With the code's own line numbers. }
+        executionCount: { type: integer, description: How many pieces of code its context has run. }
+        timedOut: { type: boolean }
+        truncated: { type: boolean, description: "Some was left out: a result of over 16 MiB, or in one answer more than 4 MiB of a stream or 16 MiB of results." }
+
+    CodeRun:
+      allOf: [{ $ref: "#/components/schemas/CodeEnding" }]
+      required: [stdout, stderr, results]
+      properties:
+        stdout: { type: string }
+        stderr: { type: string }
+        results: { type: array, items: { $ref: "#/components/schemas/CodeResult" } }
 
     Assignment:
       type: string
@@ -3338,7 +3519,7 @@ components:
         env: { $ref: "#/components/schemas/Env" }
         labels: { $ref: "#/components/schemas/Labels" }
         ttlMs: { type: integer, minimum: 0, maximum: 315360000000, description: It is stopped after this long. Up to 10 years. }
-        onExpiry: { enum: [stop, delete], default: stop, description: What the end of its lifetime does. }
+        onExpiry: { enum: [stop, halt, delete], default: stop, description: "What the end of its lifetime does. `halt` stops it, and keeps no memory." }
         idleMs:
           type: integer
           minimum: 0
@@ -3431,7 +3612,7 @@ components:
         init: { type: boolean }
         labels: { $ref: "#/components/schemas/Labels" }
         ttlMs: { type: [integer, "null"] }
-        onExpiry: { enum: [stop, delete] }
+        onExpiry: { enum: [stop, halt, delete] }
         idleMs: { type: [integer, "null"] }
         main: { type: boolean }
         volumes:
@@ -3565,6 +3746,7 @@ components:
           properties:
             totalBytes: { type: integer }
             usedBytes: { type: integer, description: Without caches that can be dropped. }
+            cacheBytes: { type: integer, description: Of files. }
         disk:
           description: The root disk.
           type: object
@@ -3713,6 +3895,19 @@ components:
             type: { const: started }
             sandboxId: { type: string }
             commandId: { type: string }
+            pid: { type: [integer, "null"] }
+        - required: [stream, text]
+          properties:
+            type: { const: printed }
+            stream: { enum: [stdout, stderr] }
+            text: { type: string }
+        - required: [result]
+          properties:
+            type: { const: result }
+            result: { $ref: "#/components/schemas/CodeResult" }
+        - allOf: [{ $ref: "#/components/schemas/CodeEnding" }]
+          properties:
+            type: { const: finished }
         - required: [offset, data]
           properties:
             type: { enum: [stdout, stderr] }

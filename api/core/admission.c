@@ -72,7 +72,7 @@ bool call_admit(struct call *call)
 		!text_equal(operation->method, "GET") && !(operation->traits & TRAIT_UNAUDITED);
 	struct error err;
 
-	unsigned wait = caller_take_from_rate(&call->caller, &err);
+	unsigned wait = call->is_follow_up ? 0 : caller_take_from_rate(&call->caller, &err);
 
 	if (wait)
 		return call_fail_with(call, &(struct failure){ FAULT_RATE_LIMITED, err.text,

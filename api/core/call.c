@@ -44,6 +44,7 @@ static void destroy(evutil_socket_t fd, short what, void *context)
 	autofree struct call *call = context;
 
 	json_decref(call->input);
+	json_decref(call->extra);
 	json_decref(call->result);
 }
 
@@ -159,6 +160,7 @@ static void dispatch(struct aside *aside)
 	struct core *core = call->core;
 	uint64_t access_changes = store_access_changes(core->store);
 
+	json_object_update(call->input, call->extra);
 	if (check->result < 0)
 		call_fail(call, &check->err);
 	else if (core->stopping && !(call->operation->traits & TRAIT_WHILE_STOPPING))

@@ -58,8 +58,10 @@ struct call {
 	LIST_ENTRY(call) link;
 	struct core *core;
 	struct operation *operation;
-	struct caller caller;			   /* all zeroes for a public operation */
-	json_t *input;				   /* it fits the operation's schema */
+	struct caller caller; /* all zeroes for a public operation */
+	json_t *input;	      /* it fits the operation's schema */
+	json_t *extra;	   /* fields that only a front can add to that, after the check; or NULL */
+	bool is_follow_up; /* its request has been counted towards the rate already */
 	char fingerprint[REQUEST_HASH_DIGITS + 1]; /* of an input with an Idempotency-Key */
 
 	const struct front *front;

@@ -57,6 +57,7 @@ static bool has_in_url(const struct http_parser *request, const char *token)
 enum access access_judge(const struct http_parser *request, const char *token)
 {
 	if (is_token(http_header(request, TOKEN_HEADER), token) ||
+	    is_token(http_header(request, "E2B-Traffic-Access-Token"), token) ||
 	    is_token(head_bearer(request), token))
 		return ACCESS_GRANTED;
 	if (has_in_url(request, token))

@@ -13,7 +13,10 @@
 #define CONNECTIONS_MAX 32768
 #define COOKIE_SECONDS (30 * 24 * 3600)
 
-static struct site *find_site(struct core *core, const char *host)
+static proxy_fallback *serve_other;
+
+/* The first part of a name under the domain, or NULL. */
+static char *label_of(const struct core *core, const char *host)
 {
 	autofree char *name = text_lowered(xstrdup(host));
 	char *port = name, *domain;
@@ -24,7 +27,7 @@ static struct site *find_site(struct core *core, const char *host)
 	if (!domain || !text_equal(domain, core->settings->domain) ||
 	    (port && !text_to_number(port, UINT16_MAX, &number)))
 		return NULL;
-	return sites_find(name);
+	return xstrdup(name);
 }
 
 /* So that the token leaves the address bar, the history and the Referer of what follows. */
@@ -47,18 +50,25 @@ void proxy_on_request(void *context, struct exchange *exchange)
 {
 	const struct http_parser *request = &exchange->request;
 	const char *fault = head_find_fault(request);
-	struct site *site = fault ? NULL : find_site(context, http_header(request, "Host"));
+	autofree char *label = fault ? NULL : label_of(context, http_header(request, "Host"));
+	struct site *site = label ? sites_find(label) : NULL;
 
-	if (!site) {
+	if (site)
+		proxy_serve_site(site, exchange);
+	else if (!label || !serve_other || !serve_other(context, exchange, label))
 		visit_refuse(exchange, fault ? 400 : 404,
 			     fault ?: "nothing is hosted at this address");
-		return;
-	}
+}
 
+void proxy_serve_site(struct site *site, struct exchange *exchange)
+{
+	const struct http_parser *request = &exchange->request;
 	enum access access =
 		site->row.is_public ? ACCESS_GRANTED : access_judge(request, site->row.token);
 
-	if (access == ACCESS_NO_TOKEN)
+	if (access == ACCESS_NO_TOKEN && *site->key_id)
+		visit_refuse(exchange, 403, PROXY_NEEDS_E2B_TOKEN);
+	else if (access == ACCESS_NO_TOKEN)
 		visit_refuse(exchange, 401,
 			     "this port needs its token: open its \"accessUrl\", or send the "
 			     "header " TOKEN_HEADER);
@@ -72,11 +82,12 @@ void proxy_on_request(void *context, struct exchange *exchange)
 		visit_begin(site, exchange);
 }
 
-void proxy_start(struct core *core, int listen_fd)
+void proxy_start(struct core *core, int listen_fd, proxy_fallback *fallback)
 {
 	static struct http_server server;
 	struct rlimit files = { 0 };
 
+	serve_other = fallback;
 	/* Each may have a tunnel too, and the API must never run out of descriptors. */
 	getrlimit(RLIMIT_NOFILE, &files);
 	server =

@@ -1,11 +1,13 @@
 #include "api/gateway/sites.h"
 
+#include "api/core/callers.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/gateway/upstream.h"
 #include "api/gateway/visit.h"
 #include "lib/base/crc32c.h"
 
 #define BUCKETS 64
+#define UNSTORED_MAX 64 /* of one sandbox */
 
 static LIST_HEAD(, site) sites[BUCKETS];
 
@@ -42,6 +44,43 @@ static void cut_connections(struct site *site)
 		upstream_close(LIST_FIRST(&site->idle));
 }
 
+static struct site *add(struct core *core, const char *label)
+{
+	struct site *site = xcalloc(1, sizeof(*site));
+
+	site->core = core;
+	LIST_INSERT_HEAD(&sites[bucket_of(label)], site, link);
+	return site;
+}
+
+static void forget(struct site *site)
+{
+	cut_connections(site);
+	LIST_REMOVE(site, link);
+	free(site);
+}
+
+struct site *sites_add_unstored(struct core *core, const struct port_row *row, const char *key_id,
+				const char *asked_as)
+{
+	struct site *site = NULL, *unused = NULL;
+	unsigned count = 0;
+
+	while ((site = sites_next_of(row->sandbox_id, site))) {
+		count += !!*site->key_id;
+		unused = *site->key_id && !site->visit_count ? site : unused;
+	}
+	if (count >= UNSTORED_MAX && !unused)
+		return NULL;
+	if (count >= UNSTORED_MAX)
+		forget(unused);
+	site = add(core, row->label);
+	site->row = *row;
+	copy_text(site->key_id, key_id);
+	copy_text(site->asked_as, asked_as);
+	return site;
+}
+
 /* Those that are not marked. It takes the marks off the others. */
 static void forget_unstored(const char *sandbox_id)
 {
@@ -51,9 +90,7 @@ static void forget_unstored(const char *sandbox_id)
 			site->is_stored = false;
 			continue;
 		}
-		cut_connections(site);
-		LIST_REMOVE(site, link);
-		free(site);
+		forget(site);
 	}
 }
 
@@ -69,18 +106,17 @@ void sites_review(struct core *core, const char *sandbox_id)
 	}
 	for (size_t i = 0; i < ports.count; i++) {
 		const struct port_row *row = &ports.all[i];
-		struct site *site = sites_find(row->label);
+		struct site *site = sites_find(row->label) ?: add(core, row->label);
 
-		if (!site) {
-			site = xcalloc(1, sizeof(*site));
-			site->core = core;
-			LIST_INSERT_HEAD(&sites[bucket_of(row->label)], site, link);
-		}
 		if (site->row.is_public && !row->is_public)
 			cut_connections(site);
 		site->row = *row;
 		site->is_stored = true;
 	}
+	for (struct site *site = NULL; (site = sites_next_of(sandbox_id, site));)
+		site->is_stored |=
+			*site->key_id &&
+			caller_from_key_id(core, site->key_id, &(struct caller){ 0 }, &err) > 0;
 	forget_unstored(sandbox_id);
 }
 

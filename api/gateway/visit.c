@@ -25,7 +25,7 @@ struct visit {
 	struct buffer head;
 	bool is_websocket, may_repeat;
 	bool request_is_complete, has_heard;
-	char local_host[sizeof("localhost:65535")]; /* empty while it asks by the site's own name */
+	char local_host[SITE_HOST_SIZE]; /* empty while it asks by the site's own name */
 	bool has_tried_other_name;
 	struct waiter waiter;
 	unsigned waits, interim_answers;
@@ -103,8 +103,8 @@ static void switch_protocols(struct visit *visit, const char *headers)
 
 static void write_head(struct visit *visit, bool is_local)
 {
-	*visit->local_host = '\0';
-	if (is_local)
+	copy_text(visit->local_host, visit->site->asked_as);
+	if (is_local && !*visit->local_host)
 		snprintf(visit->local_host, sizeof(visit->local_host), "localhost:%u",
 			 visit->site->row.port);
 	buffer_free(&visit->head);
@@ -124,7 +124,7 @@ static bool try_other_name(struct visit *visit, unsigned status)
 	if (visit->has_tried_other_name && !is_refused)
 		site->prefers_localhost = *visit->local_host;
 	if (!is_refused || visit->has_tried_other_name || !visit->may_repeat ||
-	    site->row.is_public || site->row.is_localhost)
+	    site->row.is_public || site->row.is_localhost || *site->asked_as)
 		return false;
 	visit->has_tried_other_name = true;
 	visit->has_heard = false;

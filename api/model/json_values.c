@@ -93,3 +93,12 @@ json_t *bytes_to_json(const char *data, size_t len)
 
 	return json_pack("{so}", text ? "text" : "base64", text ?: json_base64(data, len));
 }
+
+json_t *json_from_bounded(const char *text, size_t len)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < len; i++)
+		count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+	return count > 1000000 ? NULL : json_from_any(text, len, NULL);
+}

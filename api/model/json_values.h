@@ -30,6 +30,9 @@ json_t *json_base64(const void *data, size_t len);
 /* Takes value over. It ends with a newline. */
 struct buffer json_to_line(json_t *value);
 
+/* As json_from_any, but NULL for over a million commas and opening brackets, in strings or not. */
+json_t *json_from_bounded(const char *text, size_t len);
+
 /* Arguments and file names are bytes, and JSON holds only Unicode. */
 
 /* From a string, or {"base64": ...}. */

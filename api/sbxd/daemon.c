@@ -4,6 +4,7 @@
 
 #include "api/core/lifecycle/egress.h"
 #include "api/core/upkeep/start.h"
+#include "api/front/e2b/traffic.h"
 #include "api/front/server/api_server.h"
 #include "api/front/v1/inside.h"
 #include "api/gateway/dns_relay.h"
@@ -58,7 +59,7 @@ int daemon_run(const struct daemon_setup *setup, int helper_fd, int net_fd, stru
 	dns_relay_start(&core, &dns);
 	egress_start(&core);
 	api_server_start(&core, setup->listen_fd, setup->api_https_fd);
-	proxy_start(&core, setup->proxy_fd);
+	proxy_start(&core, setup->proxy_fd, e2b_serve_name);
 	log_line("ready; disks are %s", setup->host.reflinks ? "reflinks" : "sparse copies");
 	service_report_ready();
 	event_base_dispatch(loop_base());

@@ -143,6 +143,7 @@ int account_rows_erase(struct store *store, int64_t serial, struct error *err)
 		"UPDATE accounts SET state = 'erased', name = 'erased ' || id, is_operator = 0, "
 		"recovery_hash = NULL, default_environment = NULL WHERE id = ?2",
 		"DELETE FROM environments WHERE account = ?2",
+		"DELETE FROM notes WHERE account = ?2",
 		"DELETE FROM upgrades WHERE account = ?2",
 		"DELETE FROM webhooks WHERE account = ?2",
 		"DELETE FROM revoked_keys WHERE account = ?2",

@@ -274,5 +274,15 @@ const char *const schema_migrations[] = {
 	"ALTER TABLE accounts ADD COLUMN delete_stopped_ms INTEGER NOT NULL DEFAULT 0;"
 	"ALTER TABLE hosted_ports ADD COLUMN is_localhost INTEGER NOT NULL DEFAULT 0;",
 
+	"CREATE TABLE notes ("
+	"  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
+	"  kind TEXT NOT NULL,"
+	"  name TEXT NOT NULL,"
+	"  account INTEGER NOT NULL REFERENCES accounts,"
+	"  sandbox_id TEXT REFERENCES sandboxes (id) ON DELETE CASCADE,"
+	"  body TEXT NOT NULL,"
+	"  UNIQUE (kind, name, account)) STRICT;"
+	"CREATE INDEX notes_by_sandbox ON notes (sandbox_id);",
+
 	NULL,
 };

@@ -59,7 +59,7 @@ static const struct command {
 	  "Keep a sandbox's disk and memory, to go back to or for 'new --from'", command_snapshot,
 	  FOR_SNAPSHOT | FOR_JSON, 1, ANY },
 	{ "image",
-	  "build NAME CONTEXT | build debian|docker|desktop|code|builder |\n"
+	  "build NAME CONTEXT | build debian|docker|desktop|code|interpreter|builder |\n"
 	  "       pull REF [NAME] | import NAME FILE | commit ID NAME | export NAME FILE |\n"
 	  "       ls | rm NAME...",
 	  "Keep the images that sandboxes start from", command_image, FOR_IMAGE | FOR_JSON, 1,
@@ -91,6 +91,10 @@ static const struct command {
 	  FOR_LINK | FOR_JSON, 0, ANY },
 	{ "mcp", "", "Serve the Model Context Protocol on standard input and output", command_mcp,
 	  0, 0, 0 },
+	{ "code", "ID [FILE]", "Run code in a sandbox's interpreter, which keeps its variables",
+	  command_code, FOR_CODE | FOR_JSON, 1, 2 },
+	{ "e2b", "env", "Make a key, and print the variables that point E2B's SDKs here",
+	  command_e2b, FOR_E2B | FOR_JSON, 1, 1 },
 	{ "execute", "[FILE]",
 	  "Run the body of an async function in a microVM with no network, and print its value",
 	  command_execute, FOR_EXECUTE | FOR_JSON, 0, 1 },

@@ -41,7 +41,7 @@ static void store_next_version(struct call *call, struct environment_row *row)
 		call_fail(call, &err);
 		return;
 	}
-	egress_review_environment(call->core, row->id);
+	egress_review_environment(call->core, row);
 	core_wake_within(call->core, CHORE_PURGE, PURGE_SOON_MS);
 	audit_set_subject(call, row->id, row->name);
 	call_give(call, environment_to_json(call->core, row));
@@ -111,6 +111,7 @@ void op_delete_environment(struct call *call)
 	}
 	call_give_outcome(call, users ? environment_rows_delete(call->core->store, &row, &err) : -1,
 			  &err);
+	egress_review_environment(call->core, &row);
 	core_wake(call->core, CHORE_JANITOR);
 	core_wake_within(call->core, CHORE_PURGE, PURGE_SOON_MS);
 }

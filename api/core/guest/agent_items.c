@@ -1,7 +1,10 @@
 #include "api/core/guest/agent_items.h"
 
+#include <limits.h>
+
 /* Of the frames behind one answer, where each argument counts for what its JSON value costs. */
 #define ITEMS_BYTES_MAX (4 * MIB)
+#define PAIRS_MAX 256
 #define ARGUMENT_COST 64
 #define EXACT_NUMBER_MAX (BIT(53) - 1)
 
@@ -84,4 +87,29 @@ json_t *item_arguments(const struct wire_frame *item)
 		json_array_append_new(arguments, json_from_bytes(arg.data, arg.len));
 	}
 	return json_incref(arguments);
+}
+
+json_t *item_pairs(const struct wire_frame *item, enum wire_tag tag)
+{
+	json_t *pairs = json_object();
+	struct wire_field field;
+
+	for (size_t cursor = 0, count = 0;
+	     count++ < PAIRS_MAX && wire_next(item, tag, &cursor, &field);) {
+		autofree char *pair = xstrndup(field.data, MIN(field.len, PATH_MAX));
+		char *value = pair;
+		const char *name = strsep(&value, "=");
+
+		json_object_set_new(pairs, name, json_from_text(value ?: ""));
+	}
+	return pairs;
+}
+
+json_t *item_text(const struct wire_frame *item, enum wire_tag tag)
+{
+	struct wire_field field = wire_get(item, tag);
+
+	return field.data
+		       ? json_from_bytes(field.data, strnlen(field.data, MIN(field.len, PATH_MAX)))
+		       : NULL;
 }

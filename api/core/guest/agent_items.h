@@ -32,3 +32,7 @@ json_int_t item_number(const struct wire_frame *item, enum wire_tag tag);
 json_t *item_time(const struct wire_frame *item);
 /* The ARG fields as text, or NULL if there is more of them than an agent may send. */
 json_t *item_arguments(const struct wire_frame *item);
+/* Fields of the form NAME=VALUE as an object: the first 256 of them. */
+json_t *item_pairs(const struct wire_frame *item, enum wire_tag tag);
+/* Text of up to 4 KiB, or NULL. */
+json_t *item_text(const struct wire_frame *item, enum wire_tag tag);

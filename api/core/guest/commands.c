@@ -29,9 +29,13 @@ static json_t *command_to_json(struct agent_items *list, const struct wire_frame
 
 	if (!id || !text_is_name(id, WIRE_ID_MAX, "-_") || !ending || !argv)
 		return NULL;
-	return json_pack("{ss sO ss so? so sb sb sI sI sO}", "id", id, "argv", argv, "state",
-			 pid ? "running" : "exited", "pid", pid ? json_integer(pid) : NULL,
-			 "startedAt", item_time(item), "terminal",
+	bool has_settings = given(list->request.call->input, "asE2b");
+
+	return json_pack("{so* so* ss sO ss so? so sb sb sI sI sO}", "cwd",
+			 has_settings ? item_text(item, WIRE_TAG_CWD) : NULL, "env",
+			 has_settings ? item_pairs(item, WIRE_TAG_ENV) : NULL, "id", id, "argv",
+			 argv, "state", pid ? "running" : "exited", "pid",
+			 pid ? json_integer(pid) : NULL, "startedAt", item_time(item), "terminal",
 			 item_number(item, WIRE_TAG_TERMINAL) != 0, "stdinOpen",
 			 item_number(item, WIRE_TAG_STDIN) != 0, "stdoutBytes",
 			 item_number(item, WIRE_TAG_STDOUT_OFFSET), "stderrBytes",

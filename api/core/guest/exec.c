@@ -1,4 +1,5 @@
 /* Running a command and following its output: as events, or gathered into one result. */
+#include "api/core/guest/agent_items.h"
 #include "api/core/guest/agent_request.h"
 #include "api/core/guest/command_json.h"
 #include "api/core/sandboxes/new_row.h"
@@ -34,7 +35,7 @@ struct exec {
 
 static const char *const stream_names[] = { "stdout", "stderr" };
 
-static void on_started(struct exec *exec)
+static void on_started(struct exec *exec, const struct wire_frame *frame)
 {
 	struct agent_request *request = &exec->request;
 
@@ -48,8 +49,10 @@ static void on_started(struct exec *exec)
 	agent_link_set_timeout(request->link,
 			       exec->timeout_ms ? exec->timeout_ms + AGENT_TIMEOUT_MS : 0);
 	if (exec->wants_events)
-		call_event(request->call, json_pack("{ss ss ss}", "type", "started", "sandboxId",
-						    request->sandbox.id, "commandId", exec->id));
+		call_event(request->call,
+			   json_pack("{ss ss ss so}", "type", "started", "sandboxId",
+				     request->sandbox.id, "commandId", exec->id, "pid",
+				     json_from_count(item_number(frame, WIRE_TAG_PID))));
 }
 
 static bool on_output(struct exec *exec, const struct wire_frame *frame)
@@ -147,7 +150,7 @@ static void on_frame(struct agent_request *request, const struct wire_frame *fra
 	struct exec *exec = container_of(request, struct exec, request);
 
 	if (!exec->started && frame->type == WIRE_OK)
-		on_started(exec);
+		on_started(exec, frame);
 	else if (!exec->started || !((frame->type == WIRE_OUTPUT && on_output(exec, frame)) ||
 				     (frame->type == WIRE_EXIT && on_exited(exec, frame))))
 		agent_request_fail_on_nonsense(request);
@@ -244,6 +247,8 @@ static struct agent_request *read_command(struct call *call, json_t *argv, bool 
 	wire_put_number(frames, WIRE_TAG_TIMEOUT_MS, exec->timeout_ms);
 	wire_put_number(frames, WIRE_TAG_STDIN, open_stdin);
 	wire_put_number(frames, WIRE_TAG_DETACH, detached);
+	if (given(call->input, "asE2b"))
+		wire_put_number(frames, WIRE_TAG_AS_E2B, 1);
 	if (terminal)
 		terminal_size_put(terminal, frames);
 	wire_end(frames, 0);

@@ -40,7 +40,26 @@ bool file_entry_is_below(struct wire_field path)
 	return framed && !strstr(framed, "//") && !strstr(framed, "/./") && !strstr(framed, "/../");
 }
 
-json_t *file_entry_to_json(const struct wire_frame *item)
+static json_t *time_of(const struct wire_frame *item, enum wire_tag tag)
+{
+	return json_from_time(wire_get_number(item, tag) ?: 1);
+}
+
+static json_t *details_of(const struct wire_frame *item)
+{
+	uint64_t target_mode = wire_get_number(item, WIRE_TAG_TARGET_MODE);
+
+	return json_pack("{so* so* so* so so so so* ss*}", "path", item_text(item, WIRE_TAG_PATH),
+			 "owner", item_text(item, WIRE_TAG_USER), "group",
+			 item_text(item, WIRE_TAG_GROUP), "accessedAt",
+			 time_of(item, WIRE_TAG_ACCESSED_NS), "changedAt",
+			 time_of(item, WIRE_TAG_CHANGED_NS), "attributes",
+			 item_pairs(item, WIRE_TAG_ATTRIBUTE), "resolved",
+			 item_text(item, WIRE_TAG_NEW_PATH), "targetType",
+			 target_mode ? type_name(target_mode) : NULL);
+}
+
+json_t *file_entry_to_json(const struct call *call, const struct wire_frame *item)
 {
 	struct wire_field name = wire_get(item, WIRE_TAG_NAME);
 	struct wire_field target = wire_get(item, WIRE_TAG_TARGET);
@@ -59,5 +78,7 @@ json_t *file_entry_to_json(const struct wire_frame *item)
 						item_number(item, WIRE_TAG_GID), "modifiedAt",
 						item_time(item)));
 	bytes_into_json(entry, "target", target);
+	if (given(call->input, "asE2b"))
+		json_object_update_new(entry, details_of(item));
 	return entry;
 }

@@ -28,7 +28,7 @@ static void on_entry(struct agent_request *request, const struct wire_frame *fra
 {
 	json_t *entry =
 		frame->type == WIRE_ITEM && file_entry_is_below(wire_get(frame, WIRE_TAG_NAME))
-			? file_entry_to_json(frame)
+			? file_entry_to_json(request->call, frame)
 			: NULL;
 
 	file_request_renew_timeout(request);
@@ -44,12 +44,12 @@ void op_list_tree(struct call *call)
 	file_request_start(agent_request_new(&ops, WIRE_LIST_TREE), call);
 }
 
-static json_t *change_to_json(const struct wire_frame *item)
+static json_t *change_to_json(const struct call *call, const struct wire_frame *item)
 {
 	static const char *const names[] = {
 		[WIRE_CREATED] = "created",   [WIRE_MODIFIED] = "modified",
 		[WIRE_REMOVED] = "removed",   [WIRE_ATTRIBUTES] = "attributes",
-		[WIRE_CHANGES_LOST] = "lost",
+		[WIRE_CHANGES_LOST] = "lost", [WIRE_MOVED_AWAY] = "movedAway",
 	};
 	uint64_t change = wire_get_number(item, WIRE_TAG_CHANGE);
 	struct wire_field path = wire_get(item, WIRE_TAG_NAME);
@@ -57,6 +57,7 @@ static json_t *change_to_json(const struct wire_frame *item)
 	if (change == WIRE_WATCHING)
 		return json_pack("{ss}", "type", "watching");
 	if (change >= ARRAY_SIZE(names) ||
+	    (change == WIRE_MOVED_AWAY && !given(call->input, "asE2b")) ||
 	    (change != WIRE_CHANGES_LOST && !file_entry_is_below(path)))
 		return NULL;
 
@@ -66,13 +67,16 @@ static json_t *change_to_json(const struct wire_frame *item)
 
 	if (change != WIRE_CHANGES_LOST)
 		bytes_into_json(event, "path", path);
+	if (given(call->input, "asE2b") && wire_get(item, WIRE_TAG_PATH).data)
+		json_object_set_new(event, "entry", file_entry_to_json(call, item));
 	return event;
 }
 
 static void on_change(struct agent_request *request, const struct wire_frame *frame)
 {
 	agent_link_set_timeout(request->link, 0);
-	pass_on(request, frame, frame->type == WIRE_ITEM ? change_to_json(frame) : NULL);
+	pass_on(request, frame,
+		frame->type == WIRE_ITEM ? change_to_json(request->call, frame) : NULL);
 }
 
 void op_watch_files(struct call *call)

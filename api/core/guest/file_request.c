@@ -58,7 +58,11 @@ void file_request_start(struct agent_request *request, struct call *call)
 	static const struct tagged flags[] = { { "follow", WIRE_TAG_FOLLOW },
 					       { "overwrite", WIRE_TAG_OVERWRITE },
 					       { "recursive", WIRE_TAG_RECURSIVE },
-					       { "hardLinks", WIRE_TAG_HARD_LINKS } };
+					       { "hardLinks", WIRE_TAG_HARD_LINKS },
+					       { "asE2b", WIRE_TAG_AS_E2B } };
+	static const struct tagged numbers[] = { { "depth", WIRE_TAG_LIMIT },
+						 { "uid", WIRE_TAG_UID },
+						 { "gid", WIRE_TAG_GID } };
 	const char *mode = given_text(call->input, "mode");
 	bool is_in_volume = given(call->input, "volume");
 
@@ -67,6 +71,12 @@ void file_request_start(struct agent_request *request, struct call *call)
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		if (flag_or(call->input, flags[i].name, false))
 			wire_put_number(&request->frames, flags[i].tag, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (given(call->input, numbers[i].name))
+			wire_put_number(&request->frames, numbers[i].tag,
+					number_field(call->input, numbers[i].name));
+	for_each_text(pair, given(call->input, "attributes"))
+		wire_put_text(&request->frames, WIRE_TAG_ATTRIBUTE, pair);
 	if (mode)
 		wire_put_number(&request->frames, WIRE_TAG_MODE, strtoul(mode, NULL, 8));
 	for_each_text(pattern, given(call->input, "exclude"))

@@ -6,6 +6,7 @@
 #include "api/core/guest/agent_items.h"
 #include "api/core/guest/file_entry.h"
 #include "api/core/guest/file_request.h"
+#include "api/core/unlisted.h"
 
 #define PAGE_MAX 1000
 
@@ -15,7 +16,7 @@ static json_t *entry_to_json(struct agent_items *list, const struct wire_frame *
 
 	if (name.len > NAME_MAX || (name.len > 1 && memchr(name.data, '/', name.len)))
 		return NULL;
-	return file_entry_to_json(item);
+	return file_entry_to_json(list->request.call, item);
 }
 
 /* Clients join these names to paths of their own, and count on each page to move on. */
@@ -85,4 +86,9 @@ void op_remove_file(struct call *call)
 void op_make_directory(struct call *call)
 {
 	change(call, WIRE_MAKE_DIRECTORY);
+}
+
+void op_change_file(struct call *call)
+{
+	change(call, WIRE_CHANGE_FILE);
 }

@@ -14,6 +14,7 @@ static json_t *metrics_to_json(struct agent_items *list, const struct wire_frame
 		{ "cpu", "busyMs", WIRE_TAG_CPU_MS },
 		{ "memory", "totalBytes", WIRE_TAG_MEMORY_TOTAL_BYTES },
 		{ "memory", "usedBytes", WIRE_TAG_MEMORY_BYTES },
+		{ "memory", "cacheBytes", WIRE_TAG_CACHE_BYTES },
 		{ "disk", "totalBytes", WIRE_TAG_DISK_TOTAL_BYTES },
 		{ "disk", "usedBytes", WIRE_TAG_DISK_BYTES },
 		{ "disk", "readBytes", WIRE_TAG_READ_BYTES },

@@ -1,6 +1,7 @@
 #include "api/core/host/upload.h"
 
 #include "api/core/quota.h"
+#include "api/core/unlisted.h"
 #include "api/node/node.h"
 #include "lib/base/fdio.h"
 
@@ -150,4 +151,26 @@ void upload_begin(struct call *call, const char *what, unsigned max_gib,
 	if (require_room(upload, call->body_bytes, &err) < 0)
 		call_fail(call, &err);
 	go_on(upload);
+}
+
+static void close_unheard(struct call *call)
+{
+	close((int)number_field(call->result, "fd"));
+}
+
+static void answer_descriptor(struct call *call, int fd)
+{
+	call->result = json_pack("{si}", "fd", fd);
+	call->on_unheard = close_unheard;
+	call_give(call, json_incref(call->result));
+}
+
+void op_keep_upload(struct call *call)
+{
+	if (upload_count(call->caller.account.serial) < IMPORTS_AT_ONCE * IMPORTS_AT_ONCE)
+		upload_begin(call, "an upload for a build", number_field(call->input, "maxGib"),
+			     answer_descriptor);
+	else
+		call_refuse(call, FAULT_UNAVAILABLE,
+			    "too many uploads are running; wait for one to end");
 }

@@ -239,7 +239,7 @@ static void on_sandbox_up(struct waiter *waiter, const struct error *failure)
 		return;
 	}
 
-	autoclose int unused = sandbox_take_connection(build->call->core, build->sandbox.id);
+	close_fd(&(int){ sandbox_take_connection(build->call->core, build->sandbox.id) });
 
 	start_job(build, do_prepare, on_prepared);
 }

@@ -5,6 +5,7 @@
 #include "api/model/addresses.h"
 #include "api/model/network/service.h"
 #include "api/model/secrets/grant.h"
+#include "api/model/secrets/header_rules.h"
 #include "api/store/account_rows.h"
 #include "api/store/environment_rows.h"
 #include "api/store/sandbox_rows.h"
@@ -50,7 +51,15 @@ static json_t *secrets_of(const struct sandbox *sandbox)
 	if (grant_secret_ports(use->grant))
 		environment_rows_find(sandbox->core->store, sandbox->row.account, use->id, &latest,
 				      &ignored);
-	return grant_bound_secrets(use->grant, latest.content);
+
+	json_t *secrets = grant_bound_secrets(use->grant, latest.content);
+	autoenvironment struct environment_row named = { 0 };
+
+	if (sandbox->row.spec.header_rules)
+		environment_rows_find(sandbox->core->store, sandbox->row.account, RULES_ENVIRONMENT,
+				      &named, &ignored);
+	header_rules_resolve(sandbox->row.spec.header_rules, named.content, secrets);
+	return secrets;
 }
 
 static json_t *resolved_of(const struct sandbox *sandbox, const struct firewall_needs *needs)
@@ -89,12 +98,13 @@ void egress_review(struct sandbox *sandbox)
 		tell(sandbox);
 }
 
-void egress_review_environment(struct core *core, const char *id)
+void egress_review_environment(struct core *core, const struct environment_row *row)
 {
 	struct sandbox *sandbox;
 
 	TAILQ_FOREACH(sandbox, &core->sandboxes, link)
-		if (text_equal(sandbox->row.spec.environment.id, id))
+		if (text_equal(sandbox->row.spec.environment.id, row->id) ||
+		    (sandbox->row.spec.header_rules && sandbox->row.account == row->account))
 			egress_review(sandbox);
 }
 

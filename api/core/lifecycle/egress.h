@@ -11,7 +11,7 @@ void egress_start(struct core *core);
 /* After a change to its policy, its grant or its switches. That is in force on return. */
 void egress_review(struct sandbox *sandbox);
 /* Likewise, after a change to an environment's content. */
-void egress_review_environment(struct core *core, const char *id);
+void egress_review_environment(struct core *core, const struct environment_row *row);
 
 /* With the policy that is in force. It points into the sandbox. */
 struct firewall_needs egress_needs_of(const struct sandbox *sandbox);

@@ -410,8 +410,7 @@ static int do_renew(struct job *job, struct error *err)
 			 &sandbox->outcome, err) < 0)
 		return -1;
 	if (!life_has_monitor(sandbox) ||
-	    (!grant_secret_ports(spec->environment.grant) &&
-	     !grant_secret_ports(sandbox->row.spec.environment.grant)))
+	    (!spec_secret_ports(spec) && !spec_secret_ports(&sandbox->row.spec)))
 		return 0;
 	return machine_apply_policy(&sandbox->machine, spec, NULL, 0, err);
 }
@@ -510,7 +509,7 @@ uint64_t orders_add_due(struct sandbox *sandbox)
 	if (life_has_expired(sandbox) && !current(sandbox)) {
 		enqueue(sandbox,
 			&(struct order){ ORDER_STOP,
-					 row->ephemeral || spec_deletes_on_expiry(&row->spec),
+					 row->ephemeral || !text_equal(row->spec.on_expiry, "stop"),
 					 .is_expiry = true, .compulsion = LIFETIME_ENDED });
 		return 0;
 	}

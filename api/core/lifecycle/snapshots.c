@@ -24,7 +24,9 @@ int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const ch
 				    .has_memory = has_memory,
 				    .created_ns = clock_wall_ns() };
 
-	autojson json_t *no_volumes = row.spec.volumes = json_array();
+	autojson json_t *no_volumes = json_array();
+
+	row.spec.volumes = no_volumes;
 
 	copy_text(row.id, id);
 	copy_text(row.name, name);

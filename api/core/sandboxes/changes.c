@@ -1,9 +1,11 @@
 /* A sandbox that exists: describing it, changing its state, and deleting it. */
+#include "api/core/audit.h"
 #include "api/core/find.h"
 #include "api/core/lifecycle/sandbox.h"
 #include "api/core/listing.h"
 #include "api/core/sandboxes/description.h"
 #include "api/core/sandboxes/new_row.h"
+#include "api/core/unlisted.h"
 #include "api/node/node.h"
 #include "api/store/sandbox_rows.h"
 
@@ -141,6 +143,31 @@ void op_extend_sandbox(struct call *call)
 		call_fail(call, &err);
 	else
 		call_give(call, sandbox_to_json(call->core, &row));
+}
+
+void op_set_lifetime(struct call *call)
+{
+	uint64_t left_ns = MIN(number_field(call->input, "leftMs") * NS_PER_MS, LIFETIME_NS_MAX);
+	autorow struct sandbox_row row = { 0 };
+	struct error err;
+
+	if (find_lasting_sandbox(call, &row))
+		call_give_outcome(
+			call,
+			sandbox_set_expiry(
+				call->core, &row,
+				given(call->input, "leftMs") ? clock_wall_ns() + left_ns : 0, &err),
+			&err);
+}
+
+void op_permit(struct call *call)
+{
+	autorow struct sandbox_row row = { 0 };
+
+	if (given(call->input, "name"))
+		audit_set_subject(call, "", text_field(call->input, "name"));
+	if (!given(call->input, "sandbox") || find_sandbox(call, &row))
+		call_give(call, NULL);
 }
 
 static bool asks_for_trace(const struct call *call)

@@ -52,6 +52,7 @@ bool environment_choice_apply(struct call *call, const json_t *options, enum ori
 		return true;
 	if (is_copy && !may_change_copy(call, no_env || wanted.is_for_third_parties, spec))
 		return false;
+	json_decrefp(&spec->header_rules);
 	spec->no_env = no_env;
 	grant_assign(spec, *wanted.id ? &wanted : NULL);
 	return true;

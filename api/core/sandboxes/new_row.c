@@ -106,6 +106,10 @@ bool new_row_read_copy(struct call *call, const json_t *options,
 		       const struct sandbox_spec *original, struct sandbox_row *row)
 {
 	row->spec = spec_copy(original);
+	if (given(options, "replacesLabels")) {
+		json_decref(row->spec.labels);
+		row->spec.labels = json_object();
+	}
 	return read_options(call, options, FROM_ORIGINAL, row);
 }
 

@@ -1,6 +1,9 @@
 #include "api/front/mcp/tools.h"
 
+#include "lib/base/ends.h"
+
 #define OUTPUT_MAX (32 * KIB)
+#define RESULTS_MAX 20
 #define READ_MAX (64 * KIB)
 #define COMMAND_TIMEOUT_MS_DEFAULT 60000
 
@@ -36,15 +39,20 @@ static void prepare_creation(json_t *input)
 	json_object_set_new(input, "labels", json_pack("{ss}", "made-by", "mcp"));
 }
 
+static void limit_time(json_t *input)
+{
+	json_object_set_new(
+		input, "timeoutMs",
+		json_integer(number_field(input, "timeoutMs") ?: COMMAND_TIMEOUT_MS_DEFAULT));
+}
+
 static void prepare_command(json_t *input)
 {
 	json_object_set_new(input, "argv",
 			    json_pack("[sss]", "sh", "-c", text_field(input, "command")));
 	json_object_del(input, "command");
 	json_object_set_new(input, "maxOutputBytes", json_integer(OUTPUT_MAX));
-	json_object_set_new(
-		input, "timeoutMs",
-		json_integer(number_field(input, "timeoutMs") ?: COMMAND_TIMEOUT_MS_DEFAULT));
+	limit_time(input);
 }
 
 /* One byte more, which shows whether the file goes on. */
@@ -100,6 +108,7 @@ static const struct adapter {
 	{ "list_sandboxes", NULL, present_sandboxes },
 	{ "fork_sandbox", NULL, present_sandboxes },
 	{ "run_command", prepare_command, present_command },
+	{ "run_code", limit_time, NULL },
 	{ "read_file", prepare_read, NULL },
 	{ 0 },
 };
@@ -144,6 +153,61 @@ json_t *tool_failure(const char *code, const char *message)
 		NULL, true);
 }
 
+/* Its start and its end. */
+static json_t *shortened(const json_t *text, bool *is_cut)
+{
+	struct ends ends = { 0 };
+
+	ends_append(&ends, OUTPUT_MAX, json_string_value(text) ?: "", json_string_length(text));
+
+	autobuffer struct buffer kept = ends_join(&ends, true);
+
+	*is_cut |= !!ends.left_out;
+	ends_free(&ends);
+	return json_from_bytes(buffer_text(&kept), kept.len);
+}
+
+/* A model gets each result in one form: a picture, or text. */
+static json_t *present_code(const json_t *run)
+{
+	autojson json_t *pictures = json_array();
+	json_t *texts = json_array(), *error = given(run, "error"), *each;
+	bool is_cut = flag_or(run, "truncated", false) ||
+		      json_array_size(given(run, "results")) > RESULTS_MAX;
+	size_t i;
+
+	json_array_foreach(given(run, "results"), i, each) {
+		json_t *picture = given(each, "png") ?: given(each, "jpeg");
+
+		if (i == RESULTS_MAX)
+			break;
+		if (picture)
+			json_array_append_new(
+				pictures,
+				json_pack("{ss sO ss}", "type", "image", "data", picture,
+					  "mimeType",
+					  given(each, "png") ? "image/png" : "image/jpeg"));
+		else
+			json_array_append_new(texts, shortened(given(each, "markdown") ?: given(each, "text") ?: given(each, "html"), &is_cut));
+	}
+
+	json_t *shown = json_pack(
+		"{so so so so? sb}", "stdout", shortened(given(run, "stdout"), &is_cut), "stderr",
+		shortened(given(run, "stderr"), &is_cut), "results", texts, "error",
+		error ? shortened(given(error,
+					*text_field(error, "traceback") ? "traceback" : "value"),
+				  &is_cut)
+		      : NULL,
+		"timedOut", flag_or(run, "timedOut", false));
+
+	json_object_set_new(shown, "truncated", json_boolean(is_cut));
+
+	json_t *result = new_result(shown, NULL, error);
+
+	json_array_extend(given(result, "content"), pictures);
+	return result;
+}
+
 json_t *tool_make_result(const char *name, const json_t *input, const struct tool_answer *answer)
 {
 	const struct adapter *adapter = adapter_of(name);
@@ -153,6 +217,8 @@ json_t *tool_make_result(const char *name, const json_t *input, const struct too
 	if (text_equal(name, "execute"))
 		return new_result(json_incref(answer->value), buffer_text(answer->body),
 				  json_is_object(json_object_get(answer->value, "error")));
+	if (text_equal(name, "run_code"))
+		return present_code(answer->value);
 	if (text_equal(name, "read_file"))
 		return tool_success(present_file(input, answer->body));
 	if (json_is_null(answer->value))

@@ -5,7 +5,7 @@
 #include "api/core/tool_call.h"
 
 /* The most that an operation answers a tool with, which a page of a list stays below. */
-#define TOOL_ANSWER_MAX (8 * MIB)
+#define TOOL_ANSWER_MAX (32 * MIB)
 
 /* The definitions of those that the caller's key may use. */
 json_t *tools_list(const struct call *call);

@@ -31,8 +31,8 @@ create_sandbox:
   title: Create a sandbox
   description: >
     Creates a Linux microVM whose files and processes last between calls. It has no secrets, and stops
-    after an hour unless `ttlMs` says otherwise. The default image is busybox; `code` has Node and
-    Python. Delete it when you are done.
+    after an hour unless `ttlMs` says otherwise. The default image is busybox; `interpreter` has Node,
+    Python and `run_code`. Delete it when you are done.
   operation: createSandbox
   hints: [openWorld]
   takes:
@@ -67,6 +67,21 @@ run_command:
     input:
     timeoutMs: { maximum: 3600000, default: 60000 }
   required: [sandbox, command]
+
+run_code:
+  title: Run code in an interpreter that keeps its variables
+  description: >
+    Runs Python, JavaScript or bash as a notebook's cell, in a sandbox of the image `interpreter`, which
+    has numpy, pandas and matplotlib. Variables last between calls. It gives what the code prints, the
+    last expression's value and any error, and plots as images.
+  operation: runCode
+  hints: [destructive, openWorld]
+  takes:
+    sandbox:
+    code:
+    language:
+    timeoutMs: { maximum: 3600000, default: 60000 }
+  required: [sandbox, code]
 
 read_file:
   title: Read a file

@@ -1,6 +1,7 @@
 #include "api/front/server/api_server.h"
 
 #include "api/core/callers.h"
+#include "api/front/e2b/routes.h"
 #include "api/front/mcp/server.h"
 #include "api/front/pages/pages.h"
 #include "api/front/v1/answers.h"
@@ -21,6 +22,8 @@ void api_server_on_request(void *core, struct exchange *exchange)
 	struct caller caller;
 	struct error err;
 
+	if (!is_api && e2b_serve(core, exchange, ""))
+		return;
 	/* A browser sends no key unasked, so one may come from any page. */
 	if (!(*secret && is_api) && origin_is_foreign(exchange)) {
 		http_refuse(exchange,

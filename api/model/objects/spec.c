@@ -5,6 +5,8 @@
 
 #include "api/model/fault.h"
 #include "api/model/seal.h"
+#include "api/model/secrets/grant.h"
+#include "api/model/secrets/header_rules.h"
 
 #define ENV_BYTES_MAX (256 * KIB)
 /* Linux's limit on one argument or variable, with its NUL. */
@@ -87,9 +89,9 @@ bool spec_has_server(const struct sandbox_spec *spec)
 	return *text_field(spec->image_config, "start");
 }
 
-bool spec_deletes_on_expiry(const struct sandbox_spec *spec)
+const json_t *spec_secret_ports(const struct sandbox_spec *spec)
 {
-	return text_equal(spec->on_expiry, "delete");
+	return grant_secret_ports(spec->environment.grant) ?: given(spec->header_rules, "ports");
 }
 
 bool spec_writes_volume(const struct sandbox_spec *spec)
@@ -109,6 +111,7 @@ struct sandbox_spec spec_copy(const struct sandbox_spec *spec)
 		if (is_json(option))
 			json_incref(VALUE(option_MAP, spec, option));
 	json_incref(spec->image_config);
+	json_incref(spec->header_rules);
 	json_incref(spec->environment.grant);
 	policy_copy(&spec->network);
 	return *spec;
@@ -120,6 +123,7 @@ void spec_free(struct sandbox_spec *spec)
 		if (is_json(option))
 			json_decrefp(&VALUE(option_MAP, spec, option));
 	json_decrefp(&spec->image_config);
+	json_decrefp(&spec->header_rules);
 	json_decrefp(&spec->environment.grant);
 	policy_free(&spec->network);
 }
@@ -175,6 +179,7 @@ struct sandbox_spec spec_of_spare(const struct sandbox_spec *spec)
 	spare.environment =
 		(struct environment_use){ .is_for_third_parties =
 						  spec->environment.is_for_third_parties };
+	json_decrefp(&spare.header_rules);
 	spare.has_held_secrets = false;
 	*spare.tool_key = '\0';
 	return spare;
@@ -264,13 +269,14 @@ int spec_read(const json_t *input, struct sandbox_spec *spec, bool is_copy, stru
 			set_option(spec, option, value);
 	}
 	spec->cold |= *spec->kernel || *spec->boot_args;
-	return policy_read(input, &spec->network, err) ?: check_whole(spec, err);
+	return header_rules_read(input, &spec->header_rules, err) ?: policy_read(input, &spec->network, err) ?: check_whole(spec, err);
 }
 
 int spec_read_network(const json_t *input, struct sandbox_spec *spec, struct error *err)
 {
 	spec->bandwidth_mbit = number_or(input, "bandwidthMbit", spec->bandwidth_mbit);
-	return policy_read(input, &spec->network, err);
+	return header_rules_read(input, &spec->header_rules, err)
+		       ?: policy_read(input, &spec->network, err);
 }
 
 int spec_require_no_looser(const struct sandbox_spec *spec, const struct sandbox_spec *before,
@@ -347,7 +353,9 @@ char *spec_serialize_secrets(const struct sandbox_spec *spec)
 	autofree char *grant = json_object_size(spec->environment.grant)
 				       ? seal_json(spec->environment.grant)
 				       : NULL;
-	autojson json_t *object = json_pack("{ss* ss*}", "sealedEnv", env, "sealedGrant", grant);
+	autofree char *rules = spec->header_rules ? seal_json(spec->header_rules) : NULL;
+	autojson json_t *object = json_pack("{ss* ss* ss*}", "sealedEnv", env, "sealedGrant", grant,
+					    "sealedHeaderRules", rules);
 
 	return json_dumps(object, JSON_COMPACT);
 }
@@ -374,5 +382,6 @@ void spec_parse(struct sandbox_spec *spec, const char *text, const char *secrets
 	copy_text(use->name, text_field(object, "environment"));
 	use->version = number_field(object, "environmentVersion");
 	use->is_for_third_parties = flag_or(object, "forThirdParties", false);
+	spec->header_rules = unseal_json(text_field(sealed, "sealedHeaderRules"));
 	use->grant = unseal_json(text_field(sealed, "sealedGrant"));
 }

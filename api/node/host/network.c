@@ -28,8 +28,7 @@ int node_inquire(struct node *node, enum net_operation operation, const char *id
 
 struct firewall_needs node_firewall_needs(const struct node *node, const struct sandbox_spec *spec)
 {
-	return (struct firewall_needs){ &spec->network, grant_secret_ports(spec->environment.grant),
-					node->settings };
+	return (struct firewall_needs){ &spec->network, spec_secret_ports(spec), node->settings };
 }
 
 int node_open_addresses(struct node *node, const char *id, uint64_t fingerprint,

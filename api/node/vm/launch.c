@@ -206,9 +206,10 @@ int launch_ahead(struct machine *machine, const struct sandbox_row *row,
 int launch_from_pool(struct machine *machine, const struct sandbox_row *row, struct error *err)
 {
 	machine_take_prepared(machine);
-	if (!*row->name && !json_object_size(row->spec.env) && !row->spec.environment.grant)
+	if (!*row->name && !json_object_size(row->spec.env) && !row->spec.environment.grant &&
+	    !row->spec.header_rules)
 		return 0;
-	if ((!grant_secret_ports(row->spec.environment.grant) ||
+	if ((!spec_secret_ports(&row->spec) ||
 	     machine_apply_policy(machine, &row->spec, NULL, 0, err) == 0) &&
 	    agent_start(machine, row, false, err) == 0)
 		return 0;

@@ -21,7 +21,7 @@ command_function command_net, command_host, command_unhost, command_ssh;
 command_function command_info, command_logs, command_kernel;
 command_function command_env, command_key, command_webhook, command_account, command_retention;
 command_function command_dashboard, command_desktop;
-command_function command_mcp, command_execute, command_inspect;
+command_function command_mcp, command_execute, command_inspect, command_code, command_e2b;
 command_function command_audit, command_usage, command_metrics;
 
 /* Posts to a route under the sandbox, or deletes that for "". Gives the answer. */

@@ -256,9 +256,13 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 	case NO_CACHE:
 		return json_object_set_new(body, "noCache", json_true());
 	case BUILD_TIMEOUT:
+	case CODE_TIMEOUT:
 	case TIME_LIMIT:
 		return set_time(body, "timeoutMs", 1, value, err);
 	case BUTTON:
+	case CODE:
+	case CODE_LANGUAGE:
+	case CODE_CONTEXT:
 	case LANGUAGE:
 	case ALGORITHM:
 	case METHOD:
@@ -308,8 +312,9 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case VOLUME:
 		return add_volume(args->sandbox, value, err);
 	case ON_EXPIRY:
-		if (!text_equal(value, "stop") && !text_equal(value, "delete"))
-			return error_set(err, 0, "give stop or delete");
+		if (!text_equal(value, "stop") && !text_equal(value, "halt") &&
+		    !text_equal(value, "delete"))
+			return error_set(err, 0, "give stop, halt or delete");
 		return set_text(args->sandbox, "onExpiry", value, err);
 	case IDLE:
 		return set_time(args->sandbox, "idleMs", 0, value, err);
@@ -354,6 +359,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case CONFIG:
 		return set_path(args->settings, options[id].name, value, err);
 	case IDENTITY:
+	case SAVE:
 		return set_path(args->named, options[id].name, value, err);
 	case TTL:
 		return set_time(args->sandbox, "ttlMs", 0, value, err);
@@ -417,6 +423,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case RECURSIVE:
 	case OVERWRITE:
 	case FOLLOW:
+	case NO_IMAGES:
 		return json_object_set_new(args->named, options[id].name, json_true());
 	case STDOUT_OFFSET:
 	case STDERR_OFFSET:

@@ -48,6 +48,8 @@ enum option_group {
 	FOR_RM = 1ull << 36,
 	FOR_PRUNE = 1ull << 37,
 	FOR_MAIN = 1ull << 38,
+	FOR_CODE = 1ull << 39,
+	FOR_E2B = 1ull << 40,
 };
 
 struct args {

@@ -10,6 +10,13 @@
 /* More than an environment has, but for one host in many spellings. */
 #define SECRETS_MAX 128
 
+static void hide(struct needles *needles, const char *text)
+{
+	autofree char *stars = xstrdup(text);
+
+	needles_add_secret(needles, text, memset(stars, '*', strlen(text)));
+}
+
 static void renew_needles(struct host_secrets *secrets, const char *hidden)
 {
 	json_t *secret;
@@ -17,14 +24,15 @@ static void renew_needles(struct host_secrets *secrets, const char *hidden)
 
 	needles_release(secrets->needles);
 	secrets->needles = json_array_size(secrets->all) || hidden ? needles_new() : NULL;
-	json_array_foreach(secrets->all, i, secret)
-		needles_add_secret(secrets->needles, text_field(secret, "value"),
-				   text_field(secret, "placeholder"));
-	if (hidden) {
-		autofree char *stars = xstrdup(hidden);
-
-		needles_add_secret(secrets->needles, hidden, memset(stars, '*', strlen(hidden)));
+	json_array_foreach(secrets->all, i, secret) {
+		if (!given(secret, "header"))
+			needles_add_secret(secrets->needles, text_field(secret, "value"),
+					   text_field(secret, "placeholder"));
+		for_each_text(text, given(secret, "hidden"))
+			hide(secrets->needles, text);
 	}
+	if (hidden)
+		hide(secrets->needles, hidden);
 }
 
 void host_secrets_choose(struct host_secrets *secrets, const json_t *all, const char *host,
@@ -77,7 +85,7 @@ static char *replace_each(const struct host_secrets *secrets, const char *header
 	size_t i;
 
 	json_array_foreach(secrets->all, i, secret)
-		if (strstr(text, text_field(secret, "placeholder")) &&
+		if (!given(secret, "header") && strstr(text, text_field(secret, "placeholder")) &&
 		    binding_has_header(given(secret, "binding"), header))
 			text = replace(text, secret, used);
 	return text;
@@ -103,6 +111,24 @@ static void put_in_login(const struct host_secrets *secrets, struct header *head
 	header->value = xasprintf(BASIC "%s", login.data);
 }
 
+static void set_headers(const struct host_secrets *secrets, struct header_list *headers,
+			json_t *used)
+{
+	json_t *secret;
+	size_t i;
+
+	json_array_foreach(secrets->all, i, secret) {
+		const char *name = given_text(secret, "header");
+
+		if (!name)
+			continue;
+		headers_set(headers, name, text_field(secret, "value"));
+		for_each_header(header, headers)
+			header->is_sensitive |= header_is(header, name);
+		json_array_append(used, secret);
+	}
+}
+
 void host_secrets_put_in(const struct host_secrets *secrets, struct header_list *headers,
 			 json_t *used)
 {
@@ -115,6 +141,7 @@ void host_secrets_put_in(const struct host_secrets *secrets, struct header_list 
 			header->value = replace_each(secrets, header->name, header->value, used);
 		header->is_sensitive = json_array_size(used) != used_before;
 	}
+	set_headers(secrets, headers, used);
 }
 
 bool host_secrets_include(const struct host_secrets *secrets, const json_t *used)

@@ -99,7 +99,8 @@ json_t *image_upload(const struct client *client, const char *name, int fd, json
 
 bool image_is_recipe(const char *name)
 {
-	static const char *const recipes[] = { "debian", "docker", "desktop", "code", "builder" };
+	static const char *const recipes[] = { "debian", "docker",	"desktop",
+					       "code",	 "interpreter", "builder" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(recipes); i++)
 		if (text_equal(name, recipes[i]))
@@ -115,6 +116,11 @@ json_t *image_from_recipe(const struct client *client, const char *recipe, json_
 
 	json_array_extend(json_object_get(own, "env"), json_object_get(settings, "env"));
 	json_object_update_missing(own, settings);
+	if (text_equal(recipe, "interpreter") && !json_object_get(own, "start"))
+		json_object_update_new(
+			own, json_pack("{ss ss}", "start",
+				       "exec /usr/local/lib/sandboxer/interpreter --warm", "ready",
+				       "test -e /dev/shm/.sandboxer-interpreter-$(id -u)/ready"));
 	return fd < 0 ? NULL
 		      : image_upload(client,
 				     text_equal(recipe, "builder") ? "sandboxer/builder" : recipe,

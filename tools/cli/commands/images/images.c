@@ -180,7 +180,8 @@ int command_image(struct args *args, struct error *err)
 	static const struct verb verbs[] = {
 		{ "import", "NAME FILE", 2, 2, import },
 		{ "pull", "REF [NAME]", 1, 2, pull },
-		{ "build", "NAME CONTEXT, or debian|docker|desktop|code|builder", 1, 2, build },
+		{ "build", "NAME CONTEXT, or debian|docker|desktop|code|interpreter|builder", 1, 2,
+		  build },
 		{ "commit", "ID NAME", 2, 2, commit },
 		{ "export", "NAME FILE", 2, 2, export },
 		{ "ls", "", 0, 0, list },

@@ -1,0 +1,67 @@
+#include "api/front/e2b/traffic.h"
+
+#include "api/core/callers.h"
+#include "api/core/notes.h"
+#include "api/front/e2b/routes.h"
+#include "api/front/e2b/tokens.h"
+#include "api/gateway/visit.h"
+
+#define ENVD_PORT 49983
+#define INTERPRETER_PORT 49999
+#define PORT_MARK "${PORT}"
+
+static char *masked_host(const json_t *note, uint16_t port)
+{
+	const char *mask = given_text(note, "maskedHost"),
+		   *mark = mask ? strstr(mask, PORT_MARK) : NULL;
+
+	return mark ? xasprintf("%.*s%u%s", (int)(mark - mask), mask, port,
+				mark + strlen(PORT_MARK))
+		    : xstrdup(mask ?: "");
+}
+
+static void visit(struct core *core, struct exchange *exchange, struct port_row *row)
+{
+	autojson json_t *note = notes_get(core, 0, NOTE_OF_SANDBOX, row->sandbox_id);
+	autojson json_t *token = token_for_traffic(row->sandbox_id, note);
+	autofree char *host = masked_host(note, row->port);
+	struct caller holder;
+
+	if (!token || caller_from_key_id(core, text_field(note, "portKey"), &holder,
+					 &(struct error){ 0 }) <= 0) {
+		visit_refuse(exchange, 403, PROXY_NEEDS_E2B_TOKEN);
+		return;
+	}
+	copy_text(row->token, json_string_value(token));
+	row->account = holder.account.serial;
+	row->is_public = flag_or(note, "isPublic", false);
+	row->wakes = flag_or(note, "autoResume", false);
+
+	struct site *site = sites_add_unstored(core, row, holder.key.id, host);
+
+	if (site)
+		proxy_serve_site(site, exchange);
+	else
+		visit_refuse(exchange, 503,
+			     "too many of this sandbox's ports are in use; try again later");
+}
+
+bool e2b_serve_name(struct core *core, struct exchange *exchange, const char *label)
+{
+	autofree char *digits = xstrndup(label, strcspn(label, "-"));
+	const char *sandbox = text_after(label + strlen(digits), "-") ?: "";
+	struct port_row row = { 0 };
+	uint64_t port;
+
+	if (text_equal(label, "api"))
+		return e2b_serve(core, exchange, "");
+	if (!is_machine_id(sandbox) || *digits == '0' || !text_to_number(digits, UINT16_MAX, &port))
+		return false;
+	if (port == ENVD_PORT || port == INTERPRETER_PORT)
+		return e2b_serve(core, exchange, sandbox);
+	row.port = port;
+	copy_text(row.label, label);
+	copy_text(row.sandbox_id, sandbox);
+	visit(core, exchange, &row);
+	return true;
+}
