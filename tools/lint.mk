@@ -27,8 +27,11 @@ $(TIDY_TARGETS): tidy/%: | $(GENERATED)
 lint-python: $(CHECKERS)/bin/ruff $(SDK_WHEEL)
 	@$(CHECKERS)/bin/ruff check --quiet .
 	@$(CHECKERS)/bin/ruff format --quiet --diff .
-	@$(CHECKERS)/bin/mypy --no-error-summary tools/lab $(shell find tools -name '*.py') \
+	@$(CHECKERS)/bin/mypy --no-error-summary tools/lab \
+		$(shell find tools -name '*.py' -not -path 'tools/recipes/*') \
 		api/core/describe.py api/core/execute/runner.py
+	@$(CHECKERS)/bin/mypy --no-error-summary --ignore-missing-imports --allow-subclassing-any \
+		tools/recipes/interpreter
 	@MYPYPATH=api/sdk/python $(CHECKERS)/bin/mypy --no-error-summary api/sdk/python api/sdk/examples/*.py
 
 # Building the SDK generates the types that the dashboard uses too.

@@ -19,5 +19,6 @@ bench_runs = $(if $(filter --only,$(BENCH_FLAGS)),$(filter $(1),$(BENCH_FLAGS)),
 .PHONY: bench
 bench: all build/guests/tiny build/guests/probe $(if $(call bench_runs,execute),build/tests/code.tar) \
 		$(if $(call bench_runs,programs memory burst work),build/bench/image.tar) \
+		$(if $(call bench_runs,e2b),$(addprefix build/tests/,interpreter.tar e2b-new sdk-python)) \
 		$(addprefix build/bench/,traffic bare-vm drive-blk)
 	@PYTHONPATH=tools $(PYTHON) -m benchmarks $(BENCH_FLAGS)

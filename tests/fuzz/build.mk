@@ -1,7 +1,7 @@
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300
 FUZZ_TARGETS ?= virtq pci vsock loader snapshot control agent daemon archive dns heads inspected \
-	hello entries relay bodies
+	e2b forms steps hello entries relay bodies
 
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c tests/fuzz/*/*.c)
 SOURCES += $(FUZZ_SOURCES)

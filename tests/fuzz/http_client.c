@@ -41,15 +41,16 @@ struct buffer http_client_compose(struct http_client *client, struct input piece
 static void check_answer(const struct http_parser *answer)
 {
 	const char *line = buffer_text(&answer->body), *end = line + answer->body.len;
+	const char *type = http_header(answer, "Content-Type") ?: "";
 
-	if (!strstr(http_header(answer, "Content-Type") ?: "", "json"))
+	if (!strstr(type, "json") || strstr(type, "connect+"))
 		return;
 	for (const char *newline; line < end; line = newline + 1) {
 		require((newline = memchr(line, '\n', end - line)));
 
 		autojson json_t *value = json_loadb(line, newline - line, JSON_ALLOW_NUL, NULL);
 
-		require(json_is_object(value));
+		require(value);
 	}
 }
 

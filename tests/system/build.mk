@@ -16,13 +16,23 @@ build/tests/python:
 		ln -sfn "$$folder" $@
 
 # The SDKs as users get them, what drives the browser, and the official MCP client.
-user-programs: test-programs $(addprefix build/tests/,sdk-python sdk-node playwright mcp)
+user-programs: test-programs $(addprefix build/tests/,sdk-python sdk-node playwright mcp \
+	e2b-new e2b-old e2b-node)
 
 build/tests/playwright: PACKAGE := playwright==1.56.0
 build/tests/mcp: PACKAGE := mcp==2.4.1
-build/tests/playwright build/tests/mcp:
-	$(call step,GEN) folder=$$(tools/cache-dir)/$(PACKAGE); { [ -e "$$folder" ] || \
-		$(PIP_INSTALL) "$$folder" $(PACKAGE); } && ln -sfn "$$folder" $@
+# E2B's SDKs: the newest, and the oldest that an agent framework asks for.
+build/tests/e2b-new: PACKAGE := e2b==2.68.0 e2b-code-interpreter==2.11.15
+build/tests/e2b-old: PACKAGE := e2b==2.31.0 e2b-code-interpreter==2.8.1
+build/tests/playwright build/tests/mcp build/tests/e2b-new build/tests/e2b-old:
+	$(call step,GEN) folder=$$(tools/cache-dir)/$$(echo $(PACKAGE) | tr ' ' +); \
+		{ [ -e "$$folder" ] || $(PIP_INSTALL) "$$folder" $(PACKAGE); } && ln -sfn "$$folder" $@
+
+E2B_FOR_NODE := e2b@2.62.1 @e2b/code-interpreter@2.9.1
+build/tests/e2b-node:
+	$(call step,GEN) folder=$$(tools/cache-dir)/$$(echo $(E2B_FOR_NODE) | tr ' /' ++); \
+		{ [ -e "$$folder/node_modules" ] || \
+		npm install --silent --no-audit --prefix "$$folder" $(E2B_FOR_NODE); } && ln -sfn "$$folder" $@
 
 # Real clients and servers of gRPC and WebSockets.
 STREAM_LIBRARIES := grpcio==1.68.1 websockets==14.1
@@ -53,6 +63,7 @@ build/tests/go-fetch: tests/system/harness/go-fetch/main.go
 	$(call step,GO) CGO_ENABLED=0 go build -o $@ $<
 
 build/tests/desktop.tar: tools/recipes/sandboxer-desktop tools/recipes/desktop.jwmrc
+build/tests/interpreter.tar: $(wildcard tools/recipes/interpreter/*.py tools/recipes/interpreter/*.cjs)
 build/tests/%.tar: tools/build-image tools/recipes/%.sh
 	$(call cached_image,$*,$*)
 
@@ -70,7 +81,7 @@ build/tests/oldest-release: build/kernel/version
 		{ [ -z "$$folder" ] || ln -s "$$folder" $@; }
 
 test-system: user-programs \
-		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients builder) \
+		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients builder interpreter) \
 		$(addprefix build/tests/,go-fetch streams oldest-release))
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))

@@ -19,6 +19,7 @@ from . import (
     chart,
     crowd,
     devices,
+    e2b_front,
     egress,
     execute,
     first_instruction,
@@ -46,6 +47,7 @@ HERE = ("monitor", "bare-disk", "bare-egress")
 IN_LAB = (
     *("start", "pool", "boot", "fork", "pause", "crowd", "devices", "bandwidth", "proxy"),
     *("api", "waits", "execute", "programs", "memory", "burst", "work", "egress", "volumes"),
+    "e2b",
 )
 
 
@@ -80,6 +82,7 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "proxy": lambda daemon: proxy.measure(daemon, folder, where, few),
         "waits": lambda daemon: waits.measure(daemon, where, few),
         "execute": lambda daemon: execute.measure(daemon, where, max(rounds // 2, 1)),
+        "e2b": lambda daemon: e2b_front.measure(daemon, where, rounds),
         "programs": lambda daemon: real_programs.measure(daemon, folder / "programs", where, few),
         "burst": lambda daemon: burst.measure(daemon, folder / "burst", where, few),
         "work": lambda daemon: real_work.measure(daemon, folder / "work", where, few),

@@ -1,5 +1,6 @@
 """What a volume adds to a start."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ def measure(home: Path, where: str, rounds: int) -> list[Row]:
     with sbxd.running(home, "--template-cache=0") as daemon:
         daemon.call("POST", "/volumes", {"name": "measured"})
         mount = {"name": "measured", "path": "/data"}
-        runs = {
+        runs: dict[str, Callable[[], None]] = {
             "with no volume": daemon.run,
             "with a volume to write": partial(daemon.run, volumes=[mount]),
             "with a volume to read": partial(daemon.run, volumes=[mount | {"readOnly": True}]),

@@ -1,6 +1,7 @@
 """Runs the daemon as sbxd's root process does: it keeps the listeners, and starts it again."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -84,4 +85,5 @@ class Supervisor:
         reports = [path.read_text() for path in paths]
         for path in paths:
             os.unlink(path)
-        return reports
+        # ASan says this of any fiber, although ours tell it of each switch.
+        return [each for each in reports if not re.fullmatch(r".* support makecontext.*\n", each)]

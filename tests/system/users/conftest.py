@@ -31,6 +31,18 @@ def node():
             daemon.down()
 
 
+@pytest.fixture(scope="session")
+def interpreter(node):
+    """The node, with that image as "sbx image build" makes it."""
+    if "interpreter" not in node.output("image", "ls").split():
+        node.sbx(
+            *("image", "import", "interpreter", BUILD / "tests/interpreter.tar"),
+            *("-e", "LANG=C.UTF-8", "--start", "exec /usr/local/lib/sandboxer/interpreter --warm"),
+            *("--ready", "test -e /dev/shm/.sandboxer-interpreter-0/ready"),
+        )
+    return node
+
+
 @pytest.fixture
 def daemon(node, monkeypatch):
     """It is the local daemon of this process and its children."""

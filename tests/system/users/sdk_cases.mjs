@@ -237,6 +237,35 @@ const cases = {
     throws(() => sdk.verifyWebhook(secret, body, {}), sdk.WebhookError);
   },
 
+  async code(url, token) {
+    const client = new Client({ url, token });
+    const box = await Sandbox.create({
+      client,
+      image: "interpreter",
+      memoryMib: 1024,
+      pull: false,
+    });
+    let heard = "";
+    const how = { language: "typescript", onStdout: (text) => (heard += text) };
+    const run = await box.runCode("const x: number = 6; console.log('hi')", how);
+    deepEqual([run.stdout, heard, run.error], ["hi\n", "hi\n", null]);
+    equal((await box.runCode("x * 7", how)).text, "42");
+    equal((await box.runCode("throw new RangeError('no')", how)).error.name, "RangeError");
+    const plot = await box.runCode("import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()");
+    equal(String(plot.results[0].png.subarray(1, 4)), "PNG");
+    ok((await box.runCode("import time; time.sleep(600)", { timeoutMs: 1000 })).timedOut);
+
+    const context = await box.contexts.create({ language: "javascript" });
+    ok((await box.contexts.list()).some(({ id }) => id === context.id));
+    await box.runCode("let y = 1", { context });
+    equal((await box.runCode("y + 1", { context })).text, "2");
+    await box.contexts.restart(context);
+    equal((await box.runCode("y", { context })).error.name, "ReferenceError");
+    await box.contexts.delete(context);
+    await rejects(box.runCode("1", { context }), sdk.NotFoundError);
+    await box.delete();
+  },
+
   async noDaemon() {
     await rejects(Sandbox.create(), { name: "ConnectionFailedError", message: /sbx up/ });
   },

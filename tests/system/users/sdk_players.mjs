@@ -36,6 +36,37 @@ const cases = {
     await client.getStatus();
   },
 
+  async code() {
+    const context = await box.contexts.create({ language: "bash", cwd: "/w" });
+    deepEqual(await box.contexts.list(), [context]);
+    const heard = [];
+    const hear = (piece) => heard.push(piece);
+    const how = { onStdout: hear, onStderr: hear, onResult: hear };
+    const run = await box.runCode("x", { context, env: { a_b: "1" }, timeoutMs: 5, ...how });
+    deepEqual(heard, ["a", "e", run.results[0], "é", run.results[1]]);
+    deepEqual([run.stdout, run.stderr, run.text], ["aé", "e", "42"]);
+    deepEqual(run.results[0].png, Buffer.from("\x89PNG", "latin1"));
+    deepEqual([run.error.name, run.executionCount], ["ValueError", 3]);
+    deepEqual([run.timedOut, run.truncated], [true, false]);
+    await box.contexts.interrupt("python");
+    await box.contexts.restart(context);
+    await box.contexts.delete(context);
+  },
+
+  async unrulyCode() {
+    let run = await box.runCode("x", { maxOutput: 4 });
+    deepEqual([run.stdout, run.truncated], ["01\n[... 6 bytes left out ...]\n89", true]);
+    deepEqual([run.text, run.error], [undefined, null]);
+    let heard = 0;
+    run = await box.runCode("x", { onResult: () => heard++ });
+    deepEqual([heard, run.results.length, run.truncated], [3, 2, true]);
+    await rejects(box.runCode("x"), sdk.ConnectionFailedError);
+    await rejects(box.runCode("x"), sdk.NotFoundError);
+    await rejects(box.runCode("x", { onStdout: BigInt }), SyntaxError);
+    await rejects(box.runCode("x", { onResult: [] }), /callback/);
+    await client.getStatus();
+  },
+
   async silence() {
     const key = Symbol.for("undici.globalDispatcher.1");
     globalThis[key] = new globalThis[key].constructor({ headersTimeout: 1, bodyTimeout: 1 });

@@ -61,6 +61,32 @@ def test_from_the_link_to_a_terminal(daemon, open_tab):
 
 
 @pytest.mark.full
+def test_code(daemon, interpreter, open_tab):
+    box = interpreter.create(name="notebook", image="interpreter", memoryMib=1024)
+    tab = open_tab(interpreter.output("dashboard"))
+    tab.follow("notebook")
+    tab.follow("Code")
+
+    def run(code):
+        tab.page.get_by_label("Code", exact=True).fill(code)
+        tab.page.keyboard.press("Control+Enter")
+
+    run(f"import time; x = 6; print({MARKUP!r}, x * 7, flush=True); time.sleep(600)")
+    tab.shows(f"{MARKUP} 42")
+    tab.press("Interrupt")
+    expect(tab.page.get_by_label("Output").get_by_role("alert")).to_contain_text(
+        "KeyboardInterrupt"
+    )
+    run("import matplotlib.pyplot as plt; plt.plot([1, x]); plt.show(); f'{x * 8}th'")
+    tab.shows("48th")
+    picture = tab.page.get_by_label("Output").locator("img")
+    expect(picture).not_to_have_js_property("naturalWidth", 0)
+    tab.screenshot("code")
+    tab.follow("Sandboxes")
+    interpreter.call("DELETE", f"/v1/sandboxes/{box}", status=204)
+
+
+@pytest.mark.full
 def test_lifecycle_and_lineage(daemon, tab):
     daemon.create(name="app", labels={"note": MARKUP})
     tab.press("Fork app")  # it shows up unasked

@@ -38,7 +38,8 @@ def test_systemd_is_pid_1_and_its_services_run(box):
 def test_a_user_has_the_tools_for_ordinary_work(box):
     script = """cd; echo 'int main() {}' | cc -x c -; ./a.out; ping -c 1 127.0.0.1 >/dev/null
         python3 -m venv --without-pip own; python3 -c 'import ensurepip, pip'
-        type npm unzip nano vi >/dev/null; node -p '"[6]"' | jq '.[0] * 7'touch é; LANG=C.UTF-8 ls -q é"""
+        type npm unzip nano vi >/dev/null; node -p '"[6]"' | jq '.[0] * 7'
+        touch é; LANG=C.UTF-8 ls -q é"""
     assert box.sh(f"set -e; {script}", user="user").split() == ["42", "é"]
 
 
