@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
@@ -12,29 +13,38 @@
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 #include "tools/cli/commands/commands.h"
+#include "tools/cli/commands/verbs.h"
+#include "tools/cli/options/docker_advice.h"
+#include "tools/cli/options/nearest.h"
 
 #define ANY INT_MAX
+
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 static const struct command {
 	const char *name, *operands, *summary;
 	command_function *function;
 	uint64_t option_groups;
 	int operands_min, operands_max;
+	const char *verb; /* goes before the operands, for a short form such as "images" */
 } commands[] = {
-	{ "run", "[-- CMD...]",
+	{ "run", "[IMAGE:TAG] [--] [CMD...]",
 	  "Run a command, or the image's own, in a new sandbox, and then delete that", command_run,
-	  FOR_SANDBOX | FOR_COMMAND | FOR_TERMINAL, 0, ANY },
+	  FOR_SANDBOX | FOR_COMMAND | FOR_TERMINAL | FOR_DETACH | FOR_RUN, 0, ANY },
 	{ "new", "", "Create a sandbox and print its id", command_new,
 	  FOR_SANDBOX | FOR_LASTING | FOR_MAIN | FOR_JSON, 0, 0 },
-	{ "exec", "ID -- CMD...", "Run a command in a sandbox", command_exec,
+	{ "exec", "ID [--] CMD...", "Run a command in a sandbox", command_exec,
 	  FOR_COMMAND | FOR_TERMINAL | FOR_DETACH, 2, ANY },
 	{ "shell", "ID", "Open a shell in a sandbox: bash if it has one, else sh", command_shell,
 	  FOR_COMMAND, 1, 1 },
 	{ "commands", "ID [COMMAND_ID]", "List a sandbox's running and recent commands",
 	  command_commands, FOR_JSON, 1, 2 },
-	{ "attach", "ID COMMAND_ID", "Print a command's output so far, and follow it to its end",
-	  command_attach, FOR_ATTACH, 2, 2 },
-	{ "kill", "ID COMMAND_ID", "Send a signal to a command", command_kill, FOR_KILL, 2, 2 },
+	{ "attach", "ID [COMMAND_ID]",
+	  "Print a command's output so far, by default main's, and follow it to its end",
+	  command_attach, FOR_ATTACH, 1, 2 },
+	{ "kill", "ID [COMMAND_ID]",
+	  "Send a signal to a command; with only ID, end them all and keep the disk", command_kill,
+	  FOR_KILL, 1, 2 },
 	{ "cp", "SRC DST", "Copy a file or a tree; one side is ID:PATH", command_cp,
 	  FOR_COPY | FOR_TREE, 2, 2 },
 	{ "sync", "FOLDER ID:PATH", "Send a sandbox what has changed in a folder", command_sync,
@@ -61,12 +71,12 @@ static const struct command {
 	{ "image",
 	  "build NAME CONTEXT | build debian|docker|desktop|code|interpreter|builder |\n"
 	  "       pull REF [NAME] | import NAME FILE | commit ID NAME | export NAME FILE |\n"
-	  "       ls | rm NAME...",
+	  "       ls | inspect NAME | rm NAME...",
 	  "Keep the images that sandboxes start from", command_image, FOR_IMAGE | FOR_JSON, 1,
 	  ANY },
 	{ "volume",
-	  "create NAME | clone NAME NEW | ls | rm NAME... | cp SRC DST |\n"
-	  "       sync FOLDER NAME:PATH | files VERB NAME:PATH",
+	  "create NAME | clone NAME NEW | ls | inspect NAME | rm NAME... |\n"
+	  "       cp SRC DST | sync FOLDER NAME:PATH | files VERB NAME:PATH",
 	  "Keep disks that outlive sandboxes; the last three work as for a sandbox", command_volume,
 	  FOR_VOLUME | FOR_TREE | FOR_SYNC | FOR_FILES | FOR_JSON, 1, ANY },
 	{ "net", "show|set|log ID | services",
@@ -79,7 +89,7 @@ static const struct command {
 	{ "forward", "ID [LOCAL:]PORT",
 	  "Lead a local TCP port to a sandbox's, until you interrupt it", command_forward, 0, 2,
 	  2 },
-	{ "ssh", "ID [-- CMD...]", "Install your key in a sandbox, and log in with ssh",
+	{ "ssh", "ID [--] [CMD...]", "Install your key in a sandbox, and log in with ssh",
 	  command_ssh, FOR_SSH, 1, ANY },
 	{ "desktop",
 	  "ID [ls | revoke LINK... | screenshot FILE | click|move|down|up X Y |\n"
@@ -100,8 +110,9 @@ static const struct command {
 	  command_execute, FOR_EXECUTE | FOR_JSON, 0, 1 },
 	{ "inspect",
 	  "jwt [TOKEN] | dns NAME [TYPE] | spf|dmarc DOMAIN |\n"
-	  "       dkim DOMAIN SELECTOR | headers|tls|redirects URL | cors URL ORIGIN | caller",
-	  "Check a token or a service; the exit status is 3 if negative, 4 if the probe failed",
+	  "       dkim DOMAIN SELECTOR | headers|tls|redirects URL | cors URL ORIGIN |\n"
+	  "       caller | ID",
+	  "Check a token or a service (status 3: negative, 4: failed), or describe a sandbox",
 	  command_inspect, FOR_INSPECT | FOR_JSON, 1, 3 },
 	{ "ls", "", "List sandboxes", command_ls, FOR_LS | FOR_JSON, 0, 0 },
 	{ "info", "[ID]",
@@ -146,6 +157,25 @@ static const struct command {
 	{ "down", "", "Stop the local daemon; its sandboxes go on at the next start", command_down,
 	  FOR_DOWN, 0, 0 },
 	{ "doctor", "", "Check this machine", command_doctor, FOR_DOCTOR | FOR_JSON, 0, 0 },
+	{ "login", "URL", "Keep another daemon and a key, which it asks for, and use that daemon",
+	  command_login, FOR_LOGIN, 1, 2 },
+	{ "logout", "[NAME|URL]", "Forget a daemon and its key", command_logout, 0, 0, 1 },
+	{ "remote", "ls | use NAME|local", "List the daemons of 'sbx login', or choose one",
+	  command_remote, FOR_JSON, 1, 2 },
+	{ "ps", "", "List the sandboxes that have not stopped, or with -a all", command_ps,
+	  FOR_LS | FOR_JSON, 0, 0 },
+	{ "start", "ID...", "The same as 'sbx resume'", command_resume, FOR_JSON, 1, ANY },
+	{ "unpause", "ID...", "The same as 'sbx resume'", command_resume, FOR_JSON, 1, ANY },
+	{ "images", "", "The same as 'sbx image ls'", command_image, FOR_IMAGES | FOR_JSON, 0, 0,
+	  "ls" },
+	{ "pull", "REF [NAME]", "The same as 'sbx image pull'", command_image, FOR_PULL | FOR_JSON,
+	  1, 2, "pull" },
+	{ "build", "-t NAME CONTEXT", "The same as 'sbx image build'", command_image,
+	  FOR_BUILD | FOR_JSON, 1, 2, "build" },
+	{ "commit", "ID NAME", "The same as 'sbx image commit'", command_image,
+	  FOR_COMMIT | FOR_JSON, 2, 2, "commit" },
+	{ "rmi", "NAME...", "The same as 'sbx image rm'", command_image, FOR_RMI | FOR_JSON, 1, ANY,
+	  "rm" },
 };
 
 static void print_commands(FILE *to)
@@ -154,7 +184,8 @@ static void print_commands(FILE *to)
 		    "Runs code that you do not trust, each sandbox in a microVM of its own.\n\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(to, "  %-14s %s\n", commands[i].name, commands[i].summary);
-	fprintf(to, "\n'sbx COMMAND --help' lists the options. A sandbox's name serves as its ID.\n"
+	fprintf(to, "\n'sbx help COMMAND' lists the options. A name, or any unique prefix, serves "
+		    "as an ID.\n"
 		    "SANDBOXER_HOME is the state folder; SANDBOXER_URL and SANDBOXER_TOKEN name\n"
 		    "another daemon and a key.\n");
 }
@@ -179,8 +210,8 @@ static void print_help(const struct command *command)
 static int parse(const struct command *command, int argc, char **argv, struct args *args,
 		 struct error *err)
 {
-	bool ends_in_argv = runs_in_sandbox(command) && command->operands_max == ANY;
-	int own_operands = ends_in_argv ? MAX(command->operands_min - 1, 0) : ANY;
+	bool ends_in_argv = strstr(command->operands, "CMD...");
+	int own_operands = ends_in_argv ? MIN(command->operands_min, 1) : ANY;
 
 	if (args_parse(args, argc, argv, command->option_groups, own_operands, err) < 0)
 		return -1;
@@ -190,6 +221,8 @@ static int parse(const struct command *command, int argc, char **argv, struct ar
 	if (!args->help && args->operand_count > command->operands_max)
 		return error_set(err, 0, "unexpected argument \"%s\"",
 				 args->operands[command->operands_max]);
+	if (command->verb)
+		args_prepend(args, command->verb);
 	return 0;
 }
 
@@ -221,34 +254,85 @@ static int run(const struct command *command, int argc, char **argv)
 	return runs_in_sandbox(command) ? EXIT_OWN_FAILURE : 1;
 }
 
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (text_equal(name, commands[i].name))
+			return &commands[i];
+	return NULL;
+}
+
+/* The command that two words stand for, as Docker's "container ls" does, or NULL. */
+static const char *name_of_pair(const char *first, const char *second)
+{
+	const char *verb = verbs_usual_spelling(second);
+
+	if (text_equal(first, "container"))
+		return text_equal(verb, "ls") ? "ps" : verb;
+	if (text_equal(first, "system"))
+		return second;
+	/* For "image" itself, -f names a Dockerfile. */
+	return text_equal(first, "image") && text_equal(verb, "rm") ? "rmi" : NULL;
+}
+
+static int refuse_unknown(const char *name)
+{
+	const char *advice = docker_advice_on_command(name);
+	struct nearest nearest = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands) && !advice; i++)
+		nearest_consider(&nearest, commands[i].name);
+
+	autofree char *question = nearest_question(&nearest, "");
+
+	log_line("unknown command \"%s\"%s; %s", name, question, advice ?: "see 'sbx --help'");
+	return EXIT_USAGE;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
+}
+
+static int help(const char *name)
+{
+	const struct command *command = name ? find_command(name) : NULL;
+
+	if (command)
+		print_help(command);
+	else if (!name || asks_for_help(name))
+		print_commands(stdout);
+	else
+		return refuse_unknown(name);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
-	const char *name = argc > 1 ? argv[1] : "";
-
 	fill_standard_descriptors();
 	log_init("sbx", false);
 	signal(SIGPIPE, SIG_IGN);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (text_equal(name, commands[i].name)) {
-			int status = run(&commands[i], argc - 1, argv + 1);
-
-			/* Not exit: a thread may still be sending input, with the libraries in use.
-			 */
-			fflush(stdout);
-			_exit(status);
-		}
+	if (argc < 2) {
+		print_commands(stderr);
+		return EXIT_USAGE;
 	}
-	if (text_equal(name, "--version") || text_equal(name, "version")) {
+
+	const char *paired = argc > 2 ? name_of_pair(argv[1], argv[2]) : NULL;
+	const char *name = paired ?: argv[1];
+	const struct command *command = find_command(name);
+	int words = paired ? 2 : 1;
+
+	if (command) {
+		int status = run(command, argc - words, argv + words);
+
+		/* Not exit: a thread may still be sending input, with the libraries in use. */
+		fflush(stdout);
+		_exit(status);
+	}
+	if (text_equal(name, "--version") || text_equal(name, "-v") ||
+	    text_equal(name, "version")) {
 		puts("sbx " SANDBOXER_VERSION);
 		return 0;
 	}
-	if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help")) {
-		print_commands(stdout);
-		return 0;
-	}
-	if (*name)
-		log_line("unknown command \"%s\"; see 'sbx --help'", name);
-	else
-		print_commands(stderr);
-	return EXIT_USAGE;
+	return asks_for_help(name) ? help(argv[words + 1]) : refuse_unknown(name);
 }

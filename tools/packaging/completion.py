@@ -32,7 +32,7 @@ BASH = """\
 complete -o default -F {function} {name}"""
 
 ZSH_COMMANDS = """\
-if ((CURRENT == 2)); then
+if ((CURRENT == 2)) || [[ $CURRENT:$words[2] == 3:help ]]; then
 	local -a names=(
 {names}
 	)
@@ -55,7 +55,7 @@ def bash_case(pattern: str, page: Help, verbs: list[str]) -> str:
 
 def bash(name: str, top: Help, commands: dict[str, Help]) -> str:
     cases = [bash_case(f"*:{word}", page, verbs_of(page)) for word, page in commands.items()]
-    cases.insert(0, bash_case("1:*" if commands else "*", top, list(commands)))
+    cases.insert(0, bash_case("1:*|2:help" if commands else "*", top, list(commands)))
     return BASH.format(
         function="_" + name.replace("-", "_"),
         selector='"$COMP_CWORD:${COMP_WORDS[1]}"',

@@ -63,8 +63,13 @@ def read_help(program: Path, *command: str) -> Help:
     return result
 
 
+def without_lead(form: str) -> str:
+    """Less what stands before a verb that may be left out, as in "ID [ls"."""
+    return form.strip().removeprefix("ID [").removeprefix("[")
+
+
 def verbs_of(command: Help) -> list[str]:
     """The words that may come first in "sbx image [OPTIONS] import NAME FILE | ls | ..."."""
     forms = command.usages[0].partition("[OPTIONS]")[2].split(" | ")
-    firsts = [form.split()[0] for form in forms if form.strip()]
+    firsts = [form.split()[0] for form in map(without_lead, forms) if form]
     return [verb for first in firsts if first[0].islower() for verb in first.split("|")]

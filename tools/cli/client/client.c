@@ -12,6 +12,8 @@
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 #include "tools/cli/client/hints.h"
+#include "tools/cli/client/id_prefix.h"
+#include "tools/cli/io/progress.h"
 
 #define ANSWER_MAX (64 * MIB)
 #define CONNECT_SECONDS 60L
@@ -20,6 +22,8 @@
 struct transfer {
 	CURL *curl;
 	struct call *call;
+	const char *path;
+	uint64_t streamed;
 	struct buffer received;
 	struct error *err;
 	bool failed;
@@ -29,7 +33,7 @@ int client_for_home(struct client *client, const char *home, struct error *err)
 {
 	autoclose int home_fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	*client = (struct client){ .home = xstrdup(home) };
+	*client = (struct client){ .home = xstrdup(home), .is_direct = true };
 	/* Without the lock, the port may be anybody's by now, and must not be sent our key. */
 	if (home_lock_holder(home_fd) < 0 ||
 	    !(client->url = read_line_at(home_fd, HOME_ENDPOINT))) {
@@ -46,6 +50,8 @@ void client_free(struct client *client)
 	free(client->url);
 	free(client->key);
 	free(client->home);
+	free(client->remote);
+	free(client->ca_file);
 }
 
 json_t *json_from_argument(const char *argument)
@@ -99,10 +105,22 @@ static int deliver_event(struct transfer *transfer, const char *line, size_t len
 		return error_prefix(transfer->err, "bad answer from the daemon");
 	if (text_equal(type, "error"))
 		return client_explain(transfer->call->path, event, 200, transfer->err);
-	if (!text_equal(type, "progress"))
-		return transfer->call->on_event(transfer->call->context, event, transfer->err);
-	log_line("%s", text_field(event, "message"));
-	return 0;
+	if (text_equal(type, "progress")) {
+		progress_report(text_field(event, "message"));
+		return 0;
+	}
+	progress_clear();
+	return transfer->call->on_event(transfer->call->context, event, transfer->err);
+}
+
+static size_t count_bytes(struct transfer *transfer, size_t count)
+{
+	const struct call *call = transfer->call;
+
+	transfer->streamed += count;
+	if (call->counted_as)
+		progress_count_bytes(call->counted_as, transfer->streamed, call->expected_bytes);
+	return count;
 }
 
 static size_t on_data(char *data, size_t size, size_t count, void *context)
@@ -115,7 +133,7 @@ static size_t on_data(char *data, size_t size, size_t count, void *context)
 	if (transfer->call->on_bytes && status == 200) {
 		transfer->failed = transfer->call->on_bytes(transfer->call->context, data, count,
 							    transfer->err) < 0;
-		return transfer->failed ? 0 : count;
+		return transfer->failed ? 0 : count_bytes(transfer, count);
 	}
 	buffer_append(received, data, count);
 	for (char *end; transfer->call->on_event && status == 200 && received->len &&
@@ -147,7 +165,7 @@ static size_t read_upload(char *data, size_t size, size_t count, void *context)
 			      : client_read(*call->upload_fd, data, count);
 
 	if (len >= 0)
-		return len;
+		return count_bytes(transfer, len);
 	if (!call->read_body)
 		error_set(transfer->err, errno, "read what is to be sent");
 	transfer->failed = true;
@@ -183,15 +201,16 @@ static struct curl_slist *make_headers(const struct client *client, const struct
 void client_configure(const struct client *client, void *curl, const char *path)
 {
 	autofree char *url = xasprintf("%s%s", client->url, path);
+	const char *ca_file = client->ca_file ?: nonempty_variable("SSL_CERT_FILE");
 
 	curl_easy_setopt(curl, CURLOPT_URL, url);
 	curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* a name such as ".." is no step up */
 	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
-	if (nonempty_variable("SSL_CERT_FILE"))
-		curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
-	if (client->home)
+	if (ca_file)
+		curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+	if (client->is_direct)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
 
@@ -203,7 +222,7 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 	CURL *curl = transfer->curl = curl_easy_init();
 	long status = 0;
 
-	client_configure(client, curl, call->path);
+	client_configure(client, curl, transfer->path);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_seconds);
@@ -229,6 +248,7 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
 	call->status = status;
+	progress_clear();
 	curl_easy_cleanup(curl);
 	curl_slist_free_all(headers);
 	return result;
@@ -236,13 +256,23 @@ static CURLcode perform(const struct client *client, struct transfer *transfer)
 
 int client_call(const struct client *client, struct call *call, struct error *err)
 {
-	struct transfer transfer = { .call = call, .err = err };
+	autofree char *path = id_prefix_complete_call(client, call, err);
+
+	if (!path)
+		return -1;
+
+	struct transfer transfer = { .call = call, .path = path, .err = err };
 	CURLcode result = perform(client, &transfer);
 
 	call->answer = json_from_any(buffer_text(&transfer.received), transfer.received.len, NULL);
 	buffer_free(&transfer.received);
 	if (transfer.failed)
 		return -1;
+	if (call->status == 401 && client->remote) {
+		client_explain(call->path, call->answer, call->status, err);
+		return error_remedy(err, "'sbx login --name %s %s' keeps another key",
+				    client->remote, client->url);
+	}
 	if (call->status >= 300)
 		return client_explain(call->path, call->answer, call->status, err);
 	if (result == CURLE_OK)
@@ -254,6 +284,10 @@ int client_call(const struct client *client, struct call *call, struct error *er
 	error_set(err, 0, "%s the daemon at %s: %s",
 		  call->status ? "lost the connection to" : "no answer from", client->url,
 		  curl_easy_strerror(result));
+	if (client->remote)
+		return error_remedy(err,
+				    "that is the remote %s, and 'sbx remote use' chooses another",
+				    client->remote);
 	return client->home ? error_remedy(err, "see %s/%s", client->home, HOME_LOG) : -1;
 }
 
@@ -364,19 +398,27 @@ json_t *client_list_field(const struct client *client, const char *collection, c
 	return json_incref(items);
 }
 
-int client_delete_each(const struct client *client, const char *collection, char **names)
+int client_delete_all(const struct client *client, const char *collection, char **names,
+		      bool may_be_missing)
 {
 	struct error err;
 	int status = 0;
 
 	for (; *names; names++) {
 		autofree char *path = client_path(collection, *names);
-		autojson json_t *answer = client_ask(client, "DELETE", path, NULL, &err);
+		struct call call = { "DELETE", .path = path };
 
-		if (!answer) {
+		if (client_call(client, &call, &err) < 0 &&
+		    !(may_be_missing && call.status == 404)) {
 			log_line("%s", err.text);
 			status = 1;
 		}
+		json_decref(call.answer);
 	}
 	return status;
+}
+
+int client_delete_each(const struct client *client, const char *collection, char **names)
+{
+	return client_delete_all(client, collection, names, false);
 }

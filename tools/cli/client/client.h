@@ -9,7 +9,10 @@
 struct client {
 	char *url;
 	char *key;
-	char *home; /* NULL for a daemon that SANDBOXER_URL names */
+	char *home;	/* NULL for any daemon but the local one */
+	char *remote;	/* its name, if it is one of "sbx login" */
+	char *ca_file;	/* may be NULL */
+	bool is_direct; /* no proxy is used */
 };
 
 /* For the daemon in this state folder, without starting it. */
@@ -32,13 +35,16 @@ struct call {
 	const char *idempotency_key; /* may be NULL */
 	const char *const *headers;  /* may be NULL; whole lines, and then NULL */
 	atomic_bool *is_cancelled;   /* may be NULL; it is looked at every second */
-	long timeout_seconds;	     /* 0: none */
+	/* May be NULL. Like "sent", for a bar that counts the bytes which stream. */
+	const char *counted_as;
+	int64_t expected_bytes; /* 0 or less: not known */
+	long timeout_seconds;	/* 0: none */
 
 	unsigned status; /* 0 if there was no answer */
 	json_t *answer;	 /* the caller's to free */
 };
 
-/* Any status but 2xx fails, with the daemon's message. */
+/* Any status but 2xx fails, with the daemon's message. A unique prefix serves as an id. */
 int client_call(const struct client *client, struct call *call, struct error *err);
 /* For a call that is made otherwise: what every libcurl handle needs, and the error for a refusal.
  */
@@ -75,6 +81,9 @@ json_t *client_list_field(const struct client *client, const char *collection, c
 			  const char *parameters, struct error *err);
 /* Prints each failure and goes on, as rm does. Gives the exit status. */
 int client_delete_each(const struct client *client, const char *collection, char **names);
+/* The same, but with may_be_missing one that does not exist is no failure. */
+int client_delete_all(const struct client *client, const char *collection, char **names,
+		      bool may_be_missing);
 
 /* A string, or {"base64": ...} if it is not UTF-8. */
 json_t *json_from_argument(const char *argument);

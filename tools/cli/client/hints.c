@@ -26,6 +26,7 @@ static const struct {
 	  "'sbx kernel ls' lists the kernels, and 'sbx kernel import' adds one" },
 	{ "*", "*the sandbox has *end * signal*",
 	  "'sbx kill -s KILL' ends a command, and 'sbx stop --no-memory' all of them" },
+	{ "*/commands/*", "*no such command*", "'sbx commands ID' lists a sandbox's commands" },
 	{ "*", "*shell without SSH*", "'sbx shell' opens one" },
 	{ "*", "*overcommit*", "the operator can raise that with 'sbx up --overcommit'" },
 	{ "*", "*last operator*", "'sbx account create --operator' makes another" },

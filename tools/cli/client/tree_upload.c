@@ -8,6 +8,7 @@
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 #include "lib/base/printable.h"
+#include "tools/cli/io/progress.h"
 
 /* The walk pushes and libcurl pulls, so there is a thread and a pipe between them. */
 struct packing {
@@ -30,6 +31,7 @@ static void warn_of_skipped(const char *name)
 {
 	autofree char *shown = printable_text(name);
 
+	progress_clear();
 	log_line("left out %s, which is a socket, a FIFO or a device", shown);
 }
 
@@ -88,6 +90,7 @@ int tree_upload(const struct client *client, const struct tree_source *source, s
 	if (code)
 		return error_set(err, code, "start a thread");
 
+	call->counted_as = "sent";
 	call->read_body = read_packed;
 	call->read_context = &packing;
 

@@ -11,9 +11,10 @@
 typedef int command_function(struct args *args, struct error *err);
 
 command_function command_up, command_down, command_doctor;
+command_function command_login, command_logout, command_remote;
 command_function command_run, command_exec, command_shell, command_attach;
 command_function command_commands, command_kill, command_cp, command_files, command_top;
-command_function command_new, command_fork, command_ls, command_rm;
+command_function command_new, command_fork, command_ls, command_ps, command_rm;
 command_function command_pause, command_stop, command_resume, command_extend;
 command_function command_snapshot, command_image, command_volume, command_prune, command_df;
 command_function command_sync, command_forward;
@@ -27,6 +28,10 @@ command_function command_audit, command_usage, command_metrics;
 /* Posts to a route under the sandbox, or deletes that for "". Gives the answer. */
 json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
 		       struct error *err);
+/* Makes the one that the options describe, and gives it or NULL. */
+json_t *create_sandbox(const struct client *client, struct args *args, struct error *err);
+/* Whether it is stopped or crashed. */
+bool sandbox_has_ended(const json_t *sandbox);
 /* Those that have the labels of the options, or NULL. */
 json_t *list_sandboxes(const struct client *client, const struct args *args, struct error *err);
 /*

@@ -88,6 +88,13 @@ int show_fields(const struct args *args, json_t *object)
 	return finish(args, object);
 }
 
+int show_json(const struct args *args, json_t *object)
+{
+	if (object && !args->json)
+		print_json(object);
+	return finish(args, object);
+}
+
 int show_field(const struct args *args, json_t *object, const char *field)
 {
 	if (object && field && !args->json)

@@ -10,6 +10,8 @@ struct column {
 /* columns ends with an empty one. */
 int show_table(const struct args *args, json_t *rows, const struct column *columns);
 int show_fields(const struct args *args, json_t *object);
+/* As JSON, even without --json. */
+int show_json(const struct args *args, json_t *object);
 /* For people, only this field; or with NULL nothing. */
 int show_field(const struct args *args, json_t *object, const char *field);
 

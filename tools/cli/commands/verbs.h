@@ -12,6 +12,11 @@ struct verb {
 		   struct error *err);
 };
 
+/* "ls" for "list", and "rm" for "remove" and "delete". */
+const char *verbs_usual_spelling(const char *name);
+/* The one that the operand at this place names. NULL after a message about bad usage. */
+const struct verb *verbs_find(const char *command, const struct verb *verbs, int place,
+			      const struct args *args);
 /* For a command whose verb is the operand at this place, and may be left out: that one is "". */
 int verbs_run_at(const char *command, const struct verb *verbs, int place, struct args *args,
 		 struct error *err);

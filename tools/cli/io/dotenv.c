@@ -16,6 +16,7 @@ struct reader {
 	const char *start, *at;
 	json_t *variables;
 	struct error *err;
+	bool passes_own;
 };
 
 static int fail(const struct reader *reader, const char *where, const char *problem)
@@ -128,6 +129,14 @@ static int read_value(struct reader *reader, struct buffer *value)
 	return 0;
 }
 
+static int pass_own(struct reader *reader, const char *name, size_t len)
+{
+	autofree char *whole = xstrndup(name, len);
+	const char *value = getenv(whole);
+
+	return value ? json_object_set_new(reader->variables, whole, json_from_text(value)) : 0;
+}
+
 static int read_assignment(struct reader *reader)
 {
 	const char *exported = text_after(reader->at, "export");
@@ -139,6 +148,8 @@ static int read_assignment(struct reader *reader)
 	autobuffer struct buffer value = { 0 };
 
 	reader->at = name + len + strspn(name + len, BLANKS);
+	if (len && reader->passes_own && is_at_end_of_value(reader->at))
+		return pass_own(reader, name, len);
 	if (!len || isdigit((unsigned char)*name) ||
 	    !(*reader->at == '=' || text_after(reader->at, ": ")))
 		return fail(reader, name,
@@ -150,7 +161,7 @@ static int read_assignment(struct reader *reader)
 				    json_from_text(buffer_text(&value)));
 }
 
-json_t *dotenv_parse(const char *data, size_t len, struct error *err)
+static json_t *parse(const char *data, size_t len, bool passes_own, struct error *err)
 {
 	autobuffer struct buffer text = { 0 };
 	autojson json_t *variables = json_object();
@@ -158,7 +169,8 @@ json_t *dotenv_parse(const char *data, size_t len, struct error *err)
 	if (decode(data, len, &text, err) < 0)
 		return NULL;
 
-	struct reader reader = { buffer_text(&text), buffer_text(&text), variables, err };
+	struct reader reader = { buffer_text(&text), buffer_text(&text), variables, err,
+				 passes_own };
 
 	while (*(reader.at += strspn(reader.at, BLANKS "\n"))) {
 		if (*reader.at != '#' && read_assignment(&reader) < 0)
@@ -166,4 +178,14 @@ json_t *dotenv_parse(const char *data, size_t len, struct error *err)
 		reader.at += strcspn(reader.at, "\n");
 	}
 	return json_incref(variables);
+}
+
+json_t *dotenv_parse(const char *data, size_t len, struct error *err)
+{
+	return parse(data, len, false, err);
+}
+
+json_t *dotenv_parse_passing(const char *data, size_t len, struct error *err)
+{
+	return parse(data, len, true, err);
 }

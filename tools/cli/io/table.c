@@ -1,5 +1,6 @@
 #include "tools/cli/io/table.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/cleanup.h"
@@ -15,6 +16,20 @@ char *table_size(char text[SIZE_TEXT_SIZE], long long bytes)
 	for (; value >= 1024 && unit + 1 < ARRAY_SIZE(units); unit++)
 		value /= 1024;
 	snprintf(text, SIZE_TEXT_SIZE, "%.*f %s", unit && value < 100, value, units[unit]);
+	return text;
+}
+
+char *table_duration(char text[DURATION_TEXT_SIZE], long long seconds)
+{
+	long long minutes = seconds / 60, hours = minutes / 60;
+
+	if (hours >= 24)
+		snprintf(text, DURATION_TEXT_SIZE, "%lldd%lldh", hours / 24, hours % 24);
+	else if (hours)
+		snprintf(text, DURATION_TEXT_SIZE, "%lldh%lldm", hours, minutes % 60);
+	else
+		snprintf(text, DURATION_TEXT_SIZE, "%lld%c", minutes ?: seconds,
+			 minutes ? 'm' : 's');
 	return text;
 }
 
@@ -38,6 +53,14 @@ void table_print_text(const char *text)
 	autofree char *shown = printable_text(text);
 
 	fputs(shown, stdout);
+}
+
+void table_print_column(const json_t *rows, const char *field)
+{
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		table_print_text(table_cell(json_array_get(rows, i), field));
+		putchar('\n');
+	}
 }
 
 void table_print_arguments(const json_t *argv)

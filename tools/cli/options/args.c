@@ -1,5 +1,6 @@
 #include "tools/cli/options/args.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <signal.h>
@@ -9,16 +10,21 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/fdio.h"
 #include "lib/base/fields.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/proto/walls.h"
+#include "tools/cli/io/dotenv.h"
 #include "tools/cli/local/node_settings.h"
+#include "tools/cli/options/docker_advice.h"
+#include "tools/cli/options/nearest.h"
 #include "tools/cli/options/option_table.h"
 
 /* What getopt_long gives for an operand, and for the long name of the first option. */
 #define OPERAND 1
 #define FIRST_LONG_CODE 256
+#define ENV_FILE_MAX MIB
 #define READY_SANDBOXES_MAX 256
 
 static int set_text(json_t *object, const char *field, const char *value, struct error *err)
@@ -38,6 +44,16 @@ int args_set_variable(json_t *env, const char *pair, struct error *err)
 	if (!value)
 		return error_set(err, 0, "%s is not set here; write %s=VALUE", name, name);
 	return set_text(env, name, value, err);
+}
+
+static int add_env_file(json_t *env, const char *path, struct error *err)
+{
+	autobuffer struct buffer bytes = { 0 };
+
+	if (read_file_at(AT_FDCWD, path, &bytes, ENV_FILE_MAX) < 0)
+		return error_set(err, errno, "read it, up to 1 MiB");
+	return json_object_update_new(env,
+				      dotenv_parse_passing(buffer_text(&bytes), bytes.len, err));
 }
 
 static int set_pinned_cpus(json_t *sandbox, const char *list, struct error *err)
@@ -123,6 +139,17 @@ static int set_network(json_t *sandbox, const char *mode, struct error *err)
 	return set_text(sandbox, "network", text_equal(before, "internet") ? before : mode, err);
 }
 
+static int set_docker_network(json_t *sandbox, const char *name, struct error *err)
+{
+	if (text_equal(name, "none"))
+		return set_network(sandbox, "none", err);
+	if (text_equal(name, "bridge") || text_equal(name, "default"))
+		return set_network(sandbox, "internet", err);
+	return error_set(err, 0,
+			 "give none or bridge, since a sandbox shares no network with the host or "
+			 "with another; 'sbx forward' reaches its ports");
+}
+
 static int add_one(json_t *object, const char *field, const char *value, struct error *err)
 {
 	if (!json_object_get(object, field))
@@ -152,7 +179,7 @@ static int add_volume(json_t *sandbox, const char *value, struct error *err)
 		return error_set(
 			err, 0,
 			"a sandbox mounts no folder of this machine; copy it into a volume with "
-			"'sbx volume cp', or into the sandbox with 'sbx cp'");
+			"'sbx volume cp', or into the sandbox with 'sbx cp' or 'sbx sync'");
 	if (!*name || !path || *path != '/' ||
 	    (rest && !text_equal(rest, "ro") && !text_equal(rest, "rw")))
 		return error_set(err, 0, "write NAME:/PATH, or NAME:/PATH:ro");
@@ -225,6 +252,8 @@ static int apply_to_body(json_t *body, enum option_id id, const char *value, str
 	switch (id) {
 	case THIRD_PARTY:
 		return json_object_set_new(body, "thirdParty", json_true());
+	case OWN_ONLY:
+		return json_object_set_new(body, "ownOnly", json_true());
 	case OPERATOR:
 		return json_object_set_new(body, "operator", json_true());
 	case SCOPE:
@@ -339,6 +368,8 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case INTERNET:
 	case NO_NETWORK:
 		return set_network(args->sandbox, id == INTERNET ? "internet" : "none", err);
+	case NETWORK:
+		return set_docker_network(args->sandbox, value, err);
 	case ALLOW:
 		return add_each(args->sandbox, "allow", value, err)
 			       ?: set_network(args->sandbox, "allowList", err);
@@ -358,6 +389,7 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 		return add_to_list(args->settings, options[id].name, value, err);
 	case CONFIG:
 		return set_path(args->settings, options[id].name, value, err);
+	case REMOTE_CA:
 	case IDENTITY:
 	case SAVE:
 		return set_path(args->named, options[id].name, value, err);
@@ -394,6 +426,12 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case IMAGE_ENV:
 	case ENV:
 		return args_set_variable(args->env, value, err);
+	case ENV_FILE:
+		return add_env_file(args->file_env, value, err);
+	case FORCE:
+	case FORCE_PRUNE:
+		return json_object_update_new(args->named,
+					      json_pack("{sb sb}", "force", true, "yes", true));
 	case USER:
 		return set_text(args->command, "user", value, err);
 	case WORKDIR:
@@ -403,6 +441,13 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case GITIGNORE:
 	case DELETE_EXTRAS:
 	case QUIET:
+	case ONLY_NAMES:
+	case ALL_STATES:
+	case INTERACTIVE:
+	case NO_STDIN:
+	case REMOVE:
+	case FOLLOW_LOG:
+	case REMOTE_PLAIN_HTTP:
 	case ALL:
 	case LOCALHOST:
 	case KEEP_RUNNING:
@@ -442,6 +487,8 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case KEY_FILE:
 	case SECRET_FILE:
 	case CA_FILE:
+	case REMOTE_NAME:
+	case TAG:
 	case DOCKERFILE:
 		return set_text(args->named, options[id].name, value, err);
 	case SIGNAL:
@@ -463,12 +510,13 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 
 /* One command's options, as getopt_long takes them. */
 struct syntax {
+	uint64_t groups;
 	char letters[sizeof("-:") + 2 * (size_t)OPTION_COUNT];
 	struct option names[OPTION_COUNT + 1];
 	const struct option_spec *by_code[FIRST_LONG_CODE + OPTION_COUNT];
 };
 
-static void describe_syntax(struct syntax *syntax, uint64_t groups)
+static void describe_syntax(struct syntax *syntax)
 {
 	/* Operands come in their place, and getopt_long prints nothing. */
 	char *letters = stpcpy(syntax->letters, "-:");
@@ -477,7 +525,7 @@ static void describe_syntax(struct syntax *syntax, uint64_t groups)
 	for (int id = 0; id < OPTION_COUNT; id++) {
 		const struct option_spec *option = &options[id];
 
-		if (!option_is_taken(option, groups))
+		if (!option_is_taken(option, syntax->groups))
 			continue;
 		*name++ = (struct option){ option->name,
 					   option->value ? required_argument : no_argument, NULL,
@@ -497,6 +545,24 @@ static bool is_abbreviated(const char *word, const struct option_spec *option)
 	return text_after(word, "--") && !text_after(word + 2, option->name);
 }
 
+/* What follows '=' may be a secret, and so may what follows a letter. */
+static int refuse_unknown(const struct syntax *syntax, const char *word, struct error *err)
+{
+	autofree char *name = xstrndup(word, strcspn(word, "="));
+	autofree char *flag = text_after(word, "--") ? xstrdup(name) : xasprintf("-%c", optopt);
+	const char *advice = docker_advice_on_option(flag, syntax->groups);
+	struct nearest nearest = { .typed = name + strspn(name, "-") };
+
+	if (advice)
+		return error_set(err, 0, "there is no option %s; %s", flag, advice);
+	for (const struct option *each = syntax->names; each->name && strlen(name) > 2; each++)
+		nearest_consider(&nearest, each->name);
+
+	autofree char *question = nearest_question(&nearest, "--");
+
+	return error_set(err, 0, "unknown option %s%s", nearest.name ? name : flag, question);
+}
+
 static int take_option(struct args *args, const struct syntax *syntax, int code, const char *word,
 		       struct error *err)
 {
@@ -504,7 +570,7 @@ static int take_option(struct args *args, const struct syntax *syntax, int code,
 	const struct option_spec *option = syntax->by_code[is_refused ? MAX(optopt, 0) : code];
 
 	if (!option || is_abbreviated(word, option))
-		return error_set(err, 0, "unknown option %s", word);
+		return refuse_unknown(syntax, word, err);
 	if (is_refused)
 		return error_set(err, 0, "--%s %s", option->name,
 				 option->value ? "needs a value" : "takes no value");
@@ -523,22 +589,21 @@ static int take_option(struct args *args, const struct syntax *syntax, int code,
 int args_parse(struct args *args, int argc, char **argv, uint64_t groups, int own_operands,
 	       struct error *err)
 {
-	struct syntax syntax = { 0 };
+	struct syntax syntax = { .groups = groups };
 
-	*args = (struct args){ json_object(),
-			       json_object(),
-			       json_object(),
-			       json_object(),
-			       json_object(),
-			       json_object(),
-			       .operands = xcalloc(argc, sizeof(char *)) };
-	describe_syntax(&syntax, groups);
+	*args = (struct args){ json_object(), json_object(),
+			       json_object(), json_object(),
+			       json_object(), json_object(),
+			       json_object(), .operands = xcalloc(argc + 1, sizeof(char *)) };
+	describe_syntax(&syntax);
 	while (args->operand_count <= own_operands) {
 		const char *word = argv[optind];
 		int code = getopt_long(argc, argv, syntax.letters, syntax.names, NULL);
 
-		if (code == -1)
+		if (code == -1) {
+			args->has_dashes = word != NULL;
 			break;
+		}
 		if (code == OPERAND)
 			args->operands[args->operand_count++] = optarg;
 		else if (take_option(args, &syntax, code, word, err) < 0)
@@ -546,5 +611,11 @@ int args_parse(struct args *args, int argc, char **argv, uint64_t groups, int ow
 	}
 	while (optind < argc)
 		args->operands[args->operand_count++] = argv[optind++];
-	return 0;
+	return json_object_update_missing(args->env, args->file_env);
+}
+
+void args_prepend(struct args *args, const char *operand)
+{
+	memmove(args->operands + 1, args->operands, args->operand_count++ * sizeof(char *));
+	args->operands[0] = (char *)operand;
 }

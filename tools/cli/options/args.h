@@ -50,16 +50,25 @@ enum option_group {
 	FOR_MAIN = 1ull << 38,
 	FOR_CODE = 1ull << 39,
 	FOR_E2B = 1ull << 40,
+	FOR_RUN = 1ull << 41,
+	FOR_PULL = 1ull << 42,
+	FOR_BUILD = 1ull << 43,
+	FOR_IMAGES = 1ull << 44,
+	FOR_RMI = 1ull << 45,
+	FOR_COMMIT = 1ull << 46,
+	FOR_LOGIN = 1ull << 47,
 };
 
 struct args {
 	json_t *sandbox; /* as the API takes it */
 	json_t *command;
 	json_t *env;
+	json_t *file_env; /* of --env-file, which ends up in env unless --env has the name */
 	json_t *named;	  /* options that only their own command reads, by their long names */
 	json_t *settings; /* the daemon's, by their names */
 	json_t *body;	  /* of a request that is not about a sandbox */
 	bool json, emulate, self_test, help;
+	bool has_dashes; /* "--" ended the options */
 	char **operands;
 	int operand_count;
 };
@@ -70,6 +79,8 @@ struct args {
  */
 int args_parse(struct args *args, int argc, char **argv, uint64_t groups, int own_operands,
 	       struct error *err);
+/* Puts a word before the operands. There is room for one. */
+void args_prepend(struct args *args, const char *operand);
 void args_print_options(uint64_t groups);
 /* K=V, or K alone for the value that it has here. */
 int args_set_variable(json_t *env, const char *pair, struct error *err);

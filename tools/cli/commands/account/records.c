@@ -3,15 +3,22 @@
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
+#include "tools/cli/client/id_prefix.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/commands/show.h"
 
-/* Each with its '&'. */
-static char *selection_of(const struct args *args)
+/* Each with its '&'. NULL for an account that is ambiguous. */
+static char *selection_of(const struct client *client, const struct args *args, struct error *err)
 {
-	static const char *const names[] = { "account", "from", "to" };
+	static const char *const names[] = { "from", "to" };
+	autofree char *account =
+		id_prefix_complete(client, "accounts", text_field(args->named, "account"), err);
 	autobuffer struct buffer query = { 0 };
 
+	if (!account)
+		return NULL;
+	if (*account)
+		client_add_parameter(&query, "account", account);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const char *value = text_field(args->named, names[i]);
 
@@ -24,14 +31,13 @@ static char *selection_of(const struct args *args)
 static int list(struct args *args, const char *collection, const struct column *columns,
 		struct error *err)
 {
-	autofree char *selection = selection_of(args);
+	autofree char *selection = NULL;
 	struct client client;
 
-	return client_connect(&client, err)
-		       ?: show_table(
-				  args,
-				  client_list_field(&client, collection, "records", selection, err),
-				  columns);
+	if (client_connect(&client, err) < 0 || !(selection = selection_of(&client, args, err)))
+		return -1;
+	return show_table(args, client_list_field(&client, collection, "records", selection, err),
+			  columns);
 }
 
 int command_audit(struct args *args, struct error *err)
@@ -61,14 +67,17 @@ int command_usage(struct args *args, struct error *err)
 						 { "MEMORY MIB", "memoryMib" },
 						 { "DISK MIB", "diskMib" },
 						 { 0 } };
-	autofree char *selection = selection_of(args);
-	autofree char *path = xasprintf("/v1/usage?%s", selection + (*selection == '&'));
+	autofree char *selection = NULL;
 	struct client client;
 
 	if (json_object_get(args->named, "records"))
 		return list(args, "usage/records", columns, err);
-	return client_connect(&client, err)
-		       ?: show_fields(args, client_ask(&client, "GET", path, NULL, err));
+	if (client_connect(&client, err) < 0 || !(selection = selection_of(&client, args, err)))
+		return -1;
+
+	autofree char *path = xasprintf("/v1/usage?%s", selection + (*selection == '&'));
+
+	return show_fields(args, client_ask(&client, "GET", path, NULL, err));
 }
 
 static int print_bytes(void *context, const char *data, size_t len, struct error *err)

@@ -171,9 +171,17 @@ static int ask_about_caller(const struct client *client, struct args *args, char
 	return show(args, client_ask(client, "GET", "/v1/inspect/caller", NULL, err));
 }
 
+/* As "docker inspect" does. */
+static int describe_sandbox(struct args *args, struct error *err)
+{
+	args->json = true;
+	return command_info(args, err);
+}
+
 int command_inspect(struct args *args, struct error *err)
 {
 	static const struct verb verbs[] = {
+		{ "jwt", "[TOKEN]", 0, 1, NULL }, /* it needs no daemon */
 		{ "dns", "NAME [TYPE]", 1, 2, ask_about_name },
 		{ "spf", "DOMAIN", 1, 1, ask_about_domain },
 		{ "dmarc", "DOMAIN", 1, 1, ask_about_domain },
@@ -185,7 +193,12 @@ int command_inspect(struct args *args, struct error *err)
 		{ "caller", "", 0, 0, ask_about_caller },
 		{ 0 },
 	};
+	const struct verb *verb = verbs;
 
-	return text_equal(args->operands[0], "jwt") ? inspect_jwt(args, err)
-						    : verbs_run("inspect", verbs, args, err);
+	if (text_equal(args->operands[0], "jwt"))
+		return inspect_jwt(args, err);
+	while (verb->name && !text_equal(verb->name, args->operands[0]))
+		verb++;
+	return verb->name || args->operands[1] ? verbs_run("inspect", verbs, args, err)
+					       : describe_sandbox(args, err);
 }

@@ -28,7 +28,8 @@ static int send_file(const struct client *client, int fd, const struct stat *st,
 {
 	autofree char *mode = xasprintf("&mode=%04o", st->st_mode & ACCESSPERMS);
 	autofree char *url = remote_path_url(to, "/content", S_ISREG(st->st_mode) ? mode : "");
-	struct call call = { "PUT", url, .upload_fd = &fd };
+	struct call call = { "PUT", url, .upload_fd = &fd, .counted_as = "sent",
+			     .expected_bytes = st->st_size };
 
 	return client_call(client, &call, err);
 }

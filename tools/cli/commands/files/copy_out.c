@@ -29,7 +29,8 @@ static int fetch_tree(const struct client *client, const struct args *args,
 
 	autofree char *url = remote_path_url(source, "/archive", parameters.data);
 	struct tree_unpacker unpacker;
-	struct call call = { "GET", url, .on_bytes = unpack_piece, .context = &unpacker.reader };
+	struct call call = { "GET", url, .on_bytes = unpack_piece, .context = &unpacker.reader,
+			     .counted_as = "received" };
 	bool failed = tree_unpacker_open(&unpacker, path, err) < 0 ||
 		      client_call(client, &call, err) < 0 ||
 		      tree_unpacker_finish(&unpacker, err) < 0;
@@ -49,13 +50,19 @@ static int write_piece(void *file, const char *data, size_t len, struct error *e
 }
 
 static int fetch_file(const struct client *client, const struct remote_path *source,
-		      const char *path, mode_t mode, struct error *err)
+		      const char *path, const json_t *entry, struct error *err)
 {
 	autofree char *url = remote_path_url(source, "/content", "");
 	autofree char *for_parent = xstrdup(path), *for_leaf = xstrdup(path);
 	autoclose int dir_fd = open(dirname(for_parent), O_PATH | O_DIRECTORY | O_CLOEXEC);
 	autodiscard struct staged_file file = { .fd = -1 };
-	struct call call = { "GET", url, .on_bytes = write_piece, .context = &file };
+	struct call call = { "GET",
+			     url,
+			     .on_bytes = write_piece,
+			     .context = &file,
+			     .counted_as = "received",
+			     .expected_bytes = number_field(entry, "size") };
+	mode_t mode = strtoul(text_field(entry, "mode"), NULL, 8);
 
 	if (dir_fd < 0 || staged_file_open(&file, dir_fd) < 0)
 		return error_set(err, errno, "write %s", path);
@@ -113,5 +120,5 @@ int copy_out(const struct client *client, const struct args *args, const struct 
 		return -1;
 	if (is_tree)
 		return fetch_tree(client, args, source, path, err);
-	return fetch_file(client, source, path, strtoul(text_field(entry, "mode"), NULL, 8), err);
+	return fetch_file(client, source, path, entry, err);
 }

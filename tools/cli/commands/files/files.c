@@ -9,6 +9,7 @@
 #include "tools/cli/client/remote_path.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/io/table.h"
+#include "tools/cli/options/nearest.h"
 
 struct task {
 	const struct args *args;
@@ -223,10 +224,12 @@ static int read_options(struct task *task, const struct verb *verb, struct error
 static const struct verb *parse(struct task *task, struct error *err)
 {
 	const struct args *args = task->args;
+	struct nearest nearest = { .typed = args->operands[0] };
 
 	for (const struct verb *verb = verbs; verb < verbs + ARRAY_SIZE(verbs); verb++) {
 		bool takes_two = verb->perform == move;
 
+		nearest_consider(&nearest, verb->name);
 		if (!text_equal(args->operands[0], verb->name))
 			continue;
 		if (args->operand_count == 2 + takes_two &&
@@ -236,7 +239,10 @@ static const struct verb *parse(struct task *task, struct error *err)
 			  takes_two ? " NEW_PATH" : "");
 		return NULL;
 	}
-	error_set(err, 0, "unknown verb \"%s\"", args->operands[0]);
+
+	autofree char *question = nearest_question(&nearest, "");
+
+	error_set(err, 0, "unknown verb \"%s\"%s", args->operands[0], question);
 	return NULL;
 }
 

@@ -4,42 +4,14 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
 #include "lib/base/fdio.h"
 #include "lib/base/log.h"
 #include "lib/base/printable.h"
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 #include "tools/cli/commands/commands.h"
-#include "tools/cli/io/table.h"
 #include "tools/cli/local/docker_login.h"
 #include "tools/cli/local/image_makers.h"
-
-#define PROGRESS_MS 3000
-
-struct sending {
-	int fd;
-	int64_t size; /* -1 for a pipe */
-	uint64_t sent, next_report_ns;
-};
-
-static ssize_t read_with_progress(void *context, char *data, size_t size, struct error *err)
-{
-	struct sending *sending = context;
-	ssize_t len = client_read(sending->fd, data, size);
-	char sent[SIZE_TEXT_SIZE], total[SIZE_TEXT_SIZE];
-
-	if (len < 0)
-		return error_set(err, errno, "read the archive");
-	sending->sent += len;
-	if (!clock_ms_until(sending->next_report_ns)) {
-		log_line("sent %s%s%s", table_size(sent, sending->sent),
-			 sending->size < 0 ? "" : " of ",
-			 sending->size < 0 ? "" : table_size(total, sending->size));
-		sending->next_report_ns = clock_deadline(PROGRESS_MS);
-	}
-	return len;
-}
 
 static int on_event(void *context, json_t *event, struct error *err)
 {
@@ -89,11 +61,10 @@ json_t *image_upload(const struct client *client, const char *name, int fd, json
 		     struct error *err)
 {
 	autofree char *path = image_path(name, "", settings);
-	struct sending sending = { fd, file_size(fd), 0, clock_deadline(PROGRESS_MS) };
 
 	return image_call(client,
-			  (struct call){ "PUT", path, .read_body = read_with_progress,
-					 .read_context = &sending },
+			  (struct call){ "PUT", path, .upload_fd = &fd, .counted_as = "sent",
+					 .expected_bytes = file_size(fd) },
 			  NULL, err);
 }
 

@@ -80,6 +80,14 @@ static int pull(const struct client *client, struct args *args, char **operands,
 
 static int build(const struct client *client, struct args *args, char **operands, struct error *err)
 {
+	const char *tag = json_string_value(json_object_get(args->named, "tag"));
+
+	if (tag && operands[1])
+		return error_set(err, 0,
+				 "give the name with -t or before the folder, and not both");
+	if (tag)
+		return show_field(args, image_from_dockerfile(client, args, tag, operands[0], err),
+				  "name");
 	if (operands[1])
 		return show_field(
 			args, image_from_dockerfile(client, args, operands[0], operands[1], err),
@@ -87,8 +95,9 @@ static int build(const struct client *client, struct args *args, char **operands
 	if (!image_is_recipe(operands[0]))
 		return error_set(err, 0,
 				 "there is no recipe \"%s\"; there are debian, docker, desktop, "
-				 "code and builder. "
-				 "For a Dockerfile, write: sbx image build NAME FOLDER",
+				 "code, interpreter and builder. "
+				 "For a Dockerfile, write: sbx image build NAME FOLDER, or sbx "
+				 "build -t NAME FOLDER",
 				 operands[0]);
 	return show_field(args, image_from_recipe(client, operands[0], args->body, err), "name");
 }
@@ -137,6 +146,7 @@ static int export(const struct client *client, struct args *args, char **operand
 	if (dir_fd < 0 || staged_file_open(&file, dir_fd) < 0)
 		return error_set(err, errno, "write %s", target);
 	call.context = &file.fd;
+	call.counted_as = "received";
 	if (client_call(client, &call, err) < 0)
 		return -1;
 	if (fchmod(file.fd, 0644) < 0 || staged_file_commit(&file, basename(for_leaf)) < 0)
@@ -158,6 +168,10 @@ static int list(const struct client *client, struct args *args, char **operands,
 		print_json(images);
 		return 0;
 	}
+	if (json_object_get(args->named, "quiet")) {
+		table_print_column(images, "name");
+		return 0;
+	}
 
 	int width = table_width(images, "name", "NAME");
 
@@ -169,10 +183,17 @@ static int list(const struct client *client, struct args *args, char **operands,
 	return 0;
 }
 
+static int inspect(const struct client *client, struct args *args, char **operands,
+		   struct error *err)
+{
+	return show_json(args,
+			 client_ask_about(client, "GET", "images", operands[0], "", NULL, err));
+}
+
 static int remove_each(const struct client *client, struct args *args, char **operands,
 		       struct error *err)
 {
-	return client_delete_each(client, "images", operands);
+	return client_delete_all(client, "images", operands, json_object_get(args->named, "force"));
 }
 
 int command_image(struct args *args, struct error *err)
@@ -185,6 +206,7 @@ int command_image(struct args *args, struct error *err)
 		{ "commit", "ID NAME", 2, 2, commit },
 		{ "export", "NAME FILE", 2, 2, export },
 		{ "ls", "", 0, 0, list },
+		{ "inspect", "NAME", 1, 1, inspect },
 		{ "rm", "NAME...", 1, INT_MAX, remove_each },
 		{ 0 },
 	};

@@ -125,8 +125,8 @@ static void check_daemon(struct report *report, const char *home)
 	struct client client;
 	struct error err;
 
-	if ((nonempty_variable("SANDBOXER_URL") ? client_connect(&client, &err)
-						: client_for_home(&client, home, &err)) < 0 ||
+	if ((client_goes_elsewhere() ? client_connect(&client, &err)
+				     : client_for_home(&client, home, &err)) < 0 ||
 	    client_call(&client, &call, &err) < 0) {
 		report_add(report, "daemon", err.code == ESRCH ? NOTE : PROBLEM, "%s", err.text);
 		return;

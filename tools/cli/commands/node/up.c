@@ -22,6 +22,8 @@ int command_up(struct args *args, struct error *err)
 		log_line("the daemon is running already%s",
 			 has_options ? "; options apply only after 'sbx down'" : "");
 
+	if (client_goes_elsewhere())
+		log_line("other commands go to another daemon; see 'sbx remote ls'");
 	if (started)
 		warn_of_obstacles(&client);
 

@@ -65,6 +65,8 @@ int command_commands(struct args *args, struct error *err)
 
 int command_attach(struct args *args, struct error *err)
 {
+	args->operands[1] = args->operands[1] ?: "main";
+
 	struct follow_options options = {
 		.only_watches = true,
 		.offsets = { number_field(args->named, "stdout-offset"),
@@ -86,7 +88,7 @@ int command_attach(struct args *args, struct error *err)
 	return follow_command(&client, &call, &options, err);
 }
 
-int command_kill(struct args *args, struct error *err)
+static int signal_command(struct args *args, struct error *err)
 {
 	autofree char *path = command_path(args, "/signal", err);
 	autojson json_t *body =
@@ -96,4 +98,16 @@ int command_kill(struct args *args, struct error *err)
 	if (!path || client_connect(&client, err) < 0)
 		return -1;
 	return client_ask(&client, "POST", path, body, err) ? 0 : -1;
+}
+
+/* With no command, it is Docker's: a signal is for the main one, and without one everything ends.
+ */
+int command_kill(struct args *args, struct error *err)
+{
+	if (!args->operands[1] && !json_object_get(args->named, "signal")) {
+		json_object_set_new(args->named, "no-memory", json_true());
+		return command_stop(args, err);
+	}
+	args->operands[1] = args->operands[1] ?: "main";
+	return signal_command(args, err);
 }

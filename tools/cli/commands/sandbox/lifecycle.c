@@ -9,6 +9,7 @@
 #include "tools/cli/client/client.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/commands/show.h"
+#include "tools/cli/io/table.h"
 
 static int keep_created(void *sandboxes, json_t *event, struct error *err)
 {
@@ -24,7 +25,9 @@ static void report_reason(const json_t *sandbox)
 			 text_field(sandbox, "stateReason"));
 }
 
-static int create(struct args *args, const char *path, bool is_fork, struct error *err)
+/* Gives an array of at least one sandbox, or NULL. */
+static json_t *create(const struct client *client, struct args *args, const char *path,
+		      struct error *err)
 {
 	autojson json_t *sandboxes = json_array();
 	struct call call = { "POST",
@@ -34,37 +37,47 @@ static int create(struct args *args, const char *path, bool is_fork, struct erro
 			     .context = sandboxes,
 			     .idempotency_key = json_string_value(
 				     json_object_get(args->named, "idempotency-key")) };
-	struct client client;
-	json_t *sandbox;
-	size_t i;
 
 	json_object_set(args->sandbox, "env", args->env);
-	if (client_connect(&client, err) < 0 || (client_call(&client, &call, err) < 0 &&
-						 (obtain_missing_image(&client, args, err) < 0 ||
-						  client_call(&client, &call, err) < 0)))
-		return -1;
-	if (!json_array_size(sandboxes))
-		return error_set(err, 0, "the daemon's answer ended early");
-	json_array_foreach(sandboxes, i, sandbox) {
-		report_reason(sandbox);
-		if (!args->json)
-			puts(text_field(sandbox, "id"));
-	}
-	if (args->json)
-		print_json(is_fork ? sandboxes : json_array_get(sandboxes, 0));
-	return 0;
+	if (client_call(client, &call, err) < 0 &&
+	    (obtain_missing_image(client, args, err) < 0 || client_call(client, &call, err) < 0))
+		return NULL;
+	for (size_t i = 0; i < json_array_size(sandboxes); i++)
+		report_reason(json_array_get(sandboxes, i));
+	if (json_array_size(sandboxes))
+		return json_incref(sandboxes);
+	error_set(err, 0, "the daemon's answer ended early");
+	return NULL;
+}
+
+json_t *create_sandbox(const struct client *client, struct args *args, struct error *err)
+{
+	autojson json_t *sandboxes = create(client, args, "/v1/sandboxes", err);
+
+	return json_incref(json_array_get(sandboxes, 0));
 }
 
 int command_new(struct args *args, struct error *err)
 {
-	return create(args, "/v1/sandboxes", false, err);
+	struct client client;
+
+	return client_connect(&client, err)
+		       ?: show_field(args, create_sandbox(&client, args, err), "id");
 }
 
 int command_fork(struct args *args, struct error *err)
 {
 	autofree char *path = client_sandbox_path(args->operands[0], "/fork", err);
+	struct client client;
 
-	return path ? create(args, path, true, err) : -1;
+	if (!path || client_connect(&client, err) < 0)
+		return -1;
+
+	json_t *copies = create(&client, args, path, err);
+
+	if (!args->json)
+		table_print_column(copies, "id");
+	return show_field(args, copies, NULL);
 }
 
 json_t *change_sandbox(const struct client *client, const char *id, const char *route, json_t *body,
@@ -137,13 +150,23 @@ static int remove_matching(struct args *args, struct error *err)
 	return status;
 }
 
+static int remove_named(struct args *args, struct error *err)
+{
+	struct client client;
+
+	if (!json_object_get(args->named, "force"))
+		return change_each(args, "", NULL, err);
+	return client_connect(&client, err)
+		       ?: client_delete_all(&client, "sandboxes", args->operands, true);
+}
+
 int command_rm(struct args *args, struct error *err)
 {
 	bool selects =
 		json_object_get(args->named, "all") || json_object_get(args->sandbox, "labels");
 
 	if (selects == !args->operand_count)
-		return selects ? remove_matching(args, err) : change_each(args, "", NULL, err);
+		return selects ? remove_matching(args, err) : remove_named(args, err);
 	log_line("expected: sbx rm ID..., or with --all or --label and no ID");
 	return EXIT_USAGE;
 }

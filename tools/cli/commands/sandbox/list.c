@@ -1,8 +1,11 @@
-#include <stdio.h>
+/* ls and ps */
+#include <time.h>
 
 #include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "tools/cli/client/client.h"
 #include "tools/cli/commands/commands.h"
+#include "tools/cli/commands/show.h"
 #include "tools/cli/io/table.h"
 
 static bool has_labels(const json_t *sandbox, json_t *wanted)
@@ -19,21 +22,46 @@ static bool has_labels(const json_t *sandbox, json_t *wanted)
 	return true;
 }
 
-static void print_table(json_t *sandboxes)
+/* From now to one of the API's times. */
+static long long seconds_until(const char *text)
 {
-	int name_width = table_width(sandboxes, "name", "NAME");
-	int image_width = table_width(sandboxes, "image", "IMAGE");
-	json_t *sandbox;
-	size_t i;
+	struct tm parts = { 0 };
 
-	printf("%-16s  %-*s  %-8s  %-*s  %4s  %9s  %s\n", "ID", name_width, "NAME", "STATE",
-	       image_width, "IMAGE", "CPUS", "MEMORY", "CREATED");
-	json_array_foreach(sandboxes, i, sandbox)
-		printf("%-16s  %-*s  %-8s  %-*s  %4lld  %5lld MiB  %.19sZ\n",
-		       text_field(sandbox, "id"), name_width, table_cell(sandbox, "name"),
-		       text_field(sandbox, "state"), image_width, text_field(sandbox, "image"),
-		       number_field(sandbox, "cpus"), number_field(sandbox, "memoryMib"),
-		       text_field(sandbox, "createdAt"));
+	return strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? timegm(&parts) - time(NULL) : 0;
+}
+
+static json_t *list_labels(const json_t *sandbox)
+{
+	json_t *pairs = json_array(), *value;
+	const char *name;
+
+	json_object_foreach(json_object_get(sandbox, "labels"), name, value)
+		json_array_append_new(pairs, json_sprintf("%s%s%s", name,
+							  json_string_length(value) ? "=" : "",
+							  json_string_value(value) ?: ""));
+	return pairs;
+}
+
+static void add_cells(json_t *sandbox)
+{
+	const char *end = text_field(sandbox, "expiresAt");
+	char age[DURATION_TEXT_SIZE], left[DURATION_TEXT_SIZE];
+	long long seconds_old = -seconds_until(text_field(sandbox, "createdAt"));
+	long long seconds_left = seconds_until(end);
+
+	table_duration(age, MAX(seconds_old, 0));
+	table_duration(left, MAX(seconds_left, 0));
+	json_object_update_new(
+		sandbox, json_pack("{ss ss so so}", "age", age, "left", *end ? left : "-", "memory",
+				   json_sprintf("%lld MiB", number_field(sandbox, "memoryMib")),
+				   "labels", list_labels(sandbox)));
+}
+
+bool sandbox_has_ended(const json_t *sandbox)
+{
+	const char *state = text_field(sandbox, "state");
+
+	return text_equal(state, "stopped") || text_equal(state, "crashed");
 }
 
 json_t *list_sandboxes(const struct client *client, const struct args *args, struct error *err)
@@ -48,19 +76,38 @@ json_t *list_sandboxes(const struct client *client, const struct args *args, str
 	return wanted;
 }
 
-int command_ls(struct args *args, struct error *err)
+static int list(struct args *args, bool with_ended, struct error *err)
 {
+	static const struct column columns[] = {
+		{ "ID", "id" },		{ "NAME", "name" },
+		{ "STATE", "state" },	{ "IMAGE", "image" },
+		{ "CPUS", "cpus" },	{ "MEMORY", "memory" },
+		{ "AGE", "age" },	{ "LEFT", "left" },
+		{ "LABELS", "labels" }, { 0 },
+	};
 	autojson json_t *shown = NULL;
 	struct client client;
 
 	if (client_connect(&client, err) < 0 || !(shown = list_sandboxes(&client, args, err)))
 		return -1;
-	if (args->json)
-		print_json(shown);
-	else if (json_object_get(args->named, "quiet"))
-		for (size_t i = 0; i < json_array_size(shown); i++)
-			puts(text_field(json_array_get(shown, i), "id"));
-	else
-		print_table(shown);
-	return 0;
+	for (size_t i = json_array_size(shown); i--;)
+		if (!with_ended && sandbox_has_ended(json_array_get(shown, i)))
+			json_array_remove(shown, i);
+	if (!args->json && json_object_get(args->named, "quiet")) {
+		table_print_column(shown, "id");
+		return 0;
+	}
+	for (size_t i = 0; !args->json && i < json_array_size(shown); i++)
+		add_cells(json_array_get(shown, i));
+	return show_table(args, json_incref(shown), columns);
+}
+
+int command_ls(struct args *args, struct error *err)
+{
+	return list(args, true, err);
+}
+
+int command_ps(struct args *args, struct error *err)
+{
+	return list(args, json_object_get(args->named, "all"), err);
 }

@@ -56,15 +56,27 @@ static int list(const struct client *client, struct args *args, char **operands,
 	};
 	json_t *volumes = client_list(client, "volumes", "", err);
 
+	if (volumes && !args->json && json_object_get(args->named, "quiet")) {
+		table_print_column(volumes, "name");
+		return show_field(args, volumes, NULL);
+	}
 	for (size_t i = 0; !args->json && i < json_array_size(volumes); i++)
 		describe(json_array_get(volumes, i));
 	return show_table(args, volumes, columns);
 }
 
+static int inspect(const struct client *client, struct args *args, char **operands,
+		   struct error *err)
+{
+	return show_json(args,
+			 client_ask_about(client, "GET", "volumes", operands[0], "", NULL, err));
+}
+
 static int remove_each(const struct client *client, struct args *args, char **operands,
 		       struct error *err)
 {
-	return client_delete_each(client, "volumes", operands);
+	return client_delete_all(client, "volumes", operands,
+				 json_object_get(args->named, "force"));
 }
 
 static int as_for_sandbox(const struct client *client, struct args *args, char **operands,
@@ -90,6 +102,7 @@ int command_volume(struct args *args, struct error *err)
 		{ "create", "NAME", 1, 1, create },
 		{ "clone", "NAME NEW", 2, 2, clone_volume },
 		{ "ls", "", 0, 0, list },
+		{ "inspect", "NAME", 1, 1, inspect },
 		{ "rm", "NAME...", 1, INT_MAX, remove_each },
 		{ "cp", "SRC DST", 2, 2, as_for_sandbox },
 		{ "sync", "FOLDER NAME:PATH", 2, 2, as_for_sandbox },
