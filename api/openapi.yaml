@@ -67,7 +67,7 @@ paths:
       operationId: run
       summary: Run a command in a new sandbox
       x-scopes: [create, exec]
-      x-traits: [allSandboxes]
+      x-traits: [allSandboxes, forOwnOnly]
       description: |
         The sandbox is deleted when the command exits or the client disconnects. With no `argv`, the
         image's entrypoint and command are run.
@@ -95,7 +95,7 @@ paths:
       operationId: executeCode
       summary: Run the body of an async function in a fresh microVM with no network device
       x-scopes: [create, exec]
-      x-traits: [wholeAccount, neverForCode]
+      x-traits: [wholeAccount, neverForCode, forOwnOnly]
       description: |
         It needs the image `code`, or answers 409. The code's only way out is
         `await api.call(operationId, input)`, for operations on the node's allow-list.
@@ -124,7 +124,7 @@ paths:
       operationId: createSandbox
       summary: Create a sandbox
       x-scopes: [create]
-      x-traits: [allSandboxes]
+      x-traits: [allSandboxes, forOwnOnly]
       description: |
         It answers once the sandbox can run commands. The first of each image and size waits for a template
         to boot. If a client with no idempotency key disconnects before the answer, the sandbox is
@@ -179,7 +179,7 @@ paths:
       operationId: deleteSandboxesOfRequest
       summary: Delete what a create or a fork has made, or is still making
       x-scopes: [create]
-      x-traits: [allSandboxes]
+      x-traits: [allSandboxes, forOwnOnly]
       description: |
         It is for a client that has given up on a request, and so never learnt the ids. It needs the
         scope `create`, and `lifecycle` too unless the key starts with `sbx-auto-`.
@@ -219,7 +219,7 @@ paths:
       operationId: forkSandbox
       summary: Copy a sandbox, with its processes and memory
       x-scopes: [create]
-      x-traits: [allSandboxes]
+      x-traits: [allSandboxes, forOwnOnly]
       description: |
         All of the copies are made, or none. They run, whatever the state of the original, and
         inherit what the request does not give.
@@ -1267,6 +1267,7 @@ paths:
       operationId: getNetwork
       summary: The node's network settings, and the firewall chains that are in its way
       x-scopes: [operator]
+      x-traits: [wholeAccount]
       responses:
         "200":
           description: The settings.
@@ -1367,7 +1368,7 @@ paths:
       operationId: listImages
       summary: List imported images, oldest first
       x-scopes: [read]
-      x-traits: [allSandboxes, forCode]
+      x-traits: [allSandboxes, forCode, forOwnOnly]
       description: The built-in image `base` is not among them.
       parameters:
         - $ref: "#/components/parameters/limit"
@@ -1426,7 +1427,7 @@ paths:
       operationId: getImage
       summary: Describe an image
       x-scopes: [read]
-      x-traits: [allSandboxes, forCode]
+      x-traits: [allSandboxes, forCode, forOwnOnly]
       responses:
         "200":
           description: The image.
@@ -2475,6 +2476,11 @@ paths:
                   items: { $ref: "#/components/schemas/Scope" }
                 sandboxes: { type: array, maxItems: 32, items: { type: string }, description: Ids or names. }
                 environments: { type: array, maxItems: 32, items: { type: string }, description: Ids or names. }
+                ownOnly:
+                  type: boolean
+                  description: |
+                    It reaches only the sandboxes and snapshots that it makes, and nothing that concerns the
+                    whole account. The default is false, unless the key that asks has it.
                 expiresInMs: { type: integer, minimum: 0, maximum: 315360000000, description: By default 90 days. 0 is never. }
       responses:
         "201":
@@ -3252,6 +3258,7 @@ components:
           enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, conflict,
                  too_large, rate_limited, internal, sandbox_failed, unavailable]
         message: { type: string }
+        field: { type: string, description: "The field or parameter that is at fault, if one is. The message then starts with it, in quotes." }
         errno:
           type: string
           description: Where the guest refused a file request, such as ENOENT, EACCES or ENOSPC.
@@ -3838,7 +3845,7 @@ components:
         exitCode:
           type: integer
           description: |
-            128+N after signal N; 124 after the timeout; 125 for a bad `user` or `cwd`; 126 and 127
+            128+N after signal N; 124 after the timeout; 126 and 127
             as in a shell.
         signal: { type: [integer, "null"] }
         timedOut: { type: boolean }
@@ -4137,13 +4144,14 @@ components:
 
     Key:
       type: object
-      required: [id, name, scopes, sandboxes, environments, createdBy, createdAt, expiresAt]
+      required: [id, name, scopes, sandboxes, environments, ownOnly, createdBy, createdAt, expiresAt]
       properties:
         id: { type: string }
         name: { type: string }
         scopes: { type: array, items: { $ref: "#/components/schemas/Scope" } }
         sandboxes: { type: [array, "null"], items: { type: string }, description: Ids; null is all. }
         environments: { type: [array, "null"], items: { type: string }, description: Likewise. }
+        ownOnly: { type: boolean, description: It reaches only the sandboxes and snapshots that it has made. }
         createdBy: { type: [string, "null"], description: The id of a key. }
         createdAt: { type: string, format: date-time }
         expiresAt: { type: [string, "null"], format: date-time }

@@ -25,6 +25,10 @@ static int require_rights(const struct caller *caller, const struct operation *o
 	if (traits & TRAIT_ALL_SANDBOXES && *caller->key.sandboxes)
 		return fault_set(err, FAULT_FORBIDDEN,
 				 "this needs a key that is not limited to some sandboxes");
+	if (traits & TRAIT_ALL_SANDBOXES && *caller->key.mark && !(traits & TRAIT_FOR_OWN_ONLY))
+		return fault_set(err, FAULT_FORBIDDEN,
+				 "this concerns the whole account, so it needs a key that is not "
+				 "limited to what it has made");
 	if (traits & TRAIT_ALL_ENVIRONMENTS && *caller->key.environments)
 		return fault_set(err, FAULT_FORBIDDEN,
 				 "this needs a key that is not limited to some environments");

@@ -27,6 +27,9 @@ enum trait {
 	TRAIT_FOR_CODE = 1 << 10,	/* executed code may call it by default */
 	TRAIT_NEVER_FOR_CODE = 1 << 11, /* it would give the code a key, or more runs */
 	TRAIT_PASSIVE = 1 << 12,	/* it neither wakes an idle sandbox nor keeps one awake */
+	/* A key with "ownOnly" may ask this in spite of TRAIT_ALL_SANDBOXES: it shows no sandbox of
+	 * others. */
+	TRAIT_FOR_OWN_ONLY = 1 << 13,
 };
 
 struct operation {

@@ -84,11 +84,12 @@ static inline const char *db_text(sqlite3_stmt *statement, int column)
 #define db_copy_text(array, statement, column) copy_text(array, db_text(statement, column))
 
 #define SQL_ENVIRONMENT_ID "(spec ->> '$.environmentId')"
-/* With a struct reach as ?4, ?5 and ?6. */
+/* With a struct reach as ?4 to ?7. */
 #define SQL_IS_IN_REACH(sandbox_id)                                           \
 	"(?4 IS NULL OR instr(?4, " sandbox_id ")) "                          \
 	"AND (?5 IS NULL OR coalesce(instr(?5, " SQL_ENVIRONMENT_ID "), 0)) " \
-	"AND (?6 IS NULL OR spec ->> '$.toolKey' = ?6)"
+	"AND (?6 IS NULL OR spec ->> '$.toolKey' = ?6) "                      \
+	"AND (?7 IS NULL OR spec ->> '$.mark' = ?7)"
 
 /* The rows "s" of a table that an upgrade has yet to reach. */
 #define SQL_OUTDATED                                                                 \

@@ -2,8 +2,9 @@
 
 #include "api/store/db.h"
 
-#define COLUMNS \
-	"id, account, name, scopes, sandboxes, environments, created_by, created_ns, expires_ns"
+#define COLUMNS                                                                                    \
+	"id, account, name, scopes, sandboxes, environments, created_by, created_ns, expires_ns, " \
+	"mark"
 #define SELECT "SELECT serial, " COLUMNS " FROM keys WHERE "
 #define CHANGE (DURABLE | OF_ACCESS)
 
@@ -14,10 +15,11 @@ int key_rows_insert(struct store *store, struct key_row *row, const uint8_t hash
 	row->created_ns = clock_wall_ns();
 	return db_change(store, CHANGE, err,
 			 "INSERT INTO keys (" COLUMNS
-			 ", hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			 "tititttiih", row->id, row->account, row->name, (int64_t)row->scopes,
+			 ", hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			 "tititttiith", row->id, row->account, row->name, (int64_t)row->scopes,
 			 text_or_null(row->sandboxes), text_or_null(row->environments),
-			 text_or_null(row->created_by), row->created_ns, row->expires_ns, hash);
+			 text_or_null(row->created_by), row->created_ns, row->expires_ns,
+			 text_or_null(row->mark), hash);
 }
 
 int key_rows_replace(struct store *store, const struct key_row *row,
@@ -30,7 +32,7 @@ int key_rows_replace(struct store *store, const struct key_row *row,
 	static const char overlap[] =
 		"INSERT INTO keys (" COLUMNS ", hash) SELECT ?1, k.account, "
 		"substr(k.name, 1, 50) || '.old-' || substr(?1, 1, 8), scopes, sandboxes, "
-		"environments, k.id, created_ns, ?2, r.hash "
+		"environments, k.id, created_ns, ?2, mark, r.hash "
 		"FROM keys k JOIN revoked_keys r ON r.id = k.id WHERE r.rowid = ?3 AND ?2";
 	char old_id[MACHINE_ID_SIZE];
 
@@ -58,6 +60,7 @@ static void read_row(sqlite3_stmt *statement, void *into)
 	db_copy_text(row->sandboxes, statement, 5);
 	db_copy_text(row->environments, statement, 6);
 	db_copy_text(row->created_by, statement, 7);
+	db_copy_text(row->mark, statement, 10);
 }
 
 int key_rows_by_hash(struct store *store, const uint8_t hash[SECRET_HASH_SIZE], struct key_row *row,

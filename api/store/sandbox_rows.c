@@ -165,8 +165,8 @@ int sandbox_rows_list(struct store *store, int64_t account, const char *labels, 
 		" AND l.value = coalesce(w.value ->> 1, l.value)))) "
 		"AND " SQL_IS_IN_REACH("id") " ORDER BY serial";
 
-	return db_list(db_query(store, err, sql, "iitttt", account, page->cursor, labels,
-				reach.sandboxes, reach.environments, reach.tool_key),
+	return db_list(db_query(store, err, sql, "iittttt", account, page->cursor, labels,
+				reach.sandboxes, reach.environments, reach.tool_key, reach.mark),
 		       item, page, err);
 }
 
@@ -178,13 +178,14 @@ json_t *sandbox_rows_ids(struct store *store, int64_t account, struct error *err
 			err);
 }
 
-json_t *sandbox_rows_of_request(struct store *store, int64_t account, const char *key,
-				struct error *err)
+json_t *sandbox_rows_of_request(struct store *store, int64_t account, const char *mark,
+				const char *key, struct error *err)
 {
 	static const char sql[] =
-		"SELECT id FROM sandboxes " VISIBLE "request_key = ?2 ORDER BY serial";
+		"SELECT id FROM sandboxes " VISIBLE
+		"request_key = ?2 AND coalesce(spec ->> '$.mark', '') = ?3 ORDER BY serial";
 
-	return db_texts(db_query(store, err, sql, "it", account, key), err);
+	return db_texts(db_query(store, err, sql, "itt", account, key, mark), err);
 }
 
 json_t *sandbox_rows_with_environment(struct store *store, int64_t account, const char *id,

@@ -41,8 +41,9 @@ int sandbox_rows_list(struct store *store, int64_t account, const char *labels, 
 /* These give arrays of ids, oldest first. The first has every row of an account, or with 0 of the
  * node. */
 json_t *sandbox_rows_ids(struct store *store, int64_t account, struct error *err);
-json_t *sandbox_rows_of_request(struct store *store, int64_t account, const char *key,
-				struct error *err);
+/* Each mark has Idempotency-Keys of its own, so that nobody is handed what another has made. */
+json_t *sandbox_rows_of_request(struct store *store, int64_t account, const char *mark,
+				const char *key, struct error *err);
 /* Records with the id, name and stateReason of those that have an environment. */
 json_t *sandbox_rows_with_environment(struct store *store, int64_t account, const char *id,
 				      struct error *err);

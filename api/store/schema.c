@@ -282,7 +282,8 @@ const char *const schema_migrations[] = {
 	"  sandbox_id TEXT REFERENCES sandboxes (id) ON DELETE CASCADE,"
 	"  body TEXT NOT NULL,"
 	"  UNIQUE (kind, name, account)) STRICT;"
-	"CREATE INDEX notes_by_sandbox ON notes (sandbox_id);",
+	"CREATE INDEX notes_by_sandbox ON notes (sandbox_id);"
+	"ALTER TABLE keys ADD COLUMN mark TEXT;",
 
 	NULL,
 };

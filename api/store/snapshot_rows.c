@@ -81,8 +81,8 @@ int snapshot_rows_list(struct store *store, int64_t account, const char *sandbox
 		SELECT "account = ?1 AND serial > ?2 AND (?3 IS NULL OR sandbox_id = ?3) "
 		       "AND " SQL_IS_IN_REACH("sandbox_id") " ORDER BY serial";
 
-	return db_list(db_query(store, err, sql, "iitttt", account, page->cursor, sandbox_id,
-				reach.sandboxes, reach.environments, reach.tool_key),
+	return db_list(db_query(store, err, sql, "iittttt", account, page->cursor, sandbox_id,
+				reach.sandboxes, reach.environments, reach.tool_key, reach.mark),
 		       item, page, err);
 }
 

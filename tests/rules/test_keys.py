@@ -21,6 +21,7 @@ GUARDED = [route for route in ROUTES if route.pattern not in PUBLIC]
 ENOUGH = {
     "exec": {"argv": ["true"]},
     "commands": {"argv": ["true"]},
+    "code": {"code": "1"},
     "signal": {"signal": 9},
     "resize": {"columns": 80, "rows": 24},
     "extend": {"byMs": 1},

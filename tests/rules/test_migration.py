@@ -110,6 +110,15 @@ def test_a_database_of_version_2_opens_with_its_secrets_sealed(daemon):
         assert db.execute("SELECT secrets ->> '$.sealedEnv' FROM sandboxes").fetchone()[0]
 
 
+def test_the_keys_of_an_earlier_version_are_not_limited_to_their_own(daemon):
+    daemon.down()
+    fill(rewrite_as_version_4(daemon.home / "data/db/state.db"))
+    daemon.up()
+    tenant = daemon.using(SECRET)
+    assert [key["ownOnly"] for key in tenant.call("GET", "/v1/keys")["keys"]] == [False]
+    assert len(tenant.sandboxes()) == 2 and not tenant.new_key(ownOnly=True).sandboxes()
+
+
 def test_a_database_from_a_newer_version_is_refused_and_left_alone(daemon):
     daemon.down()
     db = sqlite3.connect(daemon.home / "data/db/state.db")

@@ -21,12 +21,12 @@ static json_t *key_to_json(void *core, const void *row)
 {
 	const struct key_row *key = row;
 
-	return json_pack("{ss ss so so so ss? so so}", "id", key->id, "name", key->name, "scopes",
-			 scopes_to_json(key->scopes), "sandboxes", id_list_to_json(key->sandboxes),
-			 "environments", id_list_to_json(key->environments), "createdBy",
-			 text_or_null(key->created_by), "createdAt",
-			 json_from_time(key->created_ns), "expiresAt",
-			 json_from_time(key->expires_ns));
+	return json_pack(
+		"{ss ss so so so sb ss? so so}", "id", key->id, "name", key->name, "scopes",
+		scopes_to_json(key->scopes), "sandboxes", id_list_to_json(key->sandboxes),
+		"environments", id_list_to_json(key->environments), "ownOnly", *key->mark != '\0',
+		"createdBy", text_or_null(key->created_by), "createdAt",
+		json_from_time(key->created_ns), "expiresAt", json_from_time(key->expires_ns));
 }
 
 /* With no names, the list stays as it is. It answers if it gives false. */
@@ -97,9 +97,16 @@ void op_create_key(struct call *call)
 		scopes_from_json(given(call->input, "scopes")) ?: SCOPES_BY_DEFAULT & maker->scopes;
 	key.expires_ns = read_expiry(call, LIFETIME_MS_DEFAULT);
 	memcpy(key.created_by, maker->id, MACHINE_ID_SIZE);
+	*key.mark = '\0';
+	if (flag_or(call->input, "ownOnly", *maker->mark))
+		random_hex(key.mark, MACHINE_ID_DIGITS);
 	if (text_equal(key.name, OWNER_KEY_NAME)) {
 		call_refuse_field(call, "name",
 				  "is that of the key in the state folder; choose another");
+	} else if (*key.mark && (*key.sandboxes || given(call->input, "sandboxes"))) {
+		call_refuse_field(call, "ownOnly",
+				  "cannot go with a limit to some sandboxes, since the key could "
+				  "then make none and reach none");
 	} else if (!fill_list(call, "sandboxes", key.sandboxes) ||
 		   !fill_list(call, "environments", key.environments)) {
 		return;
@@ -121,16 +128,23 @@ void op_list_keys(struct call *call)
 		  key_rows_list(call->core->store, call->caller.account.serial, &page, &err), &err);
 }
 
+/* Replacing a key gives its secret, and with that its sandboxes. */
+static bool may_know_of(const struct key_row *own, const struct key_row *key)
+{
+	return !*own->mark || text_equal(key->mark, own->mark) ||
+	       text_equal(key->created_by, own->id);
+}
+
 /* The input's, if it is no wider than the caller's. It answers if it gives false. */
 static bool find_lesser_key(struct call *call, struct key_row *key)
 {
 	const char *name = text_field(call->input, "key");
 	struct error err;
+	int found = key_rows_find(call->core->store, call->caller.account.serial, name, key, &err);
 
-	if (!call_found(
-		    call,
-		    key_rows_find(call->core->store, call->caller.account.serial, name, key, &err),
-		    "key", name, &err))
+	if (found > 0 && !may_know_of(&call->caller.key, key))
+		found = 0;
+	if (!call_found(call, found, "key", name, &err))
 		return false;
 	audit_set_subject(call, key->id, key->name);
 	/* Any key outlives one that is about to expire, and should be revocable by it even so. */

@@ -246,8 +246,8 @@ static void on_snapshot_made(struct job *job, const struct error *failure)
 
 	if (!failure && queued->order.kind == ORDER_SNAPSHOT &&
 	    (admit_snapshot(sandbox, &err) < 0 ||
-	     snapshots_add(sandbox->core, &sandbox->row, queued->order.snapshot_id,
-			   queued->order.snapshot_name, queued->has_memory, &err) < 0))
+	     snapshots_add(sandbox->core, &sandbox->row, &queued->order, queued->has_memory, &err) <
+		     0))
 		failure = &err;
 	if (is_automatic(&queued->order))
 		sandbox->next_snapshot_ns = 0;

@@ -40,10 +40,11 @@ struct order {
 	bool is_expiry;	      /* likewise */
 	bool is_for_idleness; /* a stop, or the resume that undoes one; each checks that it is still
 				 due */
-	const char *compulsion;		   /* why a stop goes ahead even if saving fails */
-	char snapshot_id[MACHINE_ID_SIZE]; /* the one to make or to go back to */
-	char snapshot_name[NAME_SIZE];	   /* empty for an automatic one */
-	bool is_from_inside;		   /* the sandbox itself asks */
+	const char *compulsion;		     /* why a stop goes ahead even if saving fails */
+	char snapshot_id[MACHINE_ID_SIZE];   /* the one to make or to go back to */
+	char snapshot_name[NAME_SIZE];	     /* empty for an automatic one */
+	char snapshot_mark[MACHINE_ID_SIZE]; /* of the key that asks for a named one */
+	bool is_from_inside;		     /* the sandbox itself asks */
 	uint64_t environment_version; /* for a fork: the one that its copies were checked against */
 	json_t *network;	      /* fields that spec_read_network has found no fault in */
 };

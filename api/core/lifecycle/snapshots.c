@@ -16,8 +16,8 @@ static int insert(struct core *core, const struct snapshot_row *row, struct erro
 			     err);
 }
 
-int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const char *id,
-		  const char *name, bool has_memory, struct error *err)
+int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const struct order *order,
+		  bool has_memory, struct error *err)
 {
 	struct snapshot_row row = { .account = sandbox->account,
 				    .spec = sandbox->spec,
@@ -28,12 +28,14 @@ int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const ch
 
 	row.spec.volumes = no_volumes;
 
-	copy_text(row.id, id);
-	copy_text(row.name, name);
+	copy_text(row.id, order->snapshot_id);
+	copy_text(row.name, order->snapshot_name);
+	if (*row.name)
+		copy_text(row.spec.mark, order->snapshot_mark);
 	copy_text(row.sandbox_id, sandbox->id);
 	if (store_atomically(core->store, err, insert(core, &row, err)) < 0)
 		return -1;
-	if (!*name)
+	if (!*row.name)
 		snapshots_prune(core, sandbox->id, sandbox->spec.auto_snapshots_kept);
 	/* Its account may have been erased, or its environment upgraded, in the meantime. */
 	core_wake(core, CHORE_JANITOR);

@@ -4,9 +4,11 @@
 #include "api/core/core.h"
 #include "api/store/store.h"
 
+struct order;
+
 /* For a folder that is complete. With no name it is automatic, and the oldest of those go. */
-int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const char *id,
-		  const char *name, bool has_memory, struct error *err);
+int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const struct order *order,
+		  bool has_memory, struct error *err);
 int snapshots_remove(struct core *core, const char *id, struct error *err);
 int shares_remove(struct core *core, const char *id, struct error *err);
 /* Removes all but the newest of a sandbox's automatic ones. */

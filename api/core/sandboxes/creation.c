@@ -115,8 +115,8 @@ static bool is_new_request(struct call *call)
 
 	if (!key)
 		return true;
-	autojson json_t *ids =
-		sandbox_rows_of_request(call->core->store, call->caller.account.serial, key, &err);
+	autojson json_t *ids = sandbox_rows_of_request(
+		call->core->store, call->caller.account.serial, call->caller.key.mark, key, &err);
 
 	if (!json_array_size(ids))
 		return ids || call_fail(call, &err);
@@ -171,8 +171,8 @@ void op_delete_sandboxes_of_request(struct call *call)
 		call_refuse(call, FAULT_FORBIDDEN, "this needs a key with the scope \"lifecycle\"");
 		return;
 	}
-	autojson json_t *ids =
-		sandbox_rows_of_request(call->core->store, call->caller.account.serial, key, &err);
+	autojson json_t *ids = sandbox_rows_of_request(
+		call->core->store, call->caller.account.serial, call->caller.key.mark, key, &err);
 	int result = ids ? 0 : -1;
 
 	for_each_text(id, ids)

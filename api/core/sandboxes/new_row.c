@@ -95,7 +95,8 @@ static bool read_options(struct call *call, const json_t *options, enum origin o
 		return call_refuse_field(
 			call, "idleMs",
 			"cannot be had with zero data retention, where a stop deletes a sandbox");
-	/* A copy is not the tools' because its original was. */
+	/* A copy belongs to whoever asks for it, and not to the maker of its original. */
+	copy_text(spec->mark, caller->key.mark);
 	copy_text(spec->tool_key, caller->is_tool ? caller->key.id : "");
 	if (caller->is_tool && !spec->ttl_ms)
 		spec->ttl_ms = TOOL_TTL_MS_DEFAULT;

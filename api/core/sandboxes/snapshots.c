@@ -63,6 +63,7 @@ void op_save_snapshot(struct call *call)
 		return;
 	random_hex(order.snapshot_id, MACHINE_ID_DIGITS);
 	copy_text(order.snapshot_name, text_field(call->input, "name"));
+	copy_text(order.snapshot_mark, call->caller.key.mark);
 	if (admit(call, &sandbox, order.snapshot_name, &err) < 0)
 		call_fail(call, &err);
 	else

@@ -74,6 +74,10 @@ static bool may_attach(struct call *call)
 
 	if (caller->is_tool)
 		return call_refuse(call, FAULT_FORBIDDEN, "a tool may not give a sandbox volumes");
+	if (*caller->key.mark)
+		return call_refuse(call, FAULT_FORBIDDEN,
+				   "volumes belong to the whole account, so they need a key that "
+				   "is not limited to what it has made");
 	return (caller_has_scopes(caller, SCOPE_VOLUMES) && !*caller->key.environments) ||
 	       call_refuse(call, FAULT_FORBIDDEN,
 			   "volumes need a key with the scope \"volumes\" that is not limited to "

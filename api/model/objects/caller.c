@@ -29,7 +29,8 @@ struct reach caller_reach(const struct caller *caller)
 	return (struct reach){ text_or_null(caller->key.sandboxes),
 			       text_or_null(caller->key.environments),
 			       has_leave(caller, TOOLS_REACH_OTHER_SANDBOXES) ? NULL
-									      : caller->key.id };
+									      : caller->key.id,
+			       text_or_null(caller->key.mark) };
 }
 
 bool caller_reaches(const struct caller *caller, const char *sandbox_id,
@@ -37,6 +38,7 @@ bool caller_reaches(const struct caller *caller, const char *sandbox_id,
 {
 	return id_list_allows(caller->key.sandboxes, sandbox_id) &&
 	       id_list_allows(caller->key.environments, spec->environment.id) &&
+	       (!*caller->key.mark || text_equal(spec->mark, caller->key.mark)) &&
 	       (has_leave(caller, TOOLS_REACH_OTHER_SANDBOXES) ||
 		text_equal(spec->tool_key, caller->key.id));
 }

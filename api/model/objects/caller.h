@@ -18,6 +18,7 @@ struct caller {
 struct reach {
 	const char *sandboxes, *environments;
 	const char *tool_key; /* only what tools have made with this key */
+	const char *mark;     /* only what has this one */
 };
 
 bool caller_has_scopes(const struct caller *caller, unsigned scopes);

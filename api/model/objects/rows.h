@@ -57,7 +57,9 @@ struct key_row {
 	unsigned scopes;
 	char sandboxes[ID_LIST_SIZE], environments[ID_LIST_SIZE];
 	char created_by[MACHINE_ID_SIZE]; /* a key, which may be gone */
-	uint64_t created_ns, expires_ns;  /* 0: never */
+	/* With "ownOnly", the mark that is on all that it makes and reaches. Otherwise empty. */
+	char mark[MACHINE_ID_SIZE];
+	uint64_t created_ns, expires_ns; /* 0: never */
 };
 
 /* Stored. */

@@ -50,7 +50,7 @@ const char *key_excess(const struct key_row *key, const struct key_row *other)
 {
 	if (key->scopes & ~other->scopes)
 		return "more scopes";
-	if (!is_within(key->sandboxes, other->sandboxes))
+	if (!is_within(key->sandboxes, other->sandboxes) || (*other->mark && !*key->mark))
 		return "more sandboxes";
 	if (!is_within(key->environments, other->environments))
 		return "more environments";

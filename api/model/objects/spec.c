@@ -181,7 +181,7 @@ struct sandbox_spec spec_of_spare(const struct sandbox_spec *spec)
 						  spec->environment.is_for_third_parties };
 	json_decrefp(&spare.header_rules);
 	spare.has_held_secrets = false;
-	*spare.tool_key = '\0';
+	*spare.tool_key = *spare.mark = '\0';
 	return spare;
 }
 
@@ -337,13 +337,13 @@ char *spec_serialize(const struct sandbox_spec *spec)
 	autojson json_t *object = spec_to_json(spec);
 
 	json_object_update_new(
-		object,
-		json_pack("{ss* sb sb ss* so* sO ss}", "environmentId",
-			  text_or_null(spec->environment.id), "forThirdParties",
-			  spec->environment.is_for_third_parties, "hasHeldSecrets",
-			  spec->has_held_secrets, "toolKey", text_or_null(spec->tool_key),
-			  "lacksNetworkDevice", spec->lacks_network_device ? json_true() : NULL,
-			  "imageConfig", spec->image_config, "imageId", spec->image_id));
+		object, json_pack("{ss* sb sb ss* ss* so* sO ss}", "environmentId",
+				  text_or_null(spec->environment.id), "forThirdParties",
+				  spec->environment.is_for_third_parties, "hasHeldSecrets",
+				  spec->has_held_secrets, "toolKey", text_or_null(spec->tool_key),
+				  "mark", text_or_null(spec->mark), "lacksNetworkDevice",
+				  spec->lacks_network_device ? json_true() : NULL, "imageConfig",
+				  spec->image_config, "imageId", spec->image_id));
 	return json_dumps(object, JSON_COMPACT);
 }
 
@@ -375,6 +375,7 @@ void spec_parse(struct sandbox_spec *spec, const char *text, const char *secrets
 	merge(&spec->image_config, given(object, "imageConfig"));
 	copy_text(spec->image_id, text_field(object, "imageId"));
 	copy_text(spec->tool_key, text_field(object, "toolKey"));
+	copy_text(spec->mark, text_field(object, "mark"));
 	spec->lacks_network_device = flag_or(object, "lacksNetworkDevice", false);
 	spec->no_env = flag_or(object, "noEnv", false);
 	spec->has_held_secrets = flag_or(object, "hasHeldSecrets", false);

@@ -72,6 +72,7 @@ struct sandbox_spec {
 	char image_id[MACHINE_ID_SIZE]; /* BASE_IMAGE for the built-in one */
 	json_t *image_config;		/* as image_settings gives them */
 	char tool_key[MACHINE_ID_SIZE]; /* the key with which a tool made it, or empty */
+	char mark[MACHINE_ID_SIZE];	/* that of the key which made it, or empty */
 	bool lacks_network_device, no_env;
 	bool has_held_secrets; /* from an environment, at any time */
 	struct environment_use environment;
