@@ -9,3 +9,4 @@ $(call in_every_tree,$(API_SOURCES) tests/rules/main.c $(wildcard tests/fuzz/dae
 $(call in_every_tree,api/core/operation.c): build/gen/catalog.json
 $(call in_every_tree,api/core/execute/execution.c): api/core/execute/runner.cjs api/core/execute/runner.py
 $(call in_every_tree,api/core/images/builder.c): api/core/images/builder.sh
+$(call in_every_tree,api/front/mcp/command_tools.c): api/front/mcp/search_files.sh

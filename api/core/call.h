@@ -81,6 +81,7 @@ struct call {
 	json_t *result;
 	bool skips_sync; /* it has stored nothing that the answer must wait for */
 
+	char answer_header[64]; /* a whole line for an HTTP answer in one piece, or empty */
 	const char *stream_type;
 	bool is_answered, is_over;
 	unsigned references;

@@ -26,6 +26,7 @@ CHECKED = {
 }
 REMARKS = {"description", "default", "format", "contentEncoding"}
 NESTED = {"items", "propertyNames", "additionalProperties"}
+TYPE_NAMES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
 TABLE = """#include "api/core/operation.h"
 #include "api/model/objects/scopes.h"
 
@@ -89,17 +90,31 @@ def output_of(api: Schema, operation: Schema) -> Schema:
     return BYTES_RECEIVED if contents else {"type": "null"}
 
 
-def without(schema: Any, is_dropped: Callable[[str], bool]) -> Any:
+def with_parts_changed(schema: Schema, change: Callable[[Any], Any]) -> Schema:
+    parts = {key: change(schema[key]) for key in schema.keys() & NESTED}
+    if "oneOf" in schema:
+        parts["oneOf"] = [change(one) for one in schema["oneOf"]]
+    if "properties" in schema:
+        parts["properties"] = {k: change(v) for k, v in schema["properties"].items()}
+    return schema | parts
+
+
+def without_remarks(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
-    kept = {key: value for key, value in schema.items() if not is_dropped(key)}
-    for key in kept.keys() & NESTED:
-        kept[key] = without(kept[key], is_dropped)
-    if "oneOf" in kept:
-        kept["oneOf"] = [without(one, is_dropped) for one in kept["oneOf"]]
-    if "properties" in kept:
-        kept["properties"] = {k: without(v, is_dropped) for k, v in kept["properties"].items()}
-    return kept
+    kept = {key: value for key, value in schema.items() if key not in REMARKS}
+    return with_parts_changed(kept, without_remarks)
+
+
+def for_models(schema: Any) -> Any:
+    """Some models' clients refuse a keyword that they do not know, or a schema with no type."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: value for key, value in schema.items() if not key.startswith("x-")}
+    kept = with_parts_changed(kept, for_models)
+    values = kept.get("enum", [kept["const"]] if "const" in kept else [])
+    types = sorted({TYPE_NAMES[type(value)] for value in values})
+    return ({"type": types if types[1:] else types[0]} if types else {}) | kept
 
 
 def parameter_schema(api: Schema, parameter: Schema) -> Schema:
@@ -149,7 +164,7 @@ def table_row(api: Schema, method: str, path: str, operation: Schema) -> str:
     ]
     if "public" not in traits and not operation.get("x-scopes"):
         sys.exit(f"describe.py: {operation['operationId']} needs x-scopes")
-    schema = without(input_of(api, path, operation), REMARKS.__contains__)
+    schema = without_remarks(input_of(api, path, operation))
     members = [
         json.dumps(operation["operationId"]),
         json.dumps(method.upper()),
@@ -174,15 +189,15 @@ def describe(api: Schema, method: str, path: str, operation: Schema) -> Schema:
         "path": path,
         "summary": operation["summary"],
         "description": " ".join(operation.get("description", "").split()),
-        # Some models' clients refuse a keyword that they do not know.
-        "input": without(taken, lambda key: key.startswith("x-")),
-        "output": without(output_of(api, operation), lambda key: key.startswith("x-")),
+        "input": for_models(taken),
+        "output": for_models(output_of(api, operation)),
     }
 
 
 def describe_tool(operations: Schema, name: str, tool: Schema) -> Schema:
     offered = operations[tool["operation"]]["input"]["properties"] if "operation" in tool else {}
-    properties = {k: offered.get(k, {}) | (own or {}) for k, own in tool["takes"].items()}
+    takes = {name: own or {} for name, own in tool["takes"].items()}
+    properties = {k: own if "type" in own else offered[k] | own for k, own in takes.items()}
     return {
         "operation": tool.get("operation"),
         "definition": {

@@ -198,6 +198,8 @@ struct tool_call *tool_call_start(const struct tool_request *request)
 	*tool = (struct tool_call){ *request, call, .timer = timer_new(on_due, tool) };
 	memcpy(call->peer, outer->peer, sizeof(call->peer));
 	call->body = &tool->sent;
+	call->extra = json_incref(request->extra);
+	call->is_follow_up = request->is_follow_up;
 	if (caller_from_key_id(call->core, outer->caller.key.id, &call->caller, &err) <= 0) {
 		call_fail(call, &err);
 		return tool;

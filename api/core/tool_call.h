@@ -27,6 +27,8 @@ struct tool_request {
 	/* From the loop, once the tool call is gone. */
 	void (*on_answer)(void *context, const struct tool_answer *answer);
 	void *context;
+	json_t *extra; /* these two are as a call has them */
+	bool is_follow_up;
 };
 
 struct tool_call *tool_call_start(const struct tool_request *request);

@@ -1,15 +1,20 @@
 """The MCP server's protocol and its tools' rules, with the official SDK as its client."""
 
 import json
+import queue
 import subprocess
+from functools import partial
 
 import pytest
+from clients.monitor import TIMEOUT
 from harness.common import eventually
 from harness.mcp_client import connected
 
-READ_ONLY = {"search", "execute", "list_sandboxes", "read_file"}
-DESTRUCTIVE = {"run_command", "write_file", "delete_sandbox"}
-OTHERS = {"create_sandbox", "fork_sandbox", "host_port"}
+READ_ONLY = {"search", "execute", "list_sandboxes", "list_images_and_snapshots"}
+READ_ONLY |= {"read_file", "list_files", "search_files"}
+DESTRUCTIVE = {"run_command", "check_command", "run_code"}
+DESTRUCTIVE |= {"write_file", "edit_file", "delete_sandbox"}
+OTHERS = {"create_sandbox", "resume_sandbox", "fork_sandbox", "save_snapshot", "host_port"}
 
 
 @pytest.fixture
@@ -20,6 +25,23 @@ def session(daemon):
 
 def request(method, id=1, **params):
     return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def send(daemon, message, headers=None):
+    connection = daemon.connection()
+    headers = {"Authorization": f"Bearer {daemon.key}", "Connection": "close"} | (headers or {})
+    body = message if isinstance(message, str) else json.dumps(message)
+    connection.request("POST", "/mcp", body, headers)
+    return connection
+
+
+def post(daemon, message, headers=None):
+    with send(daemon, message, headers).getresponse() as response:
+        return response.status, json.loads(response.read() or "null")
+
+
+def running(daemon, sandbox):
+    return daemon.call("GET", f"/v1/sandboxes/{sandbox}/commands")["commands"]
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
@@ -46,6 +68,13 @@ def test_tools_reach_no_other_sandbox_and_no_secret(daemon, session):
         "run_command": {"command": "true"},
         "read_file": {"path": "/etc/hosts"},
         "write_file": {"path": "/a"},
+        "check_command": {"commandId": "a", "kill": True},
+        "run_code": {"code": "1"},
+        "edit_file": {"path": "/a", "oldText": "a", "newText": "b"},
+        "list_files": {},
+        "search_files": {},
+        "resume_sandbox": {},
+        "save_snapshot": {"name": "a"},
         "fork_sandbox": {},
         "host_port": {"port": 80},
         "delete_sandbox": {},
@@ -59,7 +88,7 @@ def test_tools_reach_no_other_sandbox_and_no_secret(daemon, session):
 def test_a_keys_scopes_bound_it(daemon):
     holder = daemon.new_key(scopes=["read"])
     with connected(holder) as session:
-        assert session.tools().keys() == {"search", "list_sandboxes"}
+        assert session.tools().keys() == {"search", "list_sandboxes", "list_images_and_snapshots"}
         assert session.failure("create_sandbox")["code"] == "forbidden"
         assert not session.call("search", query="tls")["operations"][0]["callable"]
     daemon.call("DELETE", f"/v1/keys/{holder.key_id}")
@@ -115,8 +144,84 @@ def test_a_slow_call_holds_up_no_other_and_can_be_cancelled(daemon, session):
         ):
             print(json.dumps(message), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["id"] == 2
-        eventually(
-            lambda: daemon.call("GET", f"/v1/sandboxes/{box}/commands")["commands"], "it runs"
-        )
+        eventually(lambda: running(daemon, box), "it runs")
         cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
         assert server.communicate(json.dumps(cancel), timeout=120)[0] == ""
+    eventually(lambda: not running(daemon, box), "it is killed")
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_long_call_reports_progress_and_cancelling_it_kills_the_command(daemon, mode):
+    heard = queue.Queue()
+
+    async def hear(progress, total, message):
+        heard.put((progress, message))
+
+    with connected(daemon, "http", mode) as session:
+        box = session.call("create_sandbox")["id"]
+        arguments = {"sandbox": box, "command": "sleep 999"}
+        call = partial(session.client.call_tool, "run_command", arguments, progress_callback=hear)
+        task = session.portal.start_task_soon(call)
+        progress, message = heard.get(timeout=TIMEOUT)
+        assert progress >= 1 and "running" in message
+        eventually(lambda: running(daemon, box), "it runs")
+        task.cancel()
+        eventually(lambda: not running(daemon, box), "it is killed")
+
+
+def test_a_notification_cancels_only_the_request_of_its_own_client(daemon, session):
+    box = session.call("create_sandbox")["id"]
+    call = request(
+        "tools/call", name="run_command", arguments={"sandbox": box, "command": "sleep 9"}
+    )
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    own, other = (
+        {
+            "Mcp-Session-Id": send(daemon, request("initialize"))
+            .getresponse()
+            .getheader("Mcp-Session-Id")
+        }
+        for _ in range(2)
+    )
+    waiting = send(daemon, [call, request("ping", 2)], own)
+    eventually(lambda: running(daemon, box), "it runs")
+    assert post(daemon, cancel, other) == post(daemon.new_key(), cancel, own) == (202, None)
+    assert running(daemon, box)
+    assert post(daemon, cancel, own) == (202, None)
+    assert [each["id"] for each in json.load(waiting.getresponse())] == [2]
+    assert not running(daemon, box)
+
+
+def test_the_version_with_batches_gets_an_answer_to_each_request(daemon):
+    notice = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    batch = [request("tools/call", name="list_sandboxes"), notice, request("ping", "b"), 7]
+    status, answers = post(daemon, [*batch, request("initialize", 3)])
+    codes = {each["id"]: each.get("error", {}).get("code") for each in answers}
+    assert (status, codes) == (200, {1: None, "b": None, None: -32600, 3: -32600})
+    assert post(daemon, [notice, {"jsonrpc": "2.0", "id": 1, "result": {}}]) == (202, None)
+    for refused, version in [([], "2025-03-26"), (batch * 9, "2025-03-26"), (batch, "2025-06-18")]:
+        status, answer = post(daemon, refused, {"MCP-Protocol-Version": version})
+        assert (status, answer["error"]["code"]) == (400, -32600)
+
+
+def test_an_error_about_an_unreadable_request_has_the_id_of_its_version(daemon):
+    for version, id in {"2025-06-18": None, "2025-11-25": "absent", "2026-07-28": "absent"}.items():
+        headers = {"MCP-Protocol-Version": version}
+        for unreadable in ("{", request("ping", None), request("ping", [1])):
+            assert post(daemon, unreadable, headers)[1].get("id", "absent") == id
+        assert post(daemon, {"jsonrpc": "2.0", "id": 5}, headers)[1]["id"] == 5
+
+
+def test_every_schema_has_one_plain_type_and_only_common_keywords(session):
+    def check(schema):
+        assert schema["type"] in ("object", "array", "string", "integer", "boolean")
+        assert not schema.keys() & {"oneOf", "anyOf", "const", "propertyNames", "$ref"}
+        assert ("properties" in schema) == (schema["type"] == "object")
+        assert ("items" in schema) == (schema["type"] == "array")
+        for part in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
+            check(part)
+
+    for tool in session.tools().values():
+        check(tool.input_schema)
+    (found,) = session.call("search", query="exec", limit=1)["operations"]
+    assert found["input"]["properties"]["encoding"]["type"] == "string"

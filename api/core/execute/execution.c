@@ -144,7 +144,7 @@ static void make_call(struct execution *execution, const char *id, json_t *input
 {
 	struct call *outer = execution->request.call;
 	struct tool_request request = { outer,	  operation_named(id), input,
-					CALL_MAX, on_call_answered,    execution };
+					CALL_MAX, on_call_answered,    .context = execution };
 	const char *leak;
 	struct error err;
 

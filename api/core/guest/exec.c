@@ -1,4 +1,7 @@
-/* Running a command and following its output: as events, or gathered into one result. */
+/*
+ * Running a command and following its output: as events, or gathered into one result. A front may
+ * add the new command's "commandId", or a "waitMs" after which it takes the output so far.
+ */
 #include "api/core/guest/agent_items.h"
 #include "api/core/guest/agent_request.h"
 #include "api/core/guest/command_json.h"
@@ -31,9 +34,11 @@ struct exec {
 	bool wants_events, as_base64, detached, started;
 	bool opens_terminal, attaches;
 	struct gathered streams[2];
+	struct event *end_of_wait; /* or NULL */
 };
 
 static const char *const stream_names[] = { "stdout", "stderr" };
+static const char *const offset_names[] = { "stdoutOffset", "stderrOffset" };
 
 static void on_started(struct exec *exec, const struct wire_frame *frame)
 {
@@ -45,6 +50,8 @@ static void on_started(struct exec *exec, const struct wire_frame *frame)
 		return;
 	}
 	exec->started = true;
+	if (exec->end_of_wait)
+		timer_set(exec->end_of_wait, number_field(request->call->input, "waitMs"));
 	/* The agent enforces the timeout. This is for one that does not. */
 	agent_link_set_timeout(request->link,
 			       exec->timeout_ms ? exec->timeout_ms + AGENT_TIMEOUT_MS : 0);
@@ -115,10 +122,24 @@ static void answer_gathered(struct exec *exec, json_t *fields)
 		result->streams[i] = *kept;
 		*kept = (struct ends){ 0 };
 		json_object_set_new(fields, stream_names[i], json_null()); /* its place */
+		if (exec->end_of_wait)
+			json_object_set_new(
+				fields, offset_names[i],
+				json_integer(MIN(exec->streams[i].next_offset, INT64_MAX)));
 	}
+	if (exec->end_of_wait)
+		json_object_set_new(fields, "running", json_boolean(!given(fields, "exitCode")));
 	json_object_set_new(fields, "truncated", json_boolean(is_truncated));
 	json_object_set_new(fields, "commandId", json_string(exec->id));
 	call_give_from(exec->request.call, result_to_json, result, bytes);
+}
+
+static void on_end_of_wait(evutil_socket_t fd, short what, void *context)
+{
+	struct exec *exec = context;
+
+	answer_gathered(exec, json_object());
+	agent_request_end(&exec->request);
 }
 
 static bool on_exited(struct exec *exec, const struct wire_frame *frame)
@@ -162,6 +183,8 @@ static void on_free(struct agent_request *request)
 
 	for (size_t i = 0; i < ARRAY_SIZE(exec->streams); i++)
 		ends_free(&exec->streams[i].bytes);
+	if (exec->end_of_wait)
+		event_free(exec->end_of_wait);
 }
 
 /* The request has not been sent yet. */
@@ -178,9 +201,21 @@ static void on_connected(struct agent_request *request)
 	}
 }
 
+static void on_refused(struct agent_request *request, const char *message)
+{
+	struct exec *exec = container_of(request, struct exec, request);
+
+	if (exec->opens_terminal && !exec->started)
+		access_rows_forget_shell(request->call->core->store, exec->id, request->sandbox.id);
+	if (text_after(message, "\"cwd\" ") || text_after(message, "\"user\" "))
+		call_refuse(request->call, FAULT_INVALID, "%s", message);
+}
+
 static struct exec *new_exec(const struct call *call, enum wire_type type)
 {
-	static const struct agent_request_ops ops = { on_frame, on_connected, .on_free = on_free };
+	static const struct agent_request_ops ops = { on_frame, on_connected,
+						      .on_refused = on_refused,
+						      .on_free = on_free };
 	struct exec *exec = xcalloc(1, sizeof(*exec));
 
 	exec->request.ops = &ops;
@@ -234,7 +269,9 @@ static struct agent_request *read_command(struct call *call, json_t *argv, bool 
 	exec->request.reports_progress = !detached;
 	exec->opens_terminal = terminal;
 	exec->timeout_ms = number_field(call->input, "timeoutMs");
-	random_hex(exec->id, COMMAND_ID_DIGITS);
+	copy_text(exec->id, text_field(call->input, "commandId"));
+	if (!*exec->id)
+		random_hex(exec->id, COMMAND_ID_DIGITS);
 	wire_put_text(frames, WIRE_TAG_ID, exec->id);
 	put_arguments(call, argv, frames);
 	put_input(call, frames, exec->as_base64);
@@ -291,11 +328,12 @@ void op_run(struct call *call)
 
 void op_get_command_output(struct call *call)
 {
-	static const char *const offset_names[] = { "stdoutOffset", "stderrOffset" };
 	struct exec *exec = new_exec(call, WIRE_ATTACH);
 	struct buffer *frames = &exec->request.frames;
 
 	exec->attaches = true;
+	if (given(call->input, "waitMs"))
+		exec->end_of_wait = timer_new(on_end_of_wait, exec);
 	copy_text(exec->id, text_field(call->input, "command"));
 	wire_put_text(frames, WIRE_TAG_ID, exec->id);
 	for (size_t i = 0; i < ARRAY_SIZE(offset_names); i++) {

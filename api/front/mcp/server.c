@@ -1,6 +1,6 @@
 #include "api/front/mcp/server.h"
 
-#include "api/front/mcp/search.h"
+#include "api/front/mcp/post.h"
 #include "api/front/mcp/tools.h"
 #include "api/http/server.h"
 #include "api/model/schema.h"
@@ -8,11 +8,17 @@
 #include "lib/proto/mcp.h"
 
 /*
- * The Model Context Protocol over streamable HTTP. It keeps no session and sends no stream: each
- * POST has one JSON-RPC message, and gets one answer. 'sbx mcp' leads stdio here.
+ * The Model Context Protocol over streamable HTTP. It keeps nothing between POSTs. 'sbx mcp' leads
+ * stdio here.
  */
 
 #define CACHE_MS 60000
+#define BATCH_MAX 32
+/* The only one with batches, and the one that a request with no header for it is taken to have. */
+#define BATCH_VERSION "2025-03-26"
+/* From this one on, an error has no id where earlier ones have null. */
+#define NO_NULL_ID_VERSION "2025-11-25"
+#define SESSION_DIGITS 32
 #define INSTRUCTIONS                                                                              \
 	"Sandboxer runs code in microVMs. For a computation or an inspection, use execute, and "  \
 	"search to "                                                                              \
@@ -27,36 +33,43 @@ static const char *const versions[] = { "2026-07-28", "2025-11-25", "2025-06-18"
 
 struct rpc {
 	struct call *call;
+	struct post *post;
 	json_t *id;
 	bool has_handshake;
 };
 
-struct tool_use {
+/* A tools/call that has not ended. */
+struct running {
+	LIST_ENTRY(running) link;
+	struct tool_use use;
 	struct rpc rpc;
-	const char *name;
-	json_t *input;
-	struct tool_call *pending;
+	json_t *progress_token;
+	char session[SESSION_DIGITS + 1];
 };
 
-/* Takes message over. Numbers keep all their digits. */
-static void send_message(const struct rpc *rpc, unsigned status, json_t *message)
-{
-	autojson json_t *owned = message;
-	autofree char *dumped = json_dumps(owned, JSON_COMPACT);
-	autobuffer struct buffer text = { 0 };
+static LIST_HEAD(, running) all_running;
 
-	buffer_printf(&text, "%s\n", dumped);
-	call_give_text(rpc->call, status, &text);
+static const char *header_of(const struct rpc *rpc, const char *name)
+{
+	return http_header(&((struct exchange *)rpc->call->front_context)->request, name);
+}
+
+static const char *version_in_header(const struct rpc *rpc)
+{
+	return header_of(rpc, "MCP-Protocol-Version") ?: BATCH_VERSION;
 }
 
 /* Clients of the versions with a handshake take any other status for a broken connection. */
-static void send_error(const struct rpc *rpc, enum rpc_code code, const char *message)
+static void send_error(const struct rpc *rpc, enum rpc_code code, const char *text)
 {
 	unsigned status = rpc->id && rpc->has_handshake ? 200
 			  : code == RPC_NO_SUCH_METHOD	? 404
 							: 400;
+	json_t *message = rpc_error(rpc->id, code, text);
 
-	send_message(rpc, status, rpc_error(rpc->id, code, message));
+	if (!rpc->id && strcmp(version_in_header(rpc), NO_NULL_ID_VERSION) >= 0)
+		json_object_del(message, "id");
+	post_add_answer(rpc->post, status, message);
 }
 
 static json_t *server_info(void)
@@ -72,8 +85,8 @@ static void send_result(const struct rpc *rpc, json_t *result)
 		json_object_update_new(result,
 				       json_pack("{ss s{so}}", "resultType", "complete", "_meta",
 						 MCP_META_PREFIX "serverInfo", server_info()));
-	send_message(rpc, 200,
-		     json_pack("{ss sO so}", "jsonrpc", "2.0", "id", rpc->id, "result", result));
+	post_add_answer(rpc->post, 200,
+			json_pack("{ss sO so}", "jsonrpc", "2.0", "id", rpc->id, "result", result));
 }
 
 static void send_cacheable(const struct rpc *rpc, json_t *result)
@@ -104,71 +117,102 @@ static bool has_handshake(const char *version)
 static void initialize(const struct rpc *rpc, const json_t *params)
 {
 	const char *wanted = text_field(params, "protocolVersion");
+	char session[SESSION_DIGITS + 1];
 
+	/* It only tells clients apart whose requests have the same key and the same id. */
+	random_hex(session, SESSION_DIGITS);
+	snprintf(rpc->call->answer_header, sizeof(rpc->call->answer_header),
+		 "Mcp-Session-Id: %s\r\n", session);
 	send_result(rpc,
 		    json_pack("{ss s{s{}} so ss}", "protocolVersion",
 			      has_handshake(wanted) ? wanted : versions[1], "capabilities", "tools",
 			      "serverInfo", server_info(), "instructions", INSTRUCTIONS));
 }
 
-static void free_use(struct tool_use *use)
+static void on_progress(struct tool_use *use, uint64_t seconds)
 {
-	json_decref(use->input);
-	free(use);
+	struct running *running = container_of(use, struct running, use);
+
+	if (running->progress_token)
+		post_notify(running->rpc.post,
+			    json_pack("{ss ss s{sO sI so}}", "jsonrpc", "2.0", "method",
+				      "notifications/progress", "params", "progressToken",
+				      running->progress_token, "progress", (json_int_t)seconds,
+				      "message",
+				      json_sprintf("running for %u s", (unsigned)seconds)));
 }
 
-static void on_answer(void *context, const struct tool_answer *answer)
+static void on_end(struct tool_use *use, json_t *result)
 {
-	struct tool_use *use = context;
+	autofree struct running *running = container_of(use, struct running, use);
 
-	send_result(&use->rpc, tool_make_result(use->name, use->input, answer));
-	free_use(use);
+	LIST_REMOVE(running, link);
+	if (result)
+		send_result(&running->rpc, result);
+	else
+		post_add_answer(running->rpc.post, 200, NULL);
+	post_release(running->rpc.post);
+	json_decref(use->arguments);
 }
 
-/* Hanging up is how a client cancels. */
+/* Hanging up cancels, since nobody could ask for the answer again. */
 static void on_abandoned(struct call *call)
 {
-	struct tool_use *use = call->context;
+	struct running *running;
 
-	tool_call_cancel(use->pending);
-	free_use(use);
+	LIST_FOREACH(running, &all_running, link)
+		if (running->rpc.call == call)
+			use_cancel(&running->use);
 }
 
-static void start_call(const struct rpc *rpc, const json_t *tool, json_t *arguments)
+/* That is how the versions with a handshake cancel. */
+static void cancel(const struct rpc *rpc, const json_t *id)
+{
+	struct running *running;
+
+	LIST_FOREACH(running, &all_running, link)
+		if (json_equal(running->rpc.id, id) &&
+		    text_equal(running->rpc.call->caller.key.id, rpc->call->caller.key.id) &&
+		    text_equal(running->session, header_of(rpc, "Mcp-Session-Id") ?: ""))
+			use_cancel(&running->use);
+}
+
+static void start_tool(const struct rpc *rpc, tool_function *run, json_t *arguments,
+		       const json_t *params)
 {
 	static const struct call_hooks hooks = { .on_abandoned = on_abandoned };
-	const char *name = text_field(json_object_get(tool, "definition"), "name");
-	struct tool_use *use = xcalloc(1, sizeof(*use));
+	json_t *token = given(given(params, "_meta"), "progressToken");
+	struct running *running = xcalloc(1, sizeof(*running));
 
-	*use = (struct tool_use){ *rpc, name, .input = tool_make_input(name, arguments) };
+	*running = (struct running){
+		.use = { rpc->call, run, json_copy(arguments), on_progress, .on_end = on_end },
+		.rpc = *rpc,
+		.progress_token = json_is_string(token) || json_is_integer(token) ? token : NULL
+	};
+	copy_text(running->session, header_of(rpc, "Mcp-Session-Id") ?: "");
+	LIST_INSERT_HEAD(&all_running, running, link);
+	post_hold(rpc->post);
 	rpc->call->hooks = &hooks;
-	rpc->call->context = use;
-	use->pending = tool_call_start(&(struct tool_request){
-		rpc->call, tool_operation(tool), use->input, TOOL_ANSWER_MAX, on_answer, use });
+	if (!use_start(&running->use))
+		on_end(&running->use,
+		       result_of_failure("unavailable",
+					 "the daemon is short of memory; try again later"));
 }
 
 /* Bad arguments make a failed result and not an error, so that the model gets to read why. */
 static void call_tool(const struct rpc *rpc, const json_t *params)
 {
 	const char *name = json_exact_text(json_object_get(params, "name")) ?: "";
-	json_t *tool = json_object_get(catalog_tools(), name);
+	json_t *definition = given(given(catalog_tools(), name), "definition");
 	autojson json_t *arguments = json_incref(given(params, "arguments")) ?: json_object();
 	struct error err;
 
-	if (!tool)
+	if (!tool_function_named(name))
 		send_error(rpc, RPC_INVALID_PARAMS, "there is no such tool; tools/list has them");
-	else if (schema_check(json_object_get(json_object_get(tool, "definition"), "inputSchema"),
-			      arguments, &err) < 0)
-		send_result(rpc, tool_failure("invalid_input", err.text));
-	else if (tool_operation(tool))
-		start_call(rpc, tool, arguments);
+	else if (schema_check(given(definition, "inputSchema"), arguments, &err) < 0)
+		send_result(rpc, result_of_failure("invalid_input", err.text));
 	else
-		send_result(rpc, tool_success(search_operations(rpc->call, arguments)));
-}
-
-static const char *header_of(const struct rpc *rpc, const char *name)
-{
-	return http_header(&((struct exchange *)rpc->call->front_context)->request, name);
+		start_tool(rpc, tool_function_named(name), arguments, params);
 }
 
 static bool header_says(const struct rpc *rpc, const char *name, const char *wanted)
@@ -186,8 +230,7 @@ static bool header_says(const struct rpc *rpc, const char *name, const char *wan
 static bool settle_version(struct rpc *rpc, const char *method, const json_t *params)
 {
 	const char *named = mcp_version_in(params);
-	const char *header = header_of(rpc, "MCP-Protocol-Version");
-	const char *version = named ?: header ?: versions[1];
+	const char *version = named ?: version_in_header(rpc);
 
 	rpc->has_handshake = text_equal(method, "initialize") || has_handshake(version);
 	if (rpc->has_handshake)
@@ -199,7 +242,7 @@ static bool settle_version(struct rpc *rpc, const char *method, const json_t *pa
 		json_object_set_new(json_object_get(message, "error"), "data",
 				    json_pack("{so so}", "supported", versions_to_json(),
 					      "requested", json_from_text(version)));
-		send_message(rpc, 400, message);
+		post_add_answer(rpc->post, 400, message);
 	} else if (!named ||
 		   !json_is_object(json_object_get(json_object_get(params, "_meta"),
 						   MCP_META_PREFIX "clientCapabilities"))) {
@@ -240,29 +283,62 @@ static void serve(struct rpc *rpc, const char *method, const json_t *params)
 			   "there is no such method; this server has only tools");
 }
 
-static void take_message(struct call *call)
+static bool is_response(const json_t *message)
 {
-	const json_t *message = call->input;
+	return !json_object_get(message, "method") &&
+	       (given(message, "result") || given(message, "error"));
+}
+
+static void take_message(struct rpc rpc, const json_t *message)
+{
 	const char *method = json_exact_text(json_object_get(message, "method"));
-	json_t *id = json_object_get(message, "id");
-	struct rpc rpc = { call, .id = json_is_string(id) || json_is_integer(id) ? id : NULL };
+	json_t *id = json_object_get(message, "id"), *params = json_object_get(message, "params");
+	bool is_in_batch = message != rpc.call->input;
+
+	if (is_response(message))
+		return; /* this server asks nothing */
+	rpc.id = json_is_string(id) || json_is_integer(id) ? id : NULL;
+	if (!method || !text_equal(text_field(message, "jsonrpc"), "2.0") || id != rpc.id)
+		send_error(&rpc, RPC_INVALID_REQUEST,
+			   "expected a request or a notification of JSON-RPC 2.0");
+	else if (is_in_batch && text_equal(method, "initialize"))
+		send_error(&rpc, RPC_INVALID_REQUEST, "initialize cannot be part of a batch");
+	else if (id)
+		serve(&rpc, method, params);
+	else if (text_equal(method, "notifications/cancelled"))
+		cancel(&rpc, given(params, "requestId"));
+}
+
+static void take_post(struct call *call)
+{
+	size_t count = json_array_size(call->input);
+	struct rpc rpc = { .call = call };
 
 	call->skips_sync = true;
-	if (*call->caller.pass_id)
+	if (*call->caller.pass_id) {
 		call_refuse(call, FAULT_UNAUTHORIZED,
 			    "this takes an API key, and not a browser's sign-in");
-	else if (!message)
+		return;
+	}
+
+	bool is_batch =
+		count && count <= BATCH_MAX && text_equal(version_in_header(&rpc), BATCH_VERSION);
+
+	rpc.post = post_new(call, is_batch);
+	if (!call->input)
 		send_error(&rpc, RPC_MALFORMED, "the body is not valid JSON with each name once");
-	else if (!method || !text_equal(text_field(message, "jsonrpc"), "2.0") || id != rpc.id)
+	else if (!json_is_array(call->input))
+		take_message(rpc, call->input);
+	else if (!is_batch)
 		send_error(&rpc, RPC_INVALID_REQUEST,
-			   "expected one request or notification of JSON-RPC 2.0, and no batch");
-	else if (!id)
-		call_give(call, NULL);
-	else
-		serve(&rpc, method, json_object_get(message, "params"));
+			   "a batch needs version " BATCH_VERSION
+			   " of the protocol, and 1 to 32 messages");
+	for (size_t i = 0; is_batch && i < count; i++)
+		take_message(rpc, json_array_get(call->input, i));
+	post_release(rpc.post);
 }
 
 struct operation mcp_operations[] = {
-	{ "mcp", "POST", "/mcp", take_message, .traits = TRAIT_ANY_KEY | TRAIT_UNAUDITED, 202 },
+	{ "mcp", "POST", "/mcp", take_post, .traits = TRAIT_ANY_KEY | TRAIT_UNAUDITED, 202 },
 	{ 0 },
 };

@@ -1,19 +1,22 @@
-/* The tools of tools.yaml: from their arguments to an operation's input, and from its answer back.
- */
+/* The tools of tools.yaml. Each has a function, which gets arguments that fit its schema. */
 #pragma once
 
-#include "api/core/tool_call.h"
+#include "api/front/mcp/results.h"
+#include "api/front/mcp/use.h"
 
-/* The most that an operation answers a tool with, which a page of a list stays below. */
-#define TOOL_ANSWER_MAX (32 * MIB)
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* The definitions of those that the caller's key may use. */
 json_t *tools_list(const struct call *call);
+tool_function *tool_function_named(const char *name);
 
-/* NULL for a tool that needs none. */
-struct operation *tool_operation(const json_t *tool);
-json_t *tool_make_input(const char *name, json_t *arguments);
-/* These give a result of tools/call. The last takes value over. */
-json_t *tool_make_result(const char *name, const json_t *input, const struct tool_answer *answer);
-json_t *tool_failure(const char *code, const char *message);
-json_t *tool_success(json_t *value);
+/* sandbox_tools.c */
+tool_function tool_create_sandbox, tool_list_sandboxes, tool_list_images_and_snapshots,
+	tool_resume_sandbox, tool_fork_sandbox, tool_save_snapshot, tool_host_port,
+	tool_delete_sandbox;
+/* command_tools.c */
+tool_function tool_run_command, tool_check_command, tool_search_files;
+/* code_tools.c */
+tool_function tool_execute, tool_run_code;
+/* file_tools.c */
+tool_function tool_read_file, tool_write_file, tool_edit_file, tool_list_files;

@@ -1,5 +1,7 @@
 # The MCP server's tools. One with an operation takes the fields that it names from that operation's
-# input, with what is said here laid over them. A hint that is not listed is false.
+# input, with what is said here laid over them; a field that has a type here is the tool's own. A hint
+# that is not listed is false. Gemini's clients refuse a field that lacks one plain type, and an object
+# whose fields are not named.
 
 search:
   title: Find API operations
@@ -31,13 +33,15 @@ create_sandbox:
   title: Create a sandbox
   description: >
     Creates a Linux microVM whose files and processes last between calls. It has no secrets, and stops
-    after an hour unless `ttlMs` says otherwise. The default image is busybox; `interpreter` has Node,
-    Python and `run_code`. Delete it when you are done.
+    after an hour unless `ttlMs` says otherwise. It starts from an `image`, or `from` a
+    snapshot. The default image is busybox; `interpreter` has Node, Python and `run_code`. Delete it
+    when you are done.
   operation: createSandbox
   hints: [openWorld]
   takes:
     name:
-    image:
+    image: { description: One that `list_images_and_snapshots` names. }
+    from: { description: "A snapshot's name, id or share code. It excludes `image`, `cpus` and `memoryMib`." }
     cpus:
     memoryMib:
     network:
@@ -53,20 +57,60 @@ list_sandboxes:
   hints: [readOnly, idempotent]
   takes: { cursor: }
 
+list_images_and_snapshots:
+  title: List images and snapshots
+  description: Lists the images and the snapshots that `create_sandbox` can start from.
+  operation: listImages
+  hints: [readOnly, idempotent]
+  takes: {}
+
+resume_sandbox:
+  title: Resume a sandbox, or give it more time
+  description: >
+    Resumes a sandbox that is stopped or paused, and extends its lifetime. Use it too on one that is
+    running, before its `expiresAt`.
+  operation: resumeSandbox
+  hints: [idempotent]
+  takes:
+    sandbox:
+    ttlMs: { type: integer, minimum: 1, maximum: 86400000, default: 3600000, description: It runs for at least this long from now. }
+  required: [sandbox]
+
 run_command:
   title: Run a shell command
   description: >
     Runs a command with `sh -c` in a sandbox, and gives its exit code and up to 32 KiB of each of its
-    outputs; `truncated` says whether some was cut. Start a server in the background, with `&`.
+    outputs; `truncated` says whether some was cut. For a server or a long job, set `background`, and
+    give the `commandId` that you get to `check_command`.
   operation: exec
   hints: [destructive, openWorld]
   takes:
     sandbox:
     command: { type: string, maxLength: 131071 }
-    cwd:
+    cwd: { description: The folder to run in. It must exist. }
+    user:
+    env: { type: array, maxItems: 256, items: { type: string, pattern: "^[^=]+=" }, description: "Variables, each as NAME=value." }
     input:
-    timeoutMs: { maximum: 3600000, default: 60000 }
+    background: { type: boolean, default: false, description: Answer at once and leave it running. }
+    timeoutMs: { maximum: 3600000, description: "It is killed after this long: by default 60 s, or never in the background." }
   required: [sandbox, command]
+
+check_command:
+  title: Check on a background command, or kill it
+  description: >
+    Says whether a command that `run_command` has left in the background is still `running`, and gives its
+    output so far, and its exit code once it has ended. To get only new output, pass the two offsets of
+    the previous result.
+  operation: getCommandOutput
+  hints: [destructive]
+  takes:
+    sandbox:
+    commandId: { type: string, minLength: 1 }
+    stdoutOffset:
+    stderrOffset:
+    waitMs: { type: integer, minimum: 100, maximum: 3600000, default: 1000, description: How long to wait for it to end. }
+    kill: { type: boolean, default: false, description: "Kill it first, with all that it has started." }
+  required: [sandbox, commandId]
 
 run_code:
   title: Run code in an interpreter that keeps its variables
@@ -87,13 +131,14 @@ read_file:
   title: Read a file
   description: >
     Reads up to 64 KiB of a file in a sandbox, as `text` or else as `base64`. If `truncated` is true, go
-    on from `nextOffset`.
+    on from `nextOffset`. A PNG, JPEG, GIF or WebP file comes as an image that you can look at.
   operation: readFile
   hints: [readOnly, idempotent]
   takes:
     sandbox:
     path: { description: A relative one starts where commands do. }
     offset:
+    user:
   required: [sandbox, path]
 
 write_file:
@@ -107,7 +152,51 @@ write_file:
     content:
     contentBase64:
     mode:
+    user:
   required: [sandbox, path]
+
+edit_file:
+  title: Edit part of a file
+  description: >
+    Replaces `oldText` with `newText` in a file of a sandbox. `oldText` must match exactly, and only once
+    unless `replaceAll` is set. Otherwise nothing is changed.
+  operation: writeFile
+  hints: [destructive]
+  takes:
+    sandbox:
+    path: { description: A relative one starts where commands do. }
+    oldText: { type: string, minLength: 1 }
+    newText: { type: string }
+    replaceAll: { type: boolean, default: false }
+    user:
+  required: [sandbox, path, oldText, newText]
+
+list_files:
+  title: List a folder
+  description: Lists the names, types and sizes in one folder of a sandbox. `search_files` looks through a whole tree.
+  operation: listFiles
+  hints: [readOnly, idempotent]
+  takes:
+    sandbox:
+    path: { description: By default where commands start. }
+    cursor:
+    user:
+  required: [sandbox]
+
+search_files:
+  title: Search files by name or content
+  description: >
+    Searches a folder of a sandbox and all below it, except `.git` and `node_modules`. With a `pattern` it
+    gives the matching lines as path:number:text, and without one the files' paths.
+  operation: exec
+  hints: [readOnly, idempotent]
+  takes:
+    sandbox:
+    path: { type: string, minLength: 1, description: By default where commands start. }
+    name: { type: string, minLength: 1, description: "Only files whose name matches this glob, such as `*.py`." }
+    pattern: { type: string, description: "A regular expression, as for `grep -E`." }
+    user:
+  required: [sandbox]
 
 fork_sandbox:
   title: Fork a sandbox
@@ -119,6 +208,14 @@ fork_sandbox:
     name:
     count: { maximum: 16 }
   required: [sandbox]
+
+save_snapshot:
+  title: Save a snapshot
+  description: Saves a sandbox's files and memory under a name. It outlives the sandbox, and `create_sandbox` can start `from` it.
+  operation: saveSnapshot
+  hints: []
+  takes: { sandbox:, name: }
+  required: [sandbox, name]
 
 host_port:
   title: Host a port

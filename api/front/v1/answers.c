@@ -9,10 +9,21 @@ static struct exchange *exchange_of(const struct call *call)
 	return call->front_context;
 }
 
+/* By the rule that a message about one field starts with its name, in quotes. Or NULL. */
+static json_t *field_at_fault(const struct failure *failure)
+{
+	const char *name = text_after(failure->message, "\"");
+	const char *end = name ? strchr(name, '"') : NULL;
+
+	return end && fault_status(failure->fault) == 400 ? json_from_bytes(name, end - name)
+							  : NULL;
+}
+
 static json_t *failure_to_json(const struct failure *failure)
 {
-	return json_pack("{ss so ss* sO*}", "code", fault_code(failure->fault), "message",
-			 json_from_text(failure->message), "errno",
+	return json_pack("{ss so so* ss* sO*}", "code", fault_code(failure->fault), "message",
+			 json_from_text(failure->message), "field", field_at_fault(failure),
+			 "errno",
 			 failure->guest_errno ? strerrorname_np(failure->guest_errno) : NULL,
 			 "paths", failure->paths);
 }
@@ -50,6 +61,8 @@ static void give(struct call *call, unsigned status, struct buffer *json)
 	struct exchange *exchange = exchange_of(call);
 	autobuffer struct buffer headers = { 0 };
 
+	if (*call->answer_header)
+		buffer_printf(&headers, "%s", call->answer_header);
 	if (*call->caller.pass_id &&
 	    text_equal(call->caller.pass_id, text_field(call->input, "id")))
 		cookie_remove(call->port, &headers);

@@ -109,6 +109,8 @@ class Agent:
             case Type.READ_FILE:
                 if (text := guest.files.get(fields["path"][0].decode())) is None:
                     raise Refusal(NOT_FOUND)
+                text = text[sum(map(number, fields["offset"])) :]
+                text = text[: sum(map(number, fields["length"])) or None]
                 pieces = (text[at : at + DATA_MAX] for at in range(0, len(text), DATA_MAX))
                 return b"".join(encode(Type.BYTES, data=each.encode("latin1")) for each in pieces)
             case Type.LIST_COMMANDS:
@@ -146,6 +148,9 @@ class Agent:
     def execute(self, fields):
         if not self.memory["hostname"]:
             raise Refusal(text="no command runs before the start message")
+        for name in ("user", "cwd"):
+            if fields[name] and fields[name][0].endswith(b"missing"):
+                raise Refusal(text=f'"{name}" cannot be {fields[name][0].decode()}')
         argv = [each.decode() for each in fields["arg"]]
         output, code = shell.run(self.monitor.guest, argv, variables(fields["env"]))
         command = {"argv": argv, "output": output, "exit_code": code, "signal": 0}

@@ -14,6 +14,9 @@ POOL_FOLDERS = ("sandboxes", "snapshots", "templates", "images", "volumes", "ker
 UNPRIVILEGED = ["setpriv", "--no-new-privs", "--bounding-set=-all", "--pdeathsig=KILL"]
 UNPRIVILEGED += ["setarch", "-R"]
 
+# ASan says this at the first fiber, even though each switch is announced to it.
+FIBER_NOTICE = re.compile(r"==\d+==WARNING: ASan doesn't fully support makecontext/swapcontext.*\n")
+
 
 class Supervisor:
     def __init__(self, host, program, home, ports):
@@ -82,8 +85,7 @@ class Supervisor:
 
     def take_sanitizer_reports(self):
         paths = list(self.reports.parent.glob(f"{self.reports.name}.*"))
-        reports = [path.read_text() for path in paths]
+        reports = [FIBER_NOTICE.sub("", path.read_text()) for path in paths]
         for path in paths:
             os.unlink(path)
-        # ASan says this of any fiber, although ours tell it of each switch.
-        return [each for each in reports if not re.fullmatch(r".* support makecontext.*\n", each)]
+        return [report for report in reports if report]

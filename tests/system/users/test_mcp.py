@@ -1,6 +1,7 @@
 """The MCP server, with the official SDK as its client."""
 
 import pytest
+from harness.common import eventually
 from harness.mcp_client import connected
 from harness.visitor import Visitor
 
@@ -32,6 +33,33 @@ def test_an_agent_builds_forks_hosts_and_deletes(daemon):
         assert visitor.get() == (200, "é\n".encode()) and visitor.get(headers={})[0] == 401
         refusal = session.failure("host_port", sandbox=copy["id"], port=80, public=True)
         assert "mcp-allow = public-ports" in refusal["message"]
+
+
+@pytest.mark.full
+def test_an_agent_edits_searches_and_follows_a_background_command(session):
+    box = {"sandbox": session.call("create_sandbox")["id"]}
+    session.call("write_file", **box, path="/app/a.sh", content="echo old\n", mode="755")
+    session.call("edit_file", **box, path="/app/a.sh", oldText="old", newText="$A $PWD $(id -u)")
+    listed = session.call("list_files", **box, path="/app")["entries"]
+    assert listed == [{"name": "a.sh", "type": "file", "size": 22}]
+    found = session.call("search_files", **box, path="/", name="a.sh", pattern="PWD|none")
+    assert found["matches"] == "/app/a.sh:1:echo $A $PWD $(id -u)\n"
+    settings = {"cwd": "/app", "user": "7", "env": ["A=b=c"], "background": True}
+    job = box | session.call("run_command", **box, command="./a.sh; sleep 999", **settings)
+    eventually(lambda: session.call("check_command", **job)["stdout"] == "b=c /app 7\n", "it says")
+    ended = session.call("check_command", **job, stdoutOffset=11, kill=True, waitMs=60000)
+    assert (ended["running"], ended["exitCode"], ended["stdout"]) == (False, 137, "")
+
+
+@pytest.mark.full
+def test_a_missing_folder_or_user_is_an_error_and_no_exit_status(daemon, session):
+    box = session.call("create_sandbox")["id"]
+    for field, value in {"cwd": "/nowhere", "user": "ghost"}.items():
+        failure = session.failure("run_command", sandbox=box, command="true", **{field: value})
+        assert value in failure["message"]
+        for route in ("/v1/run", f"/v1/sandboxes/{box}/exec", f"/v1/sandboxes/{box}/commands"):
+            error = daemon.call("POST", route, {"argv": ["true"], field: value}, 400)["error"]
+            assert error["field"] == field and value in error["message"]
 
 
 def test_output_is_capped_and_says_so(session):
