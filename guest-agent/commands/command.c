@@ -132,6 +132,8 @@ struct command *commands_start(struct commands *commands, const char *id,
 		err->code = EAGAIN;
 		return NULL;
 	}
+	if (spawn_check(exec, defaults, err) < 0)
+		return NULL;
 
 	struct command *command = xcalloc(1, sizeof(*command));
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -10,8 +11,12 @@
 #include "guest-agent/base/home_path.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/fdio.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+
+#define CHECK_MS_MAX 5000
 
 enum {
 	EXIT_SETUP = 125,
@@ -47,20 +52,18 @@ char *spawn_user(const struct wire_frame *request, const struct wire_frame *defa
 	return xstrdup("user");
 }
 
-static void become_user(const char *user, struct account *account)
+static int become_user(const struct spawn *spawn, struct account *account, struct error *err)
 {
-	struct error err;
-
-	if (account_find(user, account, &err) == 0) {
-		/* Or the command could not open /dev/stdout again. */
-		for (int fd = 0; fd < 3 && account->uid; fd++)
-			if (lseek(fd, 0, SEEK_CUR) < 0 && fchown(fd, account->uid, -1) < 0)
-				log_line("hand over a pipe: %m");
-		if (account_become(account, &err) == 0)
-			return;
+	if (account_find(spawn_user(spawn->exec, spawn->defaults), account, err) < 0) {
+		error_prefix(err, "\"user\" does not exist");
+		return error_remedy(err, "add it first, or give a number");
 	}
-	log_line("%s", err.text);
-	_exit(EXIT_SETUP);
+	/* Or the command could not open /dev/stdout again. */
+	for (int fd = 0; fd < 3 && account->uid; fd++)
+		if (spawn->stdio[fd] >= 0 && lseek(fd, 0, SEEK_CUR) < 0 &&
+		    fchown(fd, account->uid, -1) < 0)
+			log_line("hand over a pipe: %m");
+	return account_become(account, err);
 }
 
 static void put_variables(const struct wire_frame *frame)
@@ -71,24 +74,58 @@ static void put_variables(const struct wire_frame *frame)
 		putenv(xstrndup(field.data, field.len));
 }
 
+static void set_variables(const struct spawn *spawn, const struct account *account)
+{
+	char hostname[HOST_NAME_MAX + 1];
+
+	clearenv();
+	setenv("PATH", SPAWN_DEFAULT_PATH, 1);
+	setenv("HOME", account->home, 1);
+	if (account->name)
+		setenv("USER", account->name, 1);
+	if (gethostname(hostname, sizeof(hostname)) == 0)
+		setenv("HOSTNAME", hostname, 1);
+	if (spawn->exec->type == WIRE_EXEC_TERMINAL) {
+		setenv("TERM", "xterm-256color", 1);
+		setenv("LANG", SPAWN_TERMINAL_LANG, 1);
+	}
+	put_variables(spawn->defaults);
+	put_variables(spawn->exec);
+
+	const char *path = getenv("PATH");
+
+	if (path && !text_equal(path, SPAWN_DEFAULT_PATH))
+		setenv(SPAWN_PATH_VARIABLE, path, 1);
+}
+
 /* A relative one starts from the sandbox's own, which a missing home leaves at the root. */
-static void enter_directory(const struct spawn *spawn, const struct account *account)
+static int enter_directory(const struct spawn *spawn, const struct account *account,
+			   struct error *err)
 {
 	char *given = wire_get_text(spawn->exec, WIRE_TAG_CWD);
-	struct error err;
 
 	home_path_enter_default(account, spawn->defaults);
 	if (!given)
-		return;
+		return 0;
 
-	char *directory = home_path_expand(given, getenv("HOME") ?: account->home, &err);
+	char *directory = home_path_expand(given, getenv("HOME") ?: account->home, err);
 
-	if (directory && chdir(directory) == 0)
-		return;
-	if (directory)
-		error_set(&err, errno, "change to the directory %s", directory);
-	log_line("%s", err.text);
-	_exit(EXIT_SETUP);
+	if (!directory)
+		return error_prefix(err, "\"cwd\" cannot be %.500s", given);
+	if (chdir(directory) == 0)
+		return 0;
+	error_set(err, errno, "\"cwd\" cannot be %.500s", directory);
+	return err->code == ENOENT ? error_remedy(err, "make the directory first") : -1;
+}
+
+static int settle_in(const struct spawn *spawn, struct error *err)
+{
+	struct account account;
+
+	if (become_user(spawn, &account, err) < 0)
+		return -1;
+	set_variables(spawn, &account);
+	return enter_directory(spawn, &account, err);
 }
 
 static void execute(const struct wire_frame *exec)
@@ -123,38 +160,47 @@ static void execute(const struct wire_frame *exec)
 
 static void run_child(const struct spawn *spawn)
 {
-	bool has_terminal = spawn->exec->type == WIRE_EXEC_TERMINAL;
-	char hostname[HOST_NAME_MAX + 1];
-	struct account account;
+	struct error err;
 
 	for (int fd = 0; fd < 3; fd++)
 		dup2(spawn->stdio[fd], fd);
 	log_init("sbx", false);
 	setsid();
-	if (has_terminal)
+	if (spawn->exec->type == WIRE_EXEC_TERMINAL)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 	spawn_drop_agent_settings();
-	become_user(spawn_user(spawn->exec, spawn->defaults), &account);
-	clearenv();
-	setenv("PATH", SPAWN_DEFAULT_PATH, 1);
-	setenv("HOME", account.home, 1);
-	if (account.name)
-		setenv("USER", account.name, 1);
-	if (gethostname(hostname, sizeof(hostname)) == 0)
-		setenv("HOSTNAME", hostname, 1);
-	if (has_terminal) {
-		setenv("TERM", "xterm-256color", 1);
-		setenv("LANG", SPAWN_TERMINAL_LANG, 1);
+	if (settle_in(spawn, &err) < 0) {
+		log_line("%s", err.text);
+		_exit(EXIT_SETUP);
 	}
-	put_variables(spawn->defaults);
-	put_variables(spawn->exec);
-
-	const char *path = getenv("PATH");
-
-	if (path && !text_equal(path, SPAWN_DEFAULT_PATH))
-		setenv(SPAWN_PATH_VARIABLE, path, 1);
-	enter_directory(spawn, &account);
 	execute(spawn->exec);
+}
+
+/* In a child, since a file system may hang; and not in the workload's cgroup, which may be frozen.
+ */
+int spawn_check(const struct wire_frame *exec, const struct wire_frame *defaults, struct error *err)
+{
+	int ends[2];
+
+	if ((!wire_get(exec, WIRE_TAG_CWD).data && !wire_get(exec, WIRE_TAG_USER).data) ||
+	    pipe2(ends, O_CLOEXEC) < 0)
+		return 0;
+
+	autoclose int verdict = ends[0];
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		if (settle_in(&(struct spawn){ exec, defaults, { -1, -1, -1 }, -1 }, err) < 0)
+			write_full(ends[1], err->text, strlen(err->text));
+		_exit(0);
+	}
+	close(ends[1]);
+	if (pid > 0 && wait_for_fd(verdict, POLLIN, clock_deadline(CHECK_MS_MAX)) < 0) {
+		kill(pid, SIGKILL);
+		return 0;
+	}
+	*err = (struct error){ 0 };
+	return read(verdict, err->text, sizeof(err->text) - 1) > 0 ? -1 : 0;
 }
 
 /* Born in its cgroup: moving a process there afterwards waits for an RCU grace period. */

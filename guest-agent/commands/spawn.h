@@ -17,8 +17,14 @@ struct spawn {
 };
 
 /*
+ * Fails if the request names a user or a directory that a command could not have. The message then
+ * starts with "user" or "cwd" in quotes, by which the daemon knows whose fault it is.
+ */
+int spawn_check(const struct wire_frame *exec, const struct wire_frame *defaults,
+		struct error *err);
+/*
  * Gives the pid, or -1 with errno. What fails in the child is told on its standard error, with
- * status 127 or 126 as in a shell, or 125 for a bad user or working directory.
+ * status 127 or 126 as in a shell, or 125 for a user or a directory that the check has not caught.
  */
 pid_t spawn_process(const struct spawn *spawn);
 /* A program of the image that is no command: as root, on fd or, for -1, on the console. */

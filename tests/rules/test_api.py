@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness.common import MIB
 
 
@@ -68,7 +69,7 @@ def test_bad_requests_are_explained_and_create_nothing(daemon):
         (400, "GET", "/v1/sandboxes?limit=all", None, "limit"),
         (400, "GET", "/v1/status?x=1", None, "query"),
         (404, "GET", "/v1/sandboxes/%27%20OR%201", None, "no sandbox"),
-        (404, "GET", "/v2/sandboxes", None, "no route"),
+        (404, "GET", "/v9/sandboxes", None, "no route"),
         (405, "PUT", "/v1/sandboxes", None, "POST, GET"),
     ]:
         assert message in daemon.error(status, method, path, body)
@@ -91,3 +92,15 @@ def test_requests_can_be_pipelined_and_ambiguous_ones_are_refused(daemon):
         b"X: bare\rreturn\r\n",
     ):
         assert statuses(head + ambiguous + b"\r\n" + head + b"\r\n") == [b"400"]
+
+
+@pytest.mark.parametrize("field", ["cwd", "user"])
+def test_a_missing_folder_or_user_is_the_fault_of_that_field(daemon, sandbox, field):
+    body = {"argv": ["true"], field: "missing"}
+    for route in ("/v1/run", f"/v1/sandboxes/{sandbox}/exec", f"/v1/sandboxes/{sandbox}/commands"):
+        error = daemon.call("POST", route, body, 400)["error"]
+        assert error["field"] == field and "missing" in error["message"]
+    route = f"/v1/sandboxes/{sandbox}/exec"
+    assert daemon.call("POST", route, body, 400, events=True)["error"]["field"] == field
+    assert daemon.call("POST", route, body | {field: 1}, 400)["error"]["field"] == field
+    assert [each["id"] for each in daemon.sandboxes()] == [sandbox]

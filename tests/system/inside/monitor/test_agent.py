@@ -53,11 +53,12 @@ def test_users_get_their_groups_home_and_pipes(guest):
         "/tmp",
     ]
     for fields, message in (
-        ({"user": "ghost"}, b"no user ghost"),
-        ({"cwd": "/no"}, b"directory /no"),
+        ({"user": "ghost"}, '^"user" .*no user ghost'),
+        ({"cwd": "/no"}, '^"cwd" cannot be /no: No such file'),
+        ({"cwd": "/etc/passwd"}, '^"cwd" .*Not a directory'),
     ):
-        result = guest.run("true", **fields)
-        assert result.exit_code == 125 and message in result.stderr
+        with pytest.raises(AgentError, match=message):
+            guest.run("true", **fields)
 
 
 def test_a_tilde_in_a_working_directory_means_what_it_does_to_the_shell(guest):
