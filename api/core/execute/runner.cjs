@@ -4,6 +4,10 @@ const fs = require("fs");
 const FROM_HOST = 0;
 const TO_HOST = 3;
 const HEAD_SIZE = 8;
+const FILE_NAME = "<code>";
+const HEADER_LINES = 2; // that the Function constructor puts before a body
+const IMPORT =
+  /import\s*(?:([\w$]+)\s*,?\s*)??(?:\*\s*as\s+([\w$]+)|\{([^}]*)\})?\s*(?:from\s*)?("[^"]*"|'[^']*')/;
 
 /** @param {number} size */
 function readExactly(size) {
@@ -45,15 +49,60 @@ const api = {
 /** @param {unknown} thrown */
 function fail(thrown) {
   const text = String((thrown instanceof Error && thrown.stack) || thrown);
-  const own = text.split("\n").filter((line) => !/^ +at (?!.*<anonymous>:\d)/.test(line));
+  const own = text
+    .replace(/(?<=^ +at .*<code>:)\d+/gm, (line) => String(Number(line) - HEADER_LINES))
+    .split("\n")
+    .filter((line) => !/^ +at (?!.*<code>:\d)/.test(line));
   const kind = /^RangeError: Array buffer allocation failed/.test(text) ? "memory" : "error";
   send(kind, Buffer.from(own.join("\n").slice(0, 4096)).toString().replaceAll("\0", ""));
   process.exit(0);
 }
 
-async function main() {
+/**
+ * Only this way of compiling says where a syntax error is, in the first lines of the stack.
+ * @param {string} code
+ */
+function findSyntaxError(code) {
+  const options = { filename: FILE_NAME, lineOffset: -1 };
+  try {
+    new (require("vm").Script)(`(async function (api, require) {\n${code}\n})`, options);
+  } catch (error) {
+    return /** @type {Error} */ (error);
+  }
+}
+
+/**
+ * The call that does the same as an import statement, on as many lines.
+ * @param {string} statement
+ * @param {(string | undefined)[]} parts
+ */
+function importByCall(statement, ...[main, whole, named, module]) {
+  const names = [main && `default: ${main}`, named?.replace(/\s+as\s+/g, ": ")].filter(Boolean);
+  const patterns = [whole, `{${names}}`].filter(Boolean);
+  const call = `const ${patterns.map((pattern) => `${pattern} = await import(${module})`)};`;
+  return call + "\n".repeat(statement.split("\n").length - call.split("\n").length);
+}
+
+/** @param {string} code */
+function compile(code) {
   const AsyncFunction = /** @type {FunctionConstructor} */ (main.constructor);
-  send("value", await AsyncFunction("api", "require", receive())(api, require));
+  // Each turn replaces the import statement that the parser points at, so strings stay as they are.
+  for (;;) {
+    try {
+      return AsyncFunction("api", "require", `${code}\n//# sourceURL=${FILE_NAME}`);
+    } catch (unplaced) {
+      const error = findSyntaxError(code);
+      if (!error?.message.includes("import statement")) throw error ?? unplaced;
+      const lines = code.split("\n");
+      const rest = lines.splice(Number(/\d+/.exec(String(error.stack))) - 1).join("\n");
+      if (!IMPORT.test(rest)) throw error;
+      code = [...lines, rest.replace(IMPORT, importByCall)].join("\n");
+    }
+  }
+}
+
+async function main() {
+  send("value", await compile(receive())(api, require));
   process.exit(0);
 }
 

@@ -47,11 +47,40 @@ class Api:
         return answer["value"]
 
 
+def treat_as_script(module: "Any") -> None:
+    """`import *` and `global` work on a module's variables, so the function's become those."""
+    import ast
+
+    class StarImports(ast.NodeTransformer):
+        def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+            if node.names[0].name != "*":
+                return node
+            call = f"__import__('builtins').exec({ast.unparse(node)!r}, globals())"
+            return ast.increment_lineno(ast.parse(call).body[0], node.lineno - 1)
+
+    function = StarImports().visit(module.body[-1])
+    constants = compile(module, FILE_NAME, "exec").co_consts
+    code = next(each for each in constants if hasattr(each, "co_varnames"))
+    shared = {*code.co_varnames, *code.co_cellvars}
+    for node in ast.walk(function):
+        # Python lets neither of these kinds be global.
+        if isinstance(node, ast.Nonlocal):
+            shared -= {*node.names}
+        elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            shared.discard(node.target.id)
+    if shared:
+        function.body.insert(0, ast.copy_location(ast.Global(sorted(shared)), function))
+
+
 def run(source: bytes) -> object:
     # As a tree, since indenting the text would change strings that span lines.
     module: Any = compile("async def code(): pass", FILE_NAME, "exec", PyCF_ONLY_AST)
     given: Any = compile(source, FILE_NAME, "exec", PyCF_ONLY_AST)
-    module.body[0].body[:0] = given.body
+    for statement in given.body:
+        is_future = getattr(statement, "module", None) == "__future__"
+        (module if is_future else module.body[-1]).body.insert(-1, statement)
+    if b"global" in source or b"import*" in b"".join(source.split()):
+        treat_as_script(module)
     names: dict[str, Any] = {"__name__": "__main__", "api": Api(), "ApiError": ApiError}
     exec(compile(module, FILE_NAME, "exec"), names)
     if b"asyncio" in source:

@@ -63,6 +63,12 @@ except ApiError as error:
     assert "line 2" in execute("a = 0\n1 / a")["error"]["message"]
 
 
+def test_imports_work_and_errors_have_the_codes_own_lines(execute):
+    assert execute("from math import *\nreturn floor(pi)")["value"] == 3
+    code = 'import { sep } from "path";\nthrow new Error(sep);'
+    assert "<code>:2:7" in execute(code, "javascript")["error"]["message"]
+
+
 def test_nothing_is_left_for_the_next_call(owner, execute):
     code = """
 import os
