@@ -46,6 +46,26 @@ static void swap_for_cookie(struct exchange *exchange, const struct site *site)
 	exchange_answer(exchange, 303, headers.data, NULL, 0);
 }
 
+static bool is_preflight(const struct http_parser *request)
+{
+	return request->llhttp.method == HTTP_OPTIONS && http_header(request, "Origin") &&
+	       http_header(request, "Access-Control-Request-Method");
+}
+
+/*
+ * A browser sends no token with a preflight, so the guest must not hear of it. This answer is the
+ * same for everybody, and with "*" it allows no cookie: the request itself must show the token.
+ */
+static void answer_preflight(struct exchange *exchange)
+{
+	exchange_answer(exchange, 204,
+			"Access-Control-Allow-Origin: *\r\n"
+			"Access-Control-Allow-Methods: *\r\n"
+			"Access-Control-Allow-Headers: *, Authorization\r\n"
+			"Access-Control-Max-Age: 600\r\n",
+			NULL, 0);
+}
+
 void proxy_on_request(void *context, struct exchange *exchange)
 {
 	const struct http_parser *request = &exchange->request;
@@ -66,7 +86,9 @@ void proxy_serve_site(struct site *site, struct exchange *exchange)
 	enum access access =
 		site->row.is_public ? ACCESS_GRANTED : access_judge(request, site->row.token);
 
-	if (access == ACCESS_NO_TOKEN && *site->key_id)
+	if ((access == ACCESS_NO_TOKEN || access == ACCESS_OTHER_ORIGIN) && is_preflight(request))
+		answer_preflight(exchange);
+	else if (access == ACCESS_NO_TOKEN && *site->key_id)
 		visit_refuse(exchange, 403, PROXY_NEEDS_E2B_TOKEN);
 	else if (access == ACCESS_NO_TOKEN)
 		visit_refuse(exchange, 401,

@@ -44,6 +44,38 @@ def test_a_token_in_the_url_is_swapped_for_a_host_only_cookie(site):
     assert site.get(headers={"Cookie": cookie, "Origin": "https://b.sbx.localhost"})[0] == 403
 
 
+PREFLIGHT = {"Origin": "https://app.test", "Access-Control-Request-Method": "PUT"}
+
+
+def test_a_preflight_is_answered_without_the_guest_and_opens_nothing(box, listener):
+    site = host(box, 8000, wake=True)
+
+    def preflight(headers):
+        with site.open("/a", "OPTIONS", headers=PREFLIGHT | headers) as response:
+            told = {k: v for k, v in response.getheaders() if k != "Date"}
+            return response.status, told, response.read()
+
+    status, told, body = first = preflight({})
+    assert (status, told["Access-Control-Allow-Origin"], body) == (204, "*", b"")
+    assert told["Access-Control-Allow-Headers"] == "*, Authorization"
+    assert "Access-Control-Allow-Credentials" not in told
+    assert preflight({"Cookie": f"__Host-sbx_token={site.token}"}) == first
+    assert site.get("/a", "PUT", headers=PREFLIGHT)[0] == 401
+    assert site.get("/a", "OPTIONS", headers={})[0] == 401
+    box.daemon.post(box.id, "stop")
+    assert preflight({}) == first and box.daemon.get(box.id)["state"] == "stopped"
+    listener.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        listener.accept()
+
+
+def test_a_preflight_to_a_public_port_is_for_its_server(box, listener):
+    site = host(box, 8000, public=True)
+    head = site.head_lines("OPTIONS / HTTP/1.1", *map(": ".join, PREFLIGHT.items()))
+    with Exchange(site, listener, head) as exchange:
+        assert exchange.head.startswith("OPTIONS / ") and "app.test" in exchange.head
+
+
 def test_no_token_reaches_the_guest_or_a_log(box, relayed, listener):
     token = relayed.token
     head = relayed.head_lines(
