@@ -109,13 +109,22 @@ def test_a_closed_account_is_erased_after_30_days_and_keys_expire(daemon):
     tenant, key = daemon.new_account(), daemon.new_key(expiresInMs=30 * DAY * 1000)
     name, route = tenant.account["name"], f"/v1/accounts/{tenant.account['id']}"
     tenant.call("POST", "/v1/environments", {"name": new_marker("e")}, 201)
+    secret, kept = new_marker("file"), new_marker("kept")
+    box, neighbour = marked(tenant, secret), marked(daemon, kept)
+    snapshot = tenant.post(box.id, "snapshots", 201, name=new_marker("s"))
+    volume = tenant.call("POST", "/v1/volumes", {"name": new_marker("v")}, 201)
+    traces = [name, secret, snapshot["name"], volume["name"]]
     code = tenant.call("POST", "/v1/account/close", {"confirm": name})["recoveryCode"]
     restart(29)
     daemon.wait_until_purged()
+    assert all(files_with(daemon.home, [trace]) for trace in traces)
     assert daemon.call("GET", route)["state"] == "closed" and key.call("GET", "/v1/status")
     restart(31)
     daemon.wait_until_purged()
-    assert daemon.call("GET", route)["state"] == "erased" and not files_with(daemon.home, [name])
+    assert daemon.call("GET", route)["state"] == "erased" and not files_with(daemon.home, traces)
+    for each in (box.id, snapshot["id"], volume["id"]):
+        assert not list(daemon.home.rglob(f"{each}*"))
+    assert neighbour.sh("cat /mark") == kept
     key.error(401, "GET", "/v1/status")
     daemon.error(404, "POST", "/v1/account/reopen", {"recoveryCode": code})
     daemon.error(409, "POST", f"{route}/reopen")

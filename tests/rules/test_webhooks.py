@@ -6,10 +6,12 @@ import http.server
 import json
 import socket
 import sqlite3
+import ssl
 import threading
 
 import pytest
 from harness.common import eventually
+from servers import make_certificate
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 ALLOWED = "127.0.0.9"
@@ -18,9 +20,14 @@ ALLOWED = "127.0.0.9"
 class Receiver(http.server.ThreadingHTTPServer):
     """It answers with each of statuses, and then with 204."""
 
-    def __init__(self, address=ALLOWED):
+    def __init__(self, address=ALLOWED, certificate=None):
         super().__init__((address, 0), Handler)
         self.url = f"http://{address}:{self.server_port}/"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+            self.url = self.url.replace("http", "https")
         self.requests, self.statuses, self.retry_after = [], [], None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -199,6 +206,43 @@ def test_only_a_receiver_that_has_failed_through_all_retries_is_given_up_on(daem
         lambda: all(log_of(daemon, w)[0]["state"] == "failed" for w in (dead, flaky)), "both end"
     )
     assert "has failed since" in reason_of(daemon, dead) and reason_of(daemon, flaky) is None
+
+
+@pytest.mark.full
+def test_a_receiver_on_https_gets_every_retry_until_the_delivery_fails(daemon, folder):
+    def attempt(number):
+        eventually(lambda: log_of(daemon, webhook)[0]["attempts"] >= number, "it is tried")
+        return log_of(daemon, webhook)[0]
+
+    def restart_at(moment):
+        ahead = datetime.datetime.fromisoformat(moment) - datetime.datetime.now(datetime.UTC)
+        daemon.environment["SANDBOXER_CLOCK_AHEAD"] = str(max(int(ahead.total_seconds()) + 1, 0))
+        daemon.restart("--allow-internal", ALLOWED)
+
+    certificate = make_certificate(folder, ALLOWED)
+    with Receiver(certificate=certificate) as receiver:
+        receiver.statuses = [503] * 100
+        webhook = hook(daemon, receiver.url, "sandbox.deleted")
+        daemon.delete(daemon.create())
+        delivery = attempt(1)
+        assert "certificate" in delivery["error"] and not receiver.requests
+        untrusted = delivery["attempts"]
+        daemon.environment["SSL_CERT_FILE"] = str(certificate[0])
+        for _ in range(10 - untrusted):
+            assert delivery["state"] == "pending" and reason_of(daemon, webhook) is None
+            restart_at(delivery["nextAttemptAt"])
+            delivery = attempt(delivery["attempts"] + 1)
+            if delivery["attempts"] == 10:
+                break
+        receiver.shutdown()
+
+    assert (delivery["state"], delivery["status"], delivery["attempts"]) == ("failed", 503, 10)
+    assert not delivery["nextAttemptAt"] and "has failed since" in reason_of(daemon, webhook)
+    assert int(daemon.environment["SANDBOXER_CLOCK_AHEAD"]) > 41 * 3600
+    assert len(receiver.requests) >= 8
+    for body, headers in receiver.requests:
+        assert Webhook(webhook["secret"]).verify(body, headers)["type"] == "sandbox.deleted"
+        assert headers["webhook-id"] == delivery["id"]
 
 
 def test_internal_addresses_are_refused_in_every_form(daemon, receiver):

@@ -100,7 +100,7 @@ static char *reason_to_disable(const struct retry *retry, uint64_t since_ns,
 
 static int record(struct attempt *attempt, const struct error *failure, struct error *err)
 {
-	uint64_t now = clock_wall_ns(),
+	uint64_t now = core_now_ns(attempt->core),
 		 since = MIN((uint64_t)number_field(attempt->next, "failingSince") ?: now, now);
 
 	attempt->setback.failing_for_s = (now - since) / NS_PER_S;
@@ -166,7 +166,7 @@ void deliveries_begin(struct core *core)
 {
 	struct error err;
 	autojson json_t *all = outbox_next(core->store, &err);
-	uint64_t now = clock_wall_ns();
+	uint64_t now = core_now_ns(core);
 	json_t *next;
 	size_t i;
 
