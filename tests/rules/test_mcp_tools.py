@@ -20,6 +20,7 @@ def box(session):
     return {"sandbox": session.call("create_sandbox")["id"]}
 
 
+@pytest.mark.full
 def test_a_sandbox_starts_from_a_listed_image_or_snapshot(daemon, session, box):
     daemon.call("PUT", "/v1/images/mine", Image([[file("a")]]).oci(), 201)
     daemon.post(daemon.create(), "snapshots", 201, name="owners")
@@ -33,6 +34,7 @@ def test_a_sandbox_starts_from_a_listed_image_or_snapshot(daemon, session, box):
     assert session.failure("create_sandbox", **{"from": "owners"})["code"] == "not_found"
 
 
+@pytest.mark.full
 def test_resuming_gives_the_time_that_is_asked_for_and_no_more(daemon, session):
     def hours_left(**options):
         sandbox = session.call("resume_sandbox", sandbox=box, **options)
@@ -81,6 +83,7 @@ def test_an_edit_changes_only_what_matches_once(session, box):
     assert content() == before.replace(b"1", b"11").replace(b"end", "é".encode())
 
 
+@pytest.mark.full
 def test_a_picture_comes_whole_and_as_an_image(daemon, session, box):
     def read(content):
         route = f"/v1/sandboxes/{box['sandbox']}/files/content?path=/a"
@@ -97,6 +100,7 @@ def test_a_picture_comes_whole_and_as_an_image(daemon, session, box):
 
 
 @pytest.mark.parametrize("shell", [["sh"], ["busybox", "sh"]])
+@pytest.mark.full
 def test_a_search_takes_its_words_as_text(daemon, session, box, folder, shell):
     def search(**options):
         found = session.call("search_files", **box, **{"path": str(folder)} | options)["matches"]

@@ -74,6 +74,7 @@ def test_a_copy_or_a_snapshot_belongs_to_whoever_asks_for_it(daemon, service):
     service.error(404, "POST", f"/v1/sandboxes/{own}/rollback", {"snapshot": "owners"})
 
 
+@pytest.mark.full
 def test_idempotency_keys_and_a_pool_hand_over_nothing(daemon, service):
     def create(holder):
         return holder.call("POST", "/v1/sandboxes", {}, 201, once="k")["id"]
@@ -111,6 +112,7 @@ def test_its_replacement_keeps_its_sandboxes_and_a_key_that_it_makes_has_its_own
 
 
 @pytest.mark.usefixtures("with_image")
+@pytest.mark.full
 def test_tools_and_executed_code_are_bound_whatever_the_operator_allows(daemon, service):
     daemon.restart("--mcp-allow", "other-sandboxes")
     own, other = service.create(), daemon.create()
@@ -121,11 +123,13 @@ def test_tools_and_executed_code_are_bound_whatever_the_operator_allows(daemon, 
     assert own in seen and other not in seen
 
 
+@pytest.mark.full
 def test_a_sign_in_is_bound_as_its_key_is(daemon, service):
     own, _ = service.create(), daemon.create()
     assert ids(json.load(SignedIn(service).send("GET", "/v1/sandboxes"))["sandboxes"]) == [own]
 
 
+@pytest.mark.full
 def test_e2bs_routes_are_bound_too(daemon, service):
     def e2b(holder, method, path, body=None):
         response = send(daemon, method, path, body, X_API_Key=holder.key)
