@@ -150,14 +150,17 @@ def test_a_slow_call_holds_up_no_other_and_can_be_cancelled(daemon, session):
     eventually(lambda: not running(daemon, box), "it is killed")
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_a_long_call_reports_progress_and_cancelling_it_kills_the_command(daemon, mode):
+@pytest.mark.parametrize(
+    ("transport", "mode"),
+    [("http", "legacy"), ("stdio", "auto"), pytest.param("http", "auto", marks=pytest.mark.full)],
+)
+def test_a_long_call_reports_progress_and_cancelling_it_kills_the_command(daemon, transport, mode):
     heard = queue.Queue()
 
     async def hear(progress, total, message):
         heard.put((progress, message))
 
-    with connected(daemon, "http", mode) as session:
+    with connected(daemon, transport, mode) as session:
         box = session.call("create_sandbox")["id"]
         arguments = {"sandbox": box, "command": "sleep 999"}
         call = partial(session.client.call_tool, "run_command", arguments, progress_callback=hear)
@@ -202,6 +205,21 @@ def test_the_version_with_batches_gets_an_answer_to_each_request(daemon):
     for refused, version in [([], "2025-03-26"), (batch * 9, "2025-03-26"), (batch, "2025-06-18")]:
         status, answer = post(daemon, refused, {"MCP-Protocol-Version": version})
         assert (status, answer["error"]["code"]) == (400, -32600)
+
+
+@pytest.mark.parametrize("version", ["2025-03-26", "2025-11-25"])
+def test_stdio_follows_the_version_of_the_handshake(daemon, version):
+    def answer_to(line):
+        print(line, file=server.stdin, flush=True)
+        return json.loads(server.stdout.readline())
+
+    with daemon.popen("mcp", stdin=subprocess.PIPE, text=True) as server:
+        answer_to(json.dumps(request("initialize", protocolVersion=version)))
+        unreadable, batch = answer_to("{"), answer_to(json.dumps([request("ping", 2)]))
+    if version == "2025-03-26":
+        assert unreadable["id"] is None and [each["id"] for each in batch] == [2]
+    else:
+        assert "id" not in unreadable and batch["error"]["code"] == -32600
 
 
 def test_an_error_about_an_unreadable_request_has_the_id_of_its_version(daemon):
