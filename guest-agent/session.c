@@ -125,7 +125,11 @@ static void on_exec(struct agent *agent, struct session *session, const struct w
 	else if (commands_find(&agent->commands, id))
 		reply_error(session, WIRE_CONFLICT, "a command with this id exists already");
 	else if (!(command = commands_start(&agent->commands, id, frame, &defaults, &err)))
-		reply_error(session, err.code == EAGAIN ? WIRE_BUSY : WIRE_FAILED, err.text);
+		reply_error(session,
+			    err.code == EAGAIN ? WIRE_BUSY
+			    : err.code	       ? WIRE_FAILED
+					       : WIRE_INVALID,
+			    err.text);
 	else if (wire_get_number(frame, WIRE_TAG_DETACH))
 		reply_ok(session);
 	else

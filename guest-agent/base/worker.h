@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "guest-agent/files/upload_memory.h"
 #include "lib/proto/wire.h"
 
 struct worker {

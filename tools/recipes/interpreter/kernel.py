@@ -20,7 +20,7 @@ OWN_LANGUAGES = ("python", "javascript", "typescript", "bash")
 SHORT_NAMES = {"py": "python", "js": "javascript", "ts": "typescript", "sh": "bash"}
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
 SEPARATOR = b"<IDS|MSG>"
-START_SECONDS = 120
+START_SECONDS = 280  # an emulated host needs a minute, and more when it is busy
 
 Message = tuple[str, dict[str, Any]]
 
@@ -96,8 +96,10 @@ class Kernel:
             self.drop_replies()
             if self.output.poll(100):
                 return
+        status = self.process.poll()
         self.close()
-        raise Refusal(f"the {language} kernel did not start; the sandbox may be short of memory")
+        cause = f"within {START_SECONDS} s" if status is None else f"but ended with {status}"
+        raise Refusal(f"the {language} kernel did not start {cause}; check the sandbox's memory")
 
     def send(
         self, kind: str, content: dict[str, Any], metadata: dict[str, Any] | None = None
