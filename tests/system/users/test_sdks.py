@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,9 @@ def test_every_route_has_a_call_in_typescript(run_node):
 def test_the_key_is_not_sent_to_the_port_of_a_daemon_that_has_died(run_node, tmp_path, monkeypatch):
     monkeypatch.delenv("SANDBOXER_URL", raising=False)
     monkeypatch.setenv("SANDBOXER_HOME", str(tmp_path))
+    # With sbx on it, the SDKs would start a daemon.
+    (tmp_path / "node").symlink_to(shutil.which("node"))
+    monkeypatch.setenv("PATH", str(tmp_path))
     with Recorder() as successor:
         for name, text in {"endpoint": successor.url, "owner.key": "k", "daemon.lock": ""}.items():
             (tmp_path / name).write_text(text)

@@ -10,7 +10,8 @@ HEADER = '''"""What the daemon answers with, and the options that it takes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import PurePath
 from typing import Any, Literal, Required, TypedDict
 '''
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
@@ -18,6 +19,8 @@ SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "boo
 RENAMED = {"Sandbox": "SandboxInfo", "Result": "GatheredResult", "Volume": "VolumeInfo"}
 # Kept out of repr, and so out of logs and tracebacks.
 CONFIDENTIAL = {"secret", "token", "accessUrl", "recoveryCode", "code"}
+# Options whose text is a path in a sandbox.
+PATHS = {"cwd", "path", "leaveOut", "keep"}
 
 
 def snake(name: str) -> str:
@@ -61,7 +64,7 @@ class Models:
         if "$ref" in schema:
             name = schema["$ref"].rsplit("/", 1)[1]
             if name == "Bytes":
-                return "str | bytes"
+                return "str | bytes | PurePath" if sent else "str | bytes"
             name = f"{name}Options" if sent else RENAMED.get(name, name)
         schema = self.resolved(schema)
         kind = schema.get("type")
@@ -96,6 +99,10 @@ class Models:
         lines = [f"class {name}(TypedDict, total=False):"]
         for key, value in schema["properties"].items():
             hint = self.hint(value, name + capitalized(key), sent=True)
+            if key.endswith("Ms"):
+                hint += " | timedelta"
+            if key in PATHS and "PurePath" not in hint:
+                hint = hint.replace("str", "str | PurePath")
             hint = f"Required[{hint}]" if key in schema.get("required", []) else hint
             lines += self.member(f"{snake(key)}: {hint}", value)
         return "\n".join(lines) + "\n"

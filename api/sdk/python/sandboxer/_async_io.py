@@ -14,6 +14,7 @@ AsyncContent = str | bytes | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
 AsyncOutcome = Awaitable
 """In blocking code, AsyncOutcome[T] becomes T."""
 
+AsyncEvent = asyncio.Event
 sleep = asyncio.sleep
 off_loop = asyncio.to_thread
 
@@ -51,6 +52,19 @@ async def meanwhile(work: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
         yield
     finally:
         task.cancel()
+
+
+def every(
+    seconds: float | None, work: Callable[[], Awaitable[None]]
+) -> contextlib.AbstractAsyncContextManager[None]:
+    """Repeats work beside the block, with a pause before each time. None is never."""
+
+    async def repeat() -> None:
+        while seconds is not None:
+            await sleep(seconds)
+            await work()
+
+    return meanwhile(repeat)
 
 
 class AsyncJob:

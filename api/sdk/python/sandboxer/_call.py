@@ -4,9 +4,7 @@ import json
 import random
 import re
 import secrets
-import socket
 from collections.abc import AsyncIterable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -15,6 +13,8 @@ import httpx
 
 from sandboxer import errors
 from sandboxer._codec import bytes_as_json
+from sandboxer._sockets import shut_down
+from sandboxer._spelling import in_snake_case, snake
 
 EVENTS = "application/x-ndjson"
 LONGEST_PAUSE_SECONDS = 60
@@ -66,8 +66,7 @@ class Call:
     def break_off(self) -> None:
         """Wakes the thread or task that waits for more of the answer."""
         if connection := self.connection:
-            with suppress(OSError):
-                connection.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+            shut_down(connection)
 
     def target(self) -> str:
         query = urlencode(self.query, doseq=True, quote_via=quote)
@@ -95,6 +94,8 @@ class Call:
         return not isinstance(self.content, str | bytes | bytearray | memoryview | None)
 
     def may_repeat_after(self, error: errors.SandboxerError, was_sent: bool) -> bool:
+        if isinstance(error, errors.DaemonSilentError):
+            return False  # it has had its time
         if not was_sent:
             return isinstance(error, errors.ConnectionFailedError)
         if self.streams_body():
@@ -120,7 +121,10 @@ def pause_after(failures: int, error: errors.SandboxerError) -> float:
 
 def api_error(fields: dict[str, Any]) -> errors.ApiError:
     kinds = {kind.code: kind for kind in errors.ApiError.__subclasses__()}
-    error = kinds.get(fields["code"], errors.ApiError)(fields["message"])
+    # With an errno, the message is about a file, whose name must stay as it is.
+    message = fields["message"] if fields.get("errno") else in_snake_case(fields["message"])
+    error = kinds.get(fields["code"], errors.ApiError)(message)
+    error.field = snake(fields["field"]) if fields.get("field") else None
     error.code, error.errno = fields["code"], fields.get("errno")
     error.paths = fields.get("paths")
     return error

@@ -47,6 +47,12 @@ class Daemon:
             raise ConfigurationError("a URL is given, so set SANDBOXER_TOKEN or pass token= too")
         return str(self.url).rstrip("/"), self.token
 
+    def is_there(self) -> bool:
+        try:
+            return bool(self.locate(needs_key=False))
+        except ConnectionFailedError:
+            return False
+
     def locate_in(self, home: Path) -> tuple[str, str]:
         try:
             # Without the lock, the port may be anybody's by now, and must not be sent the key.

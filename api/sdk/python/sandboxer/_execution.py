@@ -1,19 +1,10 @@
 """What a piece of code gives back."""
 
 from collections.abc import Callable
-from typing import Any
 
 from sandboxer import models
-from sandboxer._codec import decode
 
 OnResult = Callable[[models.CodeResult], object] | None
-
-
-def result_of(forms: dict[str, Any]) -> models.CodeResult:
-    try:
-        return decode(models.CodeResult, forms)
-    except ValueError:  # the code may call any text a picture
-        return decode(models.CodeResult, forms | dict.fromkeys(["png", "jpeg", "pdf"]))
 
 
 class CodeExecution(models.CodeRun):

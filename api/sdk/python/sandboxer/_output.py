@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import PurePath
 from typing import Literal, Self, TypedDict
 
 from sandboxer._ends import Cut, text_of
 from sandboxer.errors import CommandFailedError
 from sandboxer.models import TerminalSizeOptions
 
-Argv = str | Sequence[str | bytes]
+Argv = str | PurePath | Sequence[str | bytes | PurePath]
 """A line for sh, or a program and its arguments, which no shell sees."""
 
 OnText = Callable[[str], object] | None
@@ -19,15 +21,17 @@ KEPT_BYTES = 4 << 20
 
 class CommandOptions(TypedDict, total=False):
     env: Mapping[str, str]
-    cwd: str
+    cwd: str | PurePath
     user: str
-    timeout_ms: int
+    timeout_ms: int | timedelta
     """Then all of its processes are killed, and the exit code is 124."""
     terminal: TerminalSizeOptions
     """Run it on a terminal of this size. All its output is then stdout."""
 
 
-def argv_of(command: Argv) -> Sequence[str | bytes]:
+def argv_of(command: Argv) -> Sequence[str | bytes | PurePath]:
+    if isinstance(command, PurePath):
+        return [command]
     return ["sh", "-c", command] if isinstance(command, str) else command
 
 

@@ -3,13 +3,12 @@
 There every value is text, so the daemon cannot refuse one of the wrong type as it does in JSON.
 """
 
-import os
 import typing
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sandboxer._codec import alternatives, camel, hints_of
+from sandboxer._codec import alternatives, camel, hints_of, plain
 
 
 def label_filters(given: object) -> list[str]:
@@ -37,8 +36,7 @@ def query_value(name: str, hint: Any, value: object) -> object:
         values = value if isinstance(value, list | tuple) else [value]
         return [query_value(name, typing.get_args(hint)[0], one) for one in values]
     kinds = [str if typing.get_origin(one) is typing.Literal else one for one in alternatives(hint)]
-    if bytes in kinds and isinstance(value, os.PathLike):
-        value = os.fspath(value)
+    value = plain(hint, value)
     if not isinstance(value, tuple(kinds)) or isinstance(value, bool) != (bool in kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")

@@ -8,12 +8,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, TypeVar
 
+from sandboxer._sockets import keep_alive
+
 T = TypeVar("T")
 Content = str | bytes | IO[bytes] | Iterable[bytes]
 CHUNK_SIZE = 256 * 1024
 NEEDS_ASYNC = "an async callback needs AsyncSandbox or AsyncClient, which await it"
 
 sleep = time.sleep
+Event = threading.Event
 
 
 def off_loop(function: Callable[..., T], *arguments: Any) -> T:
@@ -52,6 +55,23 @@ def meanwhile(work: Callable[[], None]) -> Iterator[None]:
     yield
 
 
+@contextlib.contextmanager
+def every(seconds: float | None, work: Callable[[], None]) -> Iterator[None]:
+    """Repeats work beside the block, with a pause before each time. None is never."""
+    has_ended = threading.Event()
+
+    def repeat() -> None:
+        while not has_ended.wait(seconds):
+            work()
+
+    try:
+        if seconds is not None:
+            Job(repeat)
+        yield
+    finally:
+        has_ended.set()
+
+
 class Job:
     """Work that goes on beside its starter."""
 
@@ -74,6 +94,7 @@ def without_delay(connection: socket.socket) -> socket.socket:
 def dial(host: str, port: int, seconds: float) -> socket.socket:
     connection = socket.create_connection((host, port), seconds)
     connection.settimeout(None)
+    keep_alive(connection)
     return without_delay(connection)
 
 

@@ -13,6 +13,14 @@ class ConnectionFailedError(SandboxerError):
     """The daemon could not be reached, or its answer broke off."""
 
 
+class DaemonSilentError(ConnectionFailedError):
+    """The daemon has answered nothing, not even a check of its health, for silence_timeout."""
+
+
+class WaitTimeoutError(SandboxerError, TimeoutError):
+    """From Command.wait. The command is still running."""
+
+
 class CommandFailedError(SandboxerError):
     """From Result.check, for an exit code other than 0."""
 
@@ -29,6 +37,8 @@ class ApiError(SandboxerError):
     """The daemon refused a request, or failed at it."""
 
     code = "unknown"
+    field: str | None = None
+    """The option that was refused, where the daemon says so, such as cwd."""
     errno: str | None = None
     """Where the guest refused a file request, such as ENOENT."""
     paths: list[str] | None = None

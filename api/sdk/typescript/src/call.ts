@@ -44,6 +44,7 @@ export interface Call extends OnceOptions, LogOptions {
 export interface ErrorFields {
   code: string;
   message: string;
+  field?: string;
   errno?: string;
   paths?: string[];
 }
@@ -126,10 +127,10 @@ export function pauseMsAfter(failures: number, error: unknown): number {
   return Math.min(pause * (1 + Math.random() / 4), 60_000);
 }
 
-export function apiError({ code, message, errno, paths }: ErrorFields): errors.ApiError {
+export function apiError({ code, message, field, errno, paths }: ErrorFields): errors.ApiError {
   const candidates = Object.values(errors).map((Kind) => new Kind(message));
   const error = candidates.find((one) => one instanceof errors.ApiError && one.code === code);
-  return Object.assign(error ?? new errors.ApiError(message), { code, errno, paths });
+  return Object.assign(error ?? new errors.ApiError(message), { code, field, errno, paths });
 }
 
 export function refusal(status: number, retryAfter: unknown, text: string): errors.ApiError {

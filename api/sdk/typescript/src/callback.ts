@@ -10,20 +10,21 @@ export function checkCallback(callback: unknown): void {
 }
 
 /** An abort ends the wait, since the callback may never finish. */
-export async function callBack<T>(
-  callback: (piece: T) => unknown,
+export async function callBack<T, R>(
+  callback: (piece: T) => R,
   piece: T,
   signal?: AbortSignal,
-): Promise<void> {
+): Promise<Awaited<R>> {
   let onAbort = () => {};
   const aborted = new Promise<void>((wake) => (onAbort = wake));
 
   signal?.throwIfAborted();
   signal?.addEventListener("abort", onAbort);
   try {
-    await Promise.race([callback(piece), aborted]);
+    const outcome = await Promise.race([callback(piece), aborted]);
+    signal?.throwIfAborted();
+    return outcome as Awaited<R>;
   } finally {
     signal?.removeEventListener("abort", onAbort);
   }
-  signal?.throwIfAborted();
 }

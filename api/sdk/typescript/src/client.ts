@@ -6,7 +6,7 @@ import { Transport } from "./transport.js";
 import { Volumes } from "./volumes.js";
 
 export interface ClientOptions {
-  /** By default SANDBOXER_URL, and without that the local daemon. */
+  /** By default SANDBOXER_URL, and without that the local daemon, which it has sbx start. */
   url?: string;
   /** By default SANDBOXER_TOKEN, and without that the key of the local daemon's owner. */
   token?: string;

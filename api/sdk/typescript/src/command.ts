@@ -2,12 +2,14 @@ import { type CallOptions, type Content, type Event, isPassing, pathOf } from ".
 import { callBack, checkCallback, type OnText } from "./callback.js";
 import type { Client } from "./client.js";
 import { type Cut, Ends, textOf } from "./ends.js";
-import { CommandFailedError, ConnectionFailedError } from "./errors.js";
+import { CommandFailedError, ConnectionFailedError, WaitTimeoutError } from "./errors.js";
 import type { CommandStatus, Exit } from "./generated/models.js";
-import { wrongType } from "./query.js";
+import { isRecord, wrongType } from "./query.js";
 
 export const KEPT_BYTES = 4 << 20;
 const STEADY_MS = 10_000;
+const STATUS_MS = 10_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** A piece of output. It can end in the middle of a line or a character. */
 export interface Output {
@@ -23,6 +25,11 @@ export interface WaitOptions extends CallOptions {
   onStderr?: OnText;
   /** A longer stream loses its middle in the result; by default 4 MiB. The callbacks get all. */
   maxOutput?: number;
+}
+
+export interface TimedWaitOptions extends WaitOptions {
+  /** Then wait throws WaitTimeoutError, and the command runs on. */
+  timeoutMs?: number;
 }
 
 export function checkWaiting({ onStdout, onStderr, maxOutput = 0 }: WaitOptions): void {
@@ -72,32 +79,29 @@ export class Result {
   }
 }
 
+/** One stream's output so far. It outlasts a wait. */
 class Collector {
   readonly #ends: Ends;
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
-  constructor(
-    most: number,
-    private readonly onText?: OnText,
-    private readonly signal?: AbortSignal,
-  ) {
+  constructor(most: number) {
     this.#ends = new Ends(most);
   }
 
-  add({ data, lost }: Output): Promise<void> {
+  add({ data, lost }: Output, onText?: OnText, signal?: AbortSignal): Promise<void> {
     this.#ends.add(data, lost);
-    return this.#passOn(data);
+    return this.#passOn(data, onText, signal);
   }
 
-  async finish(): Promise<{ bytes: Uint8Array; cut?: Cut }> {
-    await this.#passOn();
+  async finish(onText?: OnText, signal?: AbortSignal): Promise<{ bytes: Uint8Array; cut?: Cut }> {
+    await this.#passOn(undefined, onText, signal);
     return this.#ends.finish();
   }
 
-  async #passOn(data?: Uint8Array): Promise<void> {
-    if (!this.onText) return;
+  async #passOn(data?: Uint8Array, onText?: OnText, signal?: AbortSignal): Promise<void> {
+    if (!onText) return;
     const text = this.#decoder.decode(data, { stream: Boolean(data) });
-    if (text) await callBack(this.onText, text, this.signal);
+    if (text) await callBack(onText, text, signal);
   }
 }
 
@@ -114,6 +118,7 @@ export class Command implements AsyncIterable<Output> {
   opened?: { events: AsyncGenerator<Event>; breaker: AbortController };
   /** @internal */
   mayReattach = true;
+  #gathered?: Record<Output["stream"], Collector>;
 
   constructor(
     private readonly client: Client,
@@ -171,17 +176,60 @@ export class Command implements AsyncIterable<Output> {
     return this.output();
   }
 
-  /** Reads what is left of its output. */
-  async wait({ maxOutput = KEPT_BYTES, ...options }: WaitOptions = {}): Promise<Result> {
-    checkWaiting({ maxOutput, ...options });
-    const stdout = new Collector(maxOutput, options.onStdout, options.signal);
-    const stderr = new Collector(maxOutput, options.onStderr, options.signal);
+  /** Reads what is left of its output. The result includes what earlier waits have read. */
+  async wait(options: TimedWaitOptions = {}): Promise<Result> {
+    if (!isRecord(options as unknown) || "timeout" in options)
+      throw new TypeError("wait takes its time limit as { timeoutMs }");
+    const { onStdout, onStderr, maxOutput = KEPT_BYTES, timeoutMs = Infinity, signal } = options;
+    checkWaiting(options);
+    if (typeof timeoutMs !== "number" || Number.isNaN(timeoutMs))
+      throw wrongType("timeoutMs", "a number", timeoutMs);
 
-    for await (const output of this.output(options))
-      await { stdout, stderr }[output.stream].add(output);
-    const [out, err] = [await stdout.finish(), await stderr.finish()];
+    const callbacks = { stdout: onStdout, stderr: onStderr };
+    const gathered = (this.#gathered ??= {
+      stdout: new Collector(maxOutput),
+      stderr: new Collector(maxOutput),
+    });
+    const read = async (until?: AbortSignal) => {
+      for await (const output of this.output({ signal: until }))
+        await gathered[output.stream].add(output, callbacks[output.stream], signal);
+    };
+
+    if (timeoutMs <= LONGEST_TIMER_MS) await this.#readFor(Math.max(timeoutMs, 0), read, signal);
+    await read(signal);
+    const out = await gathered.stdout.finish(onStdout, signal);
+    const err = await gathered.stderr.finish(onStderr, signal);
     const truncated = Boolean(out.cut ?? err.cut);
     return new Result(this.exit as Exit, out.bytes, err.bytes, truncated, out.cut, err.cut);
+  }
+
+  async #readFor(
+    ms: number,
+    read: (until: AbortSignal) => Promise<void>,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const limit = new AbortController();
+    const end = () => limit.abort();
+    const timer = setTimeout(end, ms);
+
+    try {
+      signal?.throwIfAborted();
+      signal?.addEventListener("abort", end);
+      if (ms) await read(limit.signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (!limit.signal.aborted || (error as Error).name !== "AbortError") throw error;
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+    }
+    if (this.exit) return;
+    // One that has exited is not late, however much of its output is still to be read.
+    const briefly = { signal: AbortSignal.timeout(STATUS_MS) };
+    if ((await this.client.getCommand(this.sandboxId, this.id, briefly)).state === "running")
+      throw new WaitTimeoutError(
+        `the command is still running after ${ms} ms; wait again, or kill it`,
+      );
   }
 
   /** To its standard input or its terminal. */

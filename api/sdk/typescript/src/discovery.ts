@@ -41,7 +41,7 @@ export class Daemon {
   wasFound: boolean;
   readonly #url?: string;
   readonly #token?: string;
-  readonly #home = stateFolder();
+  readonly home = stateFolder();
   #holder?: number;
 
   constructor(url?: string, token?: string) {
@@ -62,12 +62,21 @@ export class Daemon {
     return { url: this.#url, token: this.#token };
   }
 
+  isThere(): boolean {
+    try {
+      return Boolean(this.locate(true));
+    } catch (error) {
+      if (error instanceof ConnectionFailedError) return false;
+      throw error;
+    }
+  }
+
   #locateHere(): { url: string; token: string } {
-    const line = (name: string) => readFileSync(join(this.#home, name), "utf8").trim();
+    const line = (name: string) => readFileSync(join(this.home, name), "utf8").trim();
     try {
       // Without the lock, the port may be anybody's by now, and must not be sent the key.
       if (!this.#holder || !existsSync(`/proc/${this.#holder}`))
-        this.#holder = lockHolder(join(this.#home, "daemon.lock"));
+        this.#holder = lockHolder(join(this.home, "daemon.lock"));
       if (this.#holder) {
         const found = { url: line("endpoint"), token: this.#token || line("owner.key") };
         this.wasFound = true;
@@ -78,7 +87,7 @@ export class Daemon {
         throw new ConfigurationError(`cannot use the state folder: ${String(cause)}`, { cause });
     }
     throw new ConnectionFailedError(
-      `no daemon is running in ${this.#home}; start one with 'sbx up', ` +
+      `no daemon is running in ${this.home}; start one with 'sbx up', ` +
         "or set SANDBOXER_URL and SANDBOXER_TOKEN",
     );
   }

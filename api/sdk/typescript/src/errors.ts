@@ -7,6 +7,8 @@ export class SandboxerError extends Error {
 export class ConfigurationError extends SandboxerError {}
 /** The daemon could not be reached, or its answer broke off. */
 export class ConnectionFailedError extends SandboxerError {}
+/** From Command.wait. The command is still running. */
+export class WaitTimeoutError extends SandboxerError {}
 /** From Result.check, for an exit code other than 0. */
 export class CommandFailedError extends SandboxerError {}
 /** An image is not on the node, and could not be pulled or built. */
@@ -17,6 +19,8 @@ export class WebhookError extends SandboxerError {}
 /** The daemon refused a request, or failed at it. The message is its own. */
 export class ApiError extends SandboxerError {
   code = "unknown";
+  /** The option that was refused, where the daemon says so, such as cwd. */
+  field?: string;
   /** Where the guest refused a file request, such as ENOENT. */
   errno?: string;
   /** The files for which a share was refused. */

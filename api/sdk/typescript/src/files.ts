@@ -7,7 +7,7 @@ import { type Synced, syncFolder, type SyncOptions } from "./folder-sync.js";
 import type * as models from "./generated/models.js";
 import type { Operations } from "./generated/operations.js";
 import { sendFile, sendFolder } from "./local/archive.js";
-import { withHome } from "./local/names.js";
+import { type LocalPath, withHome } from "./local/names.js";
 import { save, stage } from "./local/staging.js";
 import { filterOf, type FilterOptions } from "./local/tree.js";
 import { unpack } from "./local/unpack.js";
@@ -83,7 +83,7 @@ export class FileTree {
   }
 
   /** Copies a file to path, or a directory's content into it. */
-  async upload(local: string, path: Path, options: AsUser & FilterOptions = {}): Promise<void> {
+  async upload(local: LocalPath, path: Path, options: AsUser & FilterOptions = {}): Promise<void> {
     const { exclude, gitignore, ...how } = options;
     local = withHome(local);
     const found = await fs.stat(local);
@@ -101,7 +101,7 @@ export class FileTree {
    */
   async download(
     path: Path,
-    local: string,
+    local: LocalPath,
     options: AsUser & Pick<FilterOptions, "exclude"> = {},
   ): Promise<void> {
     const { exclude, ...how } = options;
@@ -118,7 +118,7 @@ export class FileTree {
   }
 
   /** Sends what differs in size, mode or time from its copy in the directory path. */
-  async sync(local: string, path: Path, options: SyncOptions = {}): Promise<Synced> {
+  async sync(local: LocalPath, path: Path, options: SyncOptions = {}): Promise<Synced> {
     return syncFolder(this.routes, withHome(local), path, options);
   }
 }

@@ -10,15 +10,18 @@ import type { Operations } from "./generated/operations.js";
 import { sendFile, sendFolder } from "./local/archive.js";
 import { buildContext } from "./local/build-context.js";
 import { dockerLogin } from "./local/docker-login.js";
-import { withHome } from "./local/names.js";
+import { type LocalPath, withHome } from "./local/names.js";
 import { save } from "./local/staging.js";
 import { unlessGone } from "./local/tree.js";
 import { isRecord } from "./query.js";
+import { renaming } from "./spelling.js";
 import { BUILDER, buildStock, STOCK } from "./stock-images.js";
 
-export interface BuildOptions extends Omit<models.BuildImageOptions, "buildArg">, LogOptions {
+export interface BuildOptions
+  extends Omit<models.BuildImageOptions, "buildArg" | "dockerfile">,
+    LogOptions {
   /** A local path, which need not be in the context. */
-  dockerfile?: string;
+  dockerfile?: LocalPath;
   buildArgs?: Record<string, string>;
   /** Their values, by their ids. */
   secrets?: Record<string, string | Uint8Array>;
@@ -45,7 +48,7 @@ export class Images {
   /** From a Dockerfile and the folder context. An abort or an exception cancels the build. */
   async build(
     name: string,
-    context: string,
+    context: LocalPath,
     options: BuildOptions = {},
   ): Promise<models.ImageInfo> {
     const { dockerfile, buildArgs, secrets = {}, onLog, onProgress, signal, ...rest } = options;
@@ -60,8 +63,9 @@ export class Images {
       // A key may build without being allowed to look.
       else if (!(error instanceof errors.ForbiddenError)) throw error;
     });
+    const how = { onLog, onProgress, signal };
     const send = (archive: Content) =>
-      this.client.buildImage(name, archive, query, { onLog, onProgress, signal });
+      renaming("buildArg", "buildArgs", this.client.buildImage(name, archive, query, how));
     return sendFolder(send, folder, leavesOut, extras);
   }
 
@@ -74,7 +78,7 @@ export class Images {
   /** source is an archive's path or its bytes, or the folder of an OCI layout. */
   async import(
     name: string,
-    source: Content,
+    source: LocalPath | Content,
     options: ImportOptions = {},
   ): Promise<models.ImageInfo> {
     const { env, onProgress, signal, ...settings } = options;
@@ -82,7 +86,7 @@ export class Images {
     const send = (content: Content) =>
       this.client.importImage(name, content, query, { onProgress, signal });
 
-    if (typeof source !== "string") return send(source);
+    if (typeof source !== "string" && !(source instanceof URL)) return send(source);
     const path = withHome(source);
     if (!(await stat(path)).isDirectory()) return sendFile(send, path);
     // Our archives have no owners or devices, which a root filesystem needs.
@@ -94,7 +98,7 @@ export class Images {
   }
 
   /** Writes an OCI archive, whole or not at all. */
-  async export(name: string, path: string, options?: CallOptions): Promise<void> {
+  async export(name: string, path: LocalPath, options?: CallOptions): Promise<void> {
     const target = withHome(path);
     if ((await lstat(target).catch(unlessGone))?.isFile() === false)
       throw new errors.InvalidRequestError(`${target} is no regular file; name one`);

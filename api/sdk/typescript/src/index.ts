@@ -8,7 +8,13 @@ export type {
 } from "./call.js";
 export type { OnText } from "./callback.js";
 export { Client, type ClientOptions } from "./client.js";
-export { Command, Result, type Output, type WaitOptions } from "./command.js";
+export {
+  Command,
+  Result,
+  type Output,
+  type TimedWaitOptions,
+  type WaitOptions,
+} from "./command.js";
 export type { Cut } from "./ends.js";
 export * from "./errors.js";
 export { Files, FileTree } from "./files.js";
@@ -25,13 +31,17 @@ export {
   type CodeExecution,
   type ExecutionResult,
 } from "./interpreter.js";
+export type { LocalPath } from "./local/names.js";
 export type { FilterOptions } from "./local/tree.js";
+export type { Work } from "./mapping.js";
 export {
   Sandbox,
   type Argv,
   type CommandOptions,
   type CreateOptions,
   type ForkOptions,
+  type ListOptions,
+  type MapOptions,
   type RunInOptions,
   type RunOnceOptions,
 } from "./sandbox.js";

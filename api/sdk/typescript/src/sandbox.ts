@@ -1,5 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { type Content, type OnceOptions, pathOf, type ProgressOptions } from "./call.js";
+import {
+  type CallOptions,
+  type Content,
+  type OnceOptions,
+  pathOf,
+  type ProgressOptions,
+} from "./call.js";
 import { checkCallback } from "./callback.js";
 import { Client } from "./client.js";
 import { Command, type Result, type WaitOptions } from "./command.js";
@@ -8,7 +14,10 @@ import { Files } from "./files.js";
 import { Forward } from "./forward.js";
 import type * as models from "./generated/models.js";
 import { type CodeExecution, type CodeOptions, Contexts, execute } from "./interpreter.js";
+import { Batch, type Work } from "./mapping.js";
+import { wrongType } from "./query.js";
 import { begin, runToEnd, type Stdin } from "./running.js";
+import { renaming } from "./spelling.js";
 import { type Mounts, mountsOf } from "./volumes.js";
 
 /** A line for sh, or a program and its arguments, which no shell sees. */
@@ -24,6 +33,15 @@ export interface CreateOptions extends Omit<models.NewSandboxOptions, "volumes">
   volumes?: Mounts;
   /** Whether a missing image is got first, as it is by default. */
   pull?: boolean;
+}
+
+export interface ListOptions extends Pick<models.ListSandboxesOptions, "label">, CallOptions {
+  client?: Client;
+}
+
+export interface MapOptions extends Omit<CreateOptions, "name" | "idempotencyKey"> {
+  /** The most sandboxes that exist at a time. By default 4. */
+  concurrency?: number;
 }
 
 function settingsOf({ volumes, ...others }: CreateOptions): models.NewSandboxOptions {
@@ -89,6 +107,37 @@ export class Sandbox {
     return new Sandbox(await client.getSandbox(idOrName), client);
   }
 
+  /** The account's sandboxes, or those that have all of the labels. */
+  static async list(options: ListOptions = {}): Promise<Sandbox[]> {
+    const { client = new Client(), signal, ...filter } = options;
+    const found = [];
+    for await (const info of client.listSandboxes(filter, { signal }))
+      found.push(new Sandbox(info, client));
+    return found;
+  }
+
+  /**
+   * Gives work(box, input) for each input, in order. Each has a new sandbox to itself.
+   * An exception, an abort or Ctrl-C deletes those that exist.
+   */
+  static async map<T, R>(
+    inputs: Iterable<T> | AsyncIterable<T>,
+    work: Work<T, R>,
+    options: MapOptions = {},
+  ): Promise<R[]> {
+    const { client = new Client(), concurrency = 4, signal, ...settings } = options;
+    const create = (stop: AbortSignal) => Sandbox.create({ ...settings, client, signal: stop });
+    const unique = ["name", "idempotencyKey"].find((name) => name in settings);
+
+    if (typeof work !== "function")
+      throw new TypeError("map takes the inputs, and then a function of a sandbox and an input");
+    if (!Number.isInteger(concurrency) || concurrency < 1)
+      throw wrongType("concurrency", "a whole number from 1", concurrency);
+    if (unique)
+      throw new TypeError(`map makes many sandboxes, so it takes no ${unique}; use labels`);
+    return new Batch(create, work, inputs).run(concurrency, signal);
+  }
+
   delete(): Promise<void> {
     return this.client.deleteSandbox(this.id);
   }
@@ -118,8 +167,8 @@ export class Sandbox {
 
   /** Leaves it running. While nobody reads, the last 1 MiB of each stream is kept. */
   async start(command: Argv, options: CommandOptions = {}): Promise<Command> {
-    const { id } = await this.client.startCommand(this.id, { argv: argvOf(command), ...options });
-    return this.command(id);
+    const starting = this.client.startCommand(this.id, { argv: argvOf(command), ...options });
+    return this.command((await renaming("argv", "command", starting)).id);
   }
 
   /** One that was started earlier, perhaps by another program. */

@@ -8,6 +8,7 @@ import type { Call, ErrorFields, Event } from "./call.js";
 import { callBack, checkCallback } from "./callback.js";
 import type { Daemon } from "./discovery.js";
 import { ApiError, ConnectionFailedError, NotFoundError } from "./errors.js";
+import { startLocal } from "./local-daemon.js";
 import { untimed } from "./untimed.js";
 import { upgrade } from "./upgrade.js";
 
@@ -130,9 +131,11 @@ export class Transport {
   }
 
   async #repeat<T>(call: Call, attempts: Attempts, attempt: () => Promise<T>): Promise<T> {
+    if (!this.daemon.wasFound && !this.daemon.isThere()) {
+      await callBack(startLocal, this.daemon, call.signal);
+      this.daemon.locate(); // nobody should wait to hear that there is none
+    }
     const began = performance.now();
-
-    if (!this.daemon.wasFound) this.daemon.locate(); // nobody should wait to hear that there is none
     for (let failures = 0; ; ) {
       attempts.wasSent = false;
       try {

@@ -1,4 +1,5 @@
 import ssl
+from datetime import timedelta
 from typing import Self
 
 from sandboxer import models
@@ -6,6 +7,7 @@ from sandboxer._async.images import AsyncImages
 from sandboxer._async.operations import AsyncOperations
 from sandboxer._async.transport import AsyncTransport
 from sandboxer._async.volumes import AsyncVolumes
+from sandboxer._codec import seconds_of
 from sandboxer._discovery import Daemon
 
 
@@ -13,7 +15,9 @@ class AsyncClient(AsyncOperations):
     """Every operation of the API, by its operationId in snake case.
 
     Without url and token it takes SANDBOXER_URL and SANDBOXER_TOKEN, and without those the local
-    daemon and its owner's key. tls is for a daemon whose certificate the system does not trust.
+    daemon, which it has sbx start, and its owner's key. tls is for a daemon whose certificate the
+    system does not trust. A call fails once the daemon has answered nothing, not even a check of
+    its health, for silence_timeout seconds.
     """
 
     def __init__(
@@ -23,8 +27,11 @@ class AsyncClient(AsyncOperations):
         *,
         retries: int = 5,
         tls: ssl.SSLContext | None = None,
+        silence_timeout: float | timedelta | None = 120,
     ) -> None:
-        self._transport = AsyncTransport(Daemon(url, token), retries, tls)
+        if (silence := seconds_of("silence_timeout", silence_timeout)) == 0:
+            raise ValueError("silence_timeout must be more than 0; None turns it off")
+        self._transport = AsyncTransport(Daemon(url, token), retries, tls, silence)
         self.images = AsyncImages(self)
         self.volumes = AsyncVolumes(self)
 

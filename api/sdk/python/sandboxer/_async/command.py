@@ -1,20 +1,31 @@
 import base64
 import codecs
+import math
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from datetime import timedelta
 from typing import Any
 
 from sandboxer import models
 from sandboxer._async.client import AsyncClient
-from sandboxer._async_io import AsyncContent, call_back, check_callback
+from sandboxer._async_io import AsyncContent, AsyncOutcome, call_back, check_callback, every
 from sandboxer._call import Call, path_of
-from sandboxer._codec import decode
+from sandboxer._codec import decode, seconds_of
 from sandboxer._ends import Ends
 from sandboxer._output import KEPT_BYTES, OnText, Output, Result
-from sandboxer.errors import ConnectionFailedError, UnavailableError
+from sandboxer.errors import (
+    ConnectionFailedError,
+    DaemonSilentError,
+    UnavailableError,
+    WaitTimeoutError,
+)
 
+STREAMS = ("stdout", "stderr")
 STEADY_SECONDS = 10
+STATUS_SECONDS = 10
+SHORTEST_WAIT_SECONDS = 0.01
+LONGEST_READ_SECONDS = 2_000_000  # a socket counts milliseconds in 31 bits
 
 
 def check_waiting(on_stdout: OnText, on_stderr: OnText, max_output: int) -> None:
@@ -22,6 +33,14 @@ def check_waiting(on_stdout: OnText, on_stderr: OnText, max_output: int) -> None
     check_callback(on_stderr)
     if not isinstance(max_output, int) or max_output < 0:
         raise TypeError(f"max_output must be a whole number of bytes, not {max_output!r}")
+
+
+class Gathered:
+    """The output so far, with the characters that have come only in part."""
+
+    def __init__(self, max_output: int) -> None:
+        self.ends = {name: Ends(max_output) for name in STREAMS}
+        self.decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in STREAMS}
 
 
 class AsyncCommand:
@@ -35,24 +54,36 @@ class AsyncCommand:
         client: AsyncClient,
         sandbox_id: str,
         id: str,
-        events: AsyncGenerator[Any, None] | None = None,
+        opened: tuple[Call, AsyncGenerator[Any, None]] | None = None,
     ) -> None:
         self.client, self.sandbox_id, self.id = client, sandbox_id, id
         self.offsets = {"stdout": 0, "stderr": 0}
         """Of the next byte of each stream."""
         self.exit: models.Exit | None = None
         """Set once all output has been read."""
-        self._events = events
+        self._call = opened[0] if opened else None
+        self._events = opened[1] if opened else None
         self._may_reattach = True
+        self._deadline = math.inf
+        self._gathered: Gathered | None = None
+        """What all waits have read."""
 
     def _attach(self) -> AsyncGenerator[Any, None]:
         path = path_of("/v1/sandboxes/{sandbox}/commands/{id}/output", self.sandbox_id, self.id)
         query = {f"{stream}Offset": offset for stream, offset in self.offsets.items()}
-        return self.client._transport.events(Call("GET", path, query))
+        self._call = Call("GET", path, query)
+        if self._deadline < math.inf:
+            left = self._deadline - time.monotonic()
+            self._call.timeout_seconds = min(max(left, SHORTEST_WAIT_SECONDS), LONGEST_READ_SECONDS)
+        return self.client._transport.events(self._call)
+
+    async def _break_off(self) -> None:
+        if self._call:
+            self._call.break_off()
 
     async def __aiter__(self) -> AsyncGenerator[Output, None]:
         breaks = 0
-        while not self.exit:
+        while not self.exit and time.monotonic() < self._deadline:
             since, is_attached = time.monotonic(), self._events is not None
             stream, self._events = self._events or self._attach(), None
             try:
@@ -62,11 +93,15 @@ class AsyncCommand:
                         if output := self._take(event):
                             breaks = 0
                             yield output
+                        if time.monotonic() >= self._deadline:
+                            return
                 if not self.exit:
                     raise ConnectionFailedError("the command's output ended early")
-            except (ConnectionFailedError, UnavailableError):
+            except (ConnectionFailedError, UnavailableError) as error:
+                if time.monotonic() >= self._deadline:
+                    return
                 breaks = 1 if time.monotonic() - since > STEADY_SECONDS else breaks + 1
-                if not self._may_reattach:
+                if not self._may_reattach or isinstance(error, DaemonSilentError):
                     raise
                 # A failure to attach has had its retries already.
                 if not is_attached or breaks > self.client._transport.retries:
@@ -82,32 +117,62 @@ class AsyncCommand:
         return Output(stream, data, offset, lost)
 
     async def wait(
-        self, *, on_stdout: OnText = None, on_stderr: OnText = None, max_output: int = KEPT_BYTES
+        self,
+        timeout: float | timedelta | None = None,
+        *,
+        on_stdout: OnText = None,
+        on_stderr: OnText = None,
+        max_output: int = KEPT_BYTES,
     ) -> Result:
-        """Reads what is left. Beyond max_output, a stream loses its middle. Callbacks get all."""
+        """Reads what is left. Beyond max_output, a stream loses its middle. Callbacks get all.
+
+        After timeout seconds it raises WaitTimeoutError. The command runs on, and the result of a
+        later wait includes what this one has read.
+        """
         check_waiting(on_stdout, on_stderr, max_output)
+        seconds = seconds_of("timeout", timeout)
         callbacks = {"stdout": on_stdout, "stderr": on_stderr}
-        decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in callbacks}
-        ends = {name: Ends(max_output) for name in callbacks}
+        gathered = self._gathered = self._gathered or Gathered(max_output)
 
         async def pass_on(stream: str, data: bytes) -> None:
             callback = callbacks[stream]
-            if callback and (text := decoders[stream].decode(data, final=not data)):
+            if callback and (text := gathered.decoders[stream].decode(data, final=not data)):
                 await call_back(callback, text)
 
-        async with aclosing(self.__aiter__()) as outputs:
-            async for output in outputs:
-                ends[output.stream].add(output.data, output.lost)
-                await pass_on(output.stream, output.data)
+        async def read() -> None:
+            async with aclosing(self.__aiter__()) as outputs:
+                async for output in outputs:
+                    gathered.ends[output.stream].add(output.data, output.lost)
+                    await pass_on(output.stream, output.data)
+
+        if seconds is not None:
+            await self._read_for(seconds, read)
+        await read()
         for stream in callbacks:
             await pass_on(stream, b"")
 
         assert self.exit
         ending = self.exit.exit_code, self.exit.signal, self.exit.timed_out
-        stdout, stderr = ends.values()
+        stdout, stderr = gathered.ends.values()
         cuts = stdout.cut(), stderr.cut()
         memory = bool(self.exit.out_of_memory), self.exit.memory_limit_mib
         return Result(*ending, stdout.kept(), stderr.kept(), any(cuts), *cuts, *memory)
+
+    async def _read_for(self, seconds: float, read: Callable[[], AsyncOutcome[None]]) -> None:
+        self._deadline = time.monotonic() + seconds
+        try:
+            if seconds:
+                async with every(max(seconds, SHORTEST_WAIT_SECONDS), self._break_off):
+                    await read()
+        finally:
+            self._deadline = math.inf
+        # One that has exited is not late, however much of its output is still to be read.
+        path = path_of("/v1/sandboxes/{sandbox}/commands/{id}", self.sandbox_id, self.id)
+        status = Call("GET", path, timeout_seconds=STATUS_SECONDS)
+        if not self.exit and (await self.client._transport.json(status))["state"] == "running":
+            raise WaitTimeoutError(
+                f"the command is still running after {seconds:g} seconds; wait again, or kill it"
+            )
 
     async def write(self, content: AsyncContent, *, close: bool = False) -> None:
         """To its standard input or its terminal."""

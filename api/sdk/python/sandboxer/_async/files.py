@@ -3,7 +3,7 @@ import subprocess
 import tempfile
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any, TypedDict, Unpack
 
 from sandboxer import models
@@ -14,13 +14,15 @@ from sandboxer._async.watch import AsyncWatch
 from sandboxer._async_io import AsyncContent, off_loop
 from sandboxer._call import Call, path_of
 from sandboxer._changes import Synced
+from sandboxer._codec import plain
 from sandboxer._local.archive import packed
 from sandboxer._local.staging import staged_for
 from sandboxer._local.tree import LocalPath, TreeFilter, with_home
 from sandboxer._query import query_of
+from sandboxer._spelling import renaming
 from sandboxer.errors import NotFoundError, SandboxerError, TooLargeError
 
-RemotePath = str | bytes
+RemotePath = str | bytes | PurePath
 READ_MAX_MIB = 64
 
 
@@ -76,7 +78,7 @@ class AsyncFileTree:
                 content += chunk
                 if len(content) > (how.get("length") or READ_MAX_MIB << 20):
                     raise TooLargeError(
-                        f"{path!r} has more than {READ_MAX_MIB} MiB; "
+                        f"{plain(str, path)!r} has more than {READ_MAX_MIB} MiB; "
                         "give a length, or use stream or download"
                     )
         return bytes(content)
@@ -114,7 +116,8 @@ class AsyncFileTree:
     async def move(
         self, source: RemotePath, to: RemotePath, *, overwrite: bool = False, **how: Unpack[AsUser]
     ) -> None:
-        await self._routes.move(from_=source, to=to, overwrite=overwrite, **how)
+        with renaming(from_="source"):
+            await self._routes.move(from_=source, to=to, overwrite=overwrite, **how)
 
     async def remove(
         self, path: RemotePath, *, recursive: bool = False, **how: Unpack[AsUser]
@@ -182,7 +185,7 @@ class AsyncFileTree:
 
         delete also removes what local lacks, but never what is excluded or ignored.
         """
-        folder_sync = AsyncFolderSync(self._routes, path, dict(how))
+        folder_sync = AsyncFolderSync(self._routes, plain(str, path), dict(how))
         return await folder_sync.run(with_home(local), exclude, gitignore, delete)
 
 

@@ -1,7 +1,8 @@
 import os
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import PurePath
 from typing import Any, TypedDict, TypeVar, Unpack, cast
 
 from sandboxer import models
@@ -15,6 +16,7 @@ from sandboxer._local.docker_login import docker_login
 from sandboxer._local.staging import staged_for
 from sandboxer._local.tree import LocalPath, with_home
 from sandboxer._output import OnText
+from sandboxer._spelling import renaming
 from sandboxer.errors import (
     ForbiddenError,
     ImageMissingError,
@@ -44,9 +46,9 @@ class PullOptions(ImageOptions, total=False):
 
 
 class CommitOptions(ImageOptions, total=False):
-    leave_out: list[str]
+    leave_out: Sequence[str | PurePath]
     """Files and folders to leave out."""
-    keep: list[str]
+    keep: Sequence[str | PurePath]
     """Those to keep although they hold a secret."""
 
 
@@ -93,9 +95,10 @@ class AsyncImages:
                 await self.get(BUILDER)
             except NotFoundError:
                 await build_stock(self._client._transport.daemon, BUILDER, on_progress)
-        return await self._client.build_image(
-            name, archive, on_progress=on_progress, on_log=on_log, **query
-        )
+        with renaming(build_arg="build_args"):
+            return await self._client.build_image(
+                name, archive, on_progress=on_progress, on_log=on_log, **query
+            )
 
     async def pull(self, reference: str, **options: Unpack[PullOptions]) -> models.Image:
         if not options.get("username") and (login := await off_loop(docker_login, reference)):

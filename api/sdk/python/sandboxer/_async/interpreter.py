@@ -12,7 +12,7 @@ from sandboxer._async_io import call_back, check_callback
 from sandboxer._call import Call
 from sandboxer._codec import decode
 from sandboxer._ends import Ends, text_of
-from sandboxer._execution import CodeExecution, OnResult, result_of
+from sandboxer._execution import CodeExecution, OnResult
 from sandboxer._output import OnText
 from sandboxer.errors import ConnectionFailedError
 
@@ -48,7 +48,7 @@ async def execute(
                 if callback := callbacks[event["stream"]]:
                     await call_back(callback, event["text"])
             elif event["type"] == "result":
-                result = result_of(event["result"])
+                result = decode(models.CodeResult, event["result"])
                 if (size := size + len(json.dumps(event))) <= RESULTS_MAX:
                     results.append(result)
                 if on_result:

@@ -10,6 +10,7 @@ from sandboxer._async.command import AsyncCommand, check_waiting
 from sandboxer._async_io import AsyncContent, AsyncOutcome, call_back, meanwhile
 from sandboxer._call import Call, checked_content
 from sandboxer._output import OnText, Result
+from sandboxer._spelling import renaming
 from sandboxer.errors import ConflictError, ConnectionFailedError, NotFoundError, SandboxerError
 
 INLINE_INPUT_MAX = 256 * 1024
@@ -18,11 +19,13 @@ INLINE_INPUT_MAX = 256 * 1024
 async def begin(client: AsyncClient, call: Call, on_progress: OnText = None) -> AsyncCommand:
     events = client._transport.events(call)
     try:
-        async for event in events:
-            if event["type"] == "started":
-                return AsyncCommand(client, event["sandboxId"], event["commandId"], events)
-            if event["type"] == "progress" and on_progress:
-                await call_back(on_progress, event["message"])
+        with renaming(argv="command"):
+            async for event in events:
+                if event["type"] == "started":
+                    opened = call, events
+                    return AsyncCommand(client, event["sandboxId"], event["commandId"], opened)
+                if event["type"] == "progress" and on_progress:
+                    await call_back(on_progress, event["message"])
     except BaseException:
         await events.aclose()
         raise

@@ -1,6 +1,9 @@
-from collections.abc import AsyncIterator, Callable, Mapping
+import builtins
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self, Unpack, cast
+from datetime import timedelta
+from pathlib import PurePath
+from typing import Any, Self, TypeVar, Unpack, cast
 
 from sandboxer import models
 from sandboxer._async.client import AsyncClient
@@ -9,14 +12,19 @@ from sandboxer._async.files import AsyncFiles
 from sandboxer._async.forward import AsyncForward
 from sandboxer._async.images import CommitOptions
 from sandboxer._async.interpreter import AsyncContexts, Context, execute, id_of
+from sandboxer._async.mapping import AsyncBatch
 from sandboxer._async.running import attached, begin, run_to_end
 from sandboxer._async.volumes import Mounts, mounts_of
-from sandboxer._async_io import AsyncContent, check_callback
+from sandboxer._async_io import AsyncContent, AsyncOutcome, check_callback
 from sandboxer._call import Call, path_of
 from sandboxer._codec import encode
 from sandboxer._execution import CodeExecution, OnResult
 from sandboxer._output import KEPT_BYTES, Argv, CommandOptions, OnText, Result, argv_of
+from sandboxer._spelling import renaming
 from sandboxer.errors import InvalidRequestError, NotFoundError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class CreateOptions(models.NewSandboxOptions, total=False):
@@ -24,9 +32,9 @@ class CreateOptions(models.NewSandboxOptions, total=False):
 
 
 class RunOnceOptions(CreateOptions, total=False):
-    cwd: str
+    cwd: str | PurePath
     user: str
-    timeout_ms: int
+    timeout_ms: int | timedelta
     terminal: models.TerminalSizeOptions
 
 
@@ -133,6 +141,57 @@ class AsyncSandbox:
     async def get(cls, id_or_name: str, *, client: AsyncClient | None = None) -> Self:
         return await cls._adopt(client, lambda asked: asked.get_sandbox(id_or_name))
 
+    @classmethod
+    async def list(
+        cls,
+        *,
+        label: str | Sequence[str] | Mapping[str, str] | None = None,
+        client: AsyncClient | None = None,
+    ) -> builtins.list[Self]:
+        """The account's sandboxes, or those that have all of these labels."""
+        asked = client or AsyncClient()
+        try:
+            found = asked.list_sandboxes() if label is None else asked.list_sandboxes(label=label)
+            return [cls(info, client) async for info in found]
+        finally:
+            if not client:
+                await asked.aclose()
+
+    @classmethod
+    async def map(
+        cls,
+        work: Callable[[Self, T], AsyncOutcome[R]],
+        inputs: Iterable[T],
+        *,
+        concurrency: int = 4,
+        client: AsyncClient | None = None,
+        on_progress: OnText = None,
+        pull: bool = True,
+        **options: Unpack[CreateOptions],
+    ) -> builtins.list[R]:
+        """Gives work(box, input) for each input, in order. Each has a new sandbox to itself.
+
+        At most concurrency exist at a time. An exception or Ctrl-C deletes them, and is raised.
+        """
+        if not callable(work):
+            raise TypeError("map takes a function of a sandbox and an input, and then the inputs")
+        if type(concurrency) is not int or concurrency < 1:
+            raise TypeError(f"concurrency must be a whole number from 1, not {concurrency!r}")
+        if unique := options.keys() & {"name", "idempotency_key"}:
+            raise TypeError(f"map makes many sandboxes, so it takes no {min(unique)}; use labels")
+        check_callback(work)
+        check_callback(on_progress)
+        asked = client or AsyncClient()
+
+        async def create(report: OnText) -> AsyncSandbox:
+            return await cls.create(client=asked, on_progress=report, pull=pull, **options)
+
+        try:
+            return await AsyncBatch(create, work, inputs, on_progress).run(concurrency)
+        finally:
+            if not client:
+                await asked.aclose()
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -186,7 +245,10 @@ class AsyncSandbox:
         """Leaves it running. While nobody reads, the last 1 MiB of each stream is kept."""
         open_stdin = open_stdin or "terminal" in options
         argv = argv_of(command)
-        new = await self.client.start_command(self.id, argv=argv, open_stdin=open_stdin, **options)
+        with renaming(argv="command"):
+            new = await self.client.start_command(
+                self.id, argv=argv, open_stdin=open_stdin, **options
+            )
         return self.command(new.id)
 
     def command(self, id: str, *, stdout_offset: int = 0, stderr_offset: int = 0) -> AsyncCommand:
@@ -195,7 +257,7 @@ class AsyncSandbox:
         command.offsets = {"stdout": stdout_offset, "stderr": stderr_offset}
         return command
 
-    async def commands(self) -> list[models.CommandStatus]:
+    async def commands(self) -> builtins.list[models.CommandStatus]:
         return (await self.client.list_commands(self.id)).commands
 
     async def run_code(
@@ -205,7 +267,7 @@ class AsyncSandbox:
         language: str | None = None,
         context: Context | None = None,
         env: Mapping[str, str] | None = None,
-        timeout_ms: int | None = None,
+        timeout_ms: int | timedelta | None = None,
         on_stdout: OnText = None,
         on_stderr: OnText = None,
         on_result: OnResult = None,
@@ -224,7 +286,7 @@ class AsyncSandbox:
             raise TypeError("fork gives one copy; call forks(count=...) for several")
         return (await self.forks(**options))[0]
 
-    async def forks(self, **options: Unpack[ForkOptions]) -> list[Self]:
+    async def forks(self, **options: Unpack[ForkOptions]) -> builtins.list[Self]:
         """count copies of the same moment: all of them, or none."""
         copies = await self.client.fork_sandbox(self.id, **options)
         return [type(self)(info, self._client_for_copy()) for info in copies]
@@ -247,7 +309,7 @@ class AsyncSandbox:
     async def resume(self) -> None:
         self.info = await self.client.resume_sandbox(self.id)
 
-    async def extend(self, by_ms: int) -> None:
+    async def extend(self, by_ms: int | timedelta) -> None:
         self.info = await self.client.extend_sandbox(self.id, by_ms=by_ms)
 
     async def snapshot(self, name: str) -> models.Snapshot:
@@ -264,7 +326,7 @@ class AsyncSandbox:
     async def set_network(self, **policy: Unpack[models.SetSandboxNetworkOptions]) -> None:
         self.info = await self.client.set_sandbox_network(self.id, **policy)
 
-    async def network_log(self) -> list[models.NetworkRecord]:
+    async def network_log(self) -> builtins.list[models.NetworkRecord]:
         """What it has reached, and what it was refused."""
         return await self.client.get_network_log(self.id)
 

@@ -10,11 +10,21 @@ from typing import Any, TypeVar
 
 import httpx
 
+from sandboxer._async.liveness import AsyncLiveness
 from sandboxer._async.tunnel import AsyncTunnel
-from sandboxer._async_io import call_back, check_callback, chunks_of, dial, shielded, sleep
+from sandboxer._async_io import (
+    call_back,
+    check_callback,
+    chunks_of,
+    dial,
+    off_loop,
+    shielded,
+    sleep,
+)
 from sandboxer._call import EVENTS, Call, api_error, parse_json, pause_after, refusal
 from sandboxer._codec import decode
 from sandboxer._discovery import Daemon
+from sandboxer._local_daemon import start_local
 from sandboxer._output import OnText
 from sandboxer.errors import ConnectionFailedError, NotFoundError, SandboxerError
 
@@ -39,10 +49,12 @@ async def events_in(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, 
                 yield event
 
 
-async def made_in(response: httpx.Response, on_progress: OnText, on_log: OnText) -> list[Any]:
+async def made_in(
+    chunks: AsyncGenerator[bytes, None], on_progress: OnText, on_log: OnText
+) -> list[Any]:
     """The sandboxes or the image that a stream of events ends with."""
     made = []
-    async with aclosing(events_in(chunk async for chunk in response.aiter_bytes())) as events:
+    async with aclosing(events_in(chunks)) as events:
         async for event in events:
             if event["type"] in ("created", "imported"):
                 made.append(event.get("sandbox") or event["image"])
@@ -79,7 +91,10 @@ class AsyncAttempts:
 
 
 class AsyncTransport:
-    def __init__(self, daemon: Daemon, retries: int, tls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, daemon: Daemon, retries: int, tls: ssl.SSLContext | None, silence: float | None
+    ) -> None:
+        self.liveness = AsyncLiveness(silence)
         self.daemon, self.retries, self.tls = daemon, retries, tls
         self.http: httpx.AsyncClient | None = None
         self.lock = threading.Lock()
@@ -111,13 +126,18 @@ class AsyncTransport:
         attempts.was_sent = True
         attempts.unrefused += 1
         try:
-            async with self.pool(url).stream(
-                call.method,
-                url + call.target(),
-                headers=call.headers(token, accept),
-                content=content,
-                timeout=httpx.Timeout(patience, connect=patience or CONNECT_SECONDS),
-            ) as response:
+            async with (
+                self.liveness.watching(self.pool(url), url),
+                self.pool(url).stream(
+                    call.method,
+                    url + call.target(),
+                    headers=call.headers(token, accept),
+                    content=content,
+                    timeout=httpx.Timeout(patience, connect=patience or CONNECT_SECONDS),
+                    extensions=self.liveness.extensions(),
+                ) as response,
+            ):
+                self.liveness.hear()
                 if not response.is_success:
                     attempts.unrefused -= response.is_client_error
                     await response.aread()
@@ -134,13 +154,19 @@ class AsyncTransport:
         except httpx.TransportError as error:
             raise ConnectionFailedError(f"the connection to {url} broke: {error!r}") from error
 
-    def attempts(self, call: Call) -> AsyncAttempts:
-        if not self.daemon.was_found:
+    async def body_of(self, response: httpx.Response) -> AsyncGenerator[bytes, None]:
+        async for chunk in response.aiter_bytes():
+            self.liveness.hear()
+            yield chunk
+
+    async def attempts(self, call: Call) -> AsyncAttempts:
+        if not self.daemon.was_found and not self.daemon.is_there():
+            await off_loop(start_local, self.daemon)
             self.daemon.locate(call.needs_key)  # nobody should wait to hear that there is none
         return AsyncAttempts(call, self.retries)
 
     async def read(self, call: Call) -> bytes:
-        attempts = self.attempts(call)
+        attempts = await self.attempts(call)
         while True:
             try:
                 async with self.attempt(attempts, "*/*") as response:
@@ -160,11 +186,11 @@ class AsyncTransport:
         return [] if call.method == "DELETE" and not answer else parse_json(answer)[key]
 
     async def chunks(self, call: Call, accept: str = "*/*") -> AsyncGenerator[bytes, None]:
-        attempts, has_begun = self.attempts(call), False
+        attempts, has_begun = await self.attempts(call), False
         while True:
             try:
                 async with self.attempt(attempts, accept) as response:
-                    async for chunk in response.aiter_bytes():
+                    async for chunk in self.body_of(response):
                         has_begun = True
                         yield chunk
                     return
@@ -179,12 +205,12 @@ class AsyncTransport:
     async def made(self, call: Call, on_progress: OnText, on_log: OnText = None) -> list[Any]:
         check_callback(on_progress)
         check_callback(on_log)
-        attempts = self.attempts(call)
+        attempts = await self.attempts(call)
         try:
             while True:
                 try:
                     async with self.attempt(attempts, EVENTS) as response:
-                        return await made_in(response, on_progress, on_log)
+                        return await made_in(self.body_of(response), on_progress, on_log)
                 except SandboxerError as error:
                     await attempts.pause_or_raise(error)
         except BaseException as reason:
@@ -206,7 +232,7 @@ class AsyncTransport:
             )
 
     async def upgraded(self, call: Call) -> AsyncTunnel:
-        attempts = self.attempts(call)
+        attempts = await self.attempts(call)
         while True:
             try:
                 return await self.upgrade(attempts)

@@ -1,11 +1,13 @@
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from pathlib import PurePath
 from typing import Self
 
 from sandboxer import models
 from sandboxer._async.file_routes import AsyncFileRoutes
 from sandboxer._async.files import AsyncFileTree
 from sandboxer._async.operations import AsyncOperations
+from sandboxer._spelling import renaming
 from sandboxer.errors import InvalidRequestError
 
 Mount = models.NewSandboxOptionsVolumesItem
@@ -52,7 +54,8 @@ class AsyncVolumes:
 
     async def clone(self, source: str, name: str, *, size_mib: int | None = None) -> AsyncVolume:
         """A copy of source, which may be larger."""
-        return await self._make({"name": name, "from_": source}, size_mib)
+        with renaming(from_="source"):
+            return await self._make({"name": name, "from_": source}, size_mib)
 
     async def get(self, id_or_name: str) -> AsyncVolume:
         return AsyncVolume(await self._client.get_volume(id_or_name), self._client)
@@ -66,7 +69,9 @@ class AsyncVolumes:
         await self._client.delete_volume(id_or_name)
 
 
-Mounts = Mapping[str, str | AsyncVolume] | Sequence[str | Mount]
+Mounts = (
+    Mapping[str, str | AsyncVolume] | Mapping[PurePath, str | AsyncVolume] | Sequence[str | Mount]
+)
 """Volumes or their names by path, or a list of "NAME:PATH", "NAME:PATH:ro" and the API's form."""
 
 

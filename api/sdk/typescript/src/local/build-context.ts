@@ -8,7 +8,7 @@ import { InvalidRequestError, TooLargeError } from "../errors.js";
 import { isRecord } from "../query.js";
 import type { Extras } from "./archive.js";
 import { dockerIgnoring } from "./docker-ignore.js";
-import { withHome } from "./names.js";
+import { type LocalPath, withHome } from "./names.js";
 import type { LeavesOut } from "./patterns.js";
 import { checkFolder } from "./tree.js";
 
@@ -41,7 +41,7 @@ function checkedSecret(id: string, value: unknown): Uint8Array {
 
 export async function buildContext(
   folder: string,
-  dockerfile: string | undefined,
+  dockerfile: LocalPath | undefined,
   secrets: unknown,
 ): Promise<{ leavesOut: LeavesOut; extras: Extras }> {
   if (!isRecord(secrets)) throw new TypeError("secrets must be an object of values by their ids");

@@ -1,5 +1,9 @@
 // The names in a tree. They can be any bytes, so each is held as a string of one byte a character.
 import { homedir } from "node:os";
+import { fileURLToPath } from "node:url";
+
+/** A path on this machine, or a file: URL such as new URL("app", import.meta.url). */
+export type LocalPath = string | URL;
 
 export function nameOf(text: string | Uint8Array): string {
   return Buffer.from(text).toString("latin1");
@@ -22,6 +26,7 @@ export function itAndAbove(name: string): string[] {
   return name ? [...itAndAbove(parentOf(name)), name] : [];
 }
 
-export function withHome(local: string): string {
+export function withHome(local: LocalPath): string {
+  if (local instanceof URL) return fileURLToPath(local);
   return local.replace(/^~(?=\/|$)/, homedir);
 }
