@@ -18,6 +18,7 @@ const cases = {
       found.map((one) => one.id),
       ["a", "b"],
     );
+    equal(JSON.stringify(found), '[{"id":"a"},{"id":"b"}]');
     await found[1].delete();
   },
 
@@ -75,7 +76,9 @@ const cases = {
       const missing = { name: "InvalidRequestError", field: "cwd", message: /\/nowhere/ };
       await rejects(box[call]("true", { cwd: "/nowhere" }), missing);
       await rejects(box[call]([]), { field: "command", message: '"command" must not be empty' });
+      await rejects(box[call]("ls", ["-l"]), { name: "TypeError", message: /options must be/ });
     }
+    await rejects(Sandbox.runOnce({ client }), { message: '"memoryMib" is too low' });
   },
 
   async startsDaemon() {

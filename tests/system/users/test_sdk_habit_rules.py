@@ -199,7 +199,14 @@ def test_a_failure_ends_a_map_and_leaves_no_sandbox(server, play):
     assert len(server.got(CREATE)) <= 3 and not fleet.alive
 
 
-@pytest.mark.parametrize("flavor", [*FLAVORS, pytest.param("handled", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "flavor",
+    [
+        "blocking",
+        "typescript",
+        *(pytest.param(name, marks=pytest.mark.full) for name in ("asyncio", "handled")),
+    ],
+)
 def test_ctrl_c_ends_a_map_and_leaves_no_sandbox(server, flavor, run_node, tmp_path):
     fleet = Fleet(server, stalls_after=2)
     command = [sys.executable, "-c", INTERRUPTED_MAP, flavor]
@@ -256,6 +263,19 @@ def test_paths_and_timedeltas_in_python(server, box):
         box.command("c").wait("5")
 
 
+def test_chunks_may_be_text_in_python(server, box):
+    def answer(exchange):
+        for line in exchange.rfile:
+            if line == b"0\r\n":
+                break
+            lines.append(line.strip())
+        exchange.answer(204)
+
+    lines, server.answers[f"PUT {BOX}/files/content"] = [], answer
+    box.files.write("/a", ["é", b"z"])
+    assert lines == [b"2", "é".encode(), b"1", b"z"]
+
+
 def test_a_file_url_is_a_local_path_in_typescript(server, run_node):
     server.answers[f"PUT {BOX}/files/content"] = 204
     run_node(HABITS, "paths", server.url)
@@ -263,6 +283,7 @@ def test_a_file_url_is_a_local_path_in_typescript(server, run_node):
 
 
 def test_a_missing_folder_raises_and_the_command_has_its_own_name(server, play):
+    server.answers["POST /v1/run"] = refusal('"sandbox.memoryMib" is too low')
     for route in (EXEC, START):
         server.answers[route] = [
             refusal('"cwd" is /nowhere, which does not exist', field="cwd"),
@@ -276,6 +297,8 @@ def test_a_missing_folder_raises_and_the_command_has_its_own_name(server, play):
             with pytest.raises(errors.InvalidRequestError, match='^"command" must') as empty:
                 await settled(call([]))
             assert (missing.value.field, empty.value.field) == ("cwd", "command")
+        with pytest.raises(errors.InvalidRequestError, match='^"memory_mib" is'):
+            await settled(box.run_once(client=client))
 
     play("refusals", python)
 
@@ -286,11 +309,15 @@ def test_a_missing_folder_raises_and_the_command_has_its_own_name(server, play):
         ('"memoryMib" is too low', {"field": "memoryMib"}, '"memory_mib" is too low'),
         ('"from" cannot go with "noEnv"', {}, '"from_" cannot go with "no_env"'),
         ('there is no image "myApp"', {}, 'there is no image "myApp"'),
+        ('"volumes[0].readOnly" is no boolean', {}, '"volumes[0].read_only" is no boolean'),
+        ('"labels.ttlMs" is too long', {}, '"labels.ttlMs" is too long'),
+        ('it takes no query parameter "maxLen"', {}, 'it takes no query parameter "max_len"'),
         ('open "ttlMs"', {"errno": "EINVAL"}, 'open "ttlMs"'),
         (
-            'unknown field "memoryMb"; the fields are: from, memoryMib',
+            'unknown field "memoryMb"; the fields are: Idempotency-Key, from, memoryMib',
             {},
-            'unknown field "memory_mb"; the fields are: from_, memory_mib',
+            'unknown field "memory_mb" (did you mean "memory_mib"?); '
+            "the fields are: from_, memory_mib",
         ),
     ],
 )

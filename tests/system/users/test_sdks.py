@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from clients.monitor import BUILD
+from harness.common import eventually
 from harness.middlemen import Recorder
 from harness.routes import ROUTES
 from harness.visitor import Visitor
@@ -76,3 +77,23 @@ def test_previewing(daemon, run_node):
     url = run_node(EXAMPLES / "preview.mjs", EXAMPLES).strip()
     site = Visitor({"url": url, "token": url.rpartition("=")[2]}, daemon.home / "ca.pem")
     assert site.get("/grade.py") == (200, (EXAMPLES / "grade.py").read_bytes())
+
+
+@pytest.mark.full
+def test_mapping_waiting_and_a_missing_folder(daemon):
+    def square(box, number):
+        return box.run(f"echo $(({number} * {number}))").stdout
+
+    assert Sandbox.map(square, range(3), concurrency=2) == ["0\n", "1\n", "4\n"]
+    assert not Sandbox.list()
+    with Sandbox.create() as box:
+        for field in ("cwd", "user"):
+            with pytest.raises(errors.InvalidRequestError, match="nowhere") as refused:
+                box.run("true", **{field: "nowhere"})
+            assert refused.value.field == field
+        with box.stream("echo a; read line; echo $line", open_stdin=True) as command:
+            with pytest.raises(errors.WaitTimeoutError):
+                command.wait(2)
+            command.write("b\n")
+            eventually(lambda: command.status().state == "exited", "it has exited")
+            assert command.wait(0).stdout == "a\nb\n"

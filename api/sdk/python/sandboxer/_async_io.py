@@ -10,7 +10,7 @@ from typing import IO, Any, TypeVar
 from sandboxer import _sync_io
 
 T = TypeVar("T")
-AsyncContent = str | bytes | IO[bytes] | Iterable[bytes] | AsyncIterable[bytes]
+AsyncContent = str | bytes | IO[bytes] | Iterable[str | bytes] | AsyncIterable[str | bytes]
 AsyncOutcome = Awaitable
 """In blocking code, AsyncOutcome[T] becomes T."""
 
@@ -37,7 +37,7 @@ async def call_back(callback: Callable[[T], object], piece: T) -> None:
 async def chunks_of(content: Any) -> AsyncIterator[bytes]:
     if isinstance(content, AsyncIterable):
         async for chunk in content:
-            yield chunk
+            yield chunk.encode() if isinstance(chunk, str) else chunk
         return
     chunks = _sync_io.chunks_of(content)
     while (piece := await off_loop(lambda: next(chunks, None))) is not None:

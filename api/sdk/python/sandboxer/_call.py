@@ -1,6 +1,7 @@
 """One request to the daemon, and when it may be sent again."""
 
 import json
+import os
 import random
 import re
 import secrets
@@ -14,7 +15,7 @@ import httpx
 from sandboxer import errors
 from sandboxer._codec import bytes_as_json
 from sandboxer._sockets import shut_down
-from sandboxer._spelling import in_snake_case, snake
+from sandboxer._spelling import in_snake_case, option_path
 
 EVENTS = "application/x-ndjson"
 LONGEST_PAUSE_SECONDS = 60
@@ -37,7 +38,8 @@ def checked_content(content: Any) -> Any:
     is_readable = isinstance(content, Iterable | AsyncIterable) or hasattr(content, "read")
     if not is_readable or isinstance(content, Mapping):
         kind = type(content).__name__
-        raise TypeError(f"content must be text, bytes, an open file or chunks of bytes, not {kind}")
+        advice = "; open it, or use upload" if isinstance(content, os.PathLike) else ""
+        raise TypeError(f"content must be text, bytes, an open file or chunks, not {kind}{advice}")
     return content
 
 
@@ -124,7 +126,7 @@ def api_error(fields: dict[str, Any]) -> errors.ApiError:
     # With an errno, the message is about a file, whose name must stay as it is.
     message = fields["message"] if fields.get("errno") else in_snake_case(fields["message"])
     error = kinds.get(fields["code"], errors.ApiError)(message)
-    error.field = snake(fields["field"]) if fields.get("field") else None
+    error.field = option_path(fields["field"]) if fields.get("field") else None
     error.code, error.errno = fields["code"], fields.get("errno")
     error.paths = fields.get("paths")
     return error

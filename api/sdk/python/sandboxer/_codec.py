@@ -68,6 +68,8 @@ def encode(hint: Any, value: Any) -> Any:
 
 
 def bytes_as_json(value: object) -> Any:
+    if isinstance(value, timedelta):
+        raise TypeError("a timedelta goes only with an option whose name ends in _ms")
     if not isinstance(value, bytes):
         raise TypeError(f"a {type(value).__name__} cannot be sent to the daemon")
     try:

@@ -11,7 +11,7 @@ from typing import IO, Any, TypeVar
 from sandboxer._sockets import keep_alive
 
 T = TypeVar("T")
-Content = str | bytes | IO[bytes] | Iterable[bytes]
+Content = str | bytes | IO[bytes] | Iterable[str | bytes]
 CHUNK_SIZE = 256 * 1024
 NEEDS_ASYNC = "an async callback needs AsyncSandbox or AsyncClient, which await it"
 
@@ -45,7 +45,8 @@ def chunks_of(content: Any) -> Iterator[bytes]:
         while chunk := read(CHUNK_SIZE):
             yield chunk.encode() if isinstance(chunk, str) else chunk
     else:
-        yield from content
+        for chunk in content:
+            yield chunk.encode() if isinstance(chunk, str) else chunk
 
 
 @contextlib.contextmanager

@@ -65,7 +65,7 @@ export class Images {
     });
     const how = { onLog, onProgress, signal };
     const send = (archive: Content) =>
-      renaming("buildArg", "buildArgs", this.client.buildImage(name, archive, query, how));
+      renaming({ buildArg: "buildArgs" }, this.client.buildImage(name, archive, query, how));
     return sendFolder(send, folder, leavesOut, extras);
   }
 

@@ -5,7 +5,7 @@ import type { Client } from "./client.js";
 import { checkWaiting, Command, type Result, type WaitOptions } from "./command.js";
 import { ConflictError, ConnectionFailedError, NotFoundError } from "./errors.js";
 import type * as models from "./generated/models.js";
-import { renaming } from "./spelling.js";
+import { COMMAND_NAMES, renaming } from "./spelling.js";
 
 const INLINE_INPUT_MAX = 256 << 10;
 
@@ -22,7 +22,7 @@ export async function begin(client: Client, call: Call): Promise<Command> {
   signal?.addEventListener("abort", onAbort);
   try {
     // Not for-await, which would close the stream on leaving.
-    for (let next; !(next = await renaming("argv", "command", events.next())).done; ) {
+    for (let next; !(next = await renaming(COMMAND_NAMES, events.next())).done; ) {
       const { type, sandboxId, commandId, message } = next.value;
       if (type === "progress" && onProgress) await callBack(onProgress, message as string, signal);
       if (type !== "started") continue;

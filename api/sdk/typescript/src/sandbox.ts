@@ -15,9 +15,9 @@ import { Forward } from "./forward.js";
 import type * as models from "./generated/models.js";
 import { type CodeExecution, type CodeOptions, Contexts, execute } from "./interpreter.js";
 import { Batch, type Work } from "./mapping.js";
-import { wrongType } from "./query.js";
+import { isRecord, wrongType } from "./query.js";
 import { begin, runToEnd, type Stdin } from "./running.js";
-import { renaming } from "./spelling.js";
+import { COMMAND_NAMES, renaming } from "./spelling.js";
 import { type Mounts, mountsOf } from "./volumes.js";
 
 /** A line for sh, or a program and its arguments, which no shell sees. */
@@ -48,6 +48,11 @@ function settingsOf({ volumes, ...others }: CreateOptions): models.NewSandboxOpt
   return { ...others, volumes: volumes && mountsOf(volumes) };
 }
 
+/** A string or an array would be spread into options named 0, 1 and so on. */
+function checkOptions(options: unknown, example: string): void {
+  if (!isRecord(options)) throw wrongType("options", `an object, as in ${example}`, options);
+}
+
 function checkPort(name: string, port: number, least: number): void {
   if (!Number.isInteger(port) || port < least || port > 65535)
     throw new InvalidRequestError(`${name} must be from ${least} to 65535, not ${port}`);
@@ -75,6 +80,7 @@ export class Sandbox {
 
   /** It can run commands when this resolves. */
   static async create(options: CreateOptions = {}): Promise<Sandbox> {
+    checkOptions(options, 'create({ image: "debian" })');
     const { client = new Client(), pull = true, ...rest } = options;
     const { idempotencyKey, onProgress, signal, ...settings } = rest;
     const extras = { idempotencyKey, onProgress, signal };
@@ -85,6 +91,7 @@ export class Sandbox {
 
   /** Runs a command, or else the image's entrypoint, in a sandbox that ends with it. */
   static async runOnce(options: RunOnceOptions = {}): Promise<Result> {
+    checkOptions(options, 'runOnce({ command: "ls" })');
     const { client = new Client(), pull = true, onProgress, signal, ...rest } = options;
     const { input = "", onStdout, onStderr, maxOutput, ...fields } = rest;
     const { command, cwd, user, timeoutMs, terminal, ...settings } = fields;
@@ -138,6 +145,11 @@ export class Sandbox {
     return new Batch(create, work, inputs).run(concurrency, signal);
   }
 
+  /** Its info, since its client cannot be written as JSON. */
+  toJSON(): models.SandboxInfo {
+    return this.info;
+  }
+
   delete(): Promise<void> {
     return this.client.deleteSandbox(this.id);
   }
@@ -150,13 +162,15 @@ export class Sandbox {
 
   /** Runs a command to its end, whatever its exit code. An abort or an exception kills it. */
   async run(command: Argv, options: RunInOptions = {}): Promise<Result> {
+    checkOptions(options, 'run(["ls", "-l"], { cwd: "/" })');
     const { input = "", onStdout, onStderr, maxOutput, signal, ...settings } = options;
     const start = (stdin: Stdin) => this.#exec({ argv: argvOf(command), ...settings, ...stdin });
     return runToEnd(start, input, { onStdout, onStderr, maxOutput, signal });
   }
 
   /** Starts a command that waits for its reader, so that no output is lost. Read it, or kill it. */
-  stream(command: Argv, options: CommandOptions = {}): Promise<Command> {
+  async stream(command: Argv, options: CommandOptions = {}): Promise<Command> {
+    checkOptions(options, 'stream(["ls", "-l"], { cwd: "/" })');
     return this.#exec({ argv: argvOf(command), ...options });
   }
 
@@ -167,8 +181,9 @@ export class Sandbox {
 
   /** Leaves it running. While nobody reads, the last 1 MiB of each stream is kept. */
   async start(command: Argv, options: CommandOptions = {}): Promise<Command> {
+    checkOptions(options, 'start(["ls", "-l"], { cwd: "/" })');
     const starting = this.client.startCommand(this.id, { argv: argvOf(command), ...options });
-    return this.command((await renaming("argv", "command", starting)).id);
+    return this.command((await renaming(COMMAND_NAMES, starting)).id);
   }
 
   /** One that was started earlier, perhaps by another program. */

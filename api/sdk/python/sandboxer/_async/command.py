@@ -68,6 +68,9 @@ class AsyncCommand:
         self._gathered: Gathered | None = None
         """What all waits have read."""
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id} in {self.sandbox_id}>"
+
     def _attach(self) -> AsyncGenerator[Any, None]:
         path = path_of("/v1/sandboxes/{sandbox}/commands/{id}/output", self.sandbox_id, self.id)
         query = {f"{stream}Offset": offset for stream, offset in self.offsets.items()}

@@ -10,7 +10,7 @@ from sandboxer._async.command import AsyncCommand, check_waiting
 from sandboxer._async_io import AsyncContent, AsyncOutcome, call_back, meanwhile
 from sandboxer._call import Call, checked_content
 from sandboxer._output import OnText, Result
-from sandboxer._spelling import renaming
+from sandboxer._spelling import COMMAND_NAMES, renaming
 from sandboxer.errors import ConflictError, ConnectionFailedError, NotFoundError, SandboxerError
 
 INLINE_INPUT_MAX = 256 * 1024
@@ -19,7 +19,7 @@ INLINE_INPUT_MAX = 256 * 1024
 async def begin(client: AsyncClient, call: Call, on_progress: OnText = None) -> AsyncCommand:
     events = client._transport.events(call)
     try:
-        with renaming(argv="command"):
+        with renaming(**COMMAND_NAMES):
             async for event in events:
                 if event["type"] == "started":
                     opened = call, events

@@ -20,7 +20,7 @@ from sandboxer._call import Call, path_of
 from sandboxer._codec import encode
 from sandboxer._execution import CodeExecution, OnResult
 from sandboxer._output import KEPT_BYTES, Argv, CommandOptions, OnText, Result, argv_of
-from sandboxer._spelling import renaming
+from sandboxer._spelling import COMMAND_NAMES, renaming
 from sandboxer.errors import InvalidRequestError, NotFoundError
 
 T = TypeVar("T")
@@ -245,7 +245,7 @@ class AsyncSandbox:
         """Leaves it running. While nobody reads, the last 1 MiB of each stream is kept."""
         open_stdin = open_stdin or "terminal" in options
         argv = argv_of(command)
-        with renaming(argv="command"):
+        with renaming(**COMMAND_NAMES):
             new = await self.client.start_command(
                 self.id, argv=argv, open_stdin=open_stdin, **options
             )
