@@ -94,6 +94,10 @@ const cases = {
     await rejects(Sandbox.list(), { name: "ConnectionFailedError", message: /no daemon.*sbx up/ });
   },
 
+  async listHere() {
+    console.log(await Sandbox.list().then(() => "listed", String));
+  },
+
   async remote() {
     ok(await client.listSandboxes().next());
   },

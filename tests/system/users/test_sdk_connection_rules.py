@@ -1,7 +1,8 @@
-"""Starting the local daemon, with a stand-in for sbx, and giving up on one that is silent."""
+"""Finding a daemon, starting one with a stand-in for sbx, and giving up on one that is silent."""
 
 import asyncio
 import fcntl
+import json
 import os
 import shutil
 import socket
@@ -55,7 +56,7 @@ def install_sbx(tmp_path, monkeypatch):
     (folder / "node").symlink_to(shutil.which("node"))
     monkeypatch.setenv("PATH", str(folder))
     monkeypatch.setenv("SANDBOXER_HOME", str(tmp_path))
-    for name in ("SANDBOXER_URL", "SANDBOXER_TOKEN"):
+    for name in ("SANDBOXER_URL", "SANDBOXER_TOKEN", "SANDBOXER_REMOTE"):
         monkeypatch.delenv(name, raising=False)
 
     def write(script):
@@ -86,7 +87,7 @@ def test_the_first_call_starts_the_daemon(server, flavor, install_sbx, run_node,
     assert {e.headers["Authorization"] for e in server.exchanges} == {"Bearer owner"}
 
 
-@pytest.mark.parametrize("flavor", ["blocking", "typescript"])
+@pytest.mark.parametrize("flavor", ["blocking", pytest.param("typescript", marks=pytest.mark.full)])
 def test_a_daemon_that_cannot_be_started(flavor, install_sbx, run_node):
     def expect(case, complaint):
         if flavor == "typescript":
@@ -107,6 +108,38 @@ def test_a_url_never_starts_a_daemon(server, install_sbx, run_node, tmp_path):
     assert len(server.exchanges) == 2 and not (tmp_path / "calls").exists()
 
 
+@pytest.mark.parametrize("flavor", ["blocking", pytest.param("typescript", marks=pytest.mark.full)])
+def test_the_logins_of_sbx(server, flavor, install_sbx, run_node, tmp_path, monkeypatch):
+    def outcome(**variables):
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(f"SANDBOXER_{name}", value)
+            if flavor == "typescript":
+                return run_node(HABITS, "listHere")
+            try:
+                Sandbox.list()
+            except errors.SandboxerError as error:
+                return str(error)
+            return "listed"
+
+    logins = {name: {"url": server.url, "key": f"key-{name}"} for name in ("work", "ci")}
+    file = tmp_path / "remotes.json"
+    file.write_text(json.dumps({"version": 1, "current": "work", "remotes": logins}))
+    file.chmod(0o644)
+    assert "chmod 600" in outcome()
+    file.chmod(0o600)
+    for variables in ({}, {"REMOTE": "ci"}, {"URL": f"{server.url}/"}, {"TOKEN": "own"}):
+        assert "listed" in outcome(**variables)
+    assert "SANDBOXER_TOKEN" in outcome(URL=f"{server.url}/other")
+    assert "there is no remote" in outcome(REMOTE="nope")
+    assert "no daemon is running" in outcome(REMOTE="local")
+    for text in ('{"version": 2, "remotes": {}}', '{"key": key-work}', "[]"):
+        file.write_text(text)
+        assert "sbx login" in (complaint := outcome()) and "key-work" not in complaint
+    keys = [exchange.headers["Authorization"].split()[1] for exchange in server.exchanges]
+    assert keys == ["key-work", "key-ci", "key-work", "own"]
+
+
 @pytest.fixture(params=[(Client, Sandbox), (AsyncClient, AsyncSandbox)], ids=FLAVORS[:2])
 def run_impatiently(request, server):
     async def run():
@@ -121,7 +154,11 @@ def run_impatiently(request, server):
     return lambda: asyncio.run(run())
 
 
-@pytest.mark.parametrize("answer", [hold, events(STARTED, then=hold)], ids=["before", "midway"])
+@pytest.mark.parametrize(
+    "answer",
+    [hold, pytest.param(events(STARTED, then=hold), marks=pytest.mark.full)],
+    ids=["before", "midway"],
+)
 def test_a_daemon_that_is_stuck_is_given_up(server, run_impatiently, answer):
     server.answers |= {EXEC: answer, HEALTH: hold}
     with pytest.raises(errors.DaemonSilentError, match="0.3 seconds.*silence_timeout"):

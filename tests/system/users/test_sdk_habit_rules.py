@@ -18,7 +18,7 @@ from clients.monitor import BUILD, TIMEOUT
 from harness.common import eventually
 from harness.stand_in import StandIn, events, hold
 from sandboxer import AsyncSandbox, Client, Sandbox, errors
-from sdk_players import FLAVORS, Player, settled
+from sdk_players import Player, settled
 
 HABITS = Path(__file__).with_name("sdk_habits.mjs")
 BOX = "/v1/sandboxes/b"
@@ -51,7 +51,7 @@ def box(server):
         yield Sandbox.get("b", client=client)
 
 
-@pytest.fixture(params=FLAVORS)
+@pytest.fixture(params=["blocking", pytest.param("asyncio", marks=pytest.mark.full), "typescript"])
 def play(request, server, run_node):
     def run(case, in_python):
         if request.param == "typescript":

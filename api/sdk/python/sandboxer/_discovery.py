@@ -2,18 +2,27 @@
 
 import os
 import re
+import ssl
 import struct
 from pathlib import Path
 
+from sandboxer._remotes import find_remote
 from sandboxer.errors import ConfigurationError, ConnectionFailedError
 
 SERVICE_HOME = Path("/var/lib/sandboxer")
 
 
-def state_folder() -> Path:
+def own_folder() -> Path:
     if named := os.environ.get("SANDBOXER_HOME"):
         return Path(named)
-    own = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "sandboxer")
+    states = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(states, "sandboxer")
+
+
+def state_folder() -> Path:
+    own = own_folder()
+    if os.environ.get("SANDBOXER_HOME"):
+        return own
     if not (own / "owner.key").exists() and os.access(SERVICE_HOME / "owner.key", os.R_OK):
         return SERVICE_HOME
     return own
@@ -32,6 +41,9 @@ class Daemon:
     def __init__(self, url: str | None, token: str | None) -> None:
         self.url = url or os.environ.get("SANDBOXER_URL")
         self.token = token or os.environ.get("SANDBOXER_TOKEN")
+        self.remote = None if self.url and self.token else find_remote(own_folder(), self.url)
+        if self.remote:
+            self.url, self.token = self.remote.url, self.token or self.remote.key
         self.home = None if self.url else state_folder()
         self.was_found = bool(self.url)
         if self.url and not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", self.url):
@@ -46,6 +58,17 @@ class Daemon:
         if needs_key and not self.token:
             raise ConfigurationError("a URL is given, so set SANDBOXER_TOKEN or pass token= too")
         return str(self.url).rstrip("/"), self.token
+
+    def trusted(self) -> ssl.SSLContext | None:
+        """The issuers that its login names, if any."""
+        if not self.remote or not (ca_file := self.remote.ca_file):
+            return None
+        try:
+            return ssl.create_default_context(cafile=ca_file)
+        except OSError as error:
+            raise ConfigurationError(
+                f"cannot use {ca_file}: {error}; name another with 'sbx login --ca'"
+            ) from error
 
     def is_there(self) -> bool:
         try:

@@ -26,7 +26,7 @@ def start_local(daemon: Daemon) -> None:
         # Any command starts it with the options of the last 'sbx up', which a bare one would drop.
         with subprocess.Popen(
             [sbx, "ls"],
-            env=env | {"SANDBOXER_HOME": str(daemon.home)},
+            env=env | {"SANDBOXER_HOME": str(daemon.home), "SANDBOXER_REMOTE": "local"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

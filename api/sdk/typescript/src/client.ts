@@ -6,9 +6,9 @@ import { Transport } from "./transport.js";
 import { Volumes } from "./volumes.js";
 
 export interface ClientOptions {
-  /** By default SANDBOXER_URL, and without that the local daemon, which it has sbx start. */
+  /** By default SANDBOXER_URL, then the login that sbx uses, then the local daemon. */
   url?: string;
-  /** By default SANDBOXER_TOKEN, and without that the key of the local daemon's owner. */
+  /** By default SANDBOXER_TOKEN, then the login's key, or that of the local daemon's owner. */
   token?: string;
   /** How often a call is repeated where that is harmless. By default 5. */
   retries?: number;

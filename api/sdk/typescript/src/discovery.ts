@@ -4,15 +4,18 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 
 import { ConfigurationError, ConnectionFailedError } from "./errors.js";
+import { findRemote } from "./remotes.js";
 
 const SERVICE_HOME = "/var/lib/sandboxer";
 
-function stateFolder(): string {
+function ownFolder(): string {
   const { SANDBOXER_HOME, XDG_STATE_HOME } = process.env;
-  if (SANDBOXER_HOME) return SANDBOXER_HOME;
+  return SANDBOXER_HOME || join(XDG_STATE_HOME || join(homedir(), ".local/state"), "sandboxer");
+}
 
-  const own = join(XDG_STATE_HOME || join(homedir(), ".local/state"), "sandboxer");
-  if (existsSync(join(own, "owner.key"))) return own;
+function stateFolder(): string {
+  const own = ownFolder();
+  if (process.env.SANDBOXER_HOME || existsSync(join(own, "owner.key"))) return own;
   try {
     accessSync(join(SERVICE_HOME, "owner.key"), constants.R_OK);
     return SERVICE_HOME;
@@ -39,6 +42,7 @@ function lockHolder(path: string): number | undefined {
 
 export class Daemon {
   wasFound: boolean;
+  readonly remoteName?: string;
   readonly #url?: string;
   readonly #token?: string;
   readonly home = stateFolder();
@@ -47,6 +51,10 @@ export class Daemon {
   constructor(url?: string, token?: string) {
     this.#url = (url || process.env.SANDBOXER_URL)?.replace(/\/+$/, "");
     this.#token = token || process.env.SANDBOXER_TOKEN;
+    const remote = this.#url && this.#token ? undefined : findRemote(ownFolder(), this.#url);
+    this.remoteName = remote?.name;
+    this.#url ||= remote?.url;
+    this.#token ||= remote?.key;
     this.wasFound = Boolean(this.#url);
     if (this.#url && !/^https?:\/\/[^\s/?#]+[^\s?#]*$/.test(this.#url))
       throw new ConfigurationError("the daemon's URL must look like https://HOST:PORT");

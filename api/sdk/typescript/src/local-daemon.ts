@@ -10,7 +10,7 @@ const starts = new Map<string, Promise<void>>();
 
 async function start(daemon: Daemon): Promise<void> {
   const remote = { SANDBOXER_URL: undefined, SANDBOXER_TOKEN: undefined };
-  const env = { ...process.env, ...remote, SANDBOXER_HOME: daemon.home };
+  const env = { ...process.env, ...remote, SANDBOXER_HOME: daemon.home, SANDBOXER_REMOTE: "local" };
   // Any command starts it with the options of the last 'sbx up', which a bare one would drop.
   const sbx = spawn("sbx", ["ls"], { env, stdio: ["ignore", "ignore", "pipe"] });
   const ended = new Promise((done) => sbx.on("close", done).on("error", done));

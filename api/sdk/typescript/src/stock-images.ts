@@ -21,7 +21,12 @@ export async function buildStock(
 
   // So sbx uses this daemon and account, and never starts a daemon.
   const { url, token } = daemon.locate();
-  const env = { ...process.env, SANDBOXER_URL: url, SANDBOXER_TOKEN: token };
+  // Only by a login's name does sbx take its issuers too.
+  const where = {
+    SANDBOXER_URL: daemon.remoteName ? "" : url,
+    SANDBOXER_REMOTE: daemon.remoteName,
+  };
+  const env = { ...process.env, ...where, SANDBOXER_TOKEN: token };
   const sbx = spawn("sbx", words, { env, signal, stdio: ["ignore", "ignore", "pipe"] });
   const ended = new Promise((done) => sbx.on("close", done).on("error", done));
   let lastLines: string[] = [];

@@ -14,10 +14,10 @@ from sandboxer._discovery import Daemon
 class AsyncClient(AsyncOperations):
     """Every operation of the API, by its operationId in snake case.
 
-    Without url and token it takes SANDBOXER_URL and SANDBOXER_TOKEN, and without those the local
-    daemon, which it has sbx start, and its owner's key. tls is for a daemon whose certificate the
-    system does not trust. A call fails once the daemon has answered nothing, not even a check of
-    its health, for silence_timeout seconds.
+    Without url and token it takes SANDBOXER_URL and SANDBOXER_TOKEN, and without those the
+    login that sbx uses, or else the local daemon, which it has sbx start. tls is for a daemon whose
+    certificate the system does not trust. A call fails once the daemon has answered nothing, not
+    even a check of its health, for silence_timeout seconds.
     """
 
     def __init__(
@@ -31,7 +31,8 @@ class AsyncClient(AsyncOperations):
     ) -> None:
         if (silence := seconds_of("silence_timeout", silence_timeout)) == 0:
             raise ValueError("silence_timeout must be more than 0; None turns it off")
-        self._transport = AsyncTransport(Daemon(url, token), retries, tls, silence)
+        daemon = Daemon(url, token)
+        self._transport = AsyncTransport(daemon, retries, tls or daemon.trusted(), silence)
         self.images = AsyncImages(self)
         self.volumes = AsyncVolumes(self)
 

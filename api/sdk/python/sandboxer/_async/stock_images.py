@@ -28,6 +28,8 @@ async def build_stock(daemon: Daemon, name: str, on_progress: OnText) -> None:
     # So sbx uses this daemon and account, and never starts a daemon.
     url, token = daemon.locate(needs_key=True)
     env = os.environ | {"SANDBOXER_URL": url, "SANDBOXER_TOKEN": token or ""}
+    if daemon.remote:  # only by its name does sbx take its issuers too
+        env |= {"SANDBOXER_URL": "", "SANDBOXER_REMOTE": daemon.remote.name}
     last_lines: deque[str] = deque(maxlen=5)
     with subprocess.Popen(
         [sbx, *words],
