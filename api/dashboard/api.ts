@@ -7,6 +7,8 @@ interface Extras {
   signal?: AbortSignal;
   /** A 401 then says nothing about the sign-in. */
   isPublic?: boolean;
+  /** It is sent even if the page is being closed. */
+  keepalive?: boolean;
 }
 
 interface ErrorFields {
@@ -91,12 +93,18 @@ export async function request(
   method: string,
   target: string,
   content?: object,
-  { isPublic, headers, signal = method === "GET" ? sessionSignal() : undefined }: Extras = {},
+  {
+    isPublic,
+    headers,
+    keepalive,
+    signal = method === "GET" ? sessionSignal() : undefined,
+  }: Extras = {},
 ): Promise<Response> {
   const session = isPublic ? null : currentSession();
   const response = await fetch(target, {
     method,
     signal,
+    keepalive,
     headers: { ...headers, ...credentialsOf(session) },
     body: content instanceof Blob ? content : JSON.stringify(content),
   }).catch((error: unknown) => {

@@ -5,7 +5,7 @@ import { call, messageOf } from "./api";
 import { fill, h } from "./dom";
 import { badge, empty, row } from "./widgets/blocks";
 import { button, toasts } from "./widgets/button";
-import { ask } from "./widgets/dialog";
+import { ask, openDialog, secretLine } from "./widgets/dialog";
 import { textArea } from "./widgets/fields";
 
 const title = h("strong", {}, "Desktop");
@@ -29,6 +29,14 @@ function showEnd(why: string): void {
   );
 }
 
+function showLink(): void {
+  openDialog("The link to this desktop", (close) => [
+    h("p", {}, "Whoever has it can use the desktop, until it expires or is revoked."),
+    secretLine(`${location.origin}/desktop/#${takeSecret()}`, "Copy the link"),
+    h("footer", {}, button("Close", close)),
+  ]);
+}
+
 function offerTools(rfb: RFB): void {
   const paste = () =>
     ask("Send to the desktop's clipboard", {
@@ -40,6 +48,7 @@ function offerTools(rfb: RFB): void {
   fill(status, badge("connected", "good"));
   fill(
     tools,
+    button("Link", showLink),
     button("Clipboard", paste),
     button("Full screen", () => screen.requestFullscreen()),
   );

@@ -34,15 +34,3 @@ export function h<Tag extends keyof HTMLElementTagNameMap>(
 export function svg(tag: string, attributes: Attributes = {}, ...children: Child[]): SVGElement {
   return equip(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
-
-/** Like fill, but the keyboard's focus stays on the control with the same name. */
-export function refill(element: Element, ...children: Child[]): void {
-  const nameOf = (control: Element) => control.getAttribute("aria-label") ?? control.textContent;
-  const focused = element.contains(document.activeElement) && document.activeElement;
-
-  fill(element, children);
-  if (!focused) return;
-  const controls = [...element.querySelectorAll<HTMLElement>(focused.localName)];
-  const same = focused.isConnected ? focused : controls.find((c) => nameOf(c) === nameOf(focused));
-  (same as HTMLElement | undefined)?.focus({ preventScroll: true });
-}

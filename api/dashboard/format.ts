@@ -33,6 +33,10 @@ export function duration(ms: number): string {
   return counted(ms / size, unit);
 }
 
+export function hasExpired({ expiresAt }: { expiresAt: string | null }): boolean {
+  return expiresAt !== null && Date.parse(expiresAt) <= Date.now();
+}
+
 const NAMED_MAX = 10;
 
 export function listed(names: string[]): string {
@@ -61,4 +65,9 @@ export function visible(text: string): string {
 
 export function bytesFromBase64(text: string): Uint8Array {
   return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+}
+
+export async function base64Of(blob: Blob): Promise<string> {
+  const content = new Uint8Array(await blob.arrayBuffer());
+  return btoa(Array.from(content, (byte) => String.fromCharCode(byte)).join(""));
 }

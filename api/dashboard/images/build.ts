@@ -25,7 +25,7 @@ function options(): Child {
     folded(
       "Arguments, target and secrets",
       side(
-        textArea("Build arguments", "arguments", "", "One NAME=VALUE a line."),
+        textArea("Build arguments", "buildArg", "", "One NAME=VALUE a line."),
         input("Target", "target", {}, "The stage to end with. By default it is the last."),
       ),
       repeated("secret", secret),
@@ -34,7 +34,7 @@ function options(): Child {
       "The builder",
       side(
         input("vCPUs", "cpus", { type: "number", min: 1, placeholder: 1 }),
-        input("Memory in MiB", "mib", { type: "number", min: 256, placeholder: 2048 }),
+        input("Memory in MiB", "memoryMib", { type: "number", min: 256, placeholder: 2048 }),
         input("Disk for layers in MiB", "diskMib", {
           type: "number",
           min: 128,
@@ -54,11 +54,11 @@ async function orderOf(answers: Answers, folder: File[]): Promise<Order> {
     .each("secretId")
     .map((id, i): [string, string] => [id.trim(), values[i] ?? ""]);
   const settings = query({
-    buildArg: answers.lines("arguments"),
+    buildArg: answers.lines("buildArg"),
     target: answers.text("target"),
     noCache: answers.text("noCache") && "true",
     cpus: answers.number("cpus"),
-    memoryMib: answers.number("mib"),
+    memoryMib: answers.number("memoryMib"),
     diskMib: answers.number("diskMib"),
     network: answers.text("network"),
     ...serverIn(answers),

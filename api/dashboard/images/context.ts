@@ -1,5 +1,6 @@
 // What a build is sent: a folder, with the Dockerfile and the secrets beside it.
 import { bytes, sum } from "../format";
+import { FieldError } from "../widgets/complaints";
 import { type Member, tar } from "./tar";
 
 /** The builder takes this folder out of the context. */
@@ -23,7 +24,10 @@ function extra(name: string, text: string): Member {
 
 function secret([id, value]: [string, string]): Member {
   if (!/^[\w-][\w.-]*$/.test(id))
-    throw new Error("A secret's id has letters, digits, '-', '_' and '.', with no '.' first.");
+    throw new FieldError(
+      "secretId",
+      "A secret's id has letters, digits, '-', '_' and '.', with no '.' first.",
+    );
   return extra(`secrets/${id}`, value);
 }
 
@@ -38,12 +42,14 @@ export async function contextOf(
   const dockerfile = typed.trim() ? typed : await (read("Dockerfile") ?? read("Containerfile"));
   const size = sum(members.map(({ content }) => content.size));
 
-  if (!dockerfile) throw new Error("Type a Dockerfile, or choose a folder that has one.");
+  if (!dockerfile)
+    throw new FieldError("dockerfile", "Type a Dockerfile, or choose a folder that has one.");
   if (size >= CONTEXT_MAX)
     throw new Error(
       `The folder has ${bytes(size)}, and a context has at most ${bytes(CONTEXT_MAX)}.`,
     );
-  if (new Map(secrets).size < secrets.length) throw new Error("Two secrets have the same id.");
+  if (new Map(secrets).size < secrets.length)
+    throw new FieldError("secretId", "Two secrets have the same id.");
   // With a CR in them, a heredoc's lines would be other commands.
   return tar([
     extra("Dockerfile", dockerfile.replaceAll("\r\n", "\n")),

@@ -3,6 +3,7 @@ import { EVENTS, events, get, ifAllowed, path, request, unless } from "../api";
 import { type Child, fill, h } from "../dom";
 import { bytes } from "../format";
 import { toast } from "../widgets/button";
+import { FieldError } from "../widgets/complaints";
 import { type Answers, ask } from "../widgets/dialog";
 import { folded, input, tick } from "../widgets/fields";
 import { Log } from "../widgets/log";
@@ -77,7 +78,10 @@ export function askForImage(
     fill(consent);
     if (!(await unless("not_found", ifAllowed(get(path`/v1/images/${name}`))))) return;
     fill(consent, tick(`Replace ${name}, which is then gone for good`, "replace", false, name));
-    throw new Error(`There is an image ${name} already. Replace it, or choose another name.`);
+    throw new FieldError(
+      "name",
+      `There is an image ${name} already. Replace it, or choose another name.`,
+    );
   }
 
   ask(title, {

@@ -96,9 +96,10 @@ function closedAccounts(signal: AbortSignal): Child {
 
 export function accountPage(signal: AbortSignal): Child {
   const session = currentSession();
+  let closed: Child;
   const render = (account: models.Account) => [
     card("Quotas", null, quotas(account)),
-    account.operator && closedAccounts(signal),
+    account.operator && (closed ??= closedAccounts(signal)),
   ];
 
   return [

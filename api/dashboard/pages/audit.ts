@@ -53,10 +53,15 @@ export function auditPage(signal: AbortSignal): Child {
     return all(path`/v1/audit?from=${from}`, "records", LOADED_MAX);
   }
   const tooMany = "Only the oldest 20,000 are shown. Choose a shorter period, or use 'sbx audit'.";
-  const list: Live = live(signal, load, (records) => [
-    records.length >= LOADED_MAX && notice("warn", tooMany),
-    table.show(records.toReversed()),
-  ]);
+  const list: Live = live(
+    signal,
+    load,
+    (records) => [
+      records.length >= LOADED_MAX && notice("warn", tooMany),
+      table.show(records.toReversed()),
+    ],
+    10_000,
+  );
   const lead = "Every change, every download and every refusal.";
 
   return [pageHead("Audit log", lead, period, button("Refresh", list.refresh)), list.node];

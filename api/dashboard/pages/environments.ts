@@ -1,51 +1,25 @@
-import { all, call, get, type models, path } from "../api";
+import { all, call, get, ifAllowed, type models, path } from "../api";
 import { type Child, h } from "../dom";
 import { listed, sandboxes, some, time } from "../format";
-import { type Box, nameOf } from "../sandbox/box";
-import { badge, bullets, card, code, empty, pageHead } from "../widgets/blocks";
+import { nameOf } from "../sandbox/box";
+import { badge, bullets, card, empty, pageHead, row } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
-import { ask, confirm } from "../widgets/dialog";
-import { input, textArea, tick } from "../widgets/fields";
+import { ask, confirm, openDialog } from "../widgets/dialog";
+import { input, tick } from "../widgets/fields";
 import { icon } from "../widgets/icons";
 import { type Live, live } from "../widgets/live";
-import { Table } from "../widgets/table";
+import type { Table } from "../widgets/table";
+import {
+  addFile,
+  entriesOf,
+  entriesTable,
+  type Entry,
+  setVariable,
+  usersOf,
+} from "./environment_entries";
 
-interface Entry {
-  name: string;
-  field: string;
-  kind: string;
-  onlyTo: string[];
-}
-
-function entriesOf(environment: models.Environment): Entry[] {
-  const { variables, files, repositories, repositoriesInGuest, sshKeys } = environment;
-  const each = (names: string[], field: string, kind: string, onlyTo: string[] = []) =>
-    names.map((name) => ({ name, field, kind, onlyTo }));
-
-  return [
-    ...variables.flatMap((one) =>
-      each([one.name], "variables", one.secret ? "secret" : "variable", one.onlyTo),
-    ),
-    ...each(files, "files", "file"),
-    ...repositories.flatMap((host) =>
-      each([host], "repositories", "git login", repositoriesInGuest.includes(host) ? [] : [host]),
-    ),
-    ...each(sshKeys, "sshKeys", "SSH key"),
-  ];
-}
-
-async function usersOf({ name }: models.Environment): Promise<Box[]> {
-  return (await all<Box>("/v1/sandboxes", "sandboxes")).filter((box) => box.environment === name);
-}
-
-async function lossOfValue(environment: models.Environment, isBound: boolean): Promise<Child> {
-  const { length } = await usersOf(environment);
-  const effect = isBound ? "will follow at once" : "will be as before until you upgrade";
-  return [
-    h("p", {}, "Its present value cannot be read back, and is gone for good."),
-    length > 0 && h("p", {}, `${sandboxes(length)} with this environment ${effect}.`),
-  ];
-}
+/** isDefault is undefined if the key cannot see the account. */
+type Listed = models.Environment & { isDefault?: boolean };
 
 async function lossOfUpgrading(environment: models.Environment): Promise<Child> {
   const users = await usersOf(environment);
@@ -82,59 +56,55 @@ async function lossOfDeleting(environment: models.Environment): Promise<Child> {
   ]);
 }
 
-function environmentCard(environment: models.Environment, refresh: () => Promise<void>): Child {
-  const { id, name, version, thirdParty, updatedAt } = environment;
+/** What the user has to act on stays until it is closed. */
+function reportUpgrade(done: models.UpgradeEnvironmentResult): void {
+  const summary = `Upgraded ${sandboxes(done.sandboxes.length)}.`;
+  const snapshots = done.snapshotsHoldingRemovedSecrets.map(({ id, name }) => name ?? id);
+  const reasons = done.sandboxes.flatMap(({ id, name, stateReason }) =>
+    stateReason ? `${name ?? id}: ${stateReason}` : [],
+  );
+
+  if (!snapshots.length && !reasons.length) return toast(summary);
+  openDialog("The upgrade is done", (close) => [
+    h(
+      "div",
+      { class: "warning" },
+      h("p", {}, summary),
+      bullets("Of those:", reasons),
+      bullets(
+        "These snapshots held a secret that was removed. Their memory is deleted, but their disks may still have it. You can delete them under Forks & snapshots:",
+        snapshots,
+      ),
+    ),
+    h("footer", {}, button("Close", close)),
+  ]);
+}
+
+function offerDefault({ id, name, isDefault }: Listed, refresh: () => unknown): void {
+  const effect = isDefault
+    ? "New sandboxes that name no environment then get none."
+    : "New sandboxes that name no environment then get this one, with its secrets.";
+
+  ask(isDefault ? `Stop using ${name} as the default?` : `Make ${name} the default?`, {
+    fields: h("p", {}, effect),
+    verb: "Apply",
+    submit: () =>
+      call("PATCH", "/v1/account", { defaultEnvironment: isDefault ? "" : id }).then(refresh),
+  });
+}
+
+function environmentCard(environment: Listed, table: Table<Entry>, refresh: () => unknown): Child {
+  const { id, name, version, thirdParty, updatedAt, isDefault } = environment;
   const target = path`/v1/environments/${id}`;
   const latest = () => get<models.Environment>(target);
   const offer = (text: string, action: () => unknown, kind?: "danger") =>
     button(text, action, { kind, label: `${text}: ${name}` });
-  const set = () =>
-    ask(`Set a variable in ${name}`, {
-      fields: [
-        input("Name", "name", { required: true }),
-        textArea("Value", "value", "", "It cannot be read back here."),
-        tick("Secret: keep it from third parties", "secret", true),
-        input(
-          "Only to these hosts",
-          "hosts",
-          { placeholder: "api.example.com" },
-          "Sandboxes then get a placeholder. Left empty, a variable keeps the hosts that it has.",
-        ),
-      ],
-      verb: "Set",
-      async submit(answers) {
-        const variable = answers.text("name") ?? "";
-        const value = {
-          value: answers.exact("value"),
-          secret: answers.ticked("secret").length > 0,
-          onlyTo: answers.exact("hosts").match(/[^\s,]+/g) ?? undefined,
-        };
-        const send = () =>
-          call("PATCH", target, { variables: { [variable]: value } }).then(refresh);
-
-        const before = (await latest()).variables.find((one) => one.name === variable);
-        if (!before) return send();
-
-        const loss = () => lossOfValue(environment, before.onlyTo.length > 0);
-        return confirm(`Replace ${variable}?`, loss, "Replace", send);
-      },
-    });
-  const unset = (entry: Entry) =>
-    confirm(
-      `Remove ${entry.name}?`,
-      () => lossOfValue(environment, entry.onlyTo.length > 0),
-      "Remove",
-      () => call("PATCH", target, { [entry.field]: { [entry.name]: null } }).then(refresh),
-    );
   const upgrade = () =>
     confirm(
       `Upgrade the sandboxes of ${name}?`,
       () => latest().then(lossOfUpgrading),
       "Upgrade",
-      async () => {
-        const done = await call<models.UpgradeEnvironmentResult>("POST", `${target}/upgrade`);
-        toast(`Upgraded ${sandboxes(done.sandboxes.length)}.`);
-      },
+      () => call<models.UpgradeEnvironmentResult>("POST", `${target}/upgrade`).then(reportUpgrade),
     );
   const remove = () =>
     confirm(
@@ -143,28 +113,26 @@ function environmentCard(environment: models.Environment, refresh: () => Promise
       "Delete",
       () => call("DELETE", target).then(refresh),
     );
-  const table = new Table<Entry>({
-    name: `Content of ${name}`,
-    columns: {
-      Name: (entry) => code(entry.name),
-      Kind: (entry) => badge(entry.kind),
-      "Goes to": (entry) => (entry.onlyTo.length ? `Only ${entry.onlyTo.join(", ")}` : "The guest"),
-      Actions: (entry) =>
-        button("Remove", () => unset(entry), { kind: "quiet", label: `Remove ${entry.name}` }),
-    },
-    whenEmpty: () =>
-      empty("layers", "It is empty", ["Set a variable, or add files with ", code("sbx env"), "."]),
-  });
+  const defaultVerb = isDefault ? "Unset as default" : "Make default";
 
   return card(
     name,
-    [offer("Set a variable", set), offer("Upgrade", upgrade), offer("Delete", remove, "danger")],
-    h(
-      "small",
-      {},
-      `Version ${version}, of `,
-      time(updatedAt),
-      thirdParty && " · for third parties",
+    [
+      offer("Set a variable", () => setVariable(environment, refresh)),
+      offer("Add a file", () => addFile(environment, refresh)),
+      isDefault !== undefined && offer(defaultVerb, () => offerDefault(environment, refresh)),
+      offer("Upgrade", upgrade),
+      offer("Delete", remove, "danger"),
+    ],
+    row(
+      isDefault && badge("default", "good"),
+      h(
+        "small",
+        {},
+        `Version ${version}, of `,
+        time(updatedAt),
+        thirdParty && " · for third parties",
+      ),
     ),
     table.show(entriesOf(environment)),
   );
@@ -173,15 +141,31 @@ function environmentCard(environment: models.Environment, refresh: () => Promise
 export function environmentsPage(signal: AbortSignal): Child {
   const lead = "Variables, files and logins that sandboxes start with.";
   const none = empty("layers", "No environments yet", "Make one to hand secrets to sandboxes.");
-  const render = (found: models.Environment[]): Child =>
-    found.length
-      ? found.map((one) => environmentCard(one, list.refresh))
-      : h("div", { class: "card" }, none);
-  const list: Live = live(
-    signal,
-    () => all<models.Environment>("/v1/environments", "environments"),
-    render,
-  );
+  /** By id. They are kept, so that each stays on its page of rows. */
+  const tables = new Map<string, Table<Entry>>();
+  let seesAccount = true;
+
+  async function load(): Promise<Listed[]> {
+    const [found, account] = await Promise.all([
+      all<models.Environment>("/v1/environments", "environments"),
+      seesAccount ? ifAllowed(get<models.Account>("/v1/account")) : undefined,
+    ]);
+    seesAccount = Boolean(account);
+    return found.map((one) => ({
+      ...one,
+      isDefault: account && account.defaultEnvironment === one.name,
+    }));
+  }
+
+  function cardOf(environment: Listed): Child {
+    const table = tables.get(environment.id) ?? entriesTable(environment, list.refresh);
+    tables.set(environment.id, table);
+    return environmentCard(environment, table, list.refresh);
+  }
+
+  const render = (found: Listed[]): Child =>
+    found.length ? found.map(cardOf) : h("div", { class: "card" }, none);
+  const list: Live = live(signal, load, render);
   const create = () =>
     ask("New environment", {
       fields: [

@@ -1,11 +1,11 @@
 import { all, call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
-import { counted, DAY_MS, listed, time } from "../format";
+import { counted, DAY_MS, hasExpired, listed, time } from "../format";
 import { currentSession } from "../session";
-import { bullets, code, empty, pageHead, row } from "../widgets/blocks";
+import { badge, bullets, code, empty, pageHead, row } from "../widgets/blocks";
 import { button, copyButton, toast } from "../widgets/button";
 import { type Answers, ask, confirm, showOnce } from "../widgets/dialog";
-import { folded, input, select, side, ticks } from "../widgets/fields";
+import { folded, input, select, side, tick, ticks } from "../widgets/fields";
 import { icon } from "../widgets/icons";
 import { type Live, live } from "../widgets/live";
 import { Table } from "../widgets/table";
@@ -55,7 +55,7 @@ function create(refresh: () => Promise<void>): void {
 
   ask("New API key", {
     fields: [
-      side(input("Name", "name", { required: true }), select("Expires", "expires", lifetimes)),
+      side(input("Name", "name", { required: true }), select("Expires", "expiresInMs", lifetimes)),
       ticks(
         "Scopes",
         "scopes",
@@ -63,18 +63,21 @@ function create(refresh: () => Promise<void>): void {
         scopes.filter((scope) => SCOPES[scope]),
       ),
       side(
-        input("Only these sandboxes", "boxes", anyOf),
-        input("Only these environments", "envs", anyOf),
+        input("Only these sandboxes", "sandboxes", anyOf),
+        input("Only these environments", "environments", anyOf),
       ),
+      tick("Only the sandboxes and snapshots that it makes itself", "ownOnly"),
     ],
+    concerns: { sandboxes: /no sandbox/, environments: /no environment/ },
     verb: "Create",
     async submit(answers) {
       const { secret } = await call<models.CreateKeyResult>("POST", "/v1/keys", {
         name: answers.text("name"),
         scopes: answers.ticked("scopes"),
-        expiresInMs: answers.number("expires"),
-        sandboxes: words(answers, "boxes"),
-        environments: words(answers, "envs"),
+        expiresInMs: answers.number("expiresInMs"),
+        sandboxes: words(answers, "sandboxes"),
+        environments: words(answers, "environments"),
+        ownOnly: answers.ticked("ownOnly").length > 0 || undefined,
       });
       showKey(secret);
       await refresh();
@@ -128,13 +131,13 @@ function replace({ id, name }: models.Key, refresh: () => Promise<void>): Promis
     ["0", "At once"],
   ];
   async function submit(answers: Answers): Promise<void> {
-    const body = { overlapMs: answers.number("overlap") };
+    const body = { overlapMs: answers.number("overlapMs") };
     showKey(
       (await call<models.ReplaceKeyResult>("POST", path`/v1/keys/${id}/replace`, body)).secret,
     );
     await refresh();
   }
-  const overlap = select("The old secret ends", "overlap", overlaps);
+  const overlap = select("The old secret ends", "overlapMs", overlaps);
   return confirm(`Replace ${name}?`, () => warning, "Replace", submit, overlap);
 }
 
@@ -146,11 +149,28 @@ function reach({ sandboxes, environments }: models.Key): string {
   return limits.filter(Boolean).join(", ") || "Everything";
 }
 
+/** It changes with the time, so it is part of what is compared before a redraw. */
+type Listed = models.Key & { hasExpired: boolean };
+
+async function load(): Promise<Listed[]> {
+  const keys = await all<models.Key>("/v1/keys", "keys");
+  return keys.map((key) => ({ ...key, hasExpired: hasExpired(key) }));
+}
+
+function nameCell({ id, name, hasExpired }: Listed): Child {
+  // No two keys of an account have the same name.
+  const own = name === currentSession()?.key && badge("your key", "good");
+  return [
+    row(h(hasExpired ? "s" : "strong", {}, name), own, hasExpired && badge("expired", "bad")),
+    h("small", { class: "mono" }, id),
+  ];
+}
+
 export function keysPage(signal: AbortSignal): Child {
-  const table = new Table<models.Key>({
+  const table = new Table<Listed>({
     name: "Keys",
     columns: {
-      Name: (key) => [h("strong", {}, key.name), h("small", { class: "mono" }, key.id)],
+      Name: nameCell,
       Scopes: ({ scopes }) =>
         scopes.length === Object.keys(SCOPES).length ? "All" : scopes.join(", "),
       Reaches: reach,
@@ -163,10 +183,10 @@ export function keysPage(signal: AbortSignal): Child {
           }),
         ),
     },
-    words: (key) => [key.id, key.name, key.scopes],
+    words: (key) => [key.id, key.name, key.scopes, key.hasExpired ? "expired" : ""],
     whenEmpty: () => empty("key", "No keys", "Make one for each program that uses this account."),
   });
-  const list: Live = live(signal, () => all<models.Key>("/v1/keys", "keys"), table.show);
+  const list: Live = live(signal, load, table.show);
   const add = button([icon("plus"), "New key"], () => create(list.refresh), { kind: "primary" });
 
   return [pageHead("API keys", "Give each program the least that it needs.", add), list.node];

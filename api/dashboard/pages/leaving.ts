@@ -79,8 +79,8 @@ export function leavingCard(session: Session): Child {
         `${verb}?`,
         describe,
         verb,
-        (answers) => act({ confirm: answers.exact("name") }),
-        input(`Type ${session.account} to confirm`, "name", { required: true }),
+        (answers) => act({ confirm: answers.exact("confirm") }),
+        input(`Type ${session.account} to confirm`, "confirm", { required: true }),
       );
     return setting(verb, meaning, button(verb, question, { kind: "danger" }));
   };

@@ -5,7 +5,7 @@ import { mebibytes, time } from "../format";
 import { type Box, nameOf, stateBadge } from "../sandbox/box";
 import { create } from "../sandbox/creation";
 import { lossOfRollingBack } from "../sandbox/losses";
-import { badge, bullets, empty, pageHead, row } from "../widgets/blocks";
+import { badge, bullets, code, empty, pageHead, row } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
 import { confirm } from "../widgets/dialog";
 import { icon } from "../widgets/icons";
@@ -60,6 +60,7 @@ function snapshotLine(snapshot: models.Snapshot, hasOwner: boolean, refresh: () 
   return [
     [icon("camera"), h("strong", {}, name), badge(snapshot.automatic ? "automatic" : "snapshot")],
     snapshot.shared && badge("shared", "warn"),
+    snapshot.holdsRemovedSecrets && badge("held a removed secret", "warn"),
     h("small", {}, time(snapshot.createdAt)),
     row(
       offer("New sandbox", () => create(snapshot)),
@@ -69,25 +70,42 @@ function snapshotLine(snapshot: models.Snapshot, hasOwner: boolean, refresh: () 
   ];
 }
 
+/** It keeps together what came from it. */
+function goneLine(id: string): Child {
+  return [code(id), badge("gone"), h("small", {}, "It was deleted, or this key cannot see it.")];
+}
+
+function originOf(member: Member): string | null {
+  return isBox(member) ? (member.parentId ?? member.snapshotId) : member.sandboxId;
+}
+
 function forest(members: Member[], refresh: () => unknown): Child {
-  const children = new Map<string | null, Member[]>(members.map(({ id }) => [id, []]));
-  const roots: Member[] = [];
+  const known = new Map(members.map((member) => [member.id, member]));
+  const children = new Map<string, string[]>();
+  const roots = new Set<string>();
 
   for (const member of members) {
-    const origin = isBox(member) ? (member.parentId ?? member.snapshotId) : member.sandboxId;
-    (children.get(origin) ?? roots).push(member);
+    const origin = originOf(member);
+    if (!origin) roots.add(member.id);
+    else children.set(origin, [...(children.get(origin) ?? []), member.id]);
+    if (origin && !known.has(origin)) roots.add(origin);
   }
 
-  function branch(member: Member, depth: number): Child {
-    const line = isBox(member)
+  function lineOf(id: string): Child {
+    const member = known.get(id);
+    if (!member) return goneLine(id);
+    return isBox(member)
       ? boxLine(member)
-      : snapshotLine(member, children.has(member.sandboxId), refresh);
-    const below = (children.get(member.id) ?? []).map((child) => branch(child, depth + 1));
-    const isNested = below.length > 0 && depth < DEPTH_MAX;
-    return [h("li", {}, row(line), isNested && h("ul", {}, below)), !isNested && below];
+      : snapshotLine(member, known.has(member.sandboxId), refresh);
   }
 
-  const families = roots.filter((root) => !isBox(root) || children.get(root.id)?.length);
+  function branch(id: string, depth: number): Child {
+    const below = (children.get(id) ?? []).map((child) => branch(child, depth + 1));
+    const isNested = below.length > 0 && depth < DEPTH_MAX;
+    return [h("li", {}, row(lineOf(id)), isNested && h("ul", {}, below)), !isNested && below];
+  }
+
+  const families = [...roots].filter((id) => children.has(id));
   const hint = "Fork a sandbox or save a snapshot of it, and its family shows here.";
   const trees = families.map((root) => h("ul", { class: "card tree" }, branch(root, 0)));
   return trees.length ? trees : h("div", { class: "card" }, empty("fork", "Nothing yet", hint));

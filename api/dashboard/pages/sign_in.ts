@@ -5,6 +5,7 @@ import { forgetShells, runningShells } from "../sandbox/shells";
 import { beginSession, endSession, type Session } from "../session";
 import { code } from "../widgets/blocks";
 import { button } from "../widgets/button";
+import { FieldError } from "../widgets/complaints";
 import { ask, confirm, form, showOnce } from "../widgets/dialog";
 import { input } from "../widgets/fields";
 
@@ -43,7 +44,8 @@ export async function signOut(session: Session): Promise<void> {
 
 /** The key is used once, and not kept. */
 async function signInWithKey(key = ""): Promise<void> {
-  if (!/^sbx_\w+$/.test(key)) throw new Error("A key starts with sbx_ and has no spaces.");
+  if (!/^sbx_\w+$/.test(key))
+    throw new FieldError("key", "A key starts with sbx_ and has no spaces.");
   const extras = { ...PUBLIC, headers: { Authorization: `Bearer ${key}` } };
   const { url } = await call<models.CreateSignInResult>("POST", "/v1/sign-ins", {}, extras);
   await signIn(new URL(url).hash.slice(1));
@@ -51,10 +53,11 @@ async function signInWithKey(key = ""): Promise<void> {
 
 function reopen(): void {
   ask("Reopen a closed account", {
-    fields: input("Recovery code", "code", { type: "password", required: true }),
+    fields: input("Recovery code", "recoveryCode", { type: "password", required: true }),
+    concerns: { recoveryCode: /recovery code/ },
     verb: "Reopen",
     async submit(answers) {
-      const body = { recoveryCode: answers.text("code") };
+      const body = { recoveryCode: answers.text("recoveryCode") };
       const { secret } = await call<models.AccountWithKey>(
         "POST",
         "/v1/account/reopen",
@@ -71,6 +74,7 @@ function reopen(): void {
 export function signInPage(): Child {
   const withKey = form({
     fields: input("Or use an API key", "key", { type: "password", required: true }),
+    concerns: { key: /\bkey\b/ },
     verb: "Sign in",
     submit: (answers) => signInWithKey(answers.text("key")),
   });

@@ -41,13 +41,13 @@ function change(presentMs: number | null, refresh: () => unknown): void {
   ask(TITLE, {
     fields: select(
       "When",
-      "after",
+      "deleteStoppedAfterMs",
       [["0", "Never"], ...durations(spans, "After ")],
       String(presentMs),
     ),
     verb: "Apply",
     submit(answers) {
-      const deleteStoppedAfterMs = answers.number("after");
+      const deleteStoppedAfterMs = answers.number("deleteStoppedAfterMs");
 
       if (!deleteStoppedAfterMs) return send({ deleteStoppedAfterMs });
       return confirm(

@@ -65,8 +65,13 @@ export function storagePage(signal: AbortSignal): Child {
     whenEmpty: () =>
       empty("pie", "Nothing is stored", "Sandboxes, snapshots, images and volumes show here."),
   });
-  // Not polled, since the daemon measures every file for it.
-  const view = live(signal, load, (storage) => [totals(storage), table.show(storage.items)]);
+  // Seldom, since the daemon measures every file for it.
+  const view = live(
+    signal,
+    load,
+    (storage) => [totals(storage), table.show(storage.items)],
+    30_000,
+  );
 
   return [
     pageHead(

@@ -41,13 +41,13 @@ function create(then: Refresh, original?: Volume): void {
   ask(original ? `Clone ${original.name}` : "New volume", {
     fields: side(
       input("Name", "name", { required: true, maxlength: 63 }),
-      input("Size in MiB", "size", size, "It is rounded up to 128."),
+      input("Size in MiB", "sizeMib", size, "It is rounded up to 128."),
     ),
     verb: original ? "Clone" : "Create",
     submit: (answers) =>
       call("POST", "/v1/volumes", {
         name: answers.text("name"),
-        sizeMib: answers.number("size"),
+        sizeMib: answers.number("sizeMib"),
         from: original?.id,
       }).then(then),
   });

@@ -45,9 +45,9 @@ function deliveriesPage(signal: AbortSignal, id: string): Child {
         attempts,
         next && h("small", {}, "next: ", time(next, { exact: true })),
       ],
-      Answer: (delivery) => delivery.error ?? delivery.status,
+      Answer: ({ status, error }) => (status ? [`HTTP ${status}`, h("small", {}, error)] : error),
     },
-    words: ({ type, state, data }) => [type, state, data.sandboxId],
+    words: ({ type, state, status, data }) => [type, state, status, data.sandboxId],
     whenEmpty: () => empty("send", "No deliveries yet", "They show here as its events happen."),
   });
   const target = path`/v1/webhooks/${id}/deliveries`;

@@ -1,6 +1,7 @@
 // How a sandbox is named, and what state it is said to be in.
 import type { models } from "../api";
 import type { Child } from "../dom";
+import { hasExpired } from "../format";
 import { badge } from "../widgets/blocks";
 
 export type Box = models.SandboxInfo;
@@ -10,10 +11,6 @@ export const IDLE = "it was idle";
 
 export function nameOf(box: Box): string {
   return box.name ?? box.id;
-}
-
-export function hasExpired({ expiresAt }: Box): boolean {
-  return expiresAt !== null && Date.parse(expiresAt) <= Date.now();
 }
 
 /** It is stopped, but wakes when it is used. */

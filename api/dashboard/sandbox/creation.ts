@@ -63,13 +63,17 @@ export async function create(from?: models.Snapshot): Promise<void> {
         tick("Start the image's entrypoint and command at each boot", "main"),
         side(
           input("vCPUs", "cpus", number(1, 1)),
-          input("Memory in MiB", "mib", number(512, 128)),
+          input("Memory in MiB", "memoryMib", number(512, 128)),
           select("Network", "network", networks),
         ),
       ],
       lifetimeFields({ isCopy: Boolean(from), isDeleted }),
       mountFields(volumes, Boolean(from)),
     ],
+    concerns: {
+      "volumes.path": /^"volumes" (has a path|cannot cover|has \/)/,
+      "volumes.name": /^"volumes" |^The volume /,
+    },
     verb: "Create",
     isCancellable: true,
     async submit(answers, cancelled) {
@@ -80,7 +84,7 @@ export async function create(from?: models.Snapshot): Promise<void> {
         main: answers.ticked("main").length > 0 || undefined,
         environment: answers.text("environment"),
         cpus: answers.number("cpus"),
-        memoryMib: answers.number("mib"),
+        memoryMib: answers.number("memoryMib"),
         network: answers.text("network"),
         volumes: mountsIn(answers),
         ...lifetimeIn(answers),

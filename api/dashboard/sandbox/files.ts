@@ -1,6 +1,6 @@
 // The files of a sandbox or a volume.
 import { all, call, type models, path, request } from "../api";
-import { type Child, h, refill } from "../dom";
+import { type Child, h } from "../dom";
 import { save } from "../download";
 import { bytes, bytesFromBase64, counted, time, visible } from "../format";
 import { empty, notice, row } from "../widgets/blocks";
@@ -9,6 +9,7 @@ import { ask, confirm, openDialog } from "../widgets/dialog";
 import { input } from "../widgets/fields";
 import { icon } from "../widgets/icons";
 import { live } from "../widgets/live";
+import { refill } from "../widgets/redraw";
 import { Table } from "../widgets/table";
 import { offerUpload } from "./upload";
 
@@ -52,12 +53,13 @@ class Browser {
     signal: AbortSignal,
     private readonly routes: string,
     private readonly canSetOwner: boolean,
+    everyMs: number,
   ) {
     const load = async () => {
       const folder = this.#folder;
       return { folder, entries: await all<Entry>(this.#url("", folder), "entries", LISTED_MAX) };
     };
-    this.#list = live(signal, load, ({ folder, entries }) => this.#show(folder, entries));
+    this.#list = live(signal, load, ({ folder, entries }) => this.#show(folder, entries), everyMs);
   }
 
   #show(folder: Name[], entries: Entry[]): Child {
@@ -178,10 +180,11 @@ class Browser {
 
   #makeFolder(): void {
     ask("New folder", {
-      fields: input("Name", "name", { required: true }),
+      fields: input("Name", "path", { required: true }),
+      concerns: { path: /File exists|Not a directory|too long/i },
       verb: "Create",
       submit: async (answers) => {
-        const body = { path: asJson([...this.#shown, { name: answers.exact("name") }]) };
+        const body = { path: asJson([...this.#shown, { name: answers.exact("path") }]) };
         await call("POST", `${this.routes}/mkdir`, body);
         await this.#enter(this.#shown);
       },
@@ -200,9 +203,10 @@ class Browser {
 }
 
 export function filesTab(signal: AbortSignal, id: string): HTMLElement {
-  return new Browser(signal, path`/v1/sandboxes/${id}/files`, true).node();
+  return new Browser(signal, path`/v1/sandboxes/${id}/files`, true, 2000).node();
 }
 
+/** It does not follow changes: each request starts a sandbox, which keeps others from the volume. */
 export function volumeFiles(signal: AbortSignal, id: string): HTMLElement {
-  return new Browser(signal, path`/v1/volumes/${id}/files`, false).node();
+  return new Browser(signal, path`/v1/volumes/${id}/files`, false, Infinity).node();
 }

@@ -1,10 +1,10 @@
 // When a sandbox ends or sleeps by itself.
 import { call, path } from "../api";
 import { type Child, h } from "../dom";
-import { DAY_MS, HOUR_MS, MINUTE_MS, time } from "../format";
+import { DAY_MS, hasExpired, HOUR_MS, MINUTE_MS, time } from "../format";
 import { type Answers, ask } from "../widgets/dialog";
 import { durations, select, side } from "../widgets/fields";
-import { type Box, hasExpired, nameOf } from "./box";
+import { type Box, nameOf } from "./box";
 import { stopsDelete } from "./losses";
 
 const LIFETIMES = [HOUR_MS, 8 * HOUR_MS, DAY_MS, 7 * DAY_MS];
@@ -30,22 +30,22 @@ export function lifetimeFields({
   });
 
   return side(
-    choose(isDeleted ? "Delete it after" : "Lifetime", "ttl", [
+    choose(isDeleted ? "Delete it after" : "Lifetime", "ttlMs", [
       ["0", "No limit"],
       ...durations(LIFETIMES),
     ]),
     !isDeleted && [
       choose("At its end", "onExpiry", endings),
-      choose("Sleep when idle", "idle", [["0", "Never"], ...durations(IDLE_TIMES, "For ")]),
+      choose("Sleep when idle", "idleMs", [["0", "Never"], ...durations(IDLE_TIMES, "For ")]),
     ],
   );
 }
 
 export function lifetimeIn(answers: Answers): object {
   return {
-    ttlMs: answers.number("ttl"),
+    ttlMs: answers.number("ttlMs"),
     onExpiry: answers.text("onExpiry"),
-    idleMs: answers.number("idle"),
+    idleMs: answers.number("idleMs"),
   };
 }
 
@@ -60,12 +60,12 @@ export async function extend(box: Box, refresh: () => unknown): Promise<void> {
   ask(`Extend ${nameOf(box)}`, {
     fields: [
       h("p", {}, effect, ` At the end it is ${FATES[isDeleted ? "delete" : box.onExpiry]}.`),
-      select("By", "by", durations(LIFETIMES)),
+      select("By", "byMs", durations(LIFETIMES)),
     ],
     verb: "Extend",
     isDangerous: isDeleted && !box.expiresAt,
     submit: (answers) =>
-      call("POST", path`/v1/sandboxes/${box.id}/extend`, { byMs: answers.number("by") }).then(
+      call("POST", path`/v1/sandboxes/${box.id}/extend`, { byMs: answers.number("byMs") }).then(
         refresh,
       ),
   });

@@ -7,8 +7,8 @@ import type { Box } from "./box";
 
 export function mountFields(volumes: string[][], isCopy: boolean): Child {
   const fields = () => [
-    select("Volume", "volume", volumes),
-    input("Path", "volumePath", { required: true, placeholder: "/data" }),
+    select("Volume", "volumes.name", volumes),
+    input("Path", "volumes.path", { required: true, placeholder: "/data" }),
     select("Access", "volumeAccess", Object.entries({ rw: "Writable", ro: "Read-only" })),
   ];
   const meaning = "Volumes that you add take the place of the original's.";
@@ -23,9 +23,9 @@ export function mountFields(volumes: string[][], isCopy: boolean): Child {
 
 /** Undefined leaves a copy those of its original. */
 export function mountsIn(answers: Answers): object[] | undefined {
-  const mounts = answers.each("volume").map((name, i) => ({
+  const mounts = answers.each("volumes.name").map((name, i) => ({
     name,
-    path: answers.each("volumePath")[i]?.trim(),
+    path: answers.each("volumes.path")[i]?.trim(),
     readOnly: answers.each("volumeAccess")[i] === "ro",
   }));
   return mounts.length || answers.ticked("noVolumes").length ? mounts : undefined;

@@ -2,8 +2,9 @@ import { call, get, type models, path } from "../api";
 import { type Child, fill, h } from "../dom";
 import { badge, card, code, empty, facts, figures, row } from "../widgets/blocks";
 import { button, copyButton } from "../widgets/button";
+import { FieldError } from "../widgets/complaints";
 import { ask, confirm } from "../widgets/dialog";
-import { input, select, textArea, tick } from "../widgets/fields";
+import { folded, input, select, textArea, tick } from "../widgets/fields";
 import { type Live, live } from "../widgets/live";
 import { Table } from "../widgets/table";
 import { networkLog } from "./network_log";
@@ -21,7 +22,7 @@ function policy(signal: AbortSignal, target: string): Child {
   const change = (now: Network) =>
     ask("Network policy", {
       fields: [
-        select("It may reach", "mode", Object.entries(MODES), now.network),
+        select("It may reach", "network", Object.entries(MODES), now.network),
         textArea(
           "Allow list",
           "allow",
@@ -31,7 +32,7 @@ function policy(signal: AbortSignal, target: string): Child {
         textArea("Deny list", "deny", now.deny.join("\n"), "These win over all else."),
         input(
           "Mbit/s each way",
-          "mbit",
+          "bandwidthMbit",
           { type: "number", min: 0, required: true, value: now.bandwidthMbit },
           "0 leaves only the account's ceiling.",
         ),
@@ -43,7 +44,7 @@ function policy(signal: AbortSignal, target: string): Child {
       ],
       verb: "Apply",
       async submit(answers) {
-        const network = answers.text("mode");
+        const network = answers.text("network");
         const typed = entriesIn(answers.exact("allow"));
         const isService = (entry: string) => /^(\S+ +)?[\w-]+(:\d+)?(\/|$)/.test(entry);
         const allow = typed.filter(
@@ -53,14 +54,15 @@ function policy(signal: AbortSignal, target: string): Child {
 
         // What was there already goes with its mode.
         if (typed.some((entry) => !allow.includes(entry) && !now.allow.includes(entry)))
-          throw new Error(
+          throw new FieldError(
+            "allow",
             `A list takes effect only with "${MODES.allowList}". Choose that, or empty the list.`,
           );
         await call("PATCH", target, {
           network,
           allow,
           deny,
-          bandwidthMbit: answers.number("mbit"),
+          bandwidthMbit: answers.number("bandwidthMbit"),
         });
         await view.refresh();
       },
@@ -85,6 +87,27 @@ function policy(signal: AbortSignal, target: string): Child {
   ];
   const view: Live = live(signal, () => get<Network>(target), render, 2000);
   return view.node;
+}
+
+function trustingTheCa(): Child {
+  const file = "${SANDBOXER_HOME:-$HOME/.local/state/sandboxer}/ca.pem";
+  const command = `sudo cp "${file}" /usr/local/share/ca-certificates/sandboxer.crt && sudo update-ca-certificates`;
+
+  return folded(
+    "If a link warns about its certificate",
+    h(
+      "p",
+      {},
+      "The certificate then comes from the daemon's own authority (CA), which can vouch only for names under this node's domain. To trust it, take ",
+      code("ca.pem"),
+      " from the daemon's state folder, which is usually ",
+      code("~/.local/state/sandboxer"),
+      ", or ask the node's operator for it. Import it as an authority in your browser's certificate settings.",
+    ),
+    h("p", {}, "For curl and other programs on Debian or Ubuntu, run this where the daemon runs:"),
+    h("pre", { class: "log", tabindex: 0 }, command),
+    row(copyButton(command, "Copy the command that trusts the CA")),
+  );
 }
 
 function ports(signal: AbortSignal, target: string): Child {
@@ -128,7 +151,9 @@ function ports(signal: AbortSignal, target: string): Child {
     whenEmpty: () => empty("globe", "No hosted ports", "Give a server in here an HTTPS URL."),
   });
   const load = async () => (await get<{ ports: models.HostedPort[] }>(target)).ports;
-  const list: Live = live(signal, load, table.show, 5000);
+  const help = trustingTheCa();
+  const render = (found: models.HostedPort[]) => [table.show(found), found.length > 0 && help];
+  const list: Live = live(signal, load, render, 5000);
   return card("Hosted ports", button("Host a port", host), list.node);
 }
 
@@ -159,7 +184,7 @@ function services(signal: AbortSignal): Child {
   return card(
     "Internal services that it may be allowed",
     null,
-    live(signal, load, table.show).node,
+    live(signal, load, table.show, 30_000).node,
   );
 }
 

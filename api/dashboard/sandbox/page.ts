@@ -2,7 +2,7 @@ import { call, get, type models, path } from "../api";
 import { type Child, h } from "../dom";
 import { notice, pageHead } from "../widgets/blocks";
 import { button } from "../widgets/button";
-import { openDialog } from "../widgets/dialog";
+import { openDialog, secretLine } from "../widgets/dialog";
 import { type Live, live } from "../widgets/live";
 import { actions } from "./actions";
 import { type Box, IDLE, isAsleep, nameOf, stateBadge } from "./box";
@@ -59,10 +59,11 @@ async function offerDesktop(signal: AbortSignal, id: string): Promise<void> {
 
   openDialog("The desktop is ready", (close) => [
     h("p", {}, "The link works for an hour, for whoever has it."),
+    secretLine(url, "Copy the link"),
     h(
       "footer",
       {},
-      button("Cancel", close),
+      button("Close", close),
       h("a", { class: "button primary", href: url, target: "_blank", onclick: close }, "Open it"),
     ),
   ]);

@@ -1,11 +1,12 @@
 // Ticking sandboxes in the list, to delete them together.
 import { all, call, messageOf, path, unless } from "../api";
-import { type Child, h, refill } from "../dom";
+import { type Child, h } from "../dom";
 import { mebibytes, sandboxes } from "../format";
 import { sessionSignal } from "../session";
 import { bullets, row } from "../widgets/blocks";
 import { button, toast } from "../widgets/button";
 import { confirm } from "../widgets/dialog";
+import { refill } from "../widgets/redraw";
 import { type Box, nameOf, stateOf } from "./box";
 
 async function lossOfDeleting(ids: Set<string>): Promise<Child> {

@@ -37,6 +37,11 @@ export function button(text: Child, action: () => unknown, look: Look = {}): HTM
 }
 
 export function copyButton(text: string, label: string): HTMLButtonElement {
-  const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
+  async function copy(): Promise<void> {
+    if (!isSecureContext)
+      throw new Error("A browser copies only over HTTPS. Select the text instead.");
+    await navigator.clipboard.writeText(text);
+    toast("Copied.");
+  }
   return button("Copy", copy, { label });
 }

@@ -3,6 +3,7 @@ import { type Child, fill, h } from "../dom";
 import { sessionSignal } from "../session";
 import { code, notice, row } from "./blocks";
 import { button, copyButton } from "./button";
+import { complain, type Concerns } from "./complaints";
 
 export class Answers {
   constructor(private readonly data: FormData) {}
@@ -42,6 +43,7 @@ export class Answers {
 
 interface Form {
   fields: Child;
+  concerns?: Concerns;
   verb: string;
   isDangerous?: boolean;
   submit: (answers: Answers) => Promise<unknown>;
@@ -55,16 +57,27 @@ export interface Question extends Omit<Form, "submit"> {
 }
 
 /** A failure shows in the form, which keeps what was typed. */
-export function form({ fields, verb, isDangerous, submit }: Form, cancel?: Child): HTMLFormElement {
+export function form(
+  { fields, concerns = {}, verb, isDangerous, submit }: Form,
+  cancel?: Child,
+): HTMLFormElement {
   const failure = h("div", { class: "failure" });
   const go = h("button", { type: "submit", class: isDangerous ? "danger solid" : "primary" }, verb);
+  let attempt = new AbortController();
+
+  const showFailure = (error: unknown) => {
+    if (!complain(element, error, concerns, attempt.signal))
+      fill(failure, notice("bad", messageOf(error)));
+  };
   const onsubmit = (event: Event) => {
     event.preventDefault();
     if (go.hasAttribute("aria-busy")) return;
     go.setAttribute("aria-busy", "true");
     fill(failure);
+    attempt.abort();
+    attempt = new AbortController();
     submit(new Answers(new FormData(element)))
-      .catch((error: unknown) => fill(failure, notice("bad", messageOf(error))))
+      .catch(showFailure)
       .finally(() => go.removeAttribute("aria-busy"));
   };
   const element = h("form", { onsubmit }, fields, failure, h("footer", {}, cancel, go));
@@ -147,6 +160,10 @@ export async function confirm(
   ask(title, { fields: [warning, fields], verb, submit: submitIfCurrent, isDangerous: true });
 }
 
+export function secretLine(secret: string, label: string): Child {
+  return h("div", { class: "secret" }, row(code(secret), copyButton(secret, label)));
+}
+
 /** It is the only copy, so only its button closes it, whatever becomes of the sign-in. */
 export function showOnce(title: string, secret: string, purpose: Child, more?: Child): void {
   const modal = new Modal(title);
@@ -155,7 +172,7 @@ export function showOnce(title: string, secret: string, purpose: Child, more?: C
   addEventListener("beforeunload", (event) => event.preventDefault(), { signal: modal.closed });
   modal.show([
     h("p", {}, purpose, " It is shown only now, so keep it somewhere safe."),
-    h("div", { class: "secret" }, row(code(secret), copyButton(secret, "Copy the secret"))),
+    secretLine(secret, "Copy the secret"),
     more,
     h("footer", {}, button("Done", modal.close, { kind: "primary" })),
   ]);

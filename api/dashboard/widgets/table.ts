@@ -1,7 +1,8 @@
 // A table that draws one page of its rows, so that a long list costs no more than a short one.
-import { type Child, fill, h, refill } from "../dom";
+import { type Child, fill, h } from "../dom";
 import { empty, row } from "./blocks";
 import { button } from "./button";
+import { refill } from "./redraw";
 
 const PAGE = 50;
 const SEARCHABLE_FROM = 6;
