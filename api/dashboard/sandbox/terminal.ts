@@ -152,8 +152,8 @@ class TerminalTab {
       "div",
       { class: "stack" },
       this.#notice,
-      h("div", { class: "terminal-frame" }, this.#screen),
       h("div", { class: "toolbar terminal-bar" }, h("small", {}, HINT), tools),
+      h("div", { class: "terminal-frame" }, this.#screen),
       this.#others.node,
     );
   }

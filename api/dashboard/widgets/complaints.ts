@@ -53,6 +53,9 @@ function culpritOf(form: HTMLFormElement, error: unknown, concerns: Concerns): C
 
 function reworded(form: HTMLFormElement, message: string, culprit: Control): string {
   const options = [...form.querySelectorAll("option")];
+  const entry = /^"\w+" has (".*?"), which (.*)/s.exec(message);
+  if (entry) return `${entry[1]} ${entry[2]}.`; // a form has only one, in fields of its own
+
   const text = message.replace(QUOTED, (quoted, word: string, at: number) => {
     if (at === 0) return `"${labelOf(culprit)}"`;
     if (message.endsWith("has ", at)) return quoted; // what the user typed
