@@ -1,10 +1,12 @@
 """Real Chromium, with a record of what its pages complain of and ask for."""
 
+import contextlib
 import shutil
+from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from clients.monitor import BUILD, TIMEOUT
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 SCREENSHOTS = BUILD / "screenshots"
 # No name but our own leads anywhere.
@@ -59,6 +61,15 @@ class Tab:
     def lacks(self, text):
         expect(self.page.locator("main")).not_to_contain_text(text, use_inner_text=True)
 
+    def complaint(self, label):
+        """What the form says beside that field."""
+        field = self.page.get_by_label(label, exact=True).and_(self.page.locator("[aria-invalid]"))
+        return field.locator("..").get_by_role("alert")
+
+    def clipboard(self):
+        self.page.context.grant_permissions(["clipboard-read"])
+        return self.page.evaluate("navigator.clipboard.readText()")
+
     def take_secret(self):
         secret = self.page.locator("dialog .secret code").inner_text()
         self.press("Done")
@@ -66,3 +77,21 @@ class Tab:
 
     def screenshot(self, name):
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
+
+
+@contextlib.contextmanager
+def tab_opener() -> Iterator[Callable[..., Tab]]:
+    """Each tab is in a browser of its own, or in that of beside. No page may complain."""
+    tabs: list[Tab] = []
+
+    def open_at(url: str, beside: Tab | None = None) -> Tab:
+        options = {"viewport": {"width": 1280, "height": 800}, "ignore_https_errors": True}
+        context = beside.page.context if beside else browser.new_context(locale="en-GB", **options)
+        tabs.append(Tab(context))
+        tabs[-1].page.goto(url)
+        return tabs[-1]
+
+    with sync_playwright() as playwright:
+        browser = launch(playwright)
+        yield open_at
+    assert not [complaint for tab in tabs for complaint in tab.complaints]

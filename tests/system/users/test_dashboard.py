@@ -25,7 +25,7 @@ def test_from_the_link_to_a_terminal(daemon, open_tab):
 
     tab.press("New sandbox")
     tab.answer("Create", {"Name": "not a name"})
-    expect(tab.page.get_by_role("dialog").get_by_role("alert")).to_contain_text("name")
+    expect(tab.complaint("Name")).to_contain_text('"Name" must')
     tab.answer("Create", {"Name": "web"})
     expect(tab.page.get_by_role("img", name=re.compile(r"CPU: \d+ %"))).to_be_visible()
     expect(tab.page.get_by_role("img", name=re.compile(r"Memory: .* MiB"))).to_be_visible()
@@ -39,7 +39,7 @@ def test_from_the_link_to_a_terminal(daemon, open_tab):
     expect(tab.page.get_by_text("coloured", exact=True)).to_have_css("color", "rgb(1, 2, 3)")
     tab.screenshot("terminal")
     tab.page.keyboard.press("Shift+Tab")
-    expect(tab.page.get_by_role("link", name="Network")).to_be_focused()
+    expect(tab.page.get_by_role("button", name="End the shell")).to_be_focused()
 
     tab.page.locator(".xterm").click()
     tab.page.keyboard.type("mkfifo /run/go; echo wai''ts; cat /run/go\n")
@@ -49,6 +49,8 @@ def test_from_the_link_to_a_terminal(daemon, open_tab):
     tab.page.go_back()
     tab.shows("outlasted")
     tab.page.keyboard.type("echo $((7 * 8))th\n")
+    tab.shows("56th")
+    tab.page.reload()
     tab.shows("56th")
 
     tab.press("Sign out")
@@ -177,8 +179,10 @@ def test_files(daemon, tab):
     tab.answer("Delete")
     tab.shows("This folder is empty")
 
+    daemon.sh("box", "cd /d/é*; touch unasked")
+    tab.shows("unasked")
+
     daemon.post("box", "stop")
-    tab.press("Refresh")
     expect(tab.page.get_by_role("alert")).to_contain_text("stopped")
 
 

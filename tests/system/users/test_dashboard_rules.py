@@ -271,7 +271,7 @@ def test_a_shell_outlasts_its_page(server, visit):
         return events(started, {"type": "stdout", "offset": 0, "data": data}, then=hold)
 
     server.answers |= {
-        f"POST {WEB}/exec": output(b"building"),
+        f"POST {WEB}/exec": output(b"$ make\r\nbuilding"),
         f"GET {SHELL}": {"stdoutBytes": 100, "exit": None},
         f"GET {SHELL}/output": output(b"\x1b[6nbuilding, built"),
         "DELETE /v1/sign-ins/first": 204,
