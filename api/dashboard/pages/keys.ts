@@ -141,8 +141,9 @@ function replace({ id, name }: models.Key, refresh: () => Promise<void>): Promis
   return confirm(`Replace ${name}?`, () => warning, "Replace", submit, overlap);
 }
 
-function reach({ sandboxes, environments }: models.Key): string {
+function reach({ sandboxes, environments, ownOnly }: models.Key): string {
   const limits = [
+    ownOnly && "Only what it has made",
     sandboxes && counted(sandboxes.length, "sandbox", "sandboxes"),
     environments && counted(environments.length, "environment"),
   ];
