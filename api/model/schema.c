@@ -131,10 +131,14 @@ static int refuse_unknown(json_t *properties, const char *name, struct error *er
 {
 	autobuffer struct buffer known = { 0 };
 	const char *key;
-	json_t *unused;
+	json_t *field;
 
-	json_object_foreach(properties, key, unused)
-		buffer_printf(&known, "%s%s", known.len ? ", " : "", key);
+	json_object_foreach(properties, key, field) {
+		const char *place = text_field(field, "x-in");
+
+		if (strcmp(place, "path") != 0 && strcmp(place, "header") != 0)
+			buffer_printf(&known, "%s%s", known.len ? ", " : "", key);
+	}
 	return error_set(err, 0, "unknown field \"%s\"; the fields are: %s", name,
 			 known.data ?: "none");
 }

@@ -3,9 +3,9 @@
 #include "api/core/lifecycle/early_policy.h"
 #include "api/core/lifecycle/life.h"
 #include "api/model/addresses.h"
+#include "api/model/network/header_rules.h"
 #include "api/model/network/service.h"
 #include "api/model/secrets/grant.h"
-#include "api/model/secrets/header_rules.h"
 #include "api/store/account_rows.h"
 #include "api/store/environment_rows.h"
 #include "api/store/sandbox_rows.h"
@@ -48,7 +48,7 @@ static json_t *secrets_of(const struct sandbox *sandbox)
 	autoenvironment struct environment_row latest = { 0 };
 	struct error ignored;
 
-	if (grant_secret_ports(use->grant))
+	if (spec_bound_ports(&sandbox->row.spec))
 		environment_rows_find(sandbox->core->store, sandbox->row.account, use->id, &latest,
 				      &ignored);
 

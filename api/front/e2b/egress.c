@@ -2,7 +2,7 @@
 
 #include "api/front/e2b/handlers.h"
 #include "api/front/e2b/step.h"
-#include "api/model/secrets/header_rules.h"
+#include "api/model/network/header_rules.h"
 
 #define EVERYWHERE "0.0.0.0/0"
 

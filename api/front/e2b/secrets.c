@@ -5,7 +5,7 @@
 #include "api/front/e2b/handlers.h"
 #include "api/front/e2b/paging.h"
 #include "api/front/e2b/step.h"
-#include "api/model/secrets/header_rules.h"
+#include "api/model/network/header_rules.h"
 
 #define NOTE "secret"
 #define ID_PREFIX "sec_"

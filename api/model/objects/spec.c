@@ -4,9 +4,8 @@
 #include <inttypes.h>
 
 #include "api/model/fault.h"
+#include "api/model/network/header_rules.h"
 #include "api/model/seal.h"
-#include "api/model/secrets/grant.h"
-#include "api/model/secrets/header_rules.h"
 
 #define ENV_BYTES_MAX (256 * KIB)
 /* Linux's limit on one argument or variable, with its NUL. */
@@ -89,9 +88,16 @@ bool spec_has_server(const struct sandbox_spec *spec)
 	return *text_field(spec->image_config, "start");
 }
 
+const json_t *spec_bound_ports(const struct sandbox_spec *spec)
+{
+	const json_t *ports = given(spec->environment.grant, "ports");
+
+	return json_array_size(ports) ? ports : NULL;
+}
+
 const json_t *spec_secret_ports(const struct sandbox_spec *spec)
 {
-	return grant_secret_ports(spec->environment.grant) ?: given(spec->header_rules, "ports");
+	return spec_bound_ports(spec) ?: given(spec->header_rules, "ports");
 }
 
 bool spec_writes_volume(const struct sandbox_spec *spec)

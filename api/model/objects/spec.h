@@ -76,14 +76,16 @@ struct sandbox_spec {
 	bool lacks_network_device, no_env;
 	bool has_held_secrets; /* from an environment, at any time */
 	struct environment_use environment;
-	json_t *header_rules; /* as api/model/secrets/header_rules.h has them; or NULL */
+	json_t *header_rules; /* as api/model/network/header_rules.h has them; or NULL */
 };
 
 /* Of an image's details: env, user, workingDir, entrypoint, cmd, start and ready. A new object. */
 json_t *image_settings(const json_t *details);
 /* Its image's entrypoint and command, as a new array that may be empty. */
 json_t *spec_main_command(const struct sandbox_spec *spec);
-/* The ports of the hosts that get its secrets; NULL if it has none such. */
+/* The ports of the hosts that its environment's secrets are bound to; NULL if it has none such. */
+const json_t *spec_bound_ports(const struct sandbox_spec *spec);
+/* The same, or else those of its header rules. */
 const json_t *spec_secret_ports(const struct sandbox_spec *spec);
 bool spec_has_server(const struct sandbox_spec *spec);
 /* Each of its volumes has an id, a name, a path and readOnly; a template's have only the last. */

@@ -2,7 +2,7 @@
 
 #include "api/model/fault.h"
 #include "api/model/json_values.h"
-#include "api/model/secrets/binding.h"
+#include "api/model/network/binding.h"
 
 #define ENTRIES_MAX 1024
 #define BOUND_MAX 100

@@ -1,6 +1,6 @@
 #include "api/model/secrets/grant.h"
 
-#include "api/model/secrets/binding.h"
+#include "api/model/network/binding.h"
 #include "lib/proto/url.h"
 
 #define GIT_CREDENTIALS "/run/sandboxer/git-credentials"
@@ -134,11 +134,6 @@ bool grant_loses_secrets(json_t *before, json_t *after)
 		    !given(given(given(before, "placeholders"), "variables"), name))
 			return true;
 	return false;
-}
-
-const json_t *grant_secret_ports(const json_t *grant)
-{
-	return json_array_size(given(grant, "ports")) ? given(grant, "ports") : NULL;
 }
 
 json_t *grant_bound_secrets(json_t *grant, const json_t *content)

@@ -14,8 +14,6 @@
 void grant_assign(struct sandbox_spec *spec, const struct environment_row *environment);
 /* Whether one has a secret that the other lacks, or has with another value. Either may be NULL. */
 bool grant_loses_secrets(json_t *before, json_t *after);
-/* Or NULL. */
-const json_t *grant_secret_ports(const json_t *grant);
 /*
  * Those of its placeholders for which the content, which may be a later one, has a bound secret.
  * Each has a "name", its "placeholder", the "value" and the "binding".

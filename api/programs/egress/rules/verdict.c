@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "api/model/json_values.h"
-#include "api/model/secrets/binding.h"
+#include "api/model/network/binding.h"
 #include "api/programs/egress/rules/path_rule.h"
 #include "lib/proto/url.h"
 

@@ -1,7 +1,7 @@
 #include "api/programs/egress/secrets/host_secrets.h"
 
 #include "api/model/json_values.h"
-#include "api/model/secrets/binding.h"
+#include "api/model/network/binding.h"
 
 #define BASIC "Basic "
 /* Of one request, so that its head cannot grow without end. */

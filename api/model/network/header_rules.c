@@ -1,8 +1,8 @@
-#include "api/model/secrets/header_rules.h"
+#include "api/model/network/header_rules.h"
 
 #include "api/model/fault.h"
 #include "api/model/json_values.h"
-#include "api/model/secrets/binding.h"
+#include "api/model/network/binding.h"
 
 #define HEADERS_MAX 100
 

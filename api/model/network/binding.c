@@ -1,4 +1,4 @@
-#include "api/model/secrets/binding.h"
+#include "api/model/network/binding.h"
 
 #include "api/model/json_values.h"
 #include "lib/base/random.h"
