@@ -10,7 +10,7 @@ const programs = {
     equal((await box.commands.run("echo $A")).stdout, "b\n");
     await rejects(box.commands.run("exit 3"), CommandExitError);
     await box.files.write("a/é", "one");
-    equal(await (await fetch(await box.downloadUrl("a/é"))).text(), "one");
+    equal(await (await globalThis.fetch(await box.downloadUrl("a/é"))).text(), "one");
     await rejects(box.files.read("missing"), NotFoundError);
     await box.kill();
     equal(await box.isRunning(), false);

@@ -17,7 +17,7 @@ from ipykernel.kernelbase import Kernel
 HERE = os.path.dirname(__file__)
 
 
-class ChildKernel(Kernel):  # type: ignore[misc]
+class ChildKernel(Kernel):
     """The child answers on a pipe of its own, with lines of JSON. The last has its "count"."""
 
     implementation, implementation_version, banner = "sandboxer", "1", ""

@@ -37,7 +37,7 @@ def reseed(values: Iterable[object]) -> None:
             value.bit_generator.state = type(value.bit_generator)().state
 
 
-class PythonKernel(IPythonKernel):  # type: ignore[misc]
+class PythonKernel(IPythonKernel):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.covered: dict[str, str | None] = {}

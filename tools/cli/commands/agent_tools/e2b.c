@@ -84,7 +84,7 @@ static json_t *write_trust(const struct client *client)
 			 &roots, ROOTS_MAX) < 0)
 		return NULL;
 	if (nonempty_variable("NODE_EXTRA_CA_CERTS") &&
-	    !text_equal(getenv("NODE_EXTRA_CA_CERTS"), path)) {
+	    !text_equal(getenv("NODE_EXTRA_CA_CERTS") ?: "", path)) {
 		autobuffer struct buffer extra = { 0 };
 
 		read_file_at(AT_FDCWD, getenv("NODE_EXTRA_CA_CERTS"), &extra, ROOTS_MAX);
