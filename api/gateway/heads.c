@@ -36,13 +36,18 @@ static bool starts_with(const char *text, const char *prefix)
 	return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool has_secret(const char *text)
+static bool has_secret_after(const char *text, const char *prefix)
 {
-	for (; (text = strstr(text, KEY_PREFIX)); text++)
-		if (strspn(text + strlen(KEY_PREFIX), "abcdefghijklmnopqrstuvwxyz0123456789_") >=
+	for (; (text = strstr(text, prefix)); text++)
+		if (strspn(text + strlen(prefix), "abcdefghijklmnopqrstuvwxyz0123456789_") >=
 		    KEY_DIGITS)
 			return true;
 	return false;
+}
+
+static bool has_secret(const char *text)
+{
+	return has_secret_after(text, KEY_PREFIX) || has_secret_after(text, E2B_KEY_PREFIX);
 }
 
 static unsigned count_headers(const struct http_parser *message, const char *wanted)

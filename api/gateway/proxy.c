@@ -73,7 +73,7 @@ void proxy_on_request(void *context, struct exchange *exchange)
 	autofree char *label = fault ? NULL : label_of(context, http_header(request, "Host"));
 	struct site *site = label ? sites_find(label) : NULL;
 
-	if (site)
+	if (site && !*site->key_id)
 		proxy_serve_site(site, exchange);
 	else if (!label || !serve_other || !serve_other(context, exchange, label))
 		visit_refuse(exchange, fault ? 400 : 404,

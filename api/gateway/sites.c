@@ -60,21 +60,28 @@ static void forget(struct site *site)
 	free(site);
 }
 
-struct site *sites_add_unstored(struct core *core, const struct port_row *row, const char *key_id,
-				const char *asked_as)
+static bool make_room(const char *sandbox_id)
 {
 	struct site *site = NULL, *unused = NULL;
 	unsigned count = 0;
 
-	while ((site = sites_next_of(row->sandbox_id, site))) {
+	while ((site = sites_next_of(sandbox_id, site))) {
 		count += !!*site->key_id;
 		unused = *site->key_id && !site->visit_count ? site : unused;
 	}
-	if (count >= UNSTORED_MAX && !unused)
-		return NULL;
-	if (count >= UNSTORED_MAX)
+	if (count >= UNSTORED_MAX && unused)
 		forget(unused);
-	site = add(core, row->label);
+	return count < UNSTORED_MAX || unused;
+}
+
+struct site *sites_put_unstored(struct core *core, const struct port_row *row, const char *key_id,
+				const char *asked_as)
+{
+	struct site *site = sites_find(row->label);
+
+	if (!site && !make_room(row->sandbox_id))
+		return NULL;
+	site = site ?: add(core, row->label);
 	site->row = *row;
 	copy_text(site->key_id, key_id);
 	copy_text(site->asked_as, asked_as);

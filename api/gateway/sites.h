@@ -25,6 +25,6 @@ struct site *sites_next_of(const char *sandbox_id, struct site *after);
 /* Makes those what is stored. One that has ended, or is no longer public, loses its connections. */
 void sites_review(struct core *core, const char *sandbox_id);
 /* It may take the place of another such site of the sandbox. NULL if all of those are in use. */
-struct site *sites_add_unstored(struct core *core, const struct port_row *row, const char *key_id,
+struct site *sites_put_unstored(struct core *core, const struct port_row *row, const char *key_id,
 				const char *asked_as);
 void sites_forget_sandbox(const char *sandbox_id);

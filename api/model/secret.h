@@ -5,6 +5,8 @@
 
 /* Every secret of ours starts with this, which is how the proxy knows one. */
 #define KEY_PREFIX "sbx_"
+/* A key may have this in its place, since E2B's SDKs take no other. */
+#define E2B_KEY_PREFIX "e2b_"
 #define KEY_DIGITS 48
 #define SECRET_HASH_SIZE 32
 

@@ -273,3 +273,28 @@ def test_a_volumes_token_opens_that_volume_alone(daemon):
     for volume in (one["volumeID"], NO_SANDBOX):
         assert send(daemon, "GET", f"/volumecontent/{volume}/dir", None, headers).status == 404
     assert len(daemon.call("GET", "/v1/volumes")["volumes"]) == 2
+
+
+def test_each_key_has_its_own_traffic_token_which_ends_with_it(unstarted, port):
+    (daemon := unstarted).up("--domain", "sandboxes.example")
+    box, visitor = E2bBox(daemon), daemon.new_key()
+    got = api(visitor, "POST", f"/sandboxes/{box.id}/connect", {"timeout": 600})
+    own, theirs = ({"E2B-Traffic-Access-Token": x["trafficAccessToken"]} for x in (box.made, got))
+    key = "e2b_" + daemon.key.removeprefix("sbx_")
+    status, seen = box.visitor(port).get(headers=theirs | {"X-API-Key": key})
+    assert status == 200 and key.encode() not in seen
+    daemon.call("DELETE", f"/v1/keys/{visitor.key_id}")
+    assert [box.visitor(port).get(headers=x)[0] for x in (own, theirs, own)] == [200, 403, 200]
+
+
+def test_a_limited_key_gets_no_secret_and_supplies_no_snapshot_for_others(daemon, box):
+    api(daemon, "POST", "/secrets", {"name": "model", "value": "long-enough"}, 201)
+    rule = {"transform": {"headers": {"X": "${e2b.secrets.model}"}}}
+    limited = daemon.new_key(sandboxes=[box.id])
+    api(limited, "PUT", f"/sandboxes/{box.id}/network", {"rules": {"a.example": [rule]}}, 403)
+
+    service = daemon.new_key(ownOnly=True)
+    for holder, each in ((daemon, box), (service, E2bBox(service))):
+        daemon.sh(each.id, f"echo {each.id} >/who")
+        api(holder, "POST", f"/sandboxes/{each.id}/snapshots", {"name": "prod"}, 201)
+    assert daemon.sh(E2bBox(daemon, templateID="prod").id, "cat /who") == box.id

@@ -86,3 +86,11 @@ int spec_upgrade(struct store *store, int64_t account, struct sandbox_spec *spec
 	grant_assign(spec, found ? &latest : NULL);
 	return grant_loses_secrets(before, spec->environment.grant);
 }
+
+bool snapshots_has_mark(struct core *core, const char *id, const char *mark)
+{
+	autosnapshot struct snapshot_row row = { 0 };
+
+	return snapshot_rows_get(core->store, id, &row, &(struct error){ 0 }) > 0 &&
+	       text_equal(row.spec.mark, mark);
+}

@@ -17,3 +17,4 @@ void snapshots_prune(struct core *core, const char *sandbox_id, uint64_t kept);
  */
 int spec_upgrade(struct store *store, int64_t account, struct sandbox_spec *spec,
 		 struct error *err);
+bool snapshots_has_mark(struct core *core, const char *id, const char *mark);

@@ -73,7 +73,8 @@ static bool read_rules(struct request *request, json_t *rules, json_t *extra)
 			}
 		}
 	}
-	return !names_secret || !*request->caller.key.environments ||
+	return !names_secret ||
+	       (!*request->caller.key.environments && !*request->caller.key.sandboxes) ||
 	       succeeds(ask(request, "getEnvironment", "{ss}", "environment", RULES_ENVIRONMENT));
 }
 

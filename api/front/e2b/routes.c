@@ -14,7 +14,6 @@
 #include "lib/base/embed.h"
 #include "lib/proto/url.h"
 
-#define E2B_KEY_PREFIX "e2b_"
 #define BODY_MAX (2 * MIB)
 /* One account must leave room for the others' requests. */
 #define OPEN_IN_ACCOUNT_MAX 2048

@@ -100,13 +100,14 @@ static json_t *grant_access(struct request *request, const json_t *sandbox, json
 
 	json_t *answer = identity_of(sandbox, note);
 
-	json_object_update_new(answer, json_pack("{so so? so}", "envdAccessToken",
-						 token_make("sandbox", id, request->caller.key.id),
-						 "trafficAccessToken",
-						 caller_has_scopes(&request->caller, SCOPE_EXEC)
-							 ? token_for_traffic(id, note)
-							 : NULL,
-						 "domain", domain_of(request->core->settings)));
+	json_object_update_new(answer,
+			       json_pack("{so so? so}", "envdAccessToken",
+					 token_make("sandbox", id, request->caller.key.id),
+					 "trafficAccessToken",
+					 caller_has_scopes(&request->caller, SCOPE_EXEC)
+						 ? token_for_traffic(id, request->caller.key.id)
+						 : NULL,
+					 "domain", domain_of(request->core->settings)));
 	return answer;
 }
 

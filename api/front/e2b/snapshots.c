@@ -1,5 +1,6 @@
 #include "api/front/e2b/snapshots.h"
 
+#include "api/core/lifecycle/snapshots.h"
 #include "api/front/e2b/handlers.h"
 #include "api/front/e2b/paging.h"
 #include "api/front/e2b/step.h"
@@ -39,8 +40,12 @@ json_t *snapshots_named(struct request *request, const char *name)
 	json_t *found = all ? json_array() : NULL, *snapshot;
 	size_t i;
 
+	/* The newest of a name counts, so a key with "ownOnly" must not supply that for others. */
 	json_array_foreach(all, i, snapshot)
-		if (*name && is_named(snapshot, name))
+		if (*name && is_named(snapshot, name) &&
+		    (text_equal(text_field(snapshot, "id"), name) ||
+		     snapshots_has_mark(request->core, text_field(snapshot, "id"),
+					request->caller.key.mark)))
 			json_array_insert(found, 0, snapshot);
 	return found;
 }

@@ -126,8 +126,7 @@ static void open_call(struct step *step, struct request *request, const char *op
 	call->is_follow_up = request->has_been_counted;
 	request->has_been_counted = true;
 	if (request->is_gone ||
-	    (call->is_follow_up &&
-	     caller_from_key_id(call->core, request->caller.key.id, &call->caller, &err) <= 0))
+	    caller_from_key_id(call->core, request->caller.key.id, &call->caller, &err) <= 0)
 		call_fail(call, &err);
 	else if (!input)
 		call_refuse(call, FAULT_INVALID, "a name or a path is missing, or is not UTF-8");

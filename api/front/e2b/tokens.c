@@ -52,23 +52,30 @@ bool token_admit(struct request *request, const char *kind, const char *token,
 	return is_same(token, token_make(kind, subject, key_id)) && admit_key(request, key_id);
 }
 
-json_t *token_for_traffic(const char *sandbox, const json_t *note)
+json_t *token_for_traffic(const char *sandbox, const char *key_id)
 {
-	autofree char *signed_text =
-		xasprintf("e2b traffic\n%s\n%s", sandbox, text_field(note, "portKey"));
-	char mac[KEY_DIGITS + 1];
+	autofree char *signed_text = xasprintf("e2b traffic\n%s\n%s", sandbox, key_id);
+	char mac[KEY_DIGITS - MACHINE_ID_DIGITS + 1];
 
-	seal_fingerprint(signed_text, mac, KEY_DIGITS);
-	return given(note, "portKey") ? json_sprintf(PORT_TOKEN_PREFIX "%s", mac) : NULL;
+	seal_fingerprint(signed_text, mac, sizeof(mac) - 1);
+	return json_sprintf(PORT_TOKEN_PREFIX "%s%s", key_id, mac);
+}
+
+bool token_opens_ports(struct core *core, const char *sandbox, const char *token,
+		       struct caller *holder)
+{
+	autofree char *key_id =
+		xstrndup(text_after(token, PORT_TOKEN_PREFIX) ?: "", MACHINE_ID_DIGITS);
+
+	return is_same(token, token_for_traffic(sandbox, key_id)) &&
+	       caller_from_key_id(core, key_id, holder, &(struct error){ 0 }) > 0;
 }
 
 bool token_admit_traffic(struct request *request)
 {
-	autojson json_t *note = notes_get(request->core, 0, NOTE_OF_SANDBOX, request->sandbox);
-
-	return is_same(text_field(request->headers, "e2b-traffic-access-token"),
-		       token_for_traffic(request->sandbox, note)) &&
-	       admit_key(request, text_field(note, "portKey"));
+	return token_opens_ports(request->core, request->sandbox,
+				 text_field(request->headers, "e2b-traffic-access-token"),
+				 &request->caller);
 }
 
 static json_t *signature_of(const json_t *query, const char *operation, const char *sandbox,
@@ -135,8 +142,6 @@ bool token_admit_signature(struct request *request, const char *operation)
 	uint64_t end_s = UINT64_MAX;
 
 	fiber_aside(search_notes, &search, json_object_size(notes) * KIB);
-	if (search.key_id && is_counted)
-		searches.paid_until_ns -= 60 * NS_PER_S / VAIN_SEARCHES_PER_MINUTE;
 	/* A name with a colon could carry the end of another URL's path. */
 	if (!search.key_id || strchr(text_field(request->query, "username"), ':') ||
 	    !admit_key(request, search.key_id))
@@ -145,5 +150,7 @@ bool token_admit_signature(struct request *request, const char *operation)
 	if (end && (!text_to_number(end, INT64_MAX, &end_s) ||
 		    end_s < core_now_ns(request->core) / NS_PER_S))
 		return request_refuse(request, 401, "signature is already expired");
+	if (is_counted)
+		searches.paid_until_ns -= 60 * NS_PER_S / VAIN_SEARCHES_PER_MINUTE;
 	return true;
 }

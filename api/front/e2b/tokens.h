@@ -7,8 +7,8 @@
 #include "api/front/e2b/request.h"
 
 /*
- * A sandbox's note has its "template", the "keys" that have tokens for it, the "portKey" whose
- * token opens its ports, and what was asked for those: "isPublic", "maskedHost" and "autoResume".
+ * A sandbox's note has its "template", the "keys" that have tokens for it, the "portKey" that
+ * has opened its ports, and what was asked for those: "isPublic", "maskedHost" and "autoResume".
  */
 #define NOTE_OF_SANDBOX "sandbox"
 
@@ -18,7 +18,9 @@ json_t *token_make(const char *kind, const char *subject, const char *key_id);
 bool token_admit(struct request *request, const char *kind, const char *token,
 		 char subject[MACHINE_ID_SIZE]);
 /* For a sandbox's ports. */
-json_t *token_for_traffic(const char *sandbox, const json_t *note);
+json_t *token_for_traffic(const char *sandbox, const char *key_id);
+bool token_opens_ports(struct core *core, const char *sandbox, const char *token,
+		       struct caller *holder);
 bool token_admit_traffic(struct request *request);
 /* For a URL of request->sandbox, or with none of any. operation is "read" or "write". */
 bool token_admit_signature(struct request *request, const char *operation);

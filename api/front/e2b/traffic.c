@@ -23,21 +23,28 @@ static char *masked_host(const json_t *note, uint16_t port)
 static void visit(struct core *core, struct exchange *exchange, struct port_row *row)
 {
 	autojson json_t *note = notes_get(core, 0, NOTE_OF_SANDBOX, row->sandbox_id);
-	autojson json_t *token = token_for_traffic(row->sandbox_id, note);
+	const char *shown = http_header(&exchange->request, "E2B-Traffic-Access-Token") ?: "";
 	autofree char *host = masked_host(note, row->port);
-	struct caller holder;
+	struct caller holder, visitor;
 
-	if (!token || caller_from_key_id(core, text_field(note, "portKey"), &holder,
-					 &(struct error){ 0 }) <= 0) {
+	if (caller_from_key_id(core, text_field(note, "portKey"), &holder, &(struct error){ 0 }) <=
+	    0) {
 		visit_refuse(exchange, 403, PROXY_NEEDS_E2B_TOKEN);
 		return;
 	}
+
+	/* Each key has a token of its own, which ends with it. */
+	autojson json_t *token = token_for_traffic(
+		row->sandbox_id, token_opens_ports(core, row->sandbox_id, shown, &visitor)
+					 ? visitor.key.id
+					 : holder.key.id);
+
 	copy_text(row->token, json_string_value(token));
 	row->account = holder.account.serial;
 	row->is_public = flag_or(note, "isPublic", false);
 	row->wakes = flag_or(note, "autoResume", false);
 
-	struct site *site = sites_add_unstored(core, row, holder.key.id, host);
+	struct site *site = sites_put_unstored(core, row, holder.key.id, host);
 
 	if (site)
 		proxy_serve_site(site, exchange);

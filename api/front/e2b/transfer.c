@@ -17,11 +17,16 @@
 #define SMALLEST_DISK (128 * MIB)
 
 /* The body, with any compression taken off. */
+/* Of what the guest says about the files of one upload. */
+#define DESCRIBED_MAX (64 * MIB)
+#define VALUE_BYTES 64
+
 struct source {
 	struct request *request;
 	bool is_gzip, has_ended;
 	z_stream zlib;
 	struct buffer data;
+	struct json_extent described;
 };
 
 void transfer_send_body(struct request *request, struct step *step)
@@ -143,8 +148,10 @@ static bool send_data(struct source *source, struct step *step, size_t len)
 	return is_sent;
 }
 
-static bool end_file(struct request *request, struct step *step, const char *path, json_t *written)
+static bool end_file(struct source *source, struct step *step, const char *path, json_t *written)
 {
+	struct request *request = source->request;
+
 	step_send(step, NULL, 0, true);
 
 	autojson json_t *entry =
@@ -152,6 +159,10 @@ static bool end_file(struct request *request, struct step *step, const char *pat
 			? ask_with(request, "statFile", place(request, path), entries_as_e2b())
 			: NULL;
 
+	json_measure(entry, &source->described, SIZE_MAX);
+	if (source->described.text_bytes + source->described.values * VALUE_BYTES > DESCRIBED_MAX)
+		return request_refuse(request, 413,
+				      "the files' metadata exceeds 64 MiB; send fewer at once");
 	return entry &&
 	       json_array_append_new(written,
 				     json_pack("{ss ss ss sO*}", "name", text_field(entry, "name"),
@@ -170,7 +181,7 @@ static bool write_whole(struct source *source, const char *path, json_t *written
 	while (!source->has_ended)
 		if (!read_more(source) || !send_data(source, &step, source->data.len))
 			return false;
-	return end_file(source->request, &step, path, written);
+	return end_file(source, &step, path, written);
 }
 
 /* A path in the query is for every part: a signature covers that, and no part's name. */
@@ -200,7 +211,7 @@ static bool write_parts(struct source *source, struct multipart *parser, const c
 			goes_on = send_data(source, &step, parser->data_len);
 		else
 			goes_on = piece == MULTIPART_PART_END
-					  ? end_file(request, &step, path, written)
+					  ? end_file(source, &step, path, written)
 					  : read_more(source);
 	}
 	return false;
