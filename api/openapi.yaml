@@ -3632,6 +3632,7 @@ components:
               name: { type: string }
               path: { type: string }
               readOnly: { type: boolean }
+              owner: { type: string, description: Who gets a new volume in place of root. E2B's SDKs set it. }
         diskBytesPerSecond: { type: [integer, "null"] }
         diskOpsPerSecond: { type: [integer, "null"] }
         autoSnapshotMs: { type: [integer, "null"] }

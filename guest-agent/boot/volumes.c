@@ -79,12 +79,13 @@ static int mount_one(const struct wire_frame *volume, const char *path, const ch
 
 int volumes_mount(const struct wire_frame *start, struct error *err)
 {
-	autofree char *user = wire_get_text(start, WIRE_TAG_USER);
 	struct wire_frame volume;
 
 	for (size_t cursor = 0, index = 0;
 	     wire_next_frame(start, WIRE_TAG_VOLUME, &cursor, &volume); index++) {
 		autofree char *path = wire_get_text(&volume, WIRE_TAG_PATH);
+		autofree char *user = wire_get_text(start, WIRE_TAG_USER)
+					      ?: wire_get_text(&volume, WIRE_TAG_USER);
 
 		if (path && index >= mounted_count && mount_one(&volume, path, user, err) < 0)
 			return error_prefix(err, "the volume at %.100s", path);

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from archives import Image, file
 from harness.common import eventually
 
 
@@ -100,6 +101,25 @@ def test_with_cpus_to_spare_monitors_are_replaced_while_sandboxes_start(unstarte
         assert reached.wait(60)
         eventually(lambda: spare_monitors(daemon) == 2, "it is replaced")
     assert daemon.sh(made.result(), "echo up") == "up"
+
+
+def test_one_server_goes_on_getting_ready_after_its_client_has_left(daemon):
+    archive = Image([[file("a", b"")]]).oci()
+    daemon.call("PUT", "/v1/images/slow?start=sleep+9&ready=false", archive, events=True)
+
+    def ask_and_leave(memory):
+        known = set(daemon.host.guests())
+        with daemon.open("POST", "/v1/sandboxes", {"image": "slow", "memoryMib": memory}, True):
+            (builder,) = eventually(lambda: daemon.host.guests().keys() - known, "it boots")
+        eventually(lambda: not daemon.sandboxes(), "the request is over")
+        return builder
+
+    with daemon.steps.stalled("agent START"):
+        first, second = ask_and_leave(256), ask_and_leave(300)
+        eventually(lambda: second not in daemon.host.guests(), "the second is given up")
+        assert first in daemon.host.guests()
+        daemon.sbx("image", "rm", "slow")
+        eventually(lambda: not daemon.host.guests(), "so is the first")
 
 
 def test_a_damaged_template_is_made_anew(daemon):

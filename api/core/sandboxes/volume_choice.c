@@ -103,6 +103,9 @@ bool volume_choice_resolve(struct call *call, struct sandbox_spec *spec)
 		autojson json_t *entry =
 			entry_for(&volume, path.data, flag_or(wanted, "readOnly", false));
 
+		/* Commands of E2B's programs do not run as root. */
+		if (given(call->input, "asE2b"))
+			json_object_set_new(entry, "owner", json_string("user"));
 		if (!insert_in_order(call, entries, entry))
 			return false;
 	}

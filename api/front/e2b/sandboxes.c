@@ -177,7 +177,7 @@ void e2b_create(struct request *request)
 {
 	const char *name = text_field(request->input, "templateID");
 	autojson json_t *options = templates_resolve(request, name),
-			*extra = json_pack("{sb}", "replacesLabels", true);
+			*extra = json_pack("{sb sb}", "replacesLabels", true, "asE2b", true);
 	autojson json_t *note = options ? new_note(request, name) : NULL;
 	json_int_t timeout_ms = timeout_ms_of(request);
 

@@ -44,7 +44,7 @@ void node_start(struct node *node, const struct node_events *events)
 void node_stop(struct node *node)
 {
 	node->is_stopping = true;
-	templates_stop_learning(node);
+	templates_stop(node);
 }
 
 void node_list_machines(void (*visit)(void *context, const char *name), void *context)

@@ -97,6 +97,12 @@ void templates_trim(struct node *node)
 		evict(template);
 }
 
+bool template_is_built_for_nobody(const struct template *template)
+{
+	return template->building && !template->builder.is_killed &&
+	       !hold_exists(template->node, PATH_TEMPLATES, template->name);
+}
+
 static int build(struct job *job, struct error *err)
 {
 	struct template *template = container_of(job, struct template, job);
@@ -244,7 +250,7 @@ struct template *template_current_edition(struct node *node, const char *name)
 void template_give_up(struct template *template)
 {
 	template->obsolete = true;
-	if (template->predecessor)
+	if (template->predecessor || template_is_built_for_nobody(template))
 		machine_kill(&template->builder);
 }
 
@@ -327,6 +333,18 @@ bool template_acquire(struct node *node, const struct sandbox_row *sandbox,
 	return false;
 }
 
+/* A server may take longer than any client waits, and so would never get ready. */
+static bool may_go_on_unasked(const struct template *template)
+{
+	const struct template *other;
+
+	LIST_FOREACH(other, &template->node->templates, link)
+		if (other != template && !other->predecessor && template_is_built_for_nobody(other))
+			return false;
+	return spec_has_server(&template->spec) && !template->obsolete &&
+	       !template->node->is_stopping;
+}
+
 void template_release(struct node *node, struct template_ref *ref)
 {
 	if (!ref->hold)
@@ -337,7 +355,7 @@ void template_release(struct node *node, struct template_ref *ref)
 	pass_lesson_on(ref);
 	hold_release(&ref->hold);
 	/* Its memory was admitted only as that of the sandboxes that waited for it. */
-	if (template->building && !hold_exists(node, PATH_TEMPLATES, template->name))
+	if (template_is_built_for_nobody(template) && !may_go_on_unasked(template))
 		machine_kill(&template->builder);
 	templates_trim(node);
 }

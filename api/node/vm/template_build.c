@@ -112,6 +112,9 @@ static int finish(struct machine *builder, const char *name, int result, struct 
 	autofree char *to = xasprintf(PATH_TEMPLATES "/%s", name);
 	result = result ?: save(builder, err);
 
+	if (result < 0 && err->code == ECONNRESET)
+		machine_explain(builder, err);
+
 	machine_end(builder);
 	storage_remove_folder(PATH_TEMPLATES, name);
 	if (result == 0 && rename(from, to) < 0)

@@ -50,6 +50,7 @@ void template_start_job(struct template *template, const struct sandbox_spec *wa
 			struct job job);
 unsigned template_seconds_taken(const struct template *template);
 void template_give_up(struct template *template);
+bool template_is_built_for_nobody(const struct template *template);
 void templates_trim(struct node *node);
 
 /* A lesson's handler, and the study timer's. */

@@ -131,13 +131,13 @@ void template_take_reads(struct node *node, const char *name, const struct sandb
 	timer_set(node->study_timer, 0);
 }
 
-void templates_stop_learning(struct node *node)
+void templates_stop(struct node *node)
 {
 	struct template *template;
 
 	lessons_end(node, "");
 	LIST_FOREACH(template, &node->templates, link)
-		if (template->predecessor)
+		if (template->predecessor || template_is_built_for_nobody(template))
 			template_give_up(template);
 }
 

@@ -102,6 +102,8 @@ void volume_drives_put(struct buffer *fields, const struct machine *machine)
 		wire_put_text(&frame, WIRE_TAG_PATH, given_text(volume, "path"));
 		wire_put_number(&frame, WIRE_TAG_READ_ONLY, !is_written(volume));
 		wire_put_number(&frame, WIRE_TAG_SIZE, SIZE_MIN);
+		if (given(volume, "owner"))
+			wire_put_text(&frame, WIRE_TAG_USER, text_field(volume, "owner"));
 		wire_end(&frame, 0);
 		wire_put(fields, WIRE_TAG_VOLUME, frame.data, frame.len);
 	}

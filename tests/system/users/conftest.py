@@ -40,6 +40,7 @@ def interpreter(node):
             *("-e", "LANG=C.UTF-8", "--start", "exec /usr/local/lib/sandboxer/interpreter --warm"),
             *("--ready", "test -e /dev/shm/.sandboxer-interpreter-0/ready"),
         )
+        node.sbx("run", "--image", "interpreter", "--memory", "1G", "true")  # as "sbx e2b env" does
     return node
 
 

@@ -16,6 +16,13 @@ def run(daemon, sandbox, code, **options):
     return result["stdout"].strip()
 
 
+def call_tool(daemon, name, **arguments):
+    call = {"name": name, "arguments": arguments}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    with daemon.open("POST", "/mcp", request) as answer:
+        return json.load(answer)["result"]
+
+
 @pytest.fixture
 def box(daemon, interpreter):
     return Sandbox(daemon, image="interpreter", memoryMib=1024, env={"OWN": "first"})
@@ -55,10 +62,9 @@ def test_sbx_code_and_the_mcp_tool_give_pictures(daemon, box, tmp_path):
     plot = "import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()"
     daemon.sbx("code", box.id, "-c", plot, "--save", tmp_path)
     assert [each.read_bytes()[:4] for each in tmp_path.iterdir()] == [b"\x89PNG"]
-    call = {"name": "run_code", "arguments": {"sandbox": box.id, "code": plot}}
-    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-    with daemon.open("POST", "/mcp", request) as answer:
-        content = json.load(answer)["result"]["content"]
+    made = call_tool(daemon, "create_sandbox", image="interpreter", memoryMib=1024)
+    sandbox = made["structuredContent"]["id"]
+    content = call_tool(daemon, "run_code", sandbox=sandbox, code=plot)["content"]
     (picture,) = (each for each in content if each["type"] == "image")
     assert base64.b64decode(picture["data"]).startswith(b"\x89PNG")
     svg = "%config InlineBackend.figure_formats = ['svg']\nplt.plot([1]); plt.show()"

@@ -1,9 +1,12 @@
 """IPython, with the variables and the random numbers of the sandbox that it finds itself in."""
 
+import contextlib
 import os
 import random
+import signal
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import rich_forms
@@ -37,11 +40,24 @@ def reseed(values: Iterable[object]) -> None:
             value.bit_generator.state = type(value.bit_generator)().state
 
 
+def undisturbed(function: Callable[..., None]) -> Callable[..., None]:
+    def call(*arguments: Any, **options: Any) -> None:
+        with contextlib.ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+                stack.callback(signal.signal, signal.SIGINT, handler)
+            function(*arguments, **options)
+
+    return call
+
+
 class PythonKernel(IPythonKernel):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.covered: dict[str, str | None] = {}
         rich_forms.register(self.shell.display_formatter)
+        # An interruption is repeated, and IPython drops an error that it is reporting meanwhile.
+        self.shell.showtraceback = undisturbed(self.shell.showtraceback)
 
     def init_metadata(self, parent: dict[str, Any]) -> Any:
         """Called before each piece of code."""

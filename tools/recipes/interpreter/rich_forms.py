@@ -31,6 +31,7 @@ def columns(table: Any) -> dict[str, Any] | None:
 
 def add_form(display: Any, kind: str, module: str, name: str, make: Callable[[Any], Any]) -> None:
     formatter = BaseFormatter(parent=display, format_type=kind, print_method="_repr_never_")
+    formatter.pop = lambda *_: None  # each choice of picture formats drops all forms of a figure
     formatter._return_type = dict
     formatter.for_type_by_name(module, name, make)
     display.formatters[kind] = formatter
