@@ -60,6 +60,7 @@ def build(folder):
         ("**/*.pyc", "a.pyc src/a.pyc"),
         ("**.pyc", "a.pyc src/a.pyc"),
         ("\ufeff.env \r\n# a.py\r\n\r\n/node_modules/\r\n", ".env node_modules/a/b"),
+        ("# old Mac\r.env\r*.pyc\r", ".env a.pyc"),
         ("docs\n!docs/keep.md", "docs/a.md"),
         ("docs\n! **/keep.md\n./src/../a.py", "docs/a.md a.py"),
         ("!a.py\n*\n!src/*.py\n!.dockerignore\n!Dockerfile", " ".join({*FILES} - {"src/a.py"})),

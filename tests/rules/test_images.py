@@ -86,6 +86,8 @@ def test_a_missing_image_is_pulled_with_dockers_login_and_runs_its_own_command(
         config.write_text(f'{{"auths": "{login}')
         said = daemon.sbx(*run, status=125).stderr.decode()
         assert "config.json:1 is not JSON" in said and login not in said
+        config.write_text(json.dumps({"auths": {registry.host: {"auth": f"{login}."}}}))
+        assert b"in base64" in daemon.sbx(*run, status=125).stderr
         stores = {
             "file": {"auths": {f"http://{registry.host}/v2/": {"auth": login}}},
             "helper": {"credsStore": "absent", "credHelpers": {registry.host: "own"}},

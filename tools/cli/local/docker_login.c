@@ -70,9 +70,10 @@ static void ask_helper(json_t *request, const char *helper, const char *registry
 	set_login(request, text_field(login, "Username"), text_field(login, "Secret"));
 }
 
-static void take_entry(json_t *request, const json_t *entry)
+static int take_entry(json_t *request, const json_t *entry, struct error *err)
 {
-	const char *encoded = text_field(entry, "auth");
+	autofree char *padded = xstrdup(text_field(entry, "auth"));
+	const char *encoded = text_trimmed(padded);
 	autobuffer struct buffer pair = { 0 };
 
 	set_login(request, text_field(entry, "username"), text_field(entry, "password"));
@@ -81,7 +82,13 @@ static void take_entry(json_t *request, const json_t *entry)
 		const char *username = strsep(&password, ":");
 
 		set_login(request, username, password);
+	} else if (*encoded) {
+		return error_set(
+			err, 0,
+			"the registry's \"auth\" in Docker's config.json is not USER:PASSWORD in "
+			"base64; run 'docker login' again, or give --username");
 	}
+	return 0;
 }
 
 int docker_login_add(json_t *request, struct error *err)
@@ -111,7 +118,8 @@ int docker_login_add(json_t *request, struct error *err)
 		json_string_value(entry_for(json_object_get(config, "credHelpers"), registry))
 			?: text_field(config, "credsStore");
 
-	take_entry(request, entry_for(json_object_get(config, "auths"), registry));
+	if (take_entry(request, entry_for(json_object_get(config, "auths"), registry), err) < 0)
+		return -1;
 	if (text_is_name(helper, NAME_MAX, "-_."))
 		ask_helper(request, helper, registry);
 	return 0;

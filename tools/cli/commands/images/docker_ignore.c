@@ -31,7 +31,7 @@ json_t *docker_ignore_parse(const char *text)
 	autofree char *copy = xstrdup(text);
 	json_t *patterns = json_array();
 
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+	for (char *rest = copy, *line; (line = strsep(&rest, "\r\n"));) {
 		autobuffer struct buffer pattern = { 0 };
 		bool is_comment = *line == '#';
 

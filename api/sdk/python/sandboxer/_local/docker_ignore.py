@@ -24,7 +24,7 @@ def may_match_below(pattern: list[bytes], folder: list[bytes]) -> bool:
 
 def docker_ignoring(text: bytes) -> LeavesOut:
     """The last line that matches decides. A folder is entered if an exception may lie in it."""
-    lines = [line.strip() for line in text.split(b"\n") if not line.startswith(b"#")]
+    lines = [line.strip() for line in text.splitlines() if not line.startswith(b"#")]
     rules = [(parts_of(line.removeprefix(b"!")), line.startswith(b"!")) for line in lines]
 
     def leaves_out(name: bytes, is_folder: bool) -> bool:

@@ -19,7 +19,7 @@ function mayMatchBelow(pattern: Pattern, folder: string[]): boolean {
 
 /** The last line that matches decides. A folder is entered if an exception may lie in it. */
 export function dockerIgnoring(text: string): LeavesOut {
-  const lines = text.split("\n").filter((line) => !line.startsWith("#"));
+  const lines = text.split(/[\r\n]/).filter((line) => !line.startsWith("#"));
   const lastFirst = lines.map((line) => ruleOf(line.trim())).reverse();
 
   return (name, isFolder) => {
