@@ -65,7 +65,8 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
     alone: dict[str, Callable[[], list[Row]]] = {
         "monitor": lambda: measure_tiny_guest(folder, where, rounds),
         "pool": lambda: ready_pool.measure(home, where, rounds),
-        "volumes": lambda: volumes.measure(home, where, rounds),
+        "volumes": lambda: volumes.measure(folder / "volumes-home", where, rounds),
+        "e2b": lambda: e2b_front.measure(folder / "e2b-home", where, rounds),
         "api": lambda: api_cost.measure(folder / "crowded-home", where, rounds),
         "egress": lambda: egress.measure(folder / "egress-home", folder / "egress", where, few),
         "boot": lambda: first_result.measure_boots(monitors.all, where, few),
@@ -82,7 +83,6 @@ def measure_in_lab(groups: list[str], rounds: int, only_firecracker: bool) -> No
         "proxy": lambda daemon: proxy.measure(daemon, folder, where, few),
         "waits": lambda daemon: waits.measure(daemon, where, few),
         "execute": lambda daemon: execute.measure(daemon, where, max(rounds // 2, 1)),
-        "e2b": lambda daemon: e2b_front.measure(daemon, where, rounds),
         "programs": lambda daemon: real_programs.measure(daemon, folder / "programs", where, few),
         "burst": lambda daemon: burst.measure(daemon, folder / "burst", where, few),
         "work": lambda daemon: real_work.measure(daemon, folder / "work", where, few),

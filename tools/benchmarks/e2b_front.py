@@ -6,12 +6,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from clients.monitor import BUILD
 
 from .results import PAUSE, Row, ms_since, rows_of, take_turns
-from .sbxd import Sbxd
+from .sbxd import Sbxd, running
 
 # By their names: how to create a sandbox, how to use it, and what that must give.
 Subjects = dict[str, tuple[Callable[[], Any], Callable[[Any], str], str]]
@@ -32,12 +33,18 @@ def first_result(create: Callable[[], Any], use: Callable[[Any], str], expected:
     return taken
 
 
-def measure(daemon: Sbxd, where: str, rounds: int) -> list[Row]:
+def measure(home: Path, where: str, rounds: int) -> list[Row]:
+    with running(home, "--template-cache=0") as daemon:  # or boots would go on in the background
+        return measure_with(daemon, where, rounds)
+
+
+def measure_with(daemon: Sbxd, where: str, rounds: int) -> list[Row]:
     url, key = f"http://{daemon.address}", (daemon.home / "owner.key").read_text().strip()
     os.environ.update(E2B_API_URL=url, E2B_SANDBOX_URL=url, E2B_API_KEY=key.replace("sbx", "e2b"))
     sys.path[:0] = [str(BUILD / "tests" / name) for name in ("e2b-new", "sdk-python")]
     theirs, ours = map(importlib.import_module, ("e2b_code_interpreter", "sandboxer"))
     daemon.sbx("image", "import", *INTERPRETER)
+    daemon.run(image="interpreter", memoryMib=1024)  # its boot outlasts the SDK's patience
 
     def through_e2b(template: str) -> Callable[[], Any]:
         return partial(theirs.Sandbox.create, template)
