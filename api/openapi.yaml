@@ -67,7 +67,7 @@ paths:
       operationId: run
       summary: Run a command in a new sandbox
       x-scopes: [create, exec]
-      x-traits: [allSandboxes, forOwnOnly]
+      x-traits: [allSandboxes, forOwnOnly, placed]
       description: |
         The sandbox is deleted when the command exits or the client disconnects. With no `argv`, the
         image's entrypoint and command are run.
@@ -95,7 +95,7 @@ paths:
       operationId: executeCode
       summary: Run the body of an async function in a fresh microVM with no network device
       x-scopes: [create, exec]
-      x-traits: [wholeAccount, neverForCode, forOwnOnly]
+      x-traits: [wholeAccount, neverForCode, forOwnOnly, placed, describesClient]
       description: |
         It needs the image `code`, or answers 409. The code's only way out is
         `await api.call(operationId, input)`, for operations on the node's allow-list.
@@ -124,7 +124,7 @@ paths:
       operationId: createSandbox
       summary: Create a sandbox
       x-scopes: [create]
-      x-traits: [allSandboxes, forOwnOnly]
+      x-traits: [allSandboxes, forOwnOnly, placed]
       description: |
         It answers once the sandbox can run commands. The first of each image and size waits for a template
         to boot. If a client with no idempotency key disconnects before the answer, the sandbox is
@@ -1140,6 +1140,7 @@ paths:
       operationId: createDesktopLink
       summary: Make a secret URL that shows a sandbox's desktop in a browser
       x-scopes: [exec]
+      x-traits: [describesClient]
       description: |
         Whoever has it can use the desktop. It ends with the key that made it. This and the other
         desktop operations start the desktop if need be, and answer 409 if the image has none.
@@ -1472,7 +1473,7 @@ paths:
       operationId: buildImage
       summary: Build an image from a Dockerfile
       x-scopes: [images, create, exec]
-      x-traits: [wholeAccount, neverForCode]
+      x-traits: [wholeAccount, neverForCode, placed]
       description: |
         The body is an uncompressed tar of the context, of up to 8 GiB. It may have a folder
         `.sandboxer-build`, which the build does not see, with `Dockerfile`, `dockerignore` and
@@ -1635,7 +1636,7 @@ paths:
       summary: As listFiles, in a volume
       x-function: listFiles
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       parameters:
         - name: limit
           in: query
@@ -1662,7 +1663,7 @@ paths:
       summary: As removeFile, in a volume
       x-function: removeFile
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       parameters:
         - name: recursive
           in: query
@@ -1681,7 +1682,7 @@ paths:
       summary: As statFile, in a volume
       x-function: statFile
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       parameters:
         - name: follow
           in: query
@@ -1703,7 +1704,7 @@ paths:
       summary: As moveFile, in a volume
       x-function: moveFile
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       requestBody:
         required: true
         content:
@@ -1728,7 +1729,7 @@ paths:
       summary: As makeDirectory, in a volume
       x-function: makeDirectory
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       requestBody:
         required: true
         content:
@@ -1753,7 +1754,7 @@ paths:
       summary: As readFile, in a volume
       x-function: readFile
       x-scopes: [volumes]
-      x-traits: [wholeAccount, audited]
+      x-traits: [wholeAccount, audited, placed]
       parameters:
         - { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
         - name: length
@@ -1771,7 +1772,7 @@ paths:
       summary: As writeFile, in a volume
       x-function: writeFile
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       parameters:
         - name: mode
           in: query
@@ -1793,7 +1794,7 @@ paths:
       summary: As getArchive, in a volume
       x-function: getArchive
       x-scopes: [volumes]
-      x-traits: [wholeAccount, audited]
+      x-traits: [wholeAccount, audited, placed]
       parameters:
         - $ref: "#/components/parameters/exclude"
         - name: hardLinks
@@ -1813,7 +1814,7 @@ paths:
       summary: As putArchive, in a volume
       x-function: putArchive
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       requestBody:
         required: true
         content:
@@ -1831,7 +1832,7 @@ paths:
       summary: As listTree, in a volume
       x-function: listTree
       x-scopes: [volumes]
-      x-traits: [wholeAccount]
+      x-traits: [wholeAccount, placed]
       parameters:
         - $ref: "#/components/parameters/exclude"
       responses:
@@ -1930,6 +1931,88 @@ paths:
       x-traits: [wholeAccount]
       responses:
         "204": { description: It is gone. Sandboxes that use it keep a copy. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/nodes:
+    get:
+      operationId: listNodes
+      summary: List a cluster's nodes
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
+      responses:
+        "200":
+          description: All of them. A machine that stands alone has none.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes]
+                properties:
+                  nodes: { type: array, items: { $ref: "#/components/schemas/Node" } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/nodes/{node}:
+    parameters:
+      - { name: node, in: path, required: true, description: "An id, a name, or `self` for the one that is asked.", schema: { type: string } }
+    get:
+      operationId: getNode
+      summary: Describe a node
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
+      responses:
+        "200":
+          description: The node.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Node" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removeNode
+      summary: Say that a lost node is gone for good
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
+      description: |
+        Its sandboxes go back to their last upload, and those with none are lost. Make sure that
+        the machine is off: until it reaches the database again, its guests would go on running.
+      responses:
+        "204": { description: It is removed. }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/nodes/{node}/drain:
+    parameters:
+      - { name: node, in: path, required: true, description: "An id, a name, or `self` for the one that is asked.", schema: { type: string } }
+    post:
+      operationId: drainNode
+      summary: Move a node's sandboxes to the others
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
+      description: It gets no new ones. Its `state` is `drained` when nothing is left that only it has.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                untilRestart: { type: boolean, default: false, description: Its next daemon takes sandboxes again. }
+      responses:
+        "200":
+          description: It has begun.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Node" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: undrainNode
+      summary: Let a node take sandboxes again
+      x-scopes: [operator]
+      x-traits: [wholeAccount]
+      responses:
+        "200":
+          description: The node.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Node" }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/health:
@@ -3392,8 +3475,9 @@ components:
 
     Volume:
       type: object
-      required: [id, name, sizeMib, createdAt, usedBy]
+      required: [id, name, sizeMib, createdAt, usedBy, inBucket]
       properties:
+        inBucket: { $ref: "#/components/schemas/InBucket" }
         id: { type: string }
         name: { type: string }
         sizeMib: { type: integer }
@@ -3603,11 +3687,14 @@ components:
                  kernel, bootArgs, pinCpus, trace, parentId, snapshotId, createdAt, expiresAt, walls,
                  network, allow, deny, bandwidthMbit, ipv4Address, ipv6Address, sshEndpoint, sshHostKey,
                  environment, environmentVersion, noEnv, snapshots, monitoring, onExpiry, idleMs, main,
-                 volumes]
+                 volumes, node, inBucket, uploadedAt]
       properties:
         id: { type: string, pattern: "^[0-9a-f]{16}$" }
         name: { type: [string, "null"] }
-        state: { enum: [starting, running, pausing, paused, stopping, stopped, crashed] }
+        state: { enum: [starting, running, pausing, paused, stopping, stopped, crashed, lost] }
+        node: { type: [string, "null"], description: "In a cluster, the name of the one that has it." }
+        inBucket: { $ref: "#/components/schemas/InBucket" }
+        uploadedAt: { type: [string, "null"], format: date-time, description: When the bucket last got it whole. }
         stateReason:
           type: [string, "null"]
           description: Why it stopped unasked or lost its memory. It can quote the guest's console.
@@ -3662,11 +3749,35 @@ components:
         expiresAt: { type: [string, "null"], format: date-time }
         walls: { $ref: "#/components/schemas/Walls" }
 
+    Node:
+      type: object
+      required: [id, name, address, version, state, self, sandboxes, uploading, memoryUsedMib,
+                 memoryLimitMib, seenAt]
+      properties:
+        id: { type: string }
+        name: { type: string }
+        address: { type: string, description: Where the other nodes reach it. }
+        version: { type: string }
+        state:
+          enum: [ready, draining, drained, silent, lost]
+          description: It is `silent` after 3 seconds without a report, and `lost` after 20.
+        self: { type: boolean, description: It is the one that has answered. }
+        sandboxes: { type: integer, description: Those that are running or paused. }
+        uploading: { type: integer, description: How many of its things the bucket lacks. }
+        memoryUsedMib: { type: integer }
+        memoryLimitMib: { type: integer }
+        seenAt: { type: string, format: date-time }
+
+    InBucket:
+      type: [boolean, "null"]
+      description: Whether a cluster's bucket has it as it is now. Null on a machine that stands alone.
+
     Snapshot:
       type: object
       required: [id, name, sandboxId, automatic, hasMemory, image, cpus, memoryMib, diskMib, createdAt,
-                 shared, holdsRemovedSecrets]
+                 shared, holdsRemovedSecrets, inBucket]
       properties:
+        inBucket: { $ref: "#/components/schemas/InBucket" }
         id: { type: string }
         name: { type: [string, "null"], description: An automatic one has none. }
         sandboxId: { type: string }
@@ -4333,7 +4444,8 @@ components:
 
     EventType:
       enum: [sandbox.created, sandbox.ready, sandbox.paused, sandbox.stopped, sandbox.resumed,
-             sandbox.forked, sandbox.expired, sandbox.crashed, sandbox.deleted, snapshot.saved]
+             sandbox.forked, sandbox.expired, sandbox.crashed, sandbox.lost, sandbox.deleted,
+             snapshot.saved]
 
     Webhook:
       type: object

@@ -9,10 +9,15 @@ struct optional_fd {
 	int fd;
 };
 
-/* Gives -1 for none. */
+/* Both give -1 for none. */
+static inline int optional_get(const struct optional_fd *optional)
+{
+	return optional->is_there ? optional->fd : -1;
+}
+
 static inline int optional_take(struct optional_fd *optional)
 {
-	int fd = optional->is_there ? optional->fd : -1;
+	int fd = optional_get(optional);
 
 	optional->is_there = false;
 	return fd;

@@ -5,6 +5,7 @@
 #include "api/core/revocation.h"
 #include "api/model/objects/scopes.h"
 #include "api/model/rate_limit.h"
+#include "api/store/node_rows.h"
 
 static int require_rights(const struct caller *caller, const struct operation *operation,
 			  struct error *err)
@@ -54,17 +55,22 @@ static struct rate_limit *rate_limit_of(int64_t account)
 	return &limits[account];
 }
 
-unsigned caller_take_from_rate(const struct caller *caller, struct error *err)
+unsigned caller_take_from_rate(struct core *core, const struct caller *caller, struct error *err)
 {
-	uint64_t per_minute = caller->account.quotas[QUOTA_REQUESTS_PER_MINUTE];
 	/* A sandbox has a limit of its own, so that it cannot use up its owner's. */
-	unsigned wait = per_minute && !*caller->inside
-				? rate_limit_take(rate_limit_of(caller->account.serial), per_minute)
-				: 0;
+	uint64_t per_minute =
+		*caller->inside ? 0 : caller->account.quotas[QUOTA_REQUESTS_PER_MINUTE];
+	int wait = !per_minute ? 0
+		   : core->cluster
+			   ? rate_rows_take(core->store, caller->account.serial, per_minute, err)
+			   : -1;
+
+	if (wait < 0)
+		wait = (int)rate_limit_take(rate_limit_of(caller->account.serial), per_minute);
 
 	if (wait)
 		error_set(err, 0,
-			  "this account may make %" PRIu64 " requests a minute; try again in %u s",
+			  "this account may make %" PRIu64 " requests a minute; try again in %d s",
 			  per_minute, wait);
 	return wait;
 }
@@ -76,7 +82,8 @@ bool call_admit(struct call *call)
 		!text_equal(operation->method, "GET") && !(operation->traits & TRAIT_UNAUDITED);
 	struct error err;
 
-	unsigned wait = call->is_follow_up ? 0 : caller_take_from_rate(&call->caller, &err);
+	unsigned wait =
+		call->is_follow_up ? 0 : caller_take_from_rate(call->core, &call->caller, &err);
 
 	if (wait)
 		return call_fail_with(call, &(struct failure){ FAULT_RATE_LIMITED, err.text,

@@ -20,7 +20,11 @@ struct answer {
 
 static void send_failure(struct call *call, const struct failure *failure)
 {
-	call->front->fail(call, failure);
+	struct failure told = *failure;
+
+	if (told.fault == FAULT_PASSING)
+		told.retry_after_s = FAULT_PASSING_SECONDS;
+	call->front->fail(call, &told);
 	call_close(call, fault_status(failure->fault));
 }
 

@@ -45,6 +45,7 @@ static void destroy(evutil_socket_t fd, short what, void *context)
 
 	json_decref(call->input);
 	json_decref(call->extra);
+	json_decref(call->route);
 	json_decref(call->result);
 }
 
@@ -99,6 +100,7 @@ void call_note_drained(struct call *call)
 
 void call_hold_body(struct call *call, bool hold)
 {
+	call->holds_body = hold;
 	if (!call->is_over)
 		call->front->hold_body(call, hold);
 }
@@ -153,12 +155,32 @@ static void check_input(struct aside *aside)
 		take_fingerprint(check->call);
 }
 
+void call_carry_out(struct call *call)
+{
+	struct core *core = call->core;
+	uint64_t access_changes = store_access_changes(core->store);
+
+	call->has_begun = true;
+	call->then = NULL;
+	call->operation->run(call_keep(call));
+	store_unlock(core->store);
+	if (access_changes != store_access_changes(core->store))
+		core_wake(core, CHORE_REVOCATION);
+	call_release(call);
+}
+
+void call_become(struct call *call, struct operation *operation)
+{
+	call->operation = operation;
+	if (!call->core->cluster || !call->core->cluster->route(call))
+		call_carry_out(call);
+}
+
 static void dispatch(struct aside *aside)
 {
 	autofree struct check *check = container_of(aside, struct check, aside);
 	struct call *call = check->call;
 	struct core *core = call->core;
-	uint64_t access_changes = store_access_changes(core->store);
 
 	json_object_update(call->input, call->extra);
 	if (check->result < 0)
@@ -169,9 +191,7 @@ static void dispatch(struct aside *aside)
 		call_refuse(call, FAULT_UNAUTHORIZED,
 			    "the key or the sign-in has ended in the meantime");
 	else if (!call->is_answered)
-		call->operation->run(call);
-	if (access_changes != store_access_changes(core->store))
-		core_wake(core, CHORE_REVOCATION);
+		call_become(call, call->operation);
 	call_release(call);
 }
 
@@ -182,7 +202,8 @@ void call_run(struct call *call, json_t *input)
 	call->input = input;
 	*check = (struct check){ { check_input, .done = dispatch },
 				 call_keep(call),
-				 .schema = operation_schema(call->operation) };
+				 .schema = call->is_forwarded ? NULL
+							      : operation_schema(call->operation) };
 	aside_start(&check->aside, check->schema ? call_cost_of(input) : 0);
 }
 

@@ -61,6 +61,10 @@ struct call {
 	struct caller caller; /* all zeroes for a public operation */
 	json_t *input;	      /* it fits the operation's schema */
 	json_t *extra;	   /* fields that only a front can add to that, after the check; or NULL */
+	json_t *route;	   /* in a cluster: where it has been, which goes along to the next node */
+	bool is_forwarded; /* another node has admitted it */
+	bool has_begun;	   /* its operation has been run */
+	bool holds_body;   /* as its operation last said */
 	bool is_follow_up; /* its request has been counted towards the rate already */
 	char fingerprint[REQUEST_HASH_DIGITS + 1]; /* of an input with an Idempotency-Key */
 
@@ -107,9 +111,13 @@ void call_note_drained(struct call *call);
 /* The client has gone, with no answer or with the front's own, of this status. */
 void call_abandon(struct call *call, unsigned status);
 /* Counts a request against its account's rate. Gives 0, or with the fault the seconds to wait. */
-unsigned caller_take_from_rate(const struct caller *caller, struct error *err);
+unsigned caller_take_from_rate(struct core *core, const struct caller *caller, struct error *err);
 /* Whether the caller has what the operation needs. */
 bool call_would_be_admitted(const struct caller *caller, const struct operation *operation);
+
+/* For routing. The second is for an operation that has found out which sandbox it is about. */
+void call_carry_out(struct call *call);
+void call_become(struct call *call, struct operation *operation);
 
 /* For operations */
 

@@ -21,7 +21,9 @@ static int look_up(struct store *store, const uint8_t hash[SECRET_HASH_SIZE], st
 {
 	struct caller caller = { 0 };
 
-	if (entry->is_there && entry->access_changes == store_access_changes(store) &&
+	/* Another node may just have changed it. */
+	if (entry->is_there && !store_is_shared(store) &&
+	    entry->access_changes == store_access_changes(store) &&
 	    CRYPTO_memcmp(entry->hash, hash, SECRET_HASH_SIZE) == 0)
 		return 1;
 	int found = key_rows_by_hash(store, hash, &caller.key, err);
@@ -46,7 +48,8 @@ int caller_from_key(struct core *core, const char *secret, struct caller *caller
 	uint8_t hash[SECRET_HASH_SIZE];
 
 	secret_hash(secret, hash);
-	int found = look_up(core->store, hash, &known[hash[0]], err);
+	int found =
+		core_require_contact(core, err) ?: look_up(core->store, hash, &known[hash[0]], err);
 
 	if (found <= 0)
 		return found;
@@ -57,7 +60,8 @@ int caller_from_key(struct core *core, const char *secret, struct caller *caller
 int caller_from_key_id(struct core *core, const char *id, struct caller *caller, struct error *err)
 {
 	*caller = (struct caller){ 0 };
-	int found = key_rows_get(core->store, id, &caller->key, err);
+	int found =
+		core_require_contact(core, err) ?: key_rows_get(core->store, id, &caller->key, err);
 
 	if (found > 0)
 		found = account_rows_get(core->store, caller->key.account, &caller->account, err);
@@ -96,9 +100,11 @@ int caller_from_inside(struct core *core, int64_t account, const char *id, const
 	*caller = (struct caller){ .key = { .account = account, .scopes = SCOPES_FOR_SANDBOXES } };
 	memcpy(caller->inside, id, MACHINE_ID_SIZE);
 	snprintf(caller->key.sandboxes, sizeof(caller->key.sandboxes), " %s", id);
-	int found = own_token_is_of(account, token)
-			    ? account_rows_get(core->store, account, &caller->account, err)
-			    : 0;
+	int found =
+		own_token_is_of(account, token)
+			? core_require_contact(core, err)
+				  ?: account_rows_get(core->store, account, &caller->account, err)
+			: 0;
 
 	return found > 0 ? is_valid(core, caller) : found;
 }

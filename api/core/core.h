@@ -4,14 +4,17 @@
 #include <sys/queue.h>
 
 #include "api/base/loop.h"
+#include "api/model/objects/member.h"
 #include "api/model/objects/rows.h"
 #include "api/model/settings.h"
+#include "api/node/node.h"
 #include "lib/base/log.h"
 
 struct store;
 struct node;
 struct inside;
 struct core;
+struct call;
 
 /* Work that goes by what is stored, and so can be asked for without saying what has changed. */
 enum chore {
@@ -22,6 +25,11 @@ enum chore {
 	CHORE_DELIVERIES,
 	CHORE_JANITOR,
 	CHORE_PURGE,
+	/* Only a cluster has these. */
+	CHORE_UPLOADS,
+	CHORE_SWEEP,
+	CHORE_COLLECTION,
+	CHORE_MOVES,
 	CHORES,
 };
 
@@ -45,6 +53,25 @@ struct ways {
 	struct inside *(*open_inside)(struct core *core, const struct sandbox_row *row,
 				      int dial_fd);
 	void (*close_inside)(struct inside *inside);
+	/*
+	 * Has another node carry out a call, and passes on its answer. on_untried is called in
+	 * place of that if the node has certainly not begun with it.
+	 */
+	void (*forward)(struct call *call, const struct member *member,
+			void (*on_untried)(struct call *call, const struct error *why));
+};
+
+/* What a node of a cluster knows of it. */
+struct cluster {
+	struct members members;
+	struct bucket bucket;
+	bool has_started;
+	bool is_in_step; /* it has the database, and has caught up with that */
+	bool cannot_upload;
+	enum draining draining;
+	json_t *undeleted; /* ids of sandboxes that have ended, whose rows could not be removed */
+	/* Gives true if it has taken the call, to carry it out later or elsewhere. */
+	bool (*route)(struct call *call);
 };
 
 struct core {
@@ -53,6 +80,8 @@ struct core {
 	struct store *store;
 	struct node *node;
 	const struct ways *ways;
+	struct cluster *cluster;       /* NULL on a machine that stands alone */
+	char node_id[MACHINE_ID_SIZE]; /* and then this is empty */
 
 	LIST_HEAD(, call) calls;	 /* that have no answer yet */
 	TAILQ_HEAD(, sandbox) sandboxes; /* those that have, or are getting, a monitor */
@@ -76,6 +105,18 @@ void core_wake_within(struct core *core, enum chore chore, uint64_t ms);
 bool core_is_due_within(const struct core *core, enum chore chore, uint64_t ms);
 /* Brings connections, guests and files into line with access that has ended. */
 void core_settle_access(struct core *core);
+
+/* In a cluster, fails unless this node knows of every revocation but those of the last moment. */
+int core_require_contact(const struct core *core, struct error *err);
+/* NULL on a machine that stands alone, and for a node that has been removed. */
+struct member *core_member(const struct core *core, const char *id);
+/* Its node is lost, and the bucket lacks some of it. */
+bool core_has_lost(const struct core *core, const struct sandbox_row *row);
+
+static inline bool core_owns(const struct core *core, const struct sandbox_row *row)
+{
+	return text_equal(row->node, core->node_id);
+}
 
 /* The wall clock, as keys expire and closed accounts age by it. */
 uint64_t core_now_ns(const struct core *core);

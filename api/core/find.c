@@ -108,6 +108,10 @@ bool find_account(struct call *call, struct account_row *row)
 	int found = *name ? account_rows_find(store, name, row, &err)
 			  : account_rows_get(store, call->caller.account.serial, row, &err);
 
+	/* It is read once more, since another node may have changed it before the lock was had. */
+	if (found > 0 && call->core->cluster && !text_equal(call->operation->method, "GET"))
+		found = store_lock_account(store, row->serial, &err)
+				?: account_rows_get(store, row->serial, row, &err);
 	if (found > 0)
 		audit_set_account(call, row);
 	return call_found(call, found, "account", name, &err);

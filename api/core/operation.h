@@ -30,6 +30,8 @@ enum trait {
 	/* A key with "ownOnly" may ask this in spite of TRAIT_ALL_SANDBOXES: it shows no sandbox of
 	 * others. */
 	TRAIT_FOR_OWN_ONLY = 1 << 13,
+	TRAIT_PLACED = 1 << 14, /* it makes a sandbox, so a cluster chooses a node for it */
+	TRAIT_DESCRIBES_CLIENT = 1 << 15, /* another node must be told who the client is */
 };
 
 struct operation {

@@ -16,7 +16,8 @@ static int admit(struct store *store, const struct account_row *account,
 	for (unsigned i = 0; i <= QUOTA_DISK_MIB; i++) {
 		if (!account->quotas[i] || !wanted[i])
 			continue;
-		if (!is_read && account_rows_read_use(store, account->serial, used, err) < 0)
+		if (!is_read && (store_lock_account(store, account->serial, err) < 0 ||
+				 account_rows_read_use(store, account->serial, used, err) < 0))
 			return -1;
 		is_read = true;
 		if (used[i] + wanted[i] <= account->quotas[i])

@@ -27,16 +27,19 @@ bool revocation_has_come(const struct call *call)
 {
 	const struct caller *caller = &call->caller;
 	struct core *core = call->core;
-	struct pass_row pass;
-	struct key_row key;
-	struct error ignored;
+	struct pass_row pass = { 0 };
+	struct key_row key = { 0 };
+	struct error err;
+	int has_key = *caller->key.id ? key_rows_get(core->store, caller->key.id, &key, &err) : 1;
+	int has_pass =
+		*caller->pass_id ? pass_rows_get(core->store, caller->pass_id, &pass, &err) : 1;
 
-	return (*caller->key.id &&
-		(key_rows_get(core->store, caller->key.id, &key, &ignored) <= 0 ||
-		 is_past(core, key.expires_ns))) ||
-	       (*caller->pass_id &&
-		(pass_rows_get(core->store, caller->pass_id, &pass, &ignored) <= 0 ||
-		 is_past(core, pass.expires_ns)));
+	/* What is open goes on while a cluster's database is away, for as long as it was to. */
+	if ((has_key < 0 || has_pass < 0) && err.code == FAULT_PASSING)
+		return is_past(core, caller->key.expires_ns) ||
+		       is_past(core, caller->pass_expires_ns);
+	return has_key <= 0 || has_pass <= 0 || is_past(core, key.expires_ns) ||
+	       is_past(core, pass.expires_ns);
 }
 
 /* Cutting one may end others, so they are all found first. */

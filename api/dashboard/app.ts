@@ -7,6 +7,7 @@ import { environmentsPage } from "./pages/environments";
 import { imagesPage } from "./pages/images";
 import { keysPage } from "./pages/keys";
 import { lineagePage } from "./pages/lineage";
+import { nodesPage } from "./pages/nodes";
 import { sandboxesPage } from "./pages/sandboxes";
 import { offerSignIn, signIn, signInPage, signOut } from "./pages/sign_in";
 import { storagePage } from "./pages/storage";
@@ -30,6 +31,7 @@ const SECTIONS: [string, string, IconName, Page][] = [
   ["keys", "API keys", "key", keysPage],
   ["webhooks", "Webhooks", "send", webhooksPage],
   ["audit", "Audit log", "list", auditPage],
+  ["nodes", "Nodes", "nodes", nodesPage],
   ["account", "Account", "user", accountPage],
 ];
 

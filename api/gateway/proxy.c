@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "api/core/lifecycle/sandbox.h"
 #include "api/gateway/access.h"
 #include "api/gateway/heads.h"
 #include "api/gateway/node_certificate.h"
@@ -13,6 +14,7 @@
 #define CONNECTIONS_MAX 32768
 #define COOKIE_SECONDS (30 * 24 * 3600)
 
+static struct http_server server;
 static proxy_fallback *serve_other;
 
 /* The first part of a name under the domain, or NULL. */
@@ -66,11 +68,60 @@ static void answer_preflight(struct exchange *exchange)
 			NULL, 0);
 }
 
+/* Visitors learn nothing of nodes or the database. */
+static void refuse_for_now(struct exchange *exchange, const struct error *why)
+{
+	visit_refuse(exchange, 503, "this cannot be reached at the moment; try again shortly");
+}
+
+struct handing proxy_handing(struct core *core)
+{
+	return (struct handing){ core, HAND_TO_PORTS, proxy_on_request, refuse_for_now };
+}
+
+void proxy_take_over(struct bufferevent *socket, const struct handed_over *client)
+{
+	http_server_take_over(&server, socket, client);
+}
+
+/* Gives false if this node is to serve it, and then its sites are up to date. */
+static bool take_in_cluster(struct core *core, struct exchange *exchange, const char *label)
+{
+	const struct handing handing = proxy_handing(core);
+	const struct site *site = sites_find(label);
+	struct port_row row = { 0 };
+	struct error err;
+	int found = core_require_contact(core, &err);
+
+	if (found == 0 && site && sandbox_is_ready(core, site->row.sandbox_id) &&
+	    !sandbox_row_at_hand(core, site->row.sandbox_id)->is_moving)
+		return false;
+	if ((found = found ?: reach_find_port(core, label, &row, &err)) < 0) {
+		refuse_for_now(exchange, &err);
+		return true;
+	}
+	if (found &&
+	    hand_over_for_sandbox(
+		    &handing, exchange, row.sandbox_id,
+		    row.wakes && (row.is_public ||
+				  access_judge(&exchange->request, row.token) != ACCESS_NO_TOKEN)))
+		return true;
+	if (!found && site)
+		row = site->row;
+	if (found || site)
+		sites_review(core, row.sandbox_id);
+	return false;
+}
+
 void proxy_on_request(void *context, struct exchange *exchange)
 {
 	const struct http_parser *request = &exchange->request;
 	const char *fault = head_find_fault(request);
 	autofree char *label = fault ? NULL : label_of(context, http_header(request, "Host"));
+
+	if (label && ((struct core *)context)->cluster && take_in_cluster(context, exchange, label))
+		return;
+
 	struct site *site = label ? sites_find(label) : NULL;
 
 	if (site && !*site->key_id)
@@ -106,7 +157,6 @@ void proxy_serve_site(struct site *site, struct exchange *exchange)
 
 void proxy_start(struct core *core, int listen_fd, proxy_fallback *fallback)
 {
-	static struct http_server server;
 	struct rlimit files = { 0 };
 
 	serve_other = fallback;

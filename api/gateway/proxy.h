@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/core/core.h"
+#include "api/gateway/peers/hand_over.h"
 #include "api/gateway/sites.h"
 #include "api/http/server.h"
 
@@ -17,3 +18,6 @@ void proxy_start(struct core *core, int listen_fd, proxy_fallback *fallback);
 void proxy_serve_site(struct site *site, struct exchange *exchange);
 /* context is the core. */
 http_handler proxy_on_request;
+/* For a client that another node has passed on, and for passing one on. */
+void proxy_take_over(struct bufferevent *socket, const struct handed_over *client);
+struct handing proxy_handing(struct core *core);

@@ -3,12 +3,16 @@
 #include <event2/buffer.h>
 
 #include "api/core/lifecycle/sandbox.h"
+#include "api/gateway/peers/hand_over.h"
+#include "api/gateway/peers/passage.h"
 #include "api/http/acceptor.h"
 #include "api/http/splice.h"
 #include "api/http/tls_socket.h"
 #include "api/node/node.h"
 
 #define LOGINS_MAX 64
+#define HOPS_MAX 4
+#define UNREACHABLE "the sandbox cannot be reached at the moment; try again shortly"
 #define LINGER_SECONDS 10
 #define MESSAGE_DISCONNECT 1
 #define SERVICE_NOT_AVAILABLE 7
@@ -18,7 +22,7 @@ struct ssh_forward {
 	struct core *core;
 	char id[MACHINE_ID_SIZE];
 	uint16_t port;
-	struct acceptor *acceptor;
+	struct acceptor *acceptor; /* NULL in a cluster, where it lasts only while it has logins */
 	LIST_HEAD(, login) logins;
 	unsigned login_count;
 };
@@ -29,6 +33,9 @@ struct login {
 	struct bufferevent *client, *tunnel; /* until the splice has them */
 	struct splice *splice;
 	struct waiter waiter;
+	struct event *retry; /* while its sandbox is moving */
+	struct passage *passage;
+	unsigned hops, waits;
 };
 
 static LIST_HEAD(, ssh_forward) forwards;
@@ -39,14 +46,20 @@ static void end_login(void *context)
 	struct login *login = context;
 
 	waiter_cancel(&login->waiter);
+	passage_close(login->passage);
 	if (login->splice)
 		splice_free(login->splice);
 	if (login->client)
 		bufferevent_free(login->client);
 	if (login->tunnel)
 		bufferevent_free(login->tunnel);
-	login->forward->login_count--;
+	if (login->retry)
+		event_free(login->retry);
 	LIST_REMOVE(login, link);
+	if (!--login->forward->login_count && !login->forward->acceptor) {
+		LIST_REMOVE(login->forward, link);
+		free(login->forward);
+	}
 	free(login);
 }
 
@@ -133,26 +146,78 @@ static void reach_sshd(struct waiter *waiter, const struct error *failure)
 				 &(struct timeval){ .tv_sec = AGENT_TIMEOUT_MS / 1000 }, NULL);
 }
 
-static void on_client(void *context, int fd, const struct sockaddr *peer)
+/* Nobody has shown a key yet, so this wakes only a sandbox that was stopped for being idle. */
+static void log_in_here(struct login *login)
 {
-	struct ssh_forward *forward = context;
+	if (!sandbox_wake(login->forward->core, login->forward->id, &login->waiter))
+		reach_sshd(&login->waiter, NULL);
+}
 
+static void on_passage_open(void *context, bool is_open)
+{
+	struct login *login = context;
+	struct passage *passage = login->passage;
+
+	login->passage = NULL;
+	if (!is_open) {
+		passage_close(passage);
+		refuse(login, UNREACHABLE);
+		return;
+	}
+	passage_join(passage, login->client,
+		     json_pack("{ss ss si}", "to", HAND_TO_SSH, "sandbox", login->forward->id,
+			       "hops", login->hops + 1),
+		     &(struct buffer){ 0 });
+	login->client = NULL;
+	end_login(login);
+}
+
+static void find_node(evutil_socket_t fd, short what, void *context)
+{
+	struct login *login = context;
+	struct ssh_forward *forward = login->forward;
+	const struct member *there;
+	enum reach_way way = reach_sandbox_id(forward->core, forward->id, WAKE_IF_ASLEEP, &there,
+					      &(struct error){ 0 });
+
+	if (way == REACH_HERE) {
+		log_in_here(login);
+	} else if (way == REACH_LATER && login->waits++ < REACH_WAIT_MS / REACH_AGAIN_MS) {
+		timer_set(login->retry, REACH_AGAIN_MS);
+	} else if (way == REACH_THERE && login->hops < HOPS_MAX) {
+		login->passage = passage_open(forward->core, there, on_passage_open, login);
+	} else {
+		refuse(login, UNREACHABLE);
+	}
+}
+
+/* Takes the client over. */
+static void begin_login(struct ssh_forward *forward, struct bufferevent *client, unsigned hops)
+{
 	if (forward->login_count == LOGINS_MAX) {
-		close(fd);
+		bufferevent_free(client);
 		return;
 	}
 
 	struct login *login = xcalloc(1, sizeof(*login));
 
-	login->forward = forward;
-	login->client = bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
+	*login = (struct login){
+		.forward = forward, client, .waiter.on_done = reach_sshd, .hops = hops
+	};
 	LIST_INSERT_HEAD(&forward->logins, login, link);
 	forward->login_count++;
-	login->waiter.on_done = reach_sshd;
-	/* Nobody has shown a key yet, so this wakes only a sandbox that was stopped for being idle.
-	 */
-	if (!sandbox_wake(forward->core, forward->id, &login->waiter))
-		reach_sshd(&login->waiter, NULL);
+	if (!forward->core->cluster) {
+		log_in_here(login);
+		return;
+	}
+	bufferevent_disable(client, EV_READ);
+	login->retry = timer_new(find_node, login);
+	find_node(-1, 0, login);
+}
+
+static void on_client(void *forward, int fd, const struct sockaddr *peer)
+{
+	begin_login(forward, bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE), 0);
 }
 
 /* In turn, so that a port which was just given up is the last to be used again. */
@@ -180,6 +245,10 @@ void ssh_forward_open(struct core *core, struct sandbox_row *row)
 	struct error ignored;
 	int fd = -1;
 
+	if (core->cluster) {
+		row->ssh_port = row->ssh_port ?: reach_take_ssh_port(core, row->id);
+		return;
+	}
 	if (endpoint.port && !row->ssh_port) {
 		fd = listen_on_free_port(core, &endpoint);
 	} else if (endpoint.port && row->ssh_port >= endpoint.port &&
@@ -213,21 +282,68 @@ static struct ssh_forward *find(const char *id)
 
 void ssh_forward_cut_logins(const char *id)
 {
-	struct ssh_forward *forward = find(id);
-
-	while (forward && !LIST_EMPTY(&forward->logins))
+	for (struct ssh_forward *forward; (forward = find(id)) && forward->login_count;)
 		end_login(LIST_FIRST(&forward->logins));
 }
 
 void ssh_forward_close(const char *id)
 {
+	ssh_forward_cut_logins(id);
+
 	struct ssh_forward *forward = find(id);
 
 	if (!forward)
 		return;
-	ssh_forward_cut_logins(id);
 	acceptor_free(forward->acceptor);
 	ports_taken[forward->port / 8] &= ~BIT(forward->port % 8);
 	LIST_REMOVE(forward, link);
 	free(forward);
+}
+
+void ssh_forward_take_over(struct core *core, const char *id, struct bufferevent *client,
+			   unsigned hops)
+{
+	struct ssh_forward *forward = find(id);
+
+	if (!forward) {
+		forward = xcalloc(1, sizeof(*forward));
+		forward->core = core;
+		copy_text(forward->id, id);
+		LIST_INSERT_HEAD(&forwards, forward, link);
+	}
+	begin_login(forward, client, hops);
+}
+
+static void on_any_client(void *core, int fd, const struct sockaddr *peer)
+{
+	struct sockaddr_in6 own = { 0 }; /* the port has the same place in IPv4 */
+	char id[MACHINE_ID_SIZE];
+
+	getsockname(fd, (struct sockaddr *)&own, &(socklen_t){ sizeof(own) });
+	if (reach_find_ssh_port(core, ntohs(own.sin6_port), id, &(struct error){ 0 }) > 0)
+		ssh_forward_take_over(
+			core, id, bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE),
+			0);
+	else
+		close(fd);
+}
+
+void ssh_forward_listen_for_all(struct core *core)
+{
+	struct endpoint endpoint = core->settings->ssh;
+	unsigned missing = 0;
+	struct error err;
+
+	for (unsigned port = endpoint.port; port <= core->settings->ssh.last_port; port++) {
+		endpoint.port = port;
+
+		int fd = endpoint_listen(&endpoint, &err);
+
+		if (fd >= 0)
+			acceptor_new(fd, on_any_client, core);
+		missing += fd < 0;
+	}
+	if (missing)
+		log_line("%u of the ports for SSH lead to no sandbox on this node: %s", missing,
+			 err.text);
 }

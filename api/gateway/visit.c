@@ -54,7 +54,9 @@ void visit_refuse(struct exchange *exchange, unsigned status, const char *why)
 	autofree char *headers =
 		xasprintf("Content-Type: text/plain; charset=utf-8\r\n"
 			  "X-Content-Type-Options: nosniff\r\nCache-Control: no-store\r\n%s",
-			  status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
+			  status == 401	  ? "WWW-Authenticate: Bearer\r\n"
+			  : status == 503 ? "Retry-After: 1\r\n"
+					  : "");
 
 	exchange_answer(exchange, status, headers, text, strlen(text));
 }

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <netdb.h>
+#include <stdio.h>
 
 #include "api/base/bulk_read.h"
 #include "api/base/loop.h"
@@ -31,6 +32,8 @@ struct connection {
 	bool chunked;
 	bool allows_slow_body;
 	bool is_idle;
+	bool is_tls;
+	unsigned hops;
 	TAILQ_ENTRY(connection) idle_link;
 	LIST_ENTRY(connection) link;
 	char peer[INET6_ADDRSTRLEN];
@@ -203,28 +206,18 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
 	destroy(context);
 }
 
-static struct bufferevent *open_socket(struct http_server *server, int fd)
+static bool make_room(struct http_server *server)
 {
-	if (server->connections_max && server->connection_count >= server->connections_max) {
-		if (TAILQ_EMPTY(&server->idle)) {
-			close(fd);
-			return NULL;
-		}
-		destroy(TAILQ_FIRST(&server->idle));
-	}
-	if (server->get_tls)
-		return socket_new_tls(fd, server->get_tls(server->context));
-	return bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
+	if (!server->connections_max || server->connection_count < server->connections_max)
+		return true;
+	if (TAILQ_EMPTY(&server->idle))
+		return false;
+	destroy(TAILQ_FIRST(&server->idle));
+	return true;
 }
 
-static void on_accepted(void *context, int fd, const struct sockaddr *peer)
+static struct connection *add_connection(struct http_server *server, struct bufferevent *socket)
 {
-	struct http_server *server = context;
-	struct bufferevent *socket = open_socket(server, fd);
-
-	if (!socket)
-		return;
-
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	server->connection_count++;
@@ -232,9 +225,6 @@ static void on_accepted(void *context, int fd, const struct sockaddr *peer)
 	connection->server = server;
 	connection->socket = socket;
 	connection->timer = timer_new(on_timeout, connection);
-	if (peer->sa_family != AF_UNIX)
-		getnameinfo(peer, sizeof(struct sockaddr_storage), connection->peer,
-			    sizeof(connection->peer), NULL, 0, NI_NUMERICHOST);
 	http_parser_init(&connection->exchange.request, HTTP_REQUEST, 0);
 	bufferevent_setcb(socket, on_readable, on_drained, on_closed, connection);
 	bufferevent_set_max_single_write(socket, HTTP_OUTPUT_HIGH);
@@ -244,6 +234,47 @@ static void on_accepted(void *context, int fd, const struct sockaddr *peer)
 	bufferevent_enable(socket, EV_READ);
 	set_idle(connection, true);
 	set_timer(connection, server->request_seconds);
+	return connection;
+}
+
+static void on_accepted(void *context, int fd, const struct sockaddr *peer)
+{
+	struct http_server *server = context;
+
+	if (!make_room(server)) {
+		close(fd);
+		return;
+	}
+
+	struct bufferevent *socket =
+		server->get_tls ? socket_new_tls(fd, server->get_tls(server->context))
+				: bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
+
+	if (!socket)
+		return;
+
+	struct connection *connection = add_connection(server, socket);
+
+	connection->is_tls = server->get_tls;
+	if (peer->sa_family != AF_UNIX)
+		getnameinfo(peer, sizeof(struct sockaddr_storage), connection->peer,
+			    sizeof(connection->peer), NULL, 0, NI_NUMERICHOST);
+}
+
+void http_server_take_over(struct http_server *server, struct bufferevent *socket,
+			   const struct handed_over *client)
+{
+	if (!make_room(server)) {
+		bufferevent_free(socket);
+		return;
+	}
+
+	struct connection *connection = add_connection(server, socket);
+
+	snprintf(connection->peer, sizeof(connection->peer), "%s", client->peer);
+	connection->is_tls = client->is_tls;
+	connection->hops = client->hops;
+	read_on(connection);
 }
 
 void http_server_start(struct http_server *server, int listen_fd)
@@ -372,6 +403,31 @@ struct bufferevent *exchange_switch_protocols(struct exchange *exchange, const c
 	return socket;
 }
 
+struct bufferevent *exchange_give_up(struct exchange *exchange, bool is_last, struct buffer *head)
+{
+	struct connection *connection = connection_of(exchange);
+	const struct http_parser *request = &exchange->request;
+	struct bufferevent *socket = connection->socket;
+
+	buffer_printf(head, "%s %s HTTP/1.%u\r\n", http_method(request),
+		      buffer_text(&request->target), request->llhttp.http_minor);
+	/* "Expect" has been answered. */
+	for (const char *name = NULL, *value; http_next_header(request, &name, &value);)
+		if (strcasecmp(name, "Expect") != 0 &&
+		    !(is_last && strcasecmp(name, "Connection") == 0))
+			buffer_printf(head, "%s: %s\r\n", name, value);
+	buffer_printf(head, "%s\r\n", is_last ? "Connection: close\r\n" : "");
+	exchange->ops = NULL;
+	connection->socket = NULL;
+	destroy(connection);
+	return socket;
+}
+
+unsigned exchange_hops(const struct exchange *exchange)
+{
+	return connection_of(exchange)->hops;
+}
+
 void exchange_write(struct exchange *exchange, const void *data, size_t len)
 {
 	struct connection *connection = connection_of(exchange);
@@ -420,7 +476,7 @@ const char *exchange_peer(const struct exchange *exchange)
 
 bool exchange_is_tls(const struct exchange *exchange)
 {
-	return connection_of(exchange)->server->get_tls;
+	return connection_of(exchange)->is_tls;
 }
 
 bool exchange_has_begun(const struct exchange *exchange)

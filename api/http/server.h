@@ -60,6 +60,16 @@ struct http_server {
 /* server has its settings already. With no listener, it has only the connections that it adopts. */
 void http_server_start(struct http_server *server, int listen_fd);
 void http_server_adopt(struct http_server *server, int fd);
+/* What a connection is like at the node that the client has reached. */
+struct handed_over {
+	const char *peer;
+	bool is_tls;
+	unsigned hops; /* the nodes that it has passed */
+};
+
+/* Takes socket over, with what it has buffered. */
+void http_server_take_over(struct http_server *server, struct bufferevent *socket,
+			   const struct handed_over *client);
 /* Closes all its connections. Not from within a handler. */
 void http_server_cut(struct http_server *server);
 /* The same for one. */
@@ -87,6 +97,14 @@ void exchange_break(struct exchange *exchange);
 
 /* Answers 101 to a request that is complete, and gives the socket. The exchange is gone. */
 struct bufferevent *exchange_switch_protocols(struct exchange *exchange, const char *headers);
+
+/*
+ * For one whose body has been held from the start, and not from within a handler. Gives the socket,
+ * and the head that was read from it; with is_last, as that of its last request. The exchange is
+ * gone.
+ */
+struct bufferevent *exchange_give_up(struct exchange *exchange, bool is_last, struct buffer *head);
+unsigned exchange_hops(const struct exchange *exchange);
 
 /* The client's address as text, for as long as the exchange lasts. */
 const char *exchange_peer(const struct exchange *exchange);

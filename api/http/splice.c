@@ -64,6 +64,8 @@ static void on_event(struct bufferevent *socket, short what, void *context)
 {
 	struct side *side = context;
 
+	if (what & BEV_EVENT_CONNECTED)
+		return;
 	if (what & BEV_EVENT_TIMEOUT) {
 		side->splice->on_end(side->splice->context);
 		return;
@@ -103,6 +105,11 @@ struct splice *splice_new(struct bufferevent *a, struct bufferevent *b,
 		on_readable(side->socket, side);
 	}
 	return splice;
+}
+
+bool splice_has_shut_first(const struct splice *splice)
+{
+	return splice->sides[0].is_shut;
 }
 
 void splice_free(struct splice *splice)

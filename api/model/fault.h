@@ -22,11 +22,15 @@ enum fault {
 	FAULT_RATE_LIMITED,
 	FAULT_INTERNAL,
 	FAULT_SANDBOX_FAILED,
+	FAULT_PASSING, /* the same request is likely to work in a moment */
 	FAULT_UNAVAILABLE,
 };
 
+#define FAULT_PASSING_SECONDS 1
+
 /* Both give -1. The second is FAULT_INVALID, and its text follows the field's name. */
-#define fault_set(err, fault, ...) (error_format(err, 0, __VA_ARGS__), (err)->code = (fault), -1)
+#define fault_set(err, fault, ...) \
+	(error_format(err, 0, __VA_ARGS__), (err)->code = (fault), error_result())
 #define fault_in(err, field, ...) \
 	(error_format(err, 0, __VA_ARGS__), fault_name_field(err, field), -1)
 void fault_name_field(struct error *err, const char *field);
@@ -40,3 +44,6 @@ int fault_name_taken(struct error *err, const char *kind, const char *name);
 /* As the API and the audit log know it. */
 unsigned fault_status(enum fault fault);
 const char *fault_code(enum fault fault);
+/* As nodes tell each other, whatever their versions. */
+const char *fault_name(enum fault fault);
+enum fault fault_from_name(const char *name);

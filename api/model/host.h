@@ -20,7 +20,7 @@ struct host {
 	 */
 	char template_series[17];
 	/* Programs, whose folder the daemon may not be allowed into. */
-	int image_program_fd, courier_fd, inspector_fd, egress_fd;
+	int image_program_fd, courier_fd, inspector_fd, egress_fd, bucket_fd;
 	/* In PEM. Guests trust the first, for which sbx-egress has the key. The last two may be
 	 * empty. */
 	char *egress_ca, *egress_key, *public_roots, *upstream_roots;

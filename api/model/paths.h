@@ -10,6 +10,7 @@
 #define PATH_SOCKETS "run" /* the daemon's: ID.api and ID.vsock */
 #define PATH_MONITORS "monitors"
 #define PATH_SEAL_KEY "secrets.key"
+#define PATH_CLUSTER "cluster.json" /* the ids of this node and its cluster */
 #define PATH_NET_INSTANCE "network"
 #define PATH_TLS "tls" /* the local CA, and what it has signed */
 #define PATH_STORAGE "pool"
@@ -23,6 +24,8 @@
 #define PATH_VOLUMES PATH_STORAGE "/volumes"
 #define PATH_KERNELS PATH_STORAGE "/kernels"
 #define PATH_KIT PATH_STORAGE "/kit"
+/* Folders on their way to or from the bucket, and files that several fetched folders can share. */
+#define PATH_TRANSIT PATH_STORAGE "/transit"
 
 /* In such a folder; see saved.h. The state file comes last and shows that all is there. */
 #define FILE_DISK "disk"
@@ -36,6 +39,7 @@
 #define FILE_STALE "stale"     /* the guest's memory may hold a secret that was removed since */
 #define FILE_RESUMED "resumed" /* what is mapped is more than a template */
 #define FILE_DIRTY "dirty"     /* a volume's last writer has not released it */
+#define FILE_VERSION "version" /* in a cluster: of the upload that the folder was last equal to */
 #define FILE_CONSOLE "console.log"
 #define FILE_TRACE "trace.jsonl"
 #define FILE_NET_LOG "network.jsonl"

@@ -14,6 +14,7 @@
 /* The type for each of the parsers in api/sbxd/settings.c. */
 typedef struct endpoint setting_endpoint, setting_ports;
 typedef const char *setting_domain, *setting_file, *setting_contact, *setting_proxy;
+typedef const char *setting_url, *setting_name;
 typedef const char *setting_login; /* what the file holds */
 typedef bool setting_switch;
 typedef struct cidr setting_subnet, setting_prefix;

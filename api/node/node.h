@@ -15,6 +15,7 @@
 #include "api/model/objects/rows.h"
 #include "api/model/secrets/telltales.h"
 #include "api/model/settings.h"
+#include "api/node/bucket.h"
 #include "lib/base/unixsock.h"
 
 struct node;

@@ -12,7 +12,9 @@ struct daemon_setup {
 	struct settings settings;
 	struct host host;
 	int listen_fd, proxy_fd;
-	int api_https_fd; /* or -1 */
+	int api_https_fd, peer_fd; /* or -1 */
+	char node_id[MACHINE_ID_SIZE],
+		cluster_id[MACHINE_ID_SIZE]; /* empty on a machine that stands alone */
 	uint8_t owner_key_hash[SECRET_HASH_SIZE];
 	uint8_t seal_key[SEAL_KEY_SIZE];
 	struct unix_user user;	    /* that the daemon runs as */

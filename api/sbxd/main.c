@@ -8,6 +8,7 @@
 #include "api/programs/helper/cgroup.h"
 #include "api/programs/helper/data_folder.h"
 #include "api/programs/helper/local_ca.h"
+#include "api/sbxd/cluster_setup.h"
 #include "api/sbxd/node_keys.h"
 #include "api/sbxd/recall.h"
 #include "api/sbxd/supervisor.h"
@@ -114,7 +115,7 @@ static int serve(struct daemon_setup *setup, int home_fd, struct error *err)
 	const struct settings *settings = &setup->settings;
 
 	setup->tls_files = (struct tls_files){ settings->tls_cert, settings->tls_key };
-	if (seal_key_provide(setup->seal_key, err) < 0 ||
+	if (seal_key_provide(setup->seal_key, err) < 0 || cluster_setup_join(setup, err) < 0 ||
 	    (!settings->tls_cert &&
 	     local_ca_provide(settings->domain, home_fd, &setup->tls_files, err) < 0) ||
 	    egress_ca_provide(settings, &setup->host, err) < 0 ||
@@ -144,6 +145,8 @@ static int run(const struct options *options, const char *home, struct daemon_se
 	    (setup->host.courier_fd = open_tool("sbx-courier", err)) < 0 ||
 	    (setup->host.inspector_fd = open_tool("sbx-inspect", err)) < 0 ||
 	    (setup->host.egress_fd = open_tool("sbx-egress", err)) < 0 ||
+	    (setup->host.bucket_fd = open_tool("sbx-bucket", err)) < 0 ||
+	    cluster_setup_prepare(setup, home_fd, err) < 0 ||
 	    choose_walls(&setup->settings, home, &setup->host, err) < 0 ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||
 	    (options->is_service && service_share_home(home_fd, &setup->user, err) < 0) ||

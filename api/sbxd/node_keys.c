@@ -44,24 +44,32 @@ int owner_key_provide(int home_fd, uint8_t hash[SECRET_HASH_SIZE], struct error 
 	return 0;
 }
 
-static int create_seal_key(void)
+static int write_seal_key(const uint8_t key[SEAL_KEY_SIZE])
 {
 	autoclose int fd = open(NEW_SEAL_KEY, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	autoclose int folder = open(".", O_RDONLY | O_CLOEXEC);
 	uint8_t file[1 + SEAL_KEY_SIZE] = { SEAL_KEY_VERSION };
 
-	random_bytes(file + 1, SEAL_KEY_SIZE);
+	memcpy(file + 1, key, SEAL_KEY_SIZE);
 	if (fd < 0 || write_full(fd, file, sizeof(file)) < 0 || fsync(fd) < 0 ||
 	    rename(NEW_SEAL_KEY, PATH_SEAL_KEY) < 0)
 		return -1;
 	return fsync(folder);
 }
 
+int seal_key_replace(const uint8_t key[SEAL_KEY_SIZE], struct error *err)
+{
+	return write_seal_key(key) < 0
+		       ? error_set(err, errno, "write " PATH_SEAL_KEY " in the data folder")
+		       : 0;
+}
+
 int seal_key_provide(uint8_t key[SEAL_KEY_SIZE], struct error *err)
 {
 	autobuffer struct buffer file = { 0 };
 
-	if ((access(PATH_SEAL_KEY, F_OK) < 0 && create_seal_key() < 0) ||
+	random_bytes(key, SEAL_KEY_SIZE);
+	if ((access(PATH_SEAL_KEY, F_OK) < 0 && write_seal_key(key) < 0) ||
 	    read_file_at(AT_FDCWD, PATH_SEAL_KEY, &file, KIB) < 0)
 		return error_set(err, errno, "provide " PATH_SEAL_KEY " in the data folder");
 	if (file.len != 1 + SEAL_KEY_SIZE || *file.data != SEAL_KEY_VERSION)

@@ -9,3 +9,4 @@
 int owner_key_provide(int home_fd, uint8_t hash[SECRET_HASH_SIZE], struct error *err);
 /* In the data folder, which is the working directory. */
 int seal_key_provide(uint8_t key[SEAL_KEY_SIZE], struct error *err);
+int seal_key_replace(const uint8_t key[SEAL_KEY_SIZE], struct error *err);

@@ -107,6 +107,8 @@ static const char *shown(const struct setting_row *setting, const char *value)
 {
 	const char *sign = strrchr(value, '@');
 
+	if (setting->flags & SETTING_HOLDS_PASSWORD)
+		return sign ?: "...";
 	return sign && text_equal(setting->placeholder, "URL") ? sign : value;
 }
 

@@ -136,6 +136,22 @@ static int parse_proxy(const char *text, const char **url, struct error *err)
 	return upstream_proxy_parse(text, &place, err);
 }
 
+static int parse_url(const char *text, const char **url, struct error *err)
+{
+	*url = text;
+	if (*text == '/' || setting_is_url(text))
+		return 0;
+	return error_set(err, 0, "give a URL, or the full path of a file that holds one");
+}
+
+static int parse_name(const char *text, const char **name, struct error *err)
+{
+	*name = text;
+	if (text_is_name(text, 63, "-_.") && !text_equal(text, "self"))
+		return 0;
+	return error_set(err, 0, "give up to 63 letters, digits, dots, dashes and underscores");
+}
+
 static int parse_login(const char *path, const char **login, struct error *err)
 {
 	return (*login = upstream_proxy_read_login(path, err)) ? 0 : -1;

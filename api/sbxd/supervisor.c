@@ -34,6 +34,8 @@ static void become_daemon(const struct daemon_setup *setup, int helper_fd, int n
 			     setup->host.courier_fd,
 			     setup->host.inspector_fd,
 			     setup->host.egress_fd,
+			     setup->host.bucket_fd,
+			     setup->peer_fd,
 			     setup->api_https_fd };
 	const uid_t uid = setup->user.uid;
 	const gid_t gid = setup->user.gid;

@@ -6,30 +6,44 @@
 #define SHELLS_KEPT "2048"
 
 /* "family" is the key ?1 with all keys that stem from it, and "given" is their rows. */
-#define WITH_FAMILY                                                                             \
-	"WITH RECURSIVE family (id) AS (SELECT ?1 "                                             \
-	"UNION SELECT k.id FROM family f JOIN keys k ON k.created_by = f.id "                   \
-	"UNION SELECT a.subject FROM family f JOIN access a ON a.key_id = f.id AND kind = 1), " \
-	"given AS (SELECT * FROM access WHERE key_id IN family AND NOT is_withdrawn) "
+#define WITH_FAMILY                                                                     \
+	"WITH RECURSIVE family (id) AS (SELECT ?1 UNION SELECT made FROM family JOIN (" \
+	" SELECT created_by AS maker, id AS made FROM keys UNION ALL"                   \
+	" SELECT key_id, subject FROM access WHERE kind = 1) m ON maker = id), "        \
+	"given AS (SELECT * FROM access WHERE key_id " IN_FAMILY " AND is_withdrawn = 0) "
+#define IN_FAMILY "IN (SELECT id FROM family)"
 #define GIVEN "IN (SELECT subject FROM given WHERE kind = "
+
+/* Another node may be revoking it at this moment, and would miss what is noted after that. */
+static int require_key(struct store *store, const struct caller *caller, struct error *err)
+{
+	int64_t found = store_lock_account(store, caller->account.serial, err)
+				?: db_count(store, err, "SELECT 1 FROM keys WHERE id = ?", "t",
+					    caller->key.id);
+
+	return found ? MIN(found, 0)
+		     : fault_set(err, FAULT_UNAUTHORIZED, "the key has ended in the meantime");
+}
 
 int64_t access_rows_note(struct store *store, const struct caller *caller, enum access_kind kind,
 			 const char *subject, const char *holder, struct error *err)
 {
 	static const char *const outdated[] = {
 		[ACCESS_SHELL] = "DELETE FROM access WHERE serial IN (SELECT serial FROM access "
-				 "WHERE kind = 2 AND holder = ?2 ORDER BY serial DESC "
-				 "LIMIT -1 OFFSET " SHELLS_KEPT ")",
+				 "WHERE kind = 2 AND holder = ?2 ORDER BY serial DESC " SQL_NO_LIMIT
+				 "OFFSET " SHELLS_KEPT ")",
 		[ACCESS_SHARE_CODE] =
 			"DELETE FROM access WHERE kind = 5 AND subject = ?1 AND holder = ?2",
 	};
 	static const char insert[] =
-		"INSERT OR IGNORE INTO access (key_id, pass_id, kind, subject, holder) "
-		"VALUES (?, ?, ?, ?, ?)";
+		"INSERT INTO access (key_id, pass_id, kind, subject, holder) "
+		"VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial";
 	bool is_shell = kind == ACCESS_SHELL;
 
 	if (!*caller->key.id)
 		return 0;
+	if (store_is_shared(store) && require_key(store, caller, err) < 0)
+		return -1;
 	/* A shell does not outlive a power cut. */
 	if ((kind < ARRAY_SIZE(outdated) && outdated[kind] &&
 	     db_change(store, QUICK, err, outdated[kind], "tt", subject, holder) < 0) ||
@@ -37,7 +51,7 @@ int64_t access_rows_note(struct store *store, const struct caller *caller, enum 
 		      is_shell ? text_or_null(caller->pass_id) : NULL, (int64_t)kind, subject,
 		      holder) < 0)
 		return -1;
-	return sqlite3_changes(store->db) ? sqlite3_last_insert_rowid(store->db) : 0;
+	return store->returned;
 }
 
 int access_rows_delete(struct store *store, int64_t serial, struct error *err)
@@ -58,10 +72,9 @@ int access_rows_copy(struct store *store, const char *from_holder, const char *t
 		     struct error *err)
 {
 	static const char sql[] =
-		"INSERT OR IGNORE INTO access (key_id, pass_id, kind, subject, holder, "
-		"is_withdrawn) "
+		"INSERT INTO access (key_id, pass_id, kind, subject, holder, is_withdrawn) "
 		"SELECT key_id, pass_id, kind, subject, ?2, is_withdrawn FROM access "
-		"WHERE holder = ?1 AND kind IN (2, 3)";
+		"WHERE holder = ?1 AND kind IN (2, 3) ON CONFLICT DO NOTHING";
 
 	return db_change(store, QUICK, err, sql, "tt", from_holder, to_holder);
 }
@@ -70,8 +83,9 @@ void access_rows_tidy(struct store *store, bool (*is_being_made)(void *context, 
 		      void *context)
 {
 	static const char gone[] = "SELECT DISTINCT holder FROM access WHERE holder != '' "
-				   "AND holder NOT IN (SELECT id FROM sandboxes) "
-				   "AND holder NOT IN (SELECT id FROM snapshots)";
+				   "AND (node = own_node() OR node NOT IN (SELECT id FROM nodes)) "
+				   "AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE id = holder) "
+				   "AND NOT EXISTS (SELECT 1 FROM snapshots WHERE id = holder)";
 	static const char ended[] = "DELETE FROM access WHERE CASE kind "
 				    "WHEN 1 THEN subject NOT IN (SELECT id FROM keys) "
 				    "WHEN 4 THEN subject NOT IN (SELECT label FROM hosted_ports) "
@@ -91,11 +105,11 @@ json_t *access_rows_list(struct store *store, const char *key_id, uint64_t now_n
 			 struct error *err)
 {
 	static const char sql[] = WITH_FAMILY
-		"SELECT 'key' AS kind, id, name, NULL AS sandboxId FROM keys "
-		" WHERE id IN family AND id != ?1 UNION ALL "
+		"SELECT 'key' AS kind, id, name, NULL AS `sandboxId` FROM keys "
+		" WHERE id " IN_FAMILY " AND id != ?1 UNION ALL "
 		"SELECT iif(sandbox_id IS NULL, 'signIn', 'desktopLink'), p.id, name, sandbox_id "
 		" FROM passes p LEFT JOIN sandboxes s ON s.id = sandbox_id "
-		" WHERE key_id IN family AND p.expires_ns > ?2 UNION ALL "
+		" WHERE key_id " IN_FAMILY " AND p.expires_ns > ?2 UNION ALL "
 		"SELECT DISTINCT iif(kind = 2, 'shell', 'sshKey'), subject, name, holder "
 		" FROM given JOIN sandboxes s ON s.id = holder "
 		" WHERE kind IN (2, 3) AND state != 'deleting' UNION ALL "
@@ -122,10 +136,10 @@ int access_rows_revoke_key(struct store *store, const char *key_id, struct error
 		WITH_FAMILY "DELETE FROM webhooks WHERE id " GIVEN "6)",
 		WITH_FAMILY "UPDATE accounts SET recovery_hash = NULL WHERE public_id " GIVEN "7)",
 		WITH_FAMILY "UPDATE access SET is_withdrawn = 1, pass_id = NULL "
-			    "WHERE key_id IN family AND kind IN (2, 3)",
-		WITH_FAMILY "INSERT OR REPLACE INTO revoked_keys "
-			    "SELECT hash, id, account, name FROM keys WHERE id IN family",
-		WITH_FAMILY "DELETE FROM keys WHERE id IN family",
+			    "WHERE key_id " IN_FAMILY " AND kind IN (2, 3)",
+		WITH_FAMILY "INSERT INTO revoked_keys SELECT hash, id, account, name FROM keys "
+			    "WHERE id " IN_FAMILY " ON CONFLICT DO NOTHING",
+		WITH_FAMILY "DELETE FROM keys WHERE id " IN_FAMILY,
 		NULL,
 	};
 
@@ -171,13 +185,15 @@ json_t *access_rows_to_withdraw(struct store *store, struct error *err)
 {
 	/* An SSH key that a valid key has installed too stays. */
 	static const char spared[] =
-		"DELETE FROM access AS a WHERE is_withdrawn AND EXISTS (SELECT 1 FROM access b "
-		"WHERE NOT b.is_withdrawn AND b.holder = a.holder AND b.kind = 3 "
+		"DELETE FROM access AS a WHERE is_withdrawn != 0 AND EXISTS (SELECT 1 FROM access "
+		"b "
+		"WHERE b.is_withdrawn = 0 AND b.holder = a.holder AND b.kind = 3 "
 		"AND b.subject = a.subject)";
 	static const char owed[] =
 		"SELECT serial AS number, kind, subject, holder, "
-		"pass_id IS NOT NULL AS 'flag:isOfSignIn' FROM access WHERE is_withdrawn "
-		"AND holder IN (SELECT id FROM sandboxes) ORDER BY is_withdrawn, kind";
+		"pass_id IS NOT NULL AS `flag:isOfSignIn` FROM access WHERE is_withdrawn != 0 "
+		"AND EXISTS (SELECT 1 FROM sandboxes s WHERE id = holder AND s.node = own_node()) "
+		"ORDER BY is_withdrawn, kind";
 
 	db_change(store, QUICK, err, spared, "");
 	return db_records(db_query(store, err, owed, ""), err);
@@ -197,6 +213,6 @@ bool access_rows_have_ssh_key_to_withdraw(struct store *store, const char *sandb
 	struct error ignored;
 
 	return db_count(store, &ignored,
-			"SELECT 1 FROM access WHERE holder = ? AND kind = 3 AND is_withdrawn", "t",
-			sandbox_id);
+			"SELECT 1 FROM access WHERE holder = ? AND kind = 3 AND is_withdrawn != 0",
+			"t", sandbox_id);
 }

@@ -11,10 +11,11 @@
 static int insert(struct store *store, struct account_row *row, struct error *err)
 {
 	if (db_change(store, CHANGE, err,
-		      "INSERT INTO accounts (public_id, name, created_ns) VALUES (?, ?, ?)", "tti",
-		      row->id, row->name, row->created_ns) < 0)
+		      "INSERT INTO accounts (public_id, name, created_ns) VALUES (?, ?, ?) "
+		      "RETURNING id",
+		      "tti", row->id, row->name, row->created_ns) < 0)
 		return -1;
-	row->serial = sqlite3_last_insert_rowid(store->db);
+	row->serial = store->returned;
 	return account_rows_update(store, row, err);
 }
 
@@ -40,27 +41,27 @@ int account_rows_update(struct store *store, const struct account_row *row, stru
 			 row->serial);
 }
 
-static void read_row(sqlite3_stmt *statement, void *into)
+static void read_row(struct query *query, void *into)
 {
-	autojson json_t *quotas = json_loads(db_text(statement, 7), 0, NULL);
+	autojson json_t *quotas = json_loads(db_text(query, 7), 0, NULL);
 	struct account_row *row = into;
 
 	*row = (struct account_row){
-		.serial = sqlite3_column_int64(statement, 0),
+		.serial = db_integer(query, 0),
 		.state = ACCOUNT_CLOSED,
-		.created_ns = sqlite3_column_int64(statement, 4),
-		.closed_ns = sqlite3_column_int64(statement, 5),
-		.is_operator = sqlite3_column_int(statement, 6),
-		.zero_retention = sqlite3_column_int(statement, 8),
-		.snapshots_off = sqlite3_column_int(statement, 9),
-		.monitoring_off = sqlite3_column_int(statement, 10),
-		.delete_stopped_ms = sqlite3_column_int64(statement, 12),
+		.created_ns = db_integer(query, 4),
+		.closed_ns = db_integer(query, 5),
+		.is_operator = db_integer(query, 6),
+		.zero_retention = db_integer(query, 8),
+		.snapshots_off = db_integer(query, 9),
+		.monitoring_off = db_integer(query, 10),
+		.delete_stopped_ms = db_integer(query, 12),
 	};
-	db_copy_text(row->id, statement, 1);
-	db_copy_text(row->name, statement, 2);
-	db_copy_text(row->default_environment, statement, 11);
+	db_copy_text(row->id, query, 1);
+	db_copy_text(row->name, query, 2);
+	db_copy_text(row->default_environment, query, 11);
 	for (unsigned i = 0; i <= ACCOUNT_ERASED; i++)
-		if (text_equal(account_state_name(i), db_text(statement, 3)))
+		if (text_equal(account_state_name(i), db_text(query, 3)))
 			row->state = i;
 	for (unsigned i = 0; i < QUOTA_KINDS; i++)
 		row->quotas[i] = number_field(quotas, quota_names[i]);
@@ -86,11 +87,11 @@ int account_rows_by_code(struct store *store, const uint8_t hash[SECRET_HASH_SIZ
 			err);
 }
 
-static json_t *item(sqlite3_stmt *statement, struct page *page)
+static json_t *item(struct query *query, struct page *page)
 {
 	struct account_row row;
 
-	read_row(statement, &row);
+	read_row(query, &row);
 	return page->to_json(page->context, &row);
 }
 
@@ -102,10 +103,10 @@ int account_rows_list(struct store *store, struct page *page, struct error *err)
 
 int64_t account_rows_first_operator(struct store *store, int64_t but, struct error *err)
 {
-	return db_count(
-		store, err,
-		"SELECT min(id) FROM accounts WHERE is_operator AND state = 'open' AND id != ?",
-		"i", but);
+	return db_count(store, err,
+			"SELECT min(id) FROM accounts WHERE is_operator != 0 AND state = 'open' "
+			"AND id != ?",
+			"i", but);
 }
 
 static int remove_ways_in(struct store *store, int64_t serial, struct error *err)
@@ -113,8 +114,8 @@ static int remove_ways_in(struct store *store, int64_t serial, struct error *err
 	static const char *const steps[] = {
 		"UPDATE access SET is_withdrawn = 1, pass_id = NULL "
 		"WHERE kind = 3 AND key_id IN (SELECT id FROM keys WHERE account = ?2)",
-		"REPLACE INTO revoked_keys SELECT hash, id, account, name "
-		"FROM keys WHERE account = ?2",
+		"INSERT INTO revoked_keys SELECT hash, id, account, name "
+		"FROM keys WHERE account = ?2 ON CONFLICT DO NOTHING",
 		"DELETE FROM keys WHERE account = ?2",
 		"DELETE FROM hosted_ports "
 		"WHERE sandbox_id IN (SELECT id FROM sandboxes WHERE account = ?2)",
@@ -175,23 +176,20 @@ int account_rows_read_use(struct store *store, int64_t serial, uint64_t used[QUO
 			  struct error *err)
 {
 	static const char sql[] =
-		"SELECT count(*), total(iif(is_up, spec ->> '$.cpus', 0)), "
-		"total(iif(is_up, spec ->> '$.memoryMib', 0)), "
-		"total(" SQL_SANDBOX_DISK_MIB ") + "
-		"(SELECT total(size_mib) FROM volumes WHERE account = ?1) + "
-		"(SELECT total(" SQL_SNAPSHOT_DISK_MIB ") "
+		"SELECT sum(sandboxes), sum(cpus), sum(memory_mib), "
+		"coalesce(sum(quota_mib), 0) + "
+		"(SELECT coalesce(sum(size_mib), 0) FROM volumes WHERE account = ?1) + "
+		"(SELECT coalesce(sum(" SQL_SNAPSHOT_DISK_MIB "), 0) "
 		" FROM snapshots WHERE account = ?1 AND name IS NOT NULL) + "
-		"(SELECT total(spec ->> '$.diskMib') FROM shares WHERE account = ?1) + "
-		"(SELECT total(details ->> '$.diskBytes') / 1048576 "
-		" FROM images WHERE account = ?1) "
-		"FROM (SELECT spec, state IN ('creating', 'running', 'paused') AS is_up "
-		" FROM sandboxes WHERE account = ?1 AND state != 'deleting')";
-	autofinalize sqlite3_stmt *query = db_query(store, err, sql, "i", serial);
+		"(SELECT coalesce(sum(disk_mib), 0) FROM shares WHERE account = ?1) + "
+		"(SELECT coalesce(sum(disk_bytes), 0) / 1048576 FROM images WHERE account = ?1) "
+		"FROM holdings WHERE account = ?1";
+	autoquery struct query *query = db_query(store, err, sql, "i", serial);
 
 	if (db_step(query, err) < 0)
 		return -1;
 	for (int i = 0; i <= QUOTA_DISK_MIB; i++)
-		used[i] = sqlite3_column_int64(query, i);
+		used[i] = db_integer(query, i);
 	return 0;
 }
 
@@ -199,13 +197,13 @@ json_t *account_rows_count_kept(struct store *store, int64_t serial, struct erro
 {
 	static const char sql[] =
 		"SELECT * FROM (SELECT "
-		" count(*) FILTER (WHERE state IN ('stopped', 'crashed')) AS archivedSandboxes,"
-		" count(*) FILTER (WHERE state NOT IN ('stopped', 'crashed')) AS liveSandboxes,"
-		" count(*) FILTER (WHERE spec ->> '$.monitoring' IS NOT 0) AS monitoredSandboxes"
-		" FROM sandboxes WHERE account = ?1 AND state != 'deleting'), "
-		"(SELECT count(name) AS namedSnapshots, count(*) - count(name) AS "
-		"automaticSnapshots"
-		" FROM snapshots WHERE account = ?1 AND NOT is_discarded)";
+		" count(*) FILTER (WHERE " SQL_AT_REST ") AS `archivedSandboxes`,"
+		" count(*) FILTER (WHERE NOT " SQL_AT_REST ") AS `liveSandboxes`,"
+		" count(*) FILTER (WHERE has_monitoring != 0) AS `monitoredSandboxes`"
+		" FROM sandboxes WHERE account = ?1 AND state != 'deleting') a, "
+		"(SELECT count(name) AS `namedSnapshots`,"
+		" count(*) - count(name) AS `automaticSnapshots`"
+		" FROM snapshots WHERE account = ?1 AND is_discarded = 0) b";
 
 	return db_record(db_query(store, err, sql, "i", serial), err);
 }

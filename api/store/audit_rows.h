@@ -22,4 +22,4 @@ int audit_rows_list(struct store *store, int64_t account, struct period period, 
 		    struct error *err);
 
 /* Seconds since 1970 for a date, or a time as in RFC 3339; or -1. */
-int64_t store_parse_time(struct store *store, const char *text);
+int64_t store_parse_time(const char *text);

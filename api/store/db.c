@@ -2,145 +2,61 @@
 
 #include <stdarg.h>
 
-#include "api/model/fault.h"
-#include "api/model/paths.h"
 #include "api/model/seal.h"
-#include "api/model/secret.h"
-#include "api/store/db_log.h"
 
 /* Of the rows behind one page, whose size is their owner's choice. */
 #define PAGE_BYTES_MAX MIB
 
-#define STATEMENTS_KEPT 509
-
-/* Those that are not in use, by a hash of their text. */
-static sqlite3_stmt *kept[STATEMENTS_KEPT];
-
-static int failure(sqlite3 *db, struct error *err)
+void db_release(struct query *query)
 {
-	error_set(err, 0, "database: %s", sqlite3_errmsg(db));
-	if (sqlite3_extended_errcode(db) == SQLITE_CONSTRAINT_UNIQUE)
-		err->code = FAULT_NAME_TAKEN;
-	if (sqlite3_errcode(db) == SQLITE_FULL || sqlite3_system_errno(db) == ENOSPC)
-		err->code = err->code ?: ENOSPC;
-	return -1;
+	if (query)
+		query->store->engine->close(query);
 }
 
-/* The daemon may not be allowed through the folders above its own, so paths stay relative. */
-static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *result)
-{
-	return snprintf(result, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
-}
-
-int db_connect(sqlite3 **db, struct error *err)
-{
-	static sqlite3_vfs relative;
-
-	if (!relative.zName) {
-		relative = *sqlite3_vfs_find("unix");
-		relative.zName = "relative";
-		relative.xFullPathname = keep_path;
-		sqlite3_vfs_register(&relative, false);
-	}
-	if (sqlite3_open_v2(PATH_DB, db,
-			    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-			    relative.zName) != SQLITE_OK)
-		return failure(*db, err);
-	sqlite3_busy_timeout(*db, 60000);
-	return db_execute(
-		*db,
-		"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
-		"PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",
-		err);
-}
-
-int db_execute(sqlite3 *db, const char *sql, struct error *err)
-{
-	return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : failure(db, err);
-}
-
-static sqlite3_stmt **place_of(const char *sql)
-{
-	unsigned hash = 0;
-
-	while (*sql)
-		hash = hash * 31 + *sql++;
-	return &kept[hash % STATEMENTS_KEPT];
-}
-
-void db_release(sqlite3_stmt *statement)
-{
-	if (!statement)
-		return;
-
-	sqlite3_stmt **place = place_of(sqlite3_sql(statement));
-
-	sqlite3_reset(statement);
-	sqlite3_clear_bindings(statement);
-	sqlite3_finalize(*place);
-	*place = statement;
-}
-
-void db_drop_statements(void)
-{
-	for (size_t i = 0; i < STATEMENTS_KEPT; i++)
-		sqlite3_finalize(kept[i]);
-	memset(kept, 0, sizeof(kept));
-}
-
-sqlite3_stmt *db_query(struct store *store, struct error *err, const char *sql, const char *types,
+struct query *db_query(struct store *store, struct error *err, const char *sql, const char *types,
 		       ...)
 {
-	sqlite3_stmt **place = place_of(sql), *statement = *place;
+	struct value values[VALUES_MAX];
+	unsigned count = 0;
 	va_list args;
 
-	if (statement && text_equal(sqlite3_sql(statement), sql)) {
-		*place = NULL;
-	} else if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK) {
-		failure(store->db, err);
-		return NULL;
-	}
 	va_start(args, types);
-	for (int index = 1; *types; index++, types++) {
-		if (*types == 'i')
-			sqlite3_bind_int64(statement, index, va_arg(args, int64_t));
-		else if (*types == 't')
-			sqlite3_bind_text(statement, index, va_arg(args, const char *), -1,
-					  SQLITE_TRANSIENT);
+	for (; types[count]; count++) {
+		values[count] = (struct value){ .type = types[count] };
+		if (types[count] == 'i')
+			values[count].number = va_arg(args, int64_t);
 		else
-			sqlite3_bind_blob(statement, index, va_arg(args, const void *),
-					  SECRET_HASH_SIZE, SQLITE_TRANSIENT);
+			values[count].data = va_arg(args, const void *);
 	}
 	va_end(args);
-	return statement;
+	return store->engine->open(store, sql, values, count, err);
 }
 
-int db_step(sqlite3_stmt *statement, struct error *err)
+int db_step(struct query *query, struct error *err)
 {
-	if (!statement)
-		return -1;
-	int result = sqlite3_step(statement);
-
-	if (result == SQLITE_ROW || result == SQLITE_DONE)
-		return result == SQLITE_ROW;
-	return failure(sqlite3_db_handle(statement), err);
+	return query ? query->store->engine->step(query, err) : -1;
 }
 
-int db_commit(struct store *store, unsigned change, sqlite3_stmt *statement, struct error *err)
+int db_commit(struct store *store, unsigned change, struct query *query, struct error *err)
 {
 	int result;
 
 	store->is_freeing = change & FREEING || (store->depth && store->is_freeing);
 	store->access_changes += !!(change & OF_ACCESS);
-	do
-		result = db_step(statement, err);
-	while (result < 0 && statement && store_make_room(store, err));
-	db_release(statement);
-	if (result >= 0 && change & DURABLE)
-		db_log_owe_sync(store->log);
-	if (!store->depth)
-		db_log_note_commit(store->log);
-	return MIN(result, 0);
+	store->changed = store->returned = 0;
+	if (!query)
+		return -1;
+	query->change = change;
+	do {
+		result = db_step(query, err);
+		if (result > 0)
+			store->returned = db_integer(query, 0);
+	} while (result > 0 ||
+		 (result < 0 && !(change & EXPENDABLE) && store_make_room(store, err)));
+	if (result == 0)
+		store->changed = store->engine->changed(query);
+	db_release(query);
+	return result;
 }
 
 static int take_steps(struct store *store, unsigned change, const char *const *steps,
@@ -158,120 +74,127 @@ int db_change_in_steps(struct store *store, unsigned change, const char *const *
 	return store_atomically(store, err, take_steps(store, change, steps, text, number, err));
 }
 
-int64_t db_number(sqlite3_stmt *statement, struct error *err)
+int64_t db_number(struct query *query, struct error *err)
 {
-	int found = db_step(statement, err);
-	int64_t number = found > 0 ? sqlite3_column_int64(statement, 0) : found;
+	int found = db_step(query, err);
+	int64_t number = found > 0 ? db_integer(query, 0) : found;
 
-	db_release(statement);
+	db_release(query);
 	return number;
 }
 
-int db_id(sqlite3_stmt *statement, char id[MACHINE_ID_SIZE], struct error *err)
+int db_id(struct query *query, char id[MACHINE_ID_SIZE], struct error *err)
 {
-	int found = db_step(statement, err);
+	int found = db_step(query, err);
 
-	snprintf(id, MACHINE_ID_SIZE, "%s", found > 0 ? db_text(statement, 0) : "");
-	db_release(statement);
+	snprintf(id, MACHINE_ID_SIZE, "%s", found > 0 ? db_text(query, 0) : "");
+	db_release(query);
 	return found;
 }
 
-int db_first(sqlite3_stmt *statement, db_reader *read, void *row, struct error *err)
+int db_first(struct query *query, db_reader *read, void *row, struct error *err)
 {
-	int found = db_step(statement, err);
+	int found = db_step(query, err);
 
 	if (found > 0)
-		read(statement, row);
-	db_release(statement);
+		read(query, row);
+	db_release(query);
 	return found;
 }
 
-static json_t *read_field(sqlite3_stmt *statement, int column, const char *name)
+static json_t *read_field(struct query *query, int column, const char *name)
 {
+	enum column_kind kind = query->store->engine->kind(query, column);
 	autobuffer struct buffer unsealed = { 0 };
-	int type = sqlite3_column_type(statement, column);
 
 	if (text_after(name, "time:"))
-		return json_from_time(sqlite3_column_int64(statement, column));
+		return json_from_time(db_integer(query, column));
 	if (text_after(name, "flag:"))
-		return json_boolean(sqlite3_column_int(statement, column));
+		return json_boolean(db_integer(query, column));
 	if (text_after(name, "json:"))
-		return json_loads(db_text(statement, column), 0, NULL) ?: json_null();
+		return json_loads(db_text(query, column), 0, NULL) ?: json_null();
 	if (text_after(name, "sealed:")) {
-		unseal_bytes(db_text(statement, column), &unsealed);
+		unseal_bytes(db_text(query, column), &unsealed);
 		return json_from_text(buffer_text(&unsealed));
 	}
-	if (type == SQLITE_INTEGER)
-		return json_integer(sqlite3_column_int64(statement, column));
-	if (type == SQLITE_FLOAT)
-		return json_real(sqlite3_column_double(statement, column));
-	return json_from_text((const char *)sqlite3_column_text(statement, column));
+	if (kind == COLUMN_INTEGER)
+		return json_integer(db_integer(query, column));
+	if (kind == COLUMN_REAL)
+		return json_real(strtod(db_text(query, column), NULL));
+	return json_from_text(query->store->engine->text(query, column));
 }
 
-static json_t *read_record(sqlite3_stmt *statement, struct page *page)
+static json_t *read_record(struct query *query, struct page *page)
 {
+	const struct engine *engine = query->store->engine;
 	json_t *record = json_object();
 
-	for (int i = 0; i < sqlite3_column_count(statement); i++) {
-		const char *name = sqlite3_column_name(statement, i), *colon = strchr(name, ':');
+	for (int i = 0; i < engine->columns(query); i++) {
+		const char *name = engine->name(query, i), *colon = strchr(name, ':');
 
 		if (!text_equal(name, "serial"))
 			json_object_set_new(record, colon ? colon + 1 : name,
-					    read_field(statement, i, name));
+					    read_field(query, i, name));
 	}
 	return record;
 }
 
-static json_t *read_text(sqlite3_stmt *statement, struct page *page)
+static json_t *read_text(struct query *query, struct page *page)
 {
-	return json_from_text(db_text(statement, 0));
+	return json_from_text(db_text(query, 0));
 }
 
-static json_t *read_all(sqlite3_stmt *statement, json_t *(*item)(sqlite3_stmt *, struct page *),
+static json_t *read_all(struct query *query, json_t *(*item)(struct query *, struct page *),
 			struct error *err)
 {
 	autojson json_t *items = json_array();
 	int found;
 
-	while ((found = db_step(statement, err)) > 0)
-		json_array_append_new(items, item(statement, NULL));
-	db_release(statement);
+	while ((found = db_step(query, err)) > 0)
+		json_array_append_new(items, item(query, NULL));
+	db_release(query);
 	return found < 0 ? NULL : json_incref(items);
 }
 
-json_t *db_texts(sqlite3_stmt *statement, struct error *err)
+json_t *db_texts(struct query *query, struct error *err)
 {
-	return read_all(statement, read_text, err);
+	return read_all(query, read_text, err);
 }
 
-json_t *db_records(sqlite3_stmt *statement, struct error *err)
+json_t *db_records(struct query *query, struct error *err)
 {
-	return read_all(statement, read_record, err);
+	return read_all(query, read_record, err);
 }
 
-json_t *db_record(sqlite3_stmt *statement, struct error *err)
+json_t *db_record(struct query *query, struct error *err)
 {
-	autojson json_t *records = db_records(statement, err);
+	autojson json_t *records = db_records(query, err);
 
 	return records ? json_incref(json_array_get(records, 0)) ?: json_null() : NULL;
 }
 
-int db_list(sqlite3_stmt *statement, json_t *(*item)(sqlite3_stmt *statement, struct page *page),
+int db_list(struct query *query, json_t *(*item)(struct query *query, struct page *page),
 	    struct page *page, struct error *err)
 {
 	size_t bytes = 0;
 	int found;
 
+	if (!query)
+		return -1;
+
+	const struct engine *engine = query->store->engine;
+
 	/* One more than asked for shows whether there is another page. */
-	while ((found = db_step(statement, err)) > 0 &&
-	       json_array_size(page->items) < page->limit && bytes < PAGE_BYTES_MAX) {
-		json_array_append_new(page->items, (item ?: read_record)(statement, page));
-		page->cursor = sqlite3_column_int64(statement, 0);
-		for (int i = 0; i < sqlite3_column_count(statement); i++)
-			if (sqlite3_column_type(statement, i) != SQLITE_INTEGER)
-				bytes += sqlite3_column_bytes(statement, i);
+	query->limit = page->limit + 1;
+	while ((found = db_step(query, err)) > 0 && json_array_size(page->items) < page->limit &&
+	       bytes < PAGE_BYTES_MAX) {
+		json_array_append_new(page->items, (item ?: read_record)(query, page));
+		page->cursor = db_integer(query, 0);
+		for (int i = 0; i < engine->columns(query); i++)
+			if (engine->kind(query, i) == COLUMN_TEXT)
+				bytes += engine->bytes(query, i);
 	}
-	db_release(statement);
+	db_release(query);
 	page->has_more = found > 0;
 	return MIN(found, 0);
 }

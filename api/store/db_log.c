@@ -7,7 +7,9 @@
 #include "api/base/job.h"
 #include "api/base/loop.h"
 #include "api/model/paths.h"
-#include "api/store/db.h"
+#include "api/store/sqlite.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 #define CHECKPOINT_PAGES 1000
@@ -53,7 +55,7 @@ static int sync_up_to(struct db_log *log, uint64_t count, struct error *err)
 
 int store_sync(struct store *store, struct error *err)
 {
-	return sync_up_to(store->log, store->log->committed, err);
+	return store->log ? sync_up_to(store->log, store->log->committed, err) : 0;
 }
 
 static int sync_for_waiters(struct job *job, struct error *err)
@@ -107,7 +109,7 @@ void store_await_sync(struct store *store, struct waiter *waiter)
 {
 	struct db_log *log = store->log;
 
-	if (log->synced == log->owed) {
+	if (!log || log->synced == log->owed) {
 		waiter->on_done(waiter, NULL);
 	} else if (log->is_syncing && log->being_synced == log->owed) {
 		waiters_add(&log->waiters, waiter);
@@ -131,14 +133,14 @@ static int empty(struct db_log *log)
 		sqlite3_wal_checkpoint_v2(log->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 
 	if (result == SQLITE_OK)
-		db_execute(log->db, "PRAGMA application_id = 0", &ignored);
+		sqlite_execute(log->db, "PRAGMA application_id = 0", &ignored);
 	pthread_mutex_unlock(&log->lock);
 	return result == SQLITE_OK ? 0 : -1;
 }
 
 int store_empty_log(struct store *store)
 {
-	return empty(store->log);
+	return store->log ? empty(store->log) : 0;
 }
 
 static int checkpoint(struct job *job, struct error *err)
@@ -175,7 +177,7 @@ struct db_log *db_log_open(sqlite3 *db, struct error *err)
 				.committed = 1,
 				.timer = timer_new(start_sync, log),
 				.lock = PTHREAD_MUTEX_INITIALIZER };
-	if (db_connect(&log->db, err) < 0) {
+	if (sqlite_connect(&log->db, err) < 0) {
 		db_log_close(log);
 		return NULL;
 	}

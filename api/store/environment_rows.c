@@ -6,6 +6,10 @@
 #define COLUMNS "id, account, name, version, third_party, content, created_ns, updated_ns"
 #define SELECT "SELECT serial, " COLUMNS " FROM environments WHERE account = ?1 AND "
 
+#define PUT_UPGRADE(version)                            \
+	"INSERT INTO upgrades VALUES (?1, ?2, " version \
+	") ON CONFLICT (environment_id) DO UPDATE SET version = excluded.version"
+
 int environment_rows_put(struct store *store, const struct environment_row *row, struct error *err)
 {
 	static const char sql[] =
@@ -14,9 +18,9 @@ int environment_rows_put(struct store *store, const struct environment_row *row,
 		"ON CONFLICT (id) DO UPDATE SET version = ?4, content = ?6, updated_ns = ?8";
 	autofree char *content = seal_json(row->content);
 
-	return db_change(store, DURABLE, err, sql, "titiitii", row->id, row->account, row->name,
-			 row->version, (int64_t)row->is_for_third_parties, content, row->created_ns,
-			 row->updated_ns);
+	return db_change(store, DURABLE | FOR_ALL_NODES, err, sql, "titiitii", row->id,
+			 row->account, row->name, row->version, (int64_t)row->is_for_third_parties,
+			 content, row->created_ns, row->updated_ns);
 }
 
 int environment_rows_delete(struct store *store, const struct environment_row *row,
@@ -25,7 +29,7 @@ int environment_rows_delete(struct store *store, const struct environment_row *r
 	static const char *const steps[] = {
 		"DELETE FROM environments WHERE id = ?1",
 		"UPDATE accounts SET default_environment = NULL WHERE default_environment = ?1",
-		"REPLACE INTO upgrades VALUES (?1, ?2, 0x7fffffffffffffff)",
+		PUT_UPGRADE("9223372036854775807"),
 		NULL,
 	};
 
@@ -33,18 +37,18 @@ int environment_rows_delete(struct store *store, const struct environment_row *r
 				  row->account, err);
 }
 
-static void read_row(sqlite3_stmt *statement, void *into)
+static void read_row(struct query *query, void *into)
 {
 	struct environment_row *row = into;
 
-	*row = (struct environment_row){ .account = sqlite3_column_int64(statement, 2),
-					 .version = sqlite3_column_int64(statement, 4),
-					 .is_for_third_parties = sqlite3_column_int(statement, 5),
-					 .content = unseal_json(db_text(statement, 6)),
-					 .created_ns = sqlite3_column_int64(statement, 7),
-					 .updated_ns = sqlite3_column_int64(statement, 8) };
-	db_copy_text(row->id, statement, 1);
-	db_copy_text(row->name, statement, 3);
+	*row = (struct environment_row){ .account = db_integer(query, 2),
+					 .version = db_integer(query, 4),
+					 .is_for_third_parties = db_integer(query, 5),
+					 .content = unseal_json(db_text(query, 6)),
+					 .created_ns = db_integer(query, 7),
+					 .updated_ns = db_integer(query, 8) };
+	db_copy_text(row->id, query, 1);
+	db_copy_text(row->name, query, 3);
 }
 
 int environment_rows_find(struct store *store, int64_t account, const char *id_or_name,
@@ -59,11 +63,11 @@ int environment_rows_find(struct store *store, int64_t account, const char *id_o
 		       : found;
 }
 
-static json_t *item(sqlite3_stmt *statement, struct page *page)
+static json_t *item(struct query *query, struct page *page)
 {
 	autoenvironment struct environment_row row = { 0 };
 
-	read_row(statement, &row);
+	read_row(query, &row);
 	return page->to_json(page->context, &row);
 }
 
@@ -71,7 +75,7 @@ int environment_rows_list(struct store *store, int64_t account, const char *ids,
 			  struct error *err)
 {
 	static const char sql[] =
-		SELECT "serial > ?2 AND (?3 IS NULL OR instr(?3, id)) ORDER BY serial";
+		SELECT "serial > ?2 AND (?3 IS NULL OR instr(?3, id) > 0) ORDER BY serial";
 
 	return db_list(db_query(store, err, sql, "iit", account, page->cursor, ids), item, page,
 		       err);
@@ -97,7 +101,8 @@ json_t *environment_rows_sealed(struct store *store, int64_t account, const char
 				struct error *err)
 {
 	static const char sql[] =
-		"SELECT id, iif(?2 IS NULL OR instr(?2, id), name, '') AS name, content AS sealed "
+		"SELECT id, iif(?2 IS NULL OR instr(?2, id) > 0, name, '') AS name, content AS "
+		"sealed "
 		"FROM environments WHERE account = ?1 "
 		"UNION ALL SELECT '', '', secret FROM webhooks WHERE account = ?1";
 
@@ -106,8 +111,8 @@ json_t *environment_rows_sealed(struct store *store, int64_t account, const char
 
 int upgrade_rows_put(struct store *store, const struct environment_row *row, struct error *err)
 {
-	return db_change(store, DURABLE, err, "REPLACE INTO upgrades VALUES (?, ?, ?)", "tii",
-			 row->id, row->account, row->version);
+	return db_change(store, DURABLE | FOR_ALL_NODES, err, PUT_UPGRADE("?3"), "tii", row->id,
+			 row->account, row->version);
 }
 
 int64_t upgrade_rows_version(struct store *store, const char *environment_id, struct error *err)
@@ -120,8 +125,8 @@ int64_t upgrade_rows_version(struct store *store, const char *environment_id, st
 int upgrade_rows_tidy(struct store *store, struct error *err)
 {
 	static const char sql[] = "DELETE FROM upgrades WHERE environment_id NOT IN ("
-				  "SELECT environment_id FROM " SQL_OUTDATED_SANDBOXES " UNION "
-				  "SELECT environment_id FROM " SQL_OUTDATED_SNAPSHOTS ")";
+				  "SELECT u.environment_id FROM " SQL_OUTDATED_SANDBOXES " UNION "
+				  "SELECT u.environment_id FROM " SQL_OUTDATED_SNAPSHOTS ")";
 
 	return db_change(store, QUICK, err, sql, "");
 }
@@ -130,10 +135,13 @@ int64_t upgrade_rows_count_outdated(struct store *store, const char *environment
 				    struct error *err)
 {
 	static const char sql[] =
-		"SELECT count(*) FROM ("
-		"SELECT environment_id FROM " SQL_OUTDATED_SANDBOXES " AND state != 'deleting' "
-		"UNION ALL SELECT environment_id FROM " SQL_OUTDATED_SNAPSHOTS
-		") WHERE environment_id = ?";
+		"SELECT count(*) FROM (SELECT s.id, u.environment_id, node "
+		"FROM " SQL_OUTDATED_SANDBOXES " AND state != 'deleting' "
+		"UNION ALL SELECT s.id, u.environment_id, NULL FROM " SQL_OUTDATED_SNAPSHOTS
+		") o LEFT JOIN uploads ON subject = id WHERE environment_id = ? AND (is_uploaded "
+		"!= 0 "
+		"OR coalesce(node, holder, own_node()) IN (SELECT id FROM nodes WHERE is_lost = "
+		"0))";
 
 	return db_count(store, err, sql, "t", environment_id);
 }

@@ -29,5 +29,6 @@ int upgrade_rows_put(struct store *store, const struct environment_row *row, str
 int64_t upgrade_rows_version(struct store *store, const char *environment_id, struct error *err);
 /* Drops those that have been carried out. */
 int upgrade_rows_tidy(struct store *store, struct error *err);
+/* What only a lost node has does not count. It is upgraded when that is back. */
 int64_t upgrade_rows_count_outdated(struct store *store, const char *environment_id,
 				    struct error *err);

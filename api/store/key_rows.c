@@ -1,5 +1,7 @@
 #include "api/store/key_rows.h"
 
+#include <openssl/crypto.h>
+
 #include "api/store/db.h"
 
 #define COLUMNS                                                                                    \
@@ -22,45 +24,50 @@ int key_rows_insert(struct store *store, struct key_row *row, const uint8_t hash
 			 text_or_null(row->mark), hash);
 }
 
+static void read_hash(struct query *query, void *hash)
+{
+	OPENSSL_hexstr2buf_ex(hash, SECRET_HASH_SIZE, NULL, db_text(query, 0), '\0');
+}
+
 int key_rows_replace(struct store *store, const struct key_row *row,
 		     const uint8_t hash[SECRET_HASH_SIZE], uint64_t old_ends_ns, struct error *err)
 {
-	static const char retire[] =
-		"REPLACE INTO revoked_keys SELECT hash, id, account, name FROM keys WHERE id = ?";
+	static const char retire[] = "INSERT INTO revoked_keys SELECT hash, id, account, name "
+				     "FROM keys WHERE id = ? ON CONFLICT DO NOTHING";
+	static const char overlap[] =
+		"INSERT INTO keys (" COLUMNS ", hash) SELECT ?1, account, "
+		"substr(replace(name, ':', '-'), 1, 50) || '.old-' || substr(?1, 1, 8), scopes, "
+		"sandboxes, environments, id, ?4, ?2, mark, ?5 FROM keys WHERE id = ?3 AND ?2 != 0";
 	static const char renew[] =
 		"UPDATE keys SET hash = ?, created_ns = ?, expires_ns = ? WHERE id = ?";
-	static const char overlap[] =
-		"INSERT INTO keys (" COLUMNS ", hash) SELECT ?1, k.account, "
-		"substr(k.name, 1, 50) || '.old-' || substr(?1, 1, 8), scopes, sandboxes, "
-		"environments, k.id, created_ns, ?2, mark, r.hash "
-		"FROM keys k JOIN revoked_keys r ON r.id = k.id WHERE r.rowid = ?3 AND ?2";
+	uint8_t old_hash[SECRET_HASH_SIZE];
 	char old_id[MACHINE_ID_SIZE];
 
-	if (db_change(store, CHANGE, err, retire, "t", row->id) < 0)
-		return -1;
-	int64_t old_secret = sqlite3_last_insert_rowid(store->db);
-
 	random_hex(old_id, MACHINE_ID_DIGITS);
-	return db_change(store, CHANGE, err, renew, "hiit", hash, row->created_ns, row->expires_ns,
-			 row->id)
-		       ?: db_change(store, CHANGE, err, overlap, "tii", old_id, old_ends_ns,
-				    old_secret);
+	if (db_first(db_query(store, err, "SELECT hex(hash) FROM keys WHERE id = ?", "t", row->id),
+		     read_hash, old_hash, err) < 0 ||
+	    db_change(store, CHANGE, err, retire, "t", row->id) < 0 ||
+	    db_change(store, CHANGE, err, renew, "hiit", hash, row->created_ns, row->expires_ns,
+		      row->id) < 0)
+		return -1;
+	return db_change(store, CHANGE, err, overlap, "titih", old_id, old_ends_ns, row->id,
+			 row->created_ns, old_hash);
 }
 
-static void read_row(sqlite3_stmt *statement, void *into)
+static void read_row(struct query *query, void *into)
 {
 	struct key_row *row = into;
 
-	*row = (struct key_row){ .account = sqlite3_column_int64(statement, 2),
-				 .scopes = sqlite3_column_int(statement, 4),
-				 .created_ns = sqlite3_column_int64(statement, 8),
-				 .expires_ns = sqlite3_column_int64(statement, 9) };
-	db_copy_text(row->id, statement, 1);
-	db_copy_text(row->name, statement, 3);
-	db_copy_text(row->sandboxes, statement, 5);
-	db_copy_text(row->environments, statement, 6);
-	db_copy_text(row->created_by, statement, 7);
-	db_copy_text(row->mark, statement, 10);
+	*row = (struct key_row){ .account = db_integer(query, 2),
+				 .scopes = db_integer(query, 4),
+				 .created_ns = db_integer(query, 8),
+				 .expires_ns = db_integer(query, 9) };
+	db_copy_text(row->id, query, 1);
+	db_copy_text(row->name, query, 3);
+	db_copy_text(row->sandboxes, query, 5);
+	db_copy_text(row->environments, query, 6);
+	db_copy_text(row->created_by, query, 7);
+	db_copy_text(row->mark, query, 10);
 }
 
 int key_rows_by_hash(struct store *store, const uint8_t hash[SECRET_HASH_SIZE], struct key_row *row,
@@ -82,11 +89,11 @@ int key_rows_find(struct store *store, int64_t account, const char *id_or_name, 
 			read_row, row, err);
 }
 
-static json_t *item(sqlite3_stmt *statement, struct page *page)
+static json_t *item(struct query *query, struct page *page)
 {
 	struct key_row row;
 
-	read_row(statement, &row);
+	read_row(query, &row);
 	return page->to_json(page->context, &row);
 }
 
@@ -111,21 +118,21 @@ int64_t key_rows_was_revoked(struct store *store, const uint8_t hash[SECRET_HASH
 int64_t key_rows_is_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
 			   struct error *err)
 {
-	return db_count(store, err, "SELECT value = ? FROM node WHERE name = 'owner_key'", "h",
+	return db_count(store, err, "SELECT owner_key = ? FROM nodes WHERE id = own_node()", "h",
 			hash);
 }
 
 int key_rows_note_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
 			 struct error *err)
 {
-	return db_change(store, DURABLE, err, "REPLACE INTO node VALUES ('owner_key', ?)", "h",
-			 hash);
+	return db_change(store, DURABLE, err,
+			 "UPDATE nodes SET owner_key = ? WHERE id = own_node()", "h", hash);
 }
 
-json_t *key_rows_other_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
-			      struct error *err)
+json_t *key_rows_other_owners(struct store *store, const char *name,
+			      const uint8_t hash[SECRET_HASH_SIZE], struct error *err)
 {
 	return db_texts(db_query(store, err, "SELECT id FROM keys WHERE name = ? AND hash != ?",
-				 "th", OWNER_KEY_NAME, hash),
+				 "th", name, hash),
 			err);
 }

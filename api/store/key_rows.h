@@ -27,6 +27,6 @@ int64_t key_rows_is_owners(struct store *store, const uint8_t hash[SECRET_HASH_S
 			   struct error *err);
 int key_rows_note_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
 			 struct error *err);
-/* The ids of owner's keys that have another secret. */
-json_t *key_rows_other_owners(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
-			      struct error *err);
+/* The ids of the owner's keys of this name that have another secret. */
+json_t *key_rows_other_owners(struct store *store, const char *name,
+			      const uint8_t hash[SECRET_HASH_SIZE], struct error *err);

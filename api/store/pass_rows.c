@@ -38,17 +38,17 @@ int pass_rows_delete(struct store *store, const char *id, struct error *err)
 	return db_change_in_steps(store, DURABLE | FREEING | OF_ACCESS, steps, id, 0, err);
 }
 
-static void read_row(sqlite3_stmt *statement, void *into)
+static void read_row(struct query *query, void *into)
 {
 	struct pass_row *row = into;
 
-	*row = (struct pass_row){ .kind = sqlite3_column_int(statement, 2),
-				  .created_ns = sqlite3_column_int64(statement, 6),
-				  .expires_ns = sqlite3_column_int64(statement, 7) };
-	db_copy_text(row->id, statement, 1);
-	db_copy_text(row->key_id, statement, 3);
-	db_copy_text(row->sandbox_id, statement, 4);
-	db_copy_text(row->peer, statement, 5);
+	*row = (struct pass_row){ .kind = db_integer(query, 2),
+				  .created_ns = db_integer(query, 6),
+				  .expires_ns = db_integer(query, 7) };
+	db_copy_text(row->id, query, 1);
+	db_copy_text(row->key_id, query, 3);
+	db_copy_text(row->sandbox_id, query, 4);
+	db_copy_text(row->peer, query, 5);
 }
 
 int pass_rows_by_hash(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
@@ -62,11 +62,11 @@ int pass_rows_get(struct store *store, const char *id, struct pass_row *row, str
 	return db_first(db_query(store, err, SELECT "id = ?", "t", id), read_row, row, err);
 }
 
-static json_t *item(sqlite3_stmt *statement, struct page *page)
+static json_t *item(struct query *query, struct page *page)
 {
 	struct pass_row row;
 
-	read_row(statement, &row);
+	read_row(query, &row);
 	return page->to_json(page->context, &row);
 }
 

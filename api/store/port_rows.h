@@ -11,3 +11,4 @@ int port_rows_delete_from_inside(struct store *store, const char *sandbox_id, st
 /* By port. Those of a sandbox, or with NULL of an account, or with 0 too of the node. */
 int port_rows_list(struct store *store, const char *sandbox_id, int64_t account,
 		   struct port_list *list, struct error *err);
+int port_rows_find(struct store *store, const char *label, struct port_row *row, struct error *err);

@@ -2,6 +2,19 @@
 
 #include <stddef.h>
 
+/* A column that shows a field of the spec, so that queries need no JSON. */
+#define OF_SPEC(table, column, value) \
+	"ALTER TABLE " table " ADD COLUMN " column " AS (iif(json_valid(spec), " value ", NULL));"
+/* clang-format off */
+#define OF_EACH_SPEC(table) \
+	OF_SPEC(table, "memory_mib INTEGER", "spec ->> '$.memoryMib'") \
+	OF_SPEC(table, "disk_mib INTEGER", "spec ->> '$.diskMib'") \
+	OF_SPEC(table, "environment_id TEXT", "spec ->> '$.environmentId'") \
+	OF_SPEC(table, "environment_version INTEGER", "spec ->> '$.environmentVersion'") \
+	OF_SPEC(table, "tool_key TEXT", "spec ->> '$.toolKey'") \
+	OF_SPEC(table, "mark TEXT", "spec ->> '$.mark'")
+/* clang-format on */
+
 const char *const schema_migrations[] = {
 	"CREATE TABLE accounts (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE) STRICT;"
 	"INSERT INTO accounts VALUES (1, 'operator');"
@@ -284,6 +297,43 @@ const char *const schema_migrations[] = {
 	"  UNIQUE (kind, name, account)) STRICT;"
 	"CREATE INDEX notes_by_sandbox ON notes (sandbox_id);"
 	"ALTER TABLE keys ADD COLUMN mark TEXT;",
+
+	/* From here on the tables are as in a cluster, of which this machine is the only node. */
+	"CREATE TABLE nodes ("
+	"  id TEXT PRIMARY KEY,"
+	"  alive_ns INTEGER NOT NULL,"
+	"  owner_key BLOB,"
+	"  is_lost INTEGER NOT NULL DEFAULT 0) STRICT;"
+	"INSERT INTO nodes VALUES ('', (SELECT value FROM node WHERE name = 'alive_ns'),"
+	"  (SELECT value FROM node WHERE name = 'owner_key'), 0);"
+	"DELETE FROM node WHERE name != 'seal_check';"
+	"CREATE TABLE uploads (subject TEXT PRIMARY KEY, holder TEXT, uploaded_ns INTEGER,"
+	"  is_uploaded INTEGER) STRICT;"
+	"ALTER TABLE sandboxes ADD COLUMN node TEXT NOT NULL DEFAULT '';"
+	"ALTER TABLE sandboxes ADD COLUMN epoch INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sandboxes ADD COLUMN moving_as TEXT;"
+	"ALTER TABLE snapshots ADD COLUMN is_stale INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE access ADD COLUMN node TEXT NOT NULL DEFAULT '';"
+	"DROP INDEX snapshots_discarded;"
+	"CREATE INDEX snapshots_discarded ON snapshots (id) WHERE is_discarded != 0;"
+	"DROP INDEX access_withdrawn;"
+	"CREATE INDEX access_withdrawn ON access (holder) WHERE is_withdrawn != 0;"
+	/* clang-format off */
+	OF_EACH_SPEC("sandboxes")
+	OF_EACH_SPEC("snapshots")
+	OF_SPEC("sandboxes", "cpus INTEGER", "spec ->> '$.cpus'")
+	OF_SPEC("sandboxes", "auto_snapshots INTEGER",
+		"iif(spec ->> '$.autoSnapshotMs', spec ->> '$.autoSnapshotsKept', 0)")
+	OF_SPEC("sandboxes", "on_expiry TEXT", "spec ->> '$.onExpiry'")
+	OF_SPEC("sandboxes", "has_snapshots INTEGER", "spec ->> '$.snapshots' IS NOT 0")
+	OF_SPEC("sandboxes", "has_monitoring INTEGER", "spec ->> '$.monitoring' IS NOT 0")
+	OF_SPEC("shares", "disk_mib INTEGER", "spec ->> '$.diskMib'")
+	/* clang-format on */
+	"ALTER TABLE images ADD COLUMN disk_bytes INTEGER AS (details ->> '$.diskBytes');"
+	"CREATE VIEW holdings AS SELECT account, 1 AS sandboxes, up, up * cpus AS cpus,"
+	"  up * memory_mib AS memory_mib, memory_mib + disk_mib * (1 + auto_snapshots) AS quota_mib"
+	"  FROM (SELECT *, state NOT IN ('stopped', 'crashed') AS up FROM sandboxes"
+	"  WHERE state != 'deleting');",
 
 	NULL,
 };

@@ -1,9 +1,13 @@
 #include "api/store/snapshot_rows.h"
 
+#include "api/model/paths.h"
+#include "api/store/archive_rows.h"
 #include "api/store/db.h"
 
-#define COLUMNS "id, account, name, sandbox_id, spec, has_memory, created_ns, secrets"
-#define SELECT "SELECT serial, " COLUMNS " FROM snapshots WHERE "
+#define COLUMNS "id, account, name, sandbox_id, spec, has_memory, created_ns, secrets, is_stale"
+#define SELECT                                                  \
+	"SELECT serial, " COLUMNS ", uploaded_ns, is_uploaded " \
+	"FROM snapshots LEFT JOIN uploads ON subject = id WHERE "
 
 int snapshot_rows_insert(struct store *store, const struct snapshot_row *row, struct error *err)
 {
@@ -11,19 +15,22 @@ int snapshot_rows_insert(struct store *store, const struct snapshot_row *row, st
 		      *secrets = spec_serialize_secrets(&row->spec);
 
 	return db_change(store, DURABLE, err,
-			 "INSERT INTO snapshots (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			 "titttiit", row->id, row->account, text_or_null(row->name),
-			 row->sandbox_id, spec, (int64_t)row->has_memory, row->created_ns, secrets);
+			 "INSERT INTO snapshots (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			 "titttiiti", row->id, row->account, text_or_null(row->name),
+			 row->sandbox_id, spec, (int64_t)row->has_memory, row->created_ns, secrets,
+			 (int64_t)row->is_stale)
+		       ?: archive_rows_add(store, PATH_SNAPSHOTS, row->id, row->account, err);
 }
 
 int snapshot_rows_update(struct store *store, const struct snapshot_row *row, struct error *err)
 {
+	static const char sql[] = "UPDATE snapshots SET spec = ?, secrets = ?, has_memory = ?, "
+				  "is_stale = ? WHERE id = ?";
 	autofree char *spec = spec_serialize(&row->spec),
 		      *secrets = spec_serialize_secrets(&row->spec);
 
-	return db_change(store, DURABLE, err,
-			 "UPDATE snapshots SET spec = ?, secrets = ?, has_memory = ? WHERE id = ?",
-			 "ttit", spec, secrets, (int64_t)row->has_memory, row->id);
+	return db_change(store, DURABLE, err, sql, "ttiit", spec, secrets, (int64_t)row->has_memory,
+			 (int64_t)row->is_stale, row->id);
 }
 
 int snapshot_rows_delete(struct store *store, const char *id, struct error *err)
@@ -38,17 +45,19 @@ int snapshot_rows_discard_all(struct store *store, int64_t account, struct error
 			 "UPDATE snapshots SET is_discarded = 1 WHERE account = ?", "i", account);
 }
 
-static void read_row(sqlite3_stmt *statement, void *into)
+static void read_row(struct query *query, void *into)
 {
 	struct snapshot_row *row = into;
 
-	*row = (struct snapshot_row){ .account = sqlite3_column_int64(statement, 2),
-				      .has_memory = sqlite3_column_int(statement, 6),
-				      .created_ns = sqlite3_column_int64(statement, 7) };
-	db_copy_text(row->id, statement, 1);
-	db_copy_text(row->name, statement, 3);
-	db_copy_text(row->sandbox_id, statement, 4);
-	spec_parse(&row->spec, db_text(statement, 5), db_text(statement, 8));
+	*row = (struct snapshot_row){ .account = db_integer(query, 2),
+				      .has_memory = db_integer(query, 6),
+				      .is_stale = db_integer(query, 9),
+				      .upload = { db_integer(query, 10), db_integer(query, 11) },
+				      .created_ns = db_integer(query, 7) };
+	db_copy_text(row->id, query, 1);
+	db_copy_text(row->name, query, 3);
+	db_copy_text(row->sandbox_id, query, 4);
+	spec_parse(&row->spec, db_text(query, 5), db_text(query, 8));
 }
 
 int snapshot_rows_find(struct store *store, int64_t account, const char *id_or_name,
@@ -66,11 +75,11 @@ int snapshot_rows_get(struct store *store, const char *id, struct snapshot_row *
 	return db_first(db_query(store, err, SELECT "id = ?", "t", id), read_row, row, err);
 }
 
-static json_t *item(sqlite3_stmt *statement, struct page *page)
+static json_t *item(struct query *query, struct page *page)
 {
 	autosnapshot struct snapshot_row row = { 0 };
 
-	read_row(statement, &row);
+	read_row(query, &row);
 	return page->to_json(page->context, &row);
 }
 
@@ -90,21 +99,22 @@ json_t *snapshot_rows_surplus(struct store *store, const char *sandbox_id, uint6
 			      struct error *err)
 {
 	static const char sql[] = "SELECT id FROM snapshots WHERE sandbox_id = ? AND name IS NULL "
-				  "ORDER BY serial DESC LIMIT -1 OFFSET ?";
+				  "ORDER BY serial DESC " SQL_NO_LIMIT "OFFSET ?";
 
 	return db_texts(db_query(store, err, sql, "ti", sandbox_id, kept), err);
 }
 
 json_t *snapshot_rows_with_memory(struct store *store, struct error *err)
 {
-	return db_texts(db_query(store, err, "SELECT id FROM snapshots WHERE has_memory", ""), err);
+	return db_texts(db_query(store, err, "SELECT id FROM snapshots WHERE has_memory != 0", ""),
+			err);
 }
 
 json_t *snapshot_rows_with_environment(struct store *store, int64_t account, const char *id,
 				       struct error *err)
 {
-	static const char sql[] =
-		"SELECT id, name FROM snapshots WHERE account = ? AND " SQL_ENVIRONMENT_ID " = ?";
+	static const char sql[] = "SELECT id, name, is_stale AS `flag:isStale` FROM snapshots "
+				  "WHERE account = ? AND environment_id = ?";
 
 	return db_records(db_query(store, err, sql, "it", account, id), err);
 }
@@ -119,20 +129,26 @@ int share_rows_put(struct store *store, const char *id, const char *snapshot_id,
 		   struct error *err)
 {
 	static const char sql[] =
-		"REPLACE INTO shares SELECT ?, s.id, account, ?, ? FROM snapshots s "
-		"JOIN accounts a ON a.id = account WHERE s.id = ? AND state = 'open'";
+		"INSERT INTO shares (id, snapshot_id, account, hash, spec) "
+		"SELECT ?, s.id, account, ?, ? FROM snapshots s JOIN accounts a ON a.id = account "
+		"WHERE s.id = ? AND state = 'open' RETURNING account";
 	autofree char *text = spec_serialize(spec);
 
-	return db_change(store, DURABLE, err, sql, "thtt", id, hash, text, snapshot_id)
-		       ?: sqlite3_changes(store->db) > 0;
+	if (db_change(store, DURABLE, err, "DELETE FROM shares WHERE snapshot_id = ?", "t",
+		      snapshot_id) < 0 ||
+	    db_change(store, DURABLE, err, sql, "thtt", id, hash, text, snapshot_id) < 0)
+		return -1;
+	return store->changed
+		       ? archive_rows_add(store, PATH_SNAPSHOTS, id, store->returned, err) ?: 1
+		       : 0;
 }
 
-static void read_share(sqlite3_stmt *statement, void *into)
+static void read_share(struct query *query, void *into)
 {
 	struct sandbox_row *row = into;
 
-	db_copy_text(row->snapshot_id, statement, 0);
-	spec_parse(&row->spec, db_text(statement, 1), "");
+	db_copy_text(row->snapshot_id, query, 0);
+	spec_parse(&row->spec, db_text(query, 1), "");
 }
 
 int share_rows_by_code(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],

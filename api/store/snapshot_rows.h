@@ -3,6 +3,7 @@
 #include "api/model/objects/caller.h"
 #include "api/store/store.h"
 
+/* For within a transaction, as share_rows_put is. */
 int snapshot_rows_insert(struct store *store, const struct snapshot_row *row, struct error *err);
 /* Stores its spec, and whether it has memory. */
 int snapshot_rows_update(struct store *store, const struct snapshot_row *row, struct error *err);
@@ -22,7 +23,7 @@ int snapshot_rows_list(struct store *store, int64_t account, const char *sandbox
 json_t *snapshot_rows_surplus(struct store *store, const char *sandbox_id, uint64_t kept,
 			      struct error *err);
 json_t *snapshot_rows_with_memory(struct store *store, struct error *err);
-/* Records with the id and name of those that have an environment. */
+/* Records with the id, name and isStale of those that have an environment. */
 json_t *snapshot_rows_with_environment(struct store *store, int64_t account, const char *id,
 				       struct error *err);
 /* Whether a snapshot or a share has the folder. */

@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "api/base/loop.h"
 #include "api/model/paths.h"
 #include "api/model/seal.h"
 #include "api/store/db.h"
 #include "api/store/db_log.h"
+#include "api/store/postgres.h"
 #include "api/store/schema.h"
+#include "api/store/sqlite.h"
 #include "lib/base/clock.h"
 
 #define RESERVE_SIZE (8 * MIB)
@@ -28,8 +31,8 @@ bool store_make_room(struct store *store, const struct error *failure)
 	off_t kept = store->is_freeing ? 0 : RESERVE_FOR_FREEING;
 	struct stat reserve;
 
-	return failure->code == ENOSPC && !store->depth && stat(PATH_DB_RESERVE, &reserve) == 0 &&
-	       reserve.st_size > kept &&
+	return failure->code == ENOSPC && store->db && !store->depth &&
+	       stat(PATH_DB_RESERVE, &reserve) == 0 && reserve.st_size > kept &&
 	       truncate(PATH_DB_RESERVE, MAX(reserve.st_size - (off_t)RESERVE_PIECE, kept)) == 0;
 }
 
@@ -38,21 +41,15 @@ int store_begin(struct store *store, struct error *err)
 	if (store->depth++)
 		return 0;
 	store->is_freeing = false;
-	return db_execute(store->db, "BEGIN IMMEDIATE", err);
+	return store->engine->begin(store, err);
 }
 
 int store_end(struct store *store, int result, struct error *err)
 {
-	struct error ignored;
-
-	if (--store->depth)
+	if (--store->depth || (result >= 0 && store->engine->commit(store, err) == 0))
 		return result;
-	if (result < 0 || db_execute(store->db, "COMMIT", err) < 0) {
-		db_execute(store->db, "ROLLBACK", &ignored);
-		result = -1;
-	}
-	db_log_note_commit(store->log);
-	return result;
+	store->engine->roll_back(store);
+	return -1;
 }
 
 uint64_t store_access_changes(const struct store *store)
@@ -68,6 +65,10 @@ static int migrate(struct store *store, struct error *err)
 		newest++;
 	if (version < 0)
 		return -1;
+	if (version == SCHEMA_MOVED_TO_CLUSTER)
+		return error_set(
+			err, 0,
+			"this state folder is part of a cluster; give --database and --bucket");
 	if (version > newest)
 		return error_set(err, 0,
 				 "the database has version %d, and this sbxd knows only up to %d; "
@@ -79,7 +80,7 @@ static int migrate(struct store *store, struct error *err)
 			"PRAGMA synchronous = NORMAL",
 			schema_migrations[version], version + 1);
 
-		if (db_execute(store->db, sql, err) < 0)
+		if (sqlite_execute(store->db, sql, err) < 0)
 			return error_prefix(err, "upgrade to version %d", version + 1);
 	}
 	return 0;
@@ -88,6 +89,11 @@ static int migrate(struct store *store, struct error *err)
 static void sql_now(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
 	sqlite3_result_int64(call, clock_wall_ns());
+}
+
+static void sql_own_node(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+	sqlite3_result_text(call, "", 0, SQLITE_STATIC);
 }
 
 static void sql_storage_size(sqlite3_context *call, int count, sqlite3_value **arguments)
@@ -104,7 +110,7 @@ static void sql_seal(sqlite3_context *call, int count, sqlite3_value **arguments
 
 static int check_seal(struct store *store, struct error *err)
 {
-	autofinalize sqlite3_stmt *query =
+	autoquery struct query *query =
 		db_query(store, err, "SELECT value FROM node WHERE name = 'seal_check'", "");
 	autobuffer struct buffer empty = { 0 };
 
@@ -119,11 +125,13 @@ static int check_seal(struct store *store, struct error *err)
 
 static int prepare(struct store *store, struct error *err)
 {
-	if (db_connect(&store->db, err) < 0)
+	if (sqlite_connect(&store->db, err) < 0)
 		return -1;
 	sqlite3_create_function(store->db, "now_ns", 0, SQLITE_UTF8, NULL, sql_now, NULL, NULL);
 	sqlite3_create_function(store->db, "storage_mib", 0, SQLITE_UTF8, store, sql_storage_size,
 				NULL, NULL);
+	sqlite3_create_function(store->db, "own_node", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+				sql_own_node, NULL, NULL);
 	sqlite3_create_function(store->db, "seal", 1, SQLITE_UTF8, NULL, sql_seal, NULL, NULL);
 	store_reserve_space();
 	if (migrate(store, err) < 0 || check_seal(store, err) < 0 ||
@@ -137,17 +145,35 @@ struct store *store_open(uint64_t storage_mib, struct error *err)
 {
 	struct store *store = xcalloc(1, sizeof(*store));
 
-	store->storage_mib = storage_mib;
+	*store = (struct store){ &sqlite_engine, .storage_mib = storage_mib };
 	if (prepare(store, err) == 0)
 		return store;
 	store_close(store);
 	return NULL;
 }
 
+static void close_postgres(struct postgres *postgres)
+{
+	pg_session_close(&postgres->session);
+	pg_session_close(&postgres->next);
+	json_decref(postgres->locks);
+	if (postgres->unlock_timer)
+		event_free(postgres->unlock_timer);
+	free(postgres);
+}
+
 void store_close(struct store *store)
 {
-	db_log_close(store->log);
-	db_drop_statements();
-	sqlite3_close(store->db);
+	if (store->postgres && store->postgres->for_jobs) {
+		close_postgres(store->postgres->for_jobs->postgres);
+		free(store->postgres->for_jobs);
+	}
+	if (store->postgres) {
+		close_postgres(store->postgres);
+	} else {
+		db_log_close(store->log);
+		sqlite_drop_statements();
+		sqlite3_close(store->db);
+	}
 	free(store);
 }

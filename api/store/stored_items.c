@@ -4,7 +4,7 @@
 
 #define SANDBOXES                                                                            \
 	"SELECT 'sandbox' AS kind, id, name, iif(state = 'creating', 'starting', state) AS " \
-	"state, " SQL_SANDBOX_DISK_MIB " AS quotaMib FROM sandboxes WHERE account = ?1 AND "
+	"state, " SQL_SANDBOX_DISK_MIB " AS `quotaMib` FROM sandboxes WHERE account = ?1 AND "
 
 json_t *stored_items_list(struct store *store, int64_t account, struct error *err)
 {
@@ -14,8 +14,8 @@ json_t *stored_items_list(struct store *store, int64_t account, struct error *er
 		") "
 		"FROM snapshots WHERE account = ?1 UNION ALL "
 		"SELECT 'share', id, (SELECT name FROM snapshots s WHERE s.id = snapshot_id), NULL,"
-		" spec ->> '$.diskMib' FROM shares WHERE account = ?1 UNION ALL "
-		"SELECT 'image', id, name, NULL, (details ->> '$.diskBytes') / 1048576 "
+		" disk_mib FROM shares WHERE account = ?1 UNION ALL "
+		"SELECT 'image', id, name, NULL, disk_bytes / 1048576 "
 		"FROM images WHERE account = ?1 UNION ALL "
 		"SELECT iif(name = '', 'buildCache', 'volume'), id, nullif(name, ''), NULL, "
 		"size_mib "
@@ -27,7 +27,7 @@ json_t *stored_items_list(struct store *store, int64_t account, struct error *er
 json_t *stored_items_stopped(struct store *store, int64_t account, uint64_t since_ns,
 			     struct error *err)
 {
-	static const char sql[] = SANDBOXES "state IN ('stopped', 'crashed') AND since_ns <= ?2";
+	static const char sql[] = SANDBOXES SQL_AT_REST " AND moving_as IS NULL AND since_ns <= ?2";
 
 	return db_records(db_query(store, err, sql, "ii", account, since_ns), err);
 }

@@ -19,12 +19,19 @@ int64_t webhook_rows_count_old_secrets(struct store *store, const char *id, stru
 
 /* False only if no account has had one, so that changes can save themselves the next call. */
 bool webhook_rows_may_exist(const struct store *store);
-/* In the transaction of what it tells of. data has ids only, which no deletion need reach. */
+/*
+ * In the transaction of what it tells of. data has ids only, which no deletion need reach. Gives
+ * the number of webhooks that want it.
+ */
 int outbox_add(struct store *store, int64_t account, const char *type, const json_t *data,
 	       struct error *err);
 int outbox_list(struct store *store, const char *webhook_id, struct page *page, struct error *err);
 /* A record for each webhook's next event, the earliest first; see the query. */
 json_t *outbox_next(struct store *store, struct error *err);
+
+/* Whether this node is the one to make that attempt, or -1. Recording its outcome ends the claim.
+ */
+int outbox_claim(struct store *store, const json_t *next, struct error *err);
 
 struct delivery_outcome {
 	int64_t serial, status;

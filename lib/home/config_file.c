@@ -10,7 +10,6 @@
 #include "lib/base/text.h"
 #include "lib/home/home.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t"
 /* A link that "make install" leaves, so that a build in a checkout reads nothing in /etc. */

@@ -7,6 +7,7 @@
 #include "lib/base/error.h"
 
 #define HOME_ENDPOINT "endpoint" /* the daemon's URL, while it runs */
+#define HOME_URL_SUFFIX ".url"	 /* after the name of a setting that holds a password */
 #define HOME_OWNER_KEY "owner.key"
 #define HOME_LOCK "daemon.lock"
 #define HOME_LOG "daemon.log"

@@ -15,3 +15,8 @@ const struct setting_row *setting_named(const char *name)
 			return row;
 	return NULL;
 }
+
+bool setting_is_url(const char *text)
+{
+	return strstr(text, "://") && !strpbrk(text, " \t\r\n");
+}

@@ -1,6 +1,7 @@
 /* What an operator can set. The rows are in settings.def, which both sbxd and sbx expand. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum setting_kind {
@@ -19,6 +20,8 @@ enum setting_flag {
 	SETTING_ONCE = 1 << 2,
 	/* 'sbx up' has no flag of this name. */
 	SETTING_NOT_FOR_UP = 1 << 3,
+	/* 'sbx up' keeps it in a private file of the state folder, where the daemon finds it. */
+	SETTING_HOLDS_PASSWORD = 1 << 4,
 };
 
 enum setting_id {
@@ -45,3 +48,4 @@ extern const struct setting_row setting_rows[SETTINGS_COUNT];
 
 /* NULL if there is none. */
 const struct setting_row *setting_named(const char *name);
+bool setting_is_url(const char *text);

@@ -56,22 +56,44 @@ char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_S
 	return text;
 }
 
+/* The family and the port are in the same places in both. */
+union socket_address {
+	struct sockaddr_in6 ipv6;
+	struct sockaddr_in ipv4;
+	struct sockaddr any;
+};
+
+static union socket_address address_of(const struct endpoint *endpoint)
+{
+	union socket_address address = { { endpoint->address.family,
+					   .sin6_port = htons(endpoint->port) } };
+
+	memcpy(endpoint->address.family == AF_INET ? (void *)&address.ipv4.sin_addr
+						   : &address.ipv6.sin6_addr,
+	       endpoint->address.bytes, cidr_byte_count(&endpoint->address));
+	return address;
+}
+
+int endpoint_connect(const struct endpoint *endpoint, struct error *err)
+{
+	union socket_address address = address_of(endpoint);
+	autoclose int fd =
+		socket(endpoint->address.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 || (connect(fd, &address.any, sizeof(address)) < 0 && errno != EINPROGRESS))
+		return error_set(err, errno, "connect to port %u of %s", endpoint->port,
+				 cidr_text(&endpoint->address));
+	return take_fd(&fd);
+}
+
 int endpoint_listen(struct endpoint *endpoint, struct error *err)
 {
-	bool is_ipv4 = endpoint->address.family == AF_INET;
-	/* The family and the port are in the same places in both. */
-	union {
-		struct sockaddr_in6 ipv6;
-		struct sockaddr_in ipv4;
-		struct sockaddr any;
-	} address = { { endpoint->address.family, .sin6_port = htons(endpoint->port) } };
+	union socket_address address = address_of(endpoint);
 	socklen_t size = sizeof(address);
 	autoclose int fd =
 		socket(endpoint->address.family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	int on = 1;
 
-	memcpy(is_ipv4 ? (void *)&address.ipv4.sin_addr : &address.ipv6.sin6_addr,
-	       endpoint->address.bytes, cidr_byte_count(&endpoint->address));
 	/* Accepted sockets inherit these. */
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on)) < 0 ||

@@ -18,3 +18,5 @@ bool endpoint_is_loopback(const struct endpoint *endpoint);
 char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE]);
 /* Gives a non-blocking socket. A port of 0 becomes the free one that it got. */
 int endpoint_listen(struct endpoint *endpoint, struct error *err);
+/* Gives a non-blocking socket, which may still be connecting. */
+int endpoint_connect(const struct endpoint *endpoint, struct error *err);

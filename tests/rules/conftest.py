@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from clients.monitor import BUILD
+from harness.bucket import Bucket
 from harness.own_network import enter_own_network
+from harness.postgres import Database, Postgres
 from native import NativeDaemon
 
 # First, since Debian has older versions of what these depend on.
@@ -17,6 +19,17 @@ sys.path[:0] = [str(BUILD / "tests" / name) for name in ("mcp", "python", "playw
 
 def pytest_addoption(parser):
     parser.addoption("--tsan", action="store_true", help="run the daemon under ThreadSanitizer")
+    parser.addoption("--postgres", action="store_true", help="each daemon is a cluster of one")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: it is about SQLite, or makes its own cluster")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--postgres"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("alone")])
+        items[:] = [item for item in items if not item.get_closest_marker("alone")]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,13 +49,23 @@ def folder(state):
 
 
 @pytest.fixture(scope="session")
-def new_daemon(state, pytestconfig):
+def postgres(state):
+    with Postgres(state / "postgres") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_daemon(state, pytestconfig, request):
     program = "sbxd-tsan" if pytestconfig.getoption("--tsan") else "sbxd-sanitized"
 
     @contextlib.contextmanager
     def make():
-        with tempfile.TemporaryDirectory(dir=state) as home:
+        with tempfile.TemporaryDirectory(dir=state) as home, contextlib.ExitStack() as stack:
             daemon = NativeDaemon(Path(home), BUILD / "tests" / program)
+            if pytestconfig.getoption("--postgres"):
+                database = Database(request.getfixturevalue("postgres"))
+                stack.callback(database.drop)
+                daemon.join(database, stack.enter_context(Bucket()))
             try:
                 yield daemon
             finally:

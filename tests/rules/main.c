@@ -13,7 +13,7 @@
 
 #include "api/base/loop.h"
 #include "api/programs/helper/local_ca.h"
-#include "api/sbxd/daemon.h"
+#include "api/sbxd/cluster_setup.h"
 #include "api/sbxd/node_keys.h"
 #include "api/sbxd/options.h"
 #include "api/sbxd/template_series.h"
@@ -95,6 +95,19 @@ static int apply_options(const struct options *options, struct daemon_setup *set
 	return result;
 }
 
+/* Likewise. */
+static int join_cluster(struct daemon_setup *setup, int home_fd, struct error *err)
+{
+	if (__lsan_disable)
+		__lsan_disable();
+
+	int result = cluster_setup_prepare(setup, home_fd, err) ?: cluster_setup_join(setup, err);
+
+	if (__lsan_enable)
+		__lsan_enable();
+	return result;
+}
+
 static int open_tool(const char *relative_path, struct error *err)
 {
 	autofree char *path = path_beside_program(relative_path);
@@ -125,11 +138,12 @@ static int run(const struct options *options, struct daemon_setup *setup, struct
 	    (setup->host.inspector_fd = open_tool("../bin/sbx-inspect", err)) < 0 ||
 	    (setup->host.egress_fd = open_tool(getenv("FAKE_HOST_EGRESS") ?: "sbx-egress", err)) <
 		    0 ||
-	    egress_ca_provide(&setup->settings, &setup->host, err) < 0 ||
+	    (setup->host.bucket_fd = open_tool("../bin/sbx-bucket", err)) < 0 ||
 	    (setup->settings.api_https.address.family &&
 	     (setup->api_https_fd = endpoint_listen(&setup->settings.api_https, err)) < 0) ||
 	    owner_key_provide(home_fd, setup->owner_key_hash, err) < 0 ||
-	    seal_key_provide(setup->seal_key, err) < 0)
+	    seal_key_provide(setup->seal_key, err) < 0 || join_cluster(setup, home_fd, err) < 0 ||
+	    egress_ca_provide(&setup->settings, &setup->host, err) < 0)
 		return -1;
 	setup->tls_files = (struct tls_files){ setup->settings.tls_cert, setup->settings.tls_key };
 	if (!setup->settings.tls_cert &&

@@ -5,6 +5,7 @@ import http.client
 import itertools
 import json
 import signal
+import sqlite3
 
 from fake_host.host import Host
 from fake_host.supervisor import Supervisor
@@ -18,7 +19,7 @@ class NativeDaemon(Daemon):
     def __init__(self, home, program):
         super().__init__(home)
         self.host = Host(home / "data")
-        self.is_offline = True
+        self.is_offline, self.database, self.cluster_flags = True, None, []
         self.steps = self.host.steps
         ports = next(PORTS), next(PORTS)
         self.supervisor = Supervisor(self.host, program, home, ports)
@@ -28,10 +29,26 @@ class NativeDaemon(Daemon):
             "FAKE_KIT_ID": "1" * 16,
         }
 
+    def join(self, database, bucket, name="only", address="127.0.0.1"):
+        """At its next start. Its address is also the one at which it reaches the database."""
+        self.database, self.name, self.address = database, name, address
+        self.cluster_flags = ["--database", database.url(address), "--bucket", bucket.address]
+        self.cluster_flags += ["--node-name", name, "--node-listen", f"{address}:{next(PORTS)}"]
+
+    def sql(self, text):
+        """Gives the rows of a SELECT."""
+        if self.database:
+            return (self.database.rows if text.startswith("SELECT") else self.database.execute)(
+                text
+            )
+        with contextlib.closing(sqlite3.connect(self.host.data / "db/state.db")) as db, db:
+            return db.execute(text).fetchall()
+
     def try_up(self, *flags):
         """Whether it has started."""
+        offline = ["--offline"] * self.is_offline
         self.supervisor.start(
-            ["--offline"] * self.is_offline + [*self.flags, *flags], self.environment
+            [*offline, *self.cluster_flags, *self.flags, *flags], self.environment
         )
         try:
             self.call("GET", "/v1/health", key="")
@@ -70,6 +87,7 @@ class NativeDaemon(Daemon):
             self.host.faults.append(f"the daemon did not end well: {error!r}")
             self.supervisor.stop(signal.SIGKILL)
         self.host.close()
+        self.host.faults += self.database.server.take_mistakes() if self.database else []
         return self.supervisor.take_sanitizer_reports() + self.host.faults
 
 

@@ -1,8 +1,6 @@
 """What a daemon that is quiet holds without a reason."""
 
-import contextlib
 import os
-import sqlite3
 
 
 def orphans(daemon):
@@ -10,8 +8,7 @@ def orphans(daemon):
     host, data = daemon.host, daemon.host.data
     states = {each["id"]: each["state"] for each in daemon.sandboxes()}
     snapshots = {each["id"] for each in daemon.snapshots()}
-    with contextlib.closing(sqlite3.connect(f"file:{data}/db/state.db?mode=ro", uri=True)) as db:
-        rows = {row[0] for row in db.execute("SELECT id FROM sandboxes")}
+    rows = {row[0] for row in daemon.sql("SELECT id FROM sandboxes")}
     with host.changed:
         monitors = {name: each.state for name, each in host.monitors.items()}
         bare = {name for name, each in host.monitors.items() if not each.guest} - {*states}

@@ -9,6 +9,8 @@ import struct
 import pytest
 from harness.common import eventually
 
+pytestmark = pytest.mark.alone
+
 
 @contextlib.contextmanager
 def syncs(daemon, how):

@@ -5,11 +5,16 @@ import json
 import re
 import sqlite3
 
+import pytest
 from clients.monitor import BUILD
 from harness.markers import files_with, new_marker
 
 KEY, SECRET = "c" * 16, "sbx_" + "0" * 48
 OPEN, NARROW, HOOK = "a" * 16, "b" * 16, "d" * 16
+SOURCE = (BUILD.parent / "api/store/schema.c").read_text().partition("schema_migrations[]")[2]
+MIGRATIONS = ["".join(re.findall(r'^\t"(.*)"', part, re.M)) for part in SOURCE.split(",\n\n")]
+
+pytestmark = pytest.mark.alone
 
 
 def rewrite_as_version_4(path):
@@ -21,8 +26,7 @@ def rewrite_as_version_4(path):
     db = sqlite3.connect(path)
     db.create_function("now_ns", 0, lambda: 1)
     db.create_function("seal", 1, lambda _: sealed)
-    for migration in (BUILD.parent / "api/store/schema.c").read_text().split(",\n\n")[:4]:
-        db.executescript("".join(re.findall(r'^\t"(.*)"', migration, re.M)))
+    db.executescript("".join(MIGRATIONS[:4]))
     db.execute("PRAGMA user_version = 4")
     return db
 
@@ -89,12 +93,9 @@ def test_a_database_of_version_2_opens_with_its_secrets_sealed(daemon):
     daemon.down()
     path = daemon.home / "data/db/state.db"
     path.write_bytes(b"")
-    source = (BUILD.parent / "api/store/schema.c").read_text()
-    migrations = ["".join(re.findall(r'"(.*?)"', part)) for part in source.split(",\n\n")]
-    migrations[0] = migrations[0].removeprefix("api/store/schema.h")
     spec = f'{{"image":"base","imageId":"base","diskMib":4096,"env":{{"A":"{value}"}}}}'
     db = sqlite3.connect(path)
-    db.executescript(f"""{migrations[0]} {migrations[1]} PRAGMA user_version = 2;
+    db.executescript(f"""{MIGRATIONS[0]} {MIGRATIONS[1]} PRAGMA user_version = 2;
         INSERT INTO sandboxes (id, account, name, spec, machine_id, ephemeral, created_ns, walls,
             state, expires_ns, ssh_seed)
         VALUES ('{"a" * 16}', 1, 'old', '{spec}', 'b', 0, 1, 0, 'stopped', 0, zeroblob(32));

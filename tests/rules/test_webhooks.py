@@ -1,11 +1,9 @@
 """Webhooks, as the public Standard Webhooks library and a real receiver see them."""
 
-import contextlib
 import datetime
 import http.server
 import json
 import socket
-import sqlite3
 import ssl
 import threading
 
@@ -197,10 +195,9 @@ def test_only_a_receiver_that_has_failed_through_all_retries_is_given_up_on(daem
     daemon.delete(daemon.create())
     eventually(lambda: all(log_of(daemon, w)[0]["attempts"] for w in (dead, flaky)), "both fail")
     daemon.down()
-    with contextlib.closing(sqlite3.connect(daemon.home / "data/db/state.db")) as db, db:
-        db.execute("UPDATE deliveries SET attempts = 9, due_ns = 1")
-        age = "UPDATE webhooks SET failing_since_ns = failing_since_ns - ? WHERE id = ?"
-        db.execute(age, (42 * 3600 * 10**9, dead["id"]))
+    daemon.sql("UPDATE deliveries SET attempts = 9, due_ns = 1")
+    earlier = f"failing_since_ns - {42 * 3600 * 10**9}"
+    daemon.sql(f"UPDATE webhooks SET failing_since_ns = {earlier} WHERE id = '{dead['id']}'")
     daemon.up("--allow-internal", ALLOWED)
     eventually(
         lambda: all(log_of(daemon, w)[0]["state"] == "failed" for w in (dead, flaky)), "both end"

@@ -123,9 +123,15 @@ static void answer_upgraded(struct call *call)
 	json_t *snapshots =
 		snapshot_rows_with_environment(call->core->store, account, call->subject, &err);
 
-	for (size_t i = json_array_size(snapshots); i--;)
-		if (!snapshot_is_stale(text_field(json_array_get(snapshots, i), "id")))
+	for (size_t i = json_array_size(snapshots); i--;) {
+		json_t *snapshot = json_array_get(snapshots, i);
+
+		if (flag_or(snapshot, "isStale", false) ||
+		    snapshot_is_stale(text_field(snapshot, "id")))
+			json_object_del(snapshot, "isStale");
+		else
 			json_array_remove(snapshots, i);
+	}
 	call_give_or_fail(call,
 			  json_pack("{so so}", "sandboxes",
 				    sandbox_rows_with_environment(call->core->store, account,

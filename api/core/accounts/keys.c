@@ -100,7 +100,7 @@ void op_create_key(struct call *call)
 	*key.mark = '\0';
 	if (flag_or(call->input, "ownOnly", *maker->mark))
 		random_hex(key.mark, MACHINE_ID_DIGITS);
-	if (text_equal(key.name, OWNER_KEY_NAME)) {
+	if (key_is_owners(&key)) {
 		call_refuse_field(call, "name",
 				  "is that of the key in the state folder; choose another");
 	} else if (*key.mark && (*key.sandboxes || given(call->input, "sandboxes"))) {
@@ -182,7 +182,7 @@ void op_revoke_key(struct call *call)
 		return;
 	autojson json_t *ended = list_access(call, &key, &err);
 
-	if (text_equal(key.name, OWNER_KEY_NAME)) {
+	if (key_is_owners(&key)) {
 		call_refuse(call, FAULT_CONFLICT,
 			    "to revoke the owner's key, remove owner.key from the state folder and "
 			    "restart the daemon");
@@ -219,7 +219,7 @@ void op_replace_key(struct call *call)
 		return;
 	uint64_t lifetime_ns = key.expires_ns - MIN(key.expires_ns, key.created_ns);
 	uint64_t old_ends_ns = overlap_ns ? MIN(now + overlap_ns, key.expires_ns ?: UINT64_MAX) : 0;
-	bool is_owners = text_equal(key.name, OWNER_KEY_NAME);
+	bool is_owners = key_is_owners(&key);
 
 	key.expires_ns = read_expiry(call, key.expires_ns ? lifetime_ns / NS_PER_MS + 1 : 0);
 	key.created_ns = now;

@@ -11,7 +11,7 @@ static bool read_time(struct call *call, const char *name, int64_t *ns)
 {
 	if (!given(call->input, name))
 		return true;
-	int64_t seconds = store_parse_time(call->core->store, text_field(call->input, name));
+	int64_t seconds = store_parse_time(text_field(call->input, name));
 
 	*ns = MIN(seconds, LATEST_SECONDS) * (int64_t)NS_PER_S;
 	return seconds >= 0 ||

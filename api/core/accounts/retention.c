@@ -4,6 +4,8 @@
 #include "api/core/upkeep/purge.h"
 #include "api/node/node.h"
 #include "api/store/account_rows.h"
+#include "api/store/archive_rows.h"
+#include "api/store/node_rows.h"
 #include "api/store/snapshot_rows.h"
 #include "api/store/stored_items.h"
 #include "api/store/volume_rows.h"
@@ -13,12 +15,14 @@ static void answer_retention(struct call *call, const struct account_row *row)
 	struct error err;
 	json_t *answer = account_rows_count_kept(call->core->store, row->serial, &err);
 
-	json_object_update_new(answer,
-			       json_pack("{so sb sb sb sb}", "deleteStoppedAfterMs",
-					 json_from_count(row->delete_stopped_ms),
-					 "zeroDataRetention", row->zero_retention, "snapshots",
-					 !row->snapshots_off, "monitoring", !row->monitoring_off,
-					 "deleting", purge_is_owed(call->core)));
+	json_object_update_new(
+		answer,
+		json_pack("{so sb sb sb sb}", "deleteStoppedAfterMs",
+			  json_from_count(row->delete_stopped_ms), "zeroDataRetention",
+			  row->zero_retention, "snapshots", !row->snapshots_off, "monitoring",
+			  !row->monitoring_off, "deleting",
+			  purge_is_owed(call->core) ||
+				  archive_rows_owe_deletion(call->core->store, row->serial, &err)));
 	call_give_or_fail(call, answer, &err);
 }
 
@@ -84,6 +88,9 @@ static int store_retention(struct call *call, struct account_row *row, struct er
 	row->monitoring_off = !flag_or(call->input, "monitoring", !row->monitoring_off);
 	if (!flag_or(call->input, "snapshots", true) &&
 	    snapshot_rows_discard_all(call->core->store, row->serial, err) < 0)
+		return -1;
+	if (!flag_or(call->input, "monitoring", true) &&
+	    task_rows_post_to_others(call->core->store, TASK_FORGET_LEARNT, row->serial, err) < 0)
 		return -1;
 	return account_rows_update(call->core->store, row, err);
 }

@@ -6,6 +6,7 @@
 #include "api/model/paths.h"
 #include "api/node/node.h"
 #include "api/store/account_rows.h"
+#include "api/store/archive_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/stored_items.h"
 #include "api/store/volume_rows.h"
@@ -28,8 +29,17 @@ static const char *folder_of(const char *kind)
 									 : PATH_VOLUMES;
 }
 
+static json_t *sizes_in_bucket(struct call *call, struct error *err)
+{
+	autoborrowed struct store *store = store_borrow(call->core->store);
+
+	return archive_rows_sizes(store, call->caller.account.serial, err);
+}
+
 static int measure(struct call *call, struct error *err)
 {
+	autojson json_t *in_bucket =
+		call->core->cluster ? sizes_in_bucket(call, err) : json_object();
 	json_t *item;
 	size_t i;
 
@@ -37,10 +47,13 @@ static int measure(struct call *call, struct error *err)
 		struct space space = storage_measure(folder_of(text_field(item, "kind")),
 						     text_field(item, "id"));
 
+		if (!space.bytes)
+			space.bytes = space.own_bytes =
+				number_field(in_bucket, text_field(item, "id"));
 		json_object_set_new(item, "bytes", json_integer(space.bytes));
 		json_object_set_new(item, "ownBytes", json_integer(space.own_bytes));
 	}
-	return 0;
+	return in_bucket ? 0 : -1;
 }
 
 void op_get_storage(struct call *call)
@@ -72,7 +85,7 @@ static int prune_sandbox(struct call *call, const char *id, struct error *err)
 	int found = sandbox_rows_get(call->core->store, id, &row, err);
 
 	if (found <= 0 || sandbox_state_is_up(row.state) || sandbox_is_asleep(&row) ||
-	    sandbox_is_being_changed(call->core, id))
+	    row.is_moving || sandbox_is_being_changed(call->core, id))
 		return MIN(found, 0);
 	if (flag_or(call->input, "dryRun", false))
 		return 1;

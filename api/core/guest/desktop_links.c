@@ -6,6 +6,7 @@
 #include "api/core/guest/desktop_call.h"
 #include "api/core/guest/tunnel_call.h"
 #include "api/core/lifecycle/sandbox.h"
+#include "api/core/unlisted.h"
 #include "api/node/node.h"
 
 #define LIFETIME_MS_DEFAULT (UINT64_C(3600) * 1000)
@@ -59,14 +60,24 @@ static void answer_title(struct call *call, const struct sandbox_row *sandbox)
 	call_give(call, json_pack("{ss}", "title", text_or_null(sandbox->name) ?: sandbox->id));
 }
 
+void op_start_desktop(struct call *call)
+{
+	start_desktop(call, answer_title);
+}
+
 void op_open_desktop(struct call *call)
 {
 	if (admit(call))
-		start_desktop(call, answer_title);
+		call_become(call, operation_of_any_front("startDesktop"));
+}
+
+void op_view_desktop(struct call *call)
+{
+	tunnel_call_start(call, VNC_PORT, VIEWERS_MAX);
 }
 
 void op_stream_desktop(struct call *call)
 {
 	if (admit(call))
-		tunnel_call_start(call, VNC_PORT, VIEWERS_MAX);
+		call_become(call, operation_of_any_front("viewDesktop"));
 }

@@ -3,6 +3,7 @@
 
 #include "api/core/call.h"
 #include "api/core/lifecycle/spares.h"
+#include "api/store/node_rows.h"
 #include "api/store/usage_rows.h"
 
 /* Those that usage_rows_of_node has. */
@@ -44,9 +45,28 @@ static void put_stored(struct buffer *out, const char *name, const json_t *recor
 	}
 }
 
+static void put_cluster(struct buffer *out, struct core *core)
+{
+	autojson json_t *left =
+		node_rows_count_left(core->store, core->node_id, &(struct error){ 0 });
+	unsigned present = 0, lost = 0;
+
+	for_each_member(member, &core->cluster->members) {
+		present += member_is_present(member);
+		lost += member->is_lost;
+	}
+	put_gauge(out, "cluster_nodes_present", "Nodes that report.", present);
+	put_gauge(out, "cluster_nodes_lost", "Nodes that are lost.", lost);
+	put_gauge(out, "draining", "1 if this node takes no sandboxes.", !!core->cluster->draining);
+	put_gauge(out, "uploads_pending", "Things of this node's that the bucket lacks.",
+		  number_field(left, "uploading"));
+	put_gauge(out, "bucket_failing", "1 if the last upload has failed for the bucket's sake.",
+		  core->cluster->cannot_upload);
+}
+
 void op_get_node_metrics(struct call *call)
 {
-	const struct core *core = call->core;
+	struct core *core = call->core;
 	autobuffer struct buffer out = { 0 };
 	struct error err;
 	autojson json_t *records = usage_rows_of_node(core->store, &err);
@@ -65,6 +85,8 @@ void op_get_node_metrics(struct call *call)
 		  storage_free_bytes());
 	put_gauge(&out, "ready_sandboxes", "Sandboxes that were started ahead.",
 		  spares_count(true));
+	if (core->cluster)
+		put_cluster(&out, core);
 	put_head(&out, "api_answers_total", "counter",
 		 "Answers of the API, by the class of their status.");
 	for (unsigned digit = 2; digit < ARRAY_SIZE(core->answers_by_class); digit++)

@@ -3,6 +3,7 @@
  * the account's cache as a volume, which takes the cache's place unless the build is broken off. So
  * builds never wait for each other, and none leaves a damaged cache.
  */
+#include "api/core/copies.h"
 #include "api/core/host/upload.h"
 #include "api/core/images/builder.h"
 #include "api/core/images/images.h"
@@ -84,7 +85,7 @@ static int replace_cache(struct build *build, struct error *err)
 static void finish(struct build *build, const struct error *failure)
 {
 	struct call *call = build->call;
-	struct error ignored;
+	struct error err;
 
 	build_log_send(&build->builder.log, call, true);
 	delete_sandbox(build);
@@ -96,7 +97,7 @@ static void finish(struct build *build, const struct error *failure)
 		image_keep(call, &build->image);
 	build->cache_folder->doomed = !build->builder.has_exited ||
 				      call->caller.account.zero_retention ||
-				      replace_cache(build, &ignored) < 0;
+				      (replace_cache(build, &err) < 0 && err.code != FAULT_PASSING);
 	hold_release(&build->cache_folder);
 	hold_release(&build->earlier_cache);
 	for (size_t i = 0; i < build->parent_count; i++) {
@@ -191,6 +192,21 @@ static int add_own_image(struct build *build, const char *name, struct error *er
 	return 0;
 }
 
+static void on_parents_here(struct waiter *waiter, const struct error *failure)
+{
+	struct build *build = container_of(waiter, struct build, for_sandbox);
+
+	if (failure) {
+		finish(build, failure);
+		return;
+	}
+	if (build->parent_count)
+		call_progress(
+			build->call,
+			"handing the account's images to the builder; this happens once for each");
+	start_job(build, do_build, on_built);
+}
+
 static void on_prepared(struct job *job, const struct error *failure)
 {
 	struct build *build = build_of(job);
@@ -206,11 +222,15 @@ static void on_prepared(struct job *job, const struct error *failure)
 		finish(build, failure);
 		return;
 	}
-	if (build->parent_count)
-		call_progress(
-			build->call,
-			"handing the account's images to the builder; this happens once for each");
-	start_job(build, do_build, on_built);
+	autojson json_t *wanted = json_array();
+
+	for (size_t i = 0; i < build->parent_count; i++)
+		if (is_machine_id(build->parents[i].review.search.id))
+			copies_want(wanted, PATH_IMAGES, build->parents[i].review.search.id,
+				    COPY_TO_READ);
+	build->for_sandbox.on_done = on_parents_here;
+	if (copies_provide(build->call->core, wanted, &build->for_sandbox))
+		on_parents_here(&build->for_sandbox, NULL);
 }
 
 static int do_prepare(struct job *job, struct error *err)
@@ -344,6 +364,9 @@ static void on_uploaded(struct call *call, int fd)
 	}
 
 	struct build *build = xcalloc(1, sizeof(*build));
+
+	/* It is never uploaded, so on another node the build goes without. */
+	has_earlier = has_earlier && copies_have_newest(call->core, PATH_VOLUMES, earlier.id);
 
 	random_hex(cache.id, MACHINE_ID_DIGITS);
 	*build = (struct build){

@@ -1,5 +1,6 @@
 /* An image as an OCI archive. An errand packs it into a file, which is then sent a piece at a time.
  */
+#include "api/core/copies.h"
 #include "api/core/images/images.h"
 #include "api/core/sandboxes/disk_review.h"
 #include "api/model/paths.h"
@@ -106,7 +107,8 @@ void op_export_image(struct call *call)
 	autoimage struct image_row image = { 0 };
 	struct error err;
 
-	if (!image_find_named(call, &image) || !image_has_room(call))
+	if (!image_find_named(call, &image) || !image_has_room(call) ||
+	    !copies_provide_for_call(call, PATH_IMAGES, image.id, COPY_TO_READ))
 		return;
 	if (call_require_few_alike(call, EXPORTS_AT_ONCE, &err) < 0) {
 		call_fail(call, &err);

@@ -8,6 +8,7 @@
 #include "api/core/quota.h"
 #include "api/core/sandboxes/new_row.h"
 #include "api/core/upkeep/janitor.h"
+#include "api/model/paths.h"
 #include "api/model/schema.h"
 #include "api/node/node.h"
 #include "api/store/image_rows.h"
@@ -51,16 +52,26 @@ static int work(struct job *job, struct error *err)
 static int keep(struct core *core, struct image_row *row, struct error *err)
 {
 	autoimage struct image_row replaced = { 0 };
-	int found = image_rows_find(core->store, row->account, row->name, &replaced, err);
+	int found =
+		store_lock_account(core->store, row->account, err)
+			?: image_rows_find(core->store, row->account, row->name, &replaced, err);
 	uint64_t mib = image_row_disk_mib(row), freed = image_row_disk_mib(&replaced);
 
 	row->created_ns = clock_wall_ns();
 	if (found < 0 ||
 	    quota_admit_disk(core->store, row->account, mib - MIN(mib, freed), err) < 0 ||
 	    image_rows_put(core->store, row, err) < 0) {
-		image_remove_files(core, row->id);
+		/* Its row may be there after all, and then the files are needed. */
+		if (err->code != FAULT_PASSING)
+			image_remove_files(core, row->id);
+		else
+			folder_set_version(PATH_IMAGES, row->id, 0);
 		return -1;
 	}
+	/* By this the sweep knows that it is no longer being made. */
+	if (core->cluster)
+		folder_set_version(PATH_IMAGES, row->id, 0);
+	core_wake(core, CHORE_UPLOADS);
 	if (found)
 		image_remove_files(core, replaced.id);
 	return 0;

@@ -1,4 +1,7 @@
 /* Creating sandboxes. Those of one request are acknowledged together, or all deleted. */
+#include <assert.h>
+
+#include "api/core/copies.h"
 #include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/spares.h"
 #include "api/model/paths.h"
@@ -6,7 +9,8 @@
 #include "api/store/sandbox_rows.h"
 
 struct batch {
-	struct waiter for_parent; /* to be saved */
+	struct waiter for_parent; /* to be saved, and then for what this node lacks */
+	json_t *wanted;
 	unsigned count, launched;
 	struct sandbox *members[];
 };
@@ -27,6 +31,7 @@ static void disband(struct batch *batch, const struct error *failure)
 		sandbox->busy = was_busy;
 		life_advance(sandbox);
 	}
+	json_decref(batch->wanted);
 	free(batch);
 }
 
@@ -196,8 +201,34 @@ static void on_source_ready(struct waiter *waiter, const struct error *failure)
 		batch_fail(batch, failure);
 		return;
 	}
+	if (batch->wanted && !copies_provide(batch->members[0]->core, batch->wanted, waiter))
+		return;
 	for (unsigned i = 0; i < batch->count; i++)
 		life_advance(batch->members[i]);
+}
+
+static void on_source_progress(struct waiter *waiter, const char *message)
+{
+	waiters_progress(&container_of(waiter, struct batch, for_parent)->members[0]->waiters,
+			 message);
+}
+
+static json_t *list_wanted(const struct sandbox *sandbox, const struct fork_source *parent)
+{
+	const struct sandbox_spec *spec = &sandbox->row.spec;
+	json_t *wanted = json_array(), *source = NULL;
+
+	if (!parent || *parent->upload)
+		copies_want_image(wanted, spec, is_copy(sandbox) ? COPY_IF_AT_HAND : COPY_TO_READ);
+	if (parent && *parent->upload) {
+		source = copies_want(wanted, PATH_SANDBOXES, parent->upload, COPY_LAST_UPLOAD);
+		json_object_set_new(source, "as", json_string(sandbox->source->name));
+	} else if (!parent && is_copy(sandbox)) {
+		source = copies_want(wanted, PATH_SNAPSHOTS, sandbox->source->name, COPY_TO_READ);
+	}
+	json_object_set_new(source, "image", json_string(spec->image_id));
+	copies_want_volumes(wanted, spec);
+	return wanted;
 }
 
 static int insert_rows(struct core *core, const struct sandbox_row *rows, unsigned count,
@@ -224,11 +255,13 @@ static struct hold *hold_source(const struct sandbox *sandbox, const struct orde
 }
 
 int sandboxes_create(struct core *core, struct sandbox_row *rows, unsigned count,
-		     const struct sandbox_row *parent, struct waiter *waiter, struct error *err)
+		     const struct fork_source *parent, struct waiter *waiter, struct error *err)
 {
 	struct order fork = { .kind = ORDER_FORK };
 
-	if (life_admit(core, count, rows->spec.memory_mib, err) < 0 ||
+	assert(count > 0);
+
+	if (life_admit_new(core, count, rows->spec.memory_mib, err) < 0 ||
 	    storage_require_room(err) < 0)
 		return -1;
 
@@ -240,8 +273,9 @@ int sandboxes_create(struct core *core, struct sandbox_row *rows, unsigned count
 		row->state = SANDBOX_CREATING;
 		row->walls = core->host->walls;
 		row->created_ns = clock_wall_ns();
+		memcpy(row->node, core->node_id, MACHINE_ID_SIZE);
 		if (parent)
-			memcpy(row->parent_id, parent->id, MACHINE_ID_SIZE);
+			memcpy(row->parent_id, parent->row->id, MACHINE_ID_SIZE);
 		/* Beside a boot, starting a monitor takes no time. */
 		if (!row->spec.cold || parent)
 			prepared[row - rows] = spares_take(core, row);
@@ -256,10 +290,11 @@ int sandboxes_create(struct core *core, struct sandbox_row *rows, unsigned count
 
 	struct batch *batch = xcalloc(1, sizeof(*batch) + count * sizeof(struct sandbox *));
 
-	*batch = (struct batch){ { .on_done = on_source_ready }, .count = count };
+	*batch = (struct batch){ { on_source_progress, .on_done = on_source_ready },
+				 .count = count };
 	if (parent) {
 		random_hex(fork.snapshot_id, MACHINE_ID_DIGITS);
-		fork.environment_version = parent->spec.environment.version;
+		fork.environment_version = parent->row->spec.environment.version;
 	}
 	for (unsigned i = 0; i < count; i++) {
 		struct sandbox *sandbox = batch->members[i] = life_add(core, &rows[i]);
@@ -274,8 +309,12 @@ int sandboxes_create(struct core *core, struct sandbox_row *rows, unsigned count
 		if (i == 0)
 			waiters_add(&sandbox->waiters, waiter);
 	}
-	if (parent)
-		sandbox_order(core, parent, &fork, &batch->for_parent);
+	if (core->cluster)
+		batch->wanted = list_wanted(batch->members[0], parent);
+	if (parent && *parent->upload)
+		batch->members[0]->source->doomed = true;
+	if (parent && !*parent->upload)
+		sandbox_order(core, parent->row, &fork, &batch->for_parent);
 	else
 		on_source_ready(&batch->for_parent, NULL);
 	return 0;

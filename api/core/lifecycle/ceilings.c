@@ -2,6 +2,7 @@
 
 #include "api/core/lifecycle/life.h"
 #include "api/store/account_rows.h"
+#include "api/store/sandbox_rows.h"
 
 /* Or one whose larger share is just enough would lose that at once. */
 #define HUNGRY_ROUNDS 5
@@ -29,7 +30,7 @@ static LIST_HEAD(, poll) polls;
 
 struct budget {
 	uint64_t ceilings[RATE_KINDS]; /* 0: none */
-	bool has_any;
+	bool has_any, is_unknown;
 	unsigned sharers, hungry[RATE_KINDS];
 };
 
@@ -45,7 +46,7 @@ static struct budget budget_of(struct core *core, int64_t account)
 	const struct sandbox *sandbox;
 	struct error ignored;
 
-	account_rows_get(core->store, account, &row, &ignored);
+	budget.is_unknown = account_rows_get(core->store, account, &row, &ignored) < 0;
 	for (unsigned i = 0; i < RATE_KINDS; i++)
 		budget.has_any |= (budget.ceilings[i] = row.quotas[quota_of[i]]) > 0;
 	budget.ceilings[RATE_NETWORK_BYTES] *= BYTES_PER_MBIT;
@@ -58,12 +59,21 @@ static struct budget budget_of(struct core *core, int64_t account)
 		for (unsigned i = 0; i < RATE_KINDS; i++)
 			budget.hungry[i] += sandbox->share.hungry_rounds[i] > 0;
 	}
+	int64_t everywhere =
+		core->cluster ? sandbox_rows_count_up(core->store, account, &ignored) : 0;
+
+	/* A node has the part of each ceiling that it has of the account's sandboxes. */
+	for (unsigned i = 0; everywhere > budget.sharers && i < RATE_KINDS; i++)
+		if (budget.ceilings[i])
+			budget.ceilings[i] =
+				MAX(budget.ceilings[i] / everywhere, 1) * MAX(budget.sharers, 1);
+	budget.is_unknown |= everywhere < 0;
 	return budget;
 }
 
 static void give_share(struct sandbox *sandbox, const struct budget *budget)
 {
-	for (unsigned i = 0; i < RATE_KINDS; i++) {
+	for (unsigned i = 0; !budget->is_unknown && i < RATE_KINDS; i++) {
 		uint64_t ceiling = budget->ceilings[i], part = ceiling / MAX(budget->sharers, 1);
 
 		if (budget->hungry[i])
@@ -155,6 +165,8 @@ void ceilings_divide(struct core *core)
 		struct budget budget = budget_of(core, json_integer_value(account));
 
 		divide(core, json_integer_value(account), &budget);
+		if (core->cluster && budget.sharers)
+			core_wake_within(core, CHORE_CEILINGS, CEILINGS_ROUND_MS);
 		if (budget.sharers < 2)
 			continue;
 		start_poll(core, json_integer_value(account), budget.sharers);
@@ -167,7 +179,7 @@ void ceilings_admit(struct sandbox *sandbox)
 	struct budget budget = budget_of(sandbox->core, sandbox->row.account);
 
 	give_share(sandbox, &budget);
-	if (budget.sharers > 1 &&
+	if (budget.sharers > (sandbox->core->cluster ? 0 : 1) &&
 	    !core_is_due_within(sandbox->core, CHORE_CEILINGS, CEILINGS_ROUND_MS))
 		core_wake(sandbox->core, CHORE_CEILINGS);
 }

@@ -108,6 +108,16 @@ void egress_review_environment(struct core *core, const struct environment_row *
 			egress_review(sandbox);
 }
 
+void egress_review_secrets(struct core *core)
+{
+	struct sandbox *sandbox;
+
+	TAILQ_FOREACH(sandbox, &core->sandboxes, link)
+		if (spec_secret_ports(&sandbox->row.spec) ||
+		    json_array_size(core->settings->service))
+			egress_review(sandbox);
+}
+
 /* The firewall lets no guest send from another's address. */
 static bool introduce(void *context, const struct cidr *address)
 {

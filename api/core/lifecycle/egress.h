@@ -20,3 +20,5 @@ json_t *egress_services_of_account(struct core *core, int64_t account);
 json_t *egress_services_of(const struct sandbox *sandbox);
 /* Adds to its network log, unless it has none. */
 void egress_note(struct sandbox *sandbox, struct net_event event);
+/* After another node's change, and when the database is lost: what cannot be read is not sent. */
+void egress_review_secrets(struct core *core);

@@ -110,7 +110,7 @@ bool sandbox_wake(struct core *core, const char *id, struct waiter *waiter)
 
 	sandbox_note_use(core, id);
 	if (sandbox_is_ready(core, id) || core->stopping ||
-	    sandbox_rows_get(core->store, id, &row, &ignored) <= 0 ||
+	    sandbox_rows_get(core->store, id, &row, &ignored) <= 0 || !core_owns(core, &row) ||
 	    !(is_falling_asleep || sandbox_is_asleep(&row)))
 		return false;
 	sandbox_order(core, &row, &(struct order){ ORDER_RESUME, .is_for_idleness = true }, waiter);

@@ -20,6 +20,19 @@ bool sandbox_is_ready(struct core *core, const char *id)
 	return sandbox && sandbox->row.state == SANDBOX_RUNNING && !sandbox->phase;
 }
 
+bool sandbox_runs(struct core *core, const char *id)
+{
+	autorow struct sandbox_row row = { 0 };
+
+	if (!core->cluster || life_find(core, id))
+		return sandbox_is_ready(core, id);
+
+	int found = sandbox_rows_get(core->store, id, &row, &(struct error){ 0 });
+
+	return found < 0 || (found && (row.state == SANDBOX_RUNNING || row.is_moving) &&
+			     !core_has_lost(core, &row));
+}
+
 bool sandbox_is_being_changed(struct core *core, const char *id)
 {
 	struct sandbox *sandbox = life_find(core, id);
@@ -90,7 +103,8 @@ bool sandbox_wait_for_visit(struct core *core, const char *id, bool may_resume,
 	autorow struct sandbox_row row = { 0 };
 	struct error ignored;
 
-	if (core->stopping || sandbox_rows_get(core->store, id, &row, &ignored) <= 0)
+	if (core->stopping || sandbox_rows_get(core->store, id, &row, &ignored) <= 0 ||
+	    !core_owns(core, &row) || row.is_moving)
 		return false;
 	if (sandbox_phase(core, id))
 		sandbox_wait(core, id, waiter);

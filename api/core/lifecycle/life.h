@@ -9,8 +9,11 @@
 
 struct queued_order {
 	TAILQ_ENTRY(queued_order) link;
+	struct sandbox *sandbox;
 	struct order order;
 	struct hold *snapshot;
+	struct waiter for_copies;
+	bool has_copies;
 	enum sandbox_state state_before;
 	bool has_memory;
 	bool deletes;		   /* a stop, with zero data retention */
@@ -62,6 +65,9 @@ struct sandbox {
 	bool is_known_to_egress;
 	bool lacks_trust; /* a new policy needs the CA of sbx-egress, which the guest has not got
 			     yet */
+	bool is_unstored; /* a cluster's database was away when its state changed */
+	bool is_spec_in_doubt; /* that may or may not have stored a change which then failed */
+	bool is_foreign; /* its row is gone or another node's, so only what is here is removed */
 	struct inside *inside;
 	struct share share;
 	struct idleness idle;
@@ -146,6 +152,11 @@ int life_change(struct sandbox *sandbox, enum sandbox_event event, const char *r
 		struct error *err);
 /* The same for what has happened: it is so even if it cannot be stored. */
 void life_note(struct sandbox *sandbox, enum sandbox_event event, const char *reason);
+/* For one that is_unstored, or whose stored state may be wrong. */
+int life_store_state(struct sandbox *sandbox, enum sandbox_state stored, struct error *err);
+int life_store_spec(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err);
+/* Marks another node's as being deleted, and tells that node. */
+int life_condemn(struct core *core, const struct sandbox_row *row, struct error *err);
 /* The usual event that leads to a state. */
 enum sandbox_event life_event_to(enum sandbox_state state);
 /* Tells the account's webhooks, within the transaction of what it is about. Takes data over. */
@@ -154,13 +165,21 @@ int life_announce(struct core *core, int64_t account, const char *type, json_t *
 json_t *life_event_data(const struct sandbox_row *row);
 /* For a job that must not get ahead of what was stored for it. */
 int life_sync(const struct sandbox *sandbox, struct error *err);
+/* The first gives -1 if the store fails, and the second then takes it to be so. */
+int life_read_zero_retention(const struct sandbox *sandbox);
 bool life_has_zero_retention(const struct sandbox *sandbox);
-/* Whether the host takes this many more, with this much memory each. */
+/* Of those that have or are getting a guest. */
+uint64_t life_count_guests(const struct core *core, uint64_t *memory_mib);
+/* Whether the host takes this many more, with this much memory each. The first heeds draining. */
+int life_admit_new(struct core *core, unsigned count, uint64_t memory_mib, struct error *err);
 int life_admit(struct core *core, unsigned count, uint64_t memory_mib, struct error *err);
 
 /* The job that gives a sandbox its guest again, and the state that follows from it. */
 job_work life_relaunch;
 void life_note_relaunch(struct sandbox *sandbox, const struct error *failure);
+
+/* For a row of this node's that is not in memory. Advance all afterwards. */
+int life_take_up(struct core *core, const char *id, struct error *err);
 
 void batch_advance(struct sandbox *sandbox);
 /* Deletes the sandbox and all that were asked for with it. */

@@ -1,4 +1,5 @@
 /* Changes to a sandbox that exists: one order at a time for each. */
+#include "api/core/copies.h"
 #include "api/core/lifecycle/early_policy.h"
 #include "api/core/lifecycle/egress.h"
 #include "api/core/lifecycle/life.h"
@@ -8,6 +9,7 @@
 #include "api/model/secrets/grant.h"
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
+#include "api/store/archive_rows.h"
 #include "api/store/port_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/snapshot_rows.h"
@@ -35,6 +37,7 @@ static struct queued_order *enqueue(struct sandbox *sandbox, const struct order 
 {
 	struct queued_order *queued = xcalloc(1, sizeof(*queued));
 
+	queued->sandbox = sandbox;
 	queued->order = *order;
 	json_incref(order->network);
 	if (*order->snapshot_id)
@@ -50,8 +53,13 @@ static void dequeue(struct sandbox *sandbox, const struct error *failure)
 	enum order_kind kind = queued->order.kind;
 
 	TAILQ_REMOVE(&sandbox->orders, queued, link);
-	/* What a fork saves has no row, and lasts only until the copies have started. */
-	if (kind == ORDER_FORK || kind == ORDER_COPY_DISK || (kind == ORDER_SNAPSHOT && failure))
+	/*
+	 * What a fork saves has no row, and lasts only until the copies have started. If a
+	 * cluster's database has not answered, the sweep finds out whether a snapshot has one.
+	 */
+	if (makes_snapshot(&queued->order) &&
+	    !(kind == ORDER_SNAPSHOT && failure && failure->code == FAULT_PASSING) &&
+	    (failure || (kind != ORDER_SNAPSHOT && !queued->order.is_for_other_node)))
 		queued->snapshot->doomed = true;
 	waiters_finish(&queued->waiters, failure);
 	hold_release(&queued->snapshot);
@@ -119,6 +127,20 @@ static void on_relaunched(struct job *job, const struct error *failure)
 	finish(sandbox, failure);
 }
 
+/* One that is moving has counted towards its quota all the while. */
+static int admit_resume(struct sandbox *sandbox, struct error *err)
+{
+	uint64_t memory_mib = sandbox->row.spec.memory_mib;
+
+	if (was_paused(sandbox))
+		return 0;
+	if (current(sandbox)->order.is_move)
+		return quota_admit_disk(sandbox->core->store, sandbox->row.account, 0, err)
+			       ?: life_admit(sandbox->core, 1, memory_mib, err);
+	return quota_admit_resume(sandbox->core->store, &sandbox->row, err)
+		       ?: life_admit_new(sandbox->core, 1, memory_mib, err);
+}
+
 /* Stored first: a daemon that dies half way leaves it to the next one to finish. */
 static void begin_resume(struct sandbox *sandbox)
 {
@@ -134,15 +156,24 @@ static void begin_resume(struct sandbox *sandbox)
 		life_start_job(sandbox, life_relaunch, on_relaunched);
 		return;
 	}
-	if (life_has_expired(sandbox))
+	if (life_has_expired(sandbox) && !current(sandbox)->order.is_move)
 		life_begin_lifetime(sandbox);
-	if ((!was_paused(sandbox) &&
-	     (quota_admit_resume(sandbox->core->store, &sandbox->row, &err) < 0 ||
-	      life_admit(sandbox->core, 1, sandbox->row.spec.memory_mib, &err) < 0)) ||
-	    life_change(sandbox, EVENT_RESUME, "", &err) < 0) {
+
+	bool stays_paused = current(sandbox)->order.is_move && sandbox->row.moves_paused;
+
+	if (admit_resume(sandbox, &err) < 0 || life_change(sandbox, EVENT_RESUME, "", &err) < 0) {
 		finish(sandbox, &err);
 		return;
 	}
+	if (stays_paused)
+		life_note(sandbox, EVENT_PAUSE, "");
+	/* What was uploaded was only for the stop, where no earlier state may be kept. */
+	if (sandbox->core->cluster &&
+	    (sandbox->row.spec.snapshots_off || life_has_zero_retention(sandbox))) {
+		archive_rows_forget(sandbox->core->store, sandbox->row.id, &err);
+		core_wake(sandbox->core, CHORE_COLLECTION);
+	}
+	sandbox->before_job.must_not_stop |= stays_paused;
 	sandbox->phase = PHASE_STARTING;
 	life_start_job(sandbox, life_relaunch, on_relaunched);
 }
@@ -188,7 +219,8 @@ static void begin_stop(struct sandbox *sandbox)
 	/* From now on only a resume wakes it. */
 	if (sandbox_is_asleep(&sandbox->row))
 		life_note(sandbox, EVENT_STOP, "");
-	current(sandbox)->deletes = life_has_zero_retention(sandbox);
+	current(sandbox)->deletes =
+		!current(sandbox)->order.is_move && life_read_zero_retention(sandbox) > 0;
 	current(sandbox)->order.drops_memory |= current(sandbox)->deletes;
 	if (life_has_monitor(sandbox)) {
 		sandbox->phase = PHASE_STOPPING;
@@ -377,7 +409,7 @@ static void begin_set_network(struct sandbox *sandbox)
 	if (spec_read_network(queued->order.network, &spec, &err) < 0 ||
 	    (queued->order.is_from_inside &&
 	     spec_require_no_looser(&spec, &sandbox->row.spec, &err) < 0) ||
-	    sandbox_rows_set_spec(sandbox->core->store, sandbox->row.id, &spec, &err) < 0) {
+	    life_store_spec(sandbox, &spec, &err) < 0) {
 		spec_free(&spec);
 		early_policy_settle(sandbox, false);
 		finish(sandbox, &err);
@@ -431,8 +463,7 @@ static void on_renewed(struct job *job, const struct error *failure)
 			  note);
 	if (queued->renewed.spec.monitoring_off)
 		net_log_remove(sandbox->row.id);
-	if (!failure && sandbox_rows_set_spec(sandbox->core->store, sandbox->row.id,
-					      &queued->renewed.spec, &err) < 0)
+	if (!failure && life_store_spec(sandbox, &queued->renewed.spec, &err) < 0)
 		failure = &err;
 	if (!failure) {
 		spec_free(&sandbox->row.spec);
@@ -459,21 +490,81 @@ static void begin_renew(struct sandbox *sandbox)
 			       ? -1
 			       : spec_upgrade(store, sandbox->row.account, spec, &err);
 
-	if (has_lost < 0) {
+	/* An earlier upload would keep what this removes. */
+	if (has_lost < 0 || ((has_lost || account.monitoring_off || account.snapshots_off) &&
+			     archive_rows_forget(store, sandbox->row.id, &err) < 0)) {
 		finish(sandbox, &err);
 		return;
 	}
 	spec->snapshots_off |= account.snapshots_off;
 	spec->monitoring_off |= account.monitoring_off;
 	queued->has_lost_secret = has_lost;
+	if (copies_are_gone(sandbox->core, sandbox->row.id)) {
+		finish(sandbox, life_store_spec(sandbox, spec, &err) < 0 ? &err : NULL);
+		return;
+	}
 	sandbox->phase =
 		life_has_monitor(sandbox) && !was_paused(sandbox) ? PHASE_STARTING : PHASE_NONE;
 	life_start_job(sandbox, do_renew, on_renewed);
 }
 
+static void on_copies_progress(struct waiter *waiter, const char *message)
+{
+	waiters_progress(&container_of(waiter, struct queued_order, for_copies)->waiters, message);
+}
+
+static void on_copies_provided(struct waiter *waiter, const struct error *failure)
+{
+	struct sandbox *sandbox = container_of(waiter, struct queued_order, for_copies)->sandbox;
+
+	sandbox->busy = false;
+	if (failure)
+		finish(sandbox, failure);
+	else
+		life_advance(sandbox);
+}
+
+/* In a cluster. One that is up has its own folder and its volumes already. */
+static bool provide_copies(struct sandbox *sandbox)
+{
+	struct queued_order *queued = current(sandbox);
+	const struct order *order = &queued->order;
+	const struct sandbox_spec *spec = &sandbox->row.spec;
+	bool changes = order->kind == ORDER_RESUME || order->kind == ORDER_ROLL_BACK ||
+		       order->kind == ORDER_RENEW || order->drops_memory;
+	autojson json_t *wanted = json_array();
+
+	queued->has_copies = true;
+	if (order->kind == ORDER_RENEW && copies_are_gone(sandbox->core, sandbox->row.id))
+		return true;
+	if (sandbox_state_is_at_rest(sandbox->row.state) && (changes || makes_snapshot(order))) {
+		if (!copies_have_newest(sandbox->core, PATH_SANDBOXES, sandbox->row.id))
+			copies_want_image(wanted, spec, COPY_IF_AT_HAND);
+		json_object_set_new(copies_want(wanted, PATH_SANDBOXES, sandbox->row.id,
+						changes ? COPY_TO_CHANGE : COPY_TO_READ),
+				    "image", json_string(spec->image_id));
+		if (order->kind == ORDER_RESUME)
+			copies_want_volumes(wanted, spec);
+	}
+	if (order->kind == ORDER_ROLL_BACK)
+		json_object_set_new(
+			copies_want(wanted, PATH_SNAPSHOTS, order->snapshot_id, COPY_TO_READ),
+			"image", json_string(spec->image_id));
+	queued->for_copies = (struct waiter){ on_copies_progress, .on_done = on_copies_provided };
+	if (copies_provide(sandbox->core, wanted, &queued->for_copies))
+		return true;
+	sandbox->busy = true;
+	if (order->kind == ORDER_RESUME)
+		sandbox->phase = PHASE_STARTING;
+	return false;
+}
+
 void orders_begin_first(struct sandbox *sandbox)
 {
 	struct queued_order *queued = current(sandbox);
+
+	if (sandbox->core->cluster && !queued->has_copies && !provide_copies(sandbox))
+		return;
 
 	queued->state_before = sandbox->row.state;
 	switch (queued->order.kind) {
@@ -530,6 +621,15 @@ void sandbox_order(struct core *core, const struct sandbox_row *row, const struc
 {
 	static const struct error too_many = { FAULT_UNAVAILABLE,
 					       "256 requests wait for it; try again later" };
+	static const struct error moved = {
+		FAULT_PASSING, "the sandbox is moving to another node; try again shortly"
+	};
+
+	if (!core_owns(core, row)) {
+		waiter->on_done(waiter, &moved);
+		return;
+	}
+
 	struct sandbox *sandbox = life_get(core, row);
 	struct queued_order *queued;
 	unsigned count = 0;
@@ -542,7 +642,7 @@ void sandbox_order(struct core *core, const struct sandbox_row *row, const struc
 		}
 	}
 	/* Its requests never wait, where they could hold up or undo its owner's. */
-	if (order->is_from_inside && life_is_being_changed(sandbox)) {
+	if (order->is_from_inside && (life_is_being_changed(sandbox) || row->is_moving)) {
 		waiter->on_done(waiter, &(struct error){ FAULT_CONFLICT, SANDBOX_BEING_CHANGED });
 		return;
 	}

@@ -70,32 +70,55 @@ static void forget(struct sandbox *sandbox)
 	resolved_free(&sandbox->dns.resolved);
 	hold_release(&sandbox->source);
 	template_release(sandbox->core->node, &sandbox->template);
+	if (sandbox->row.state != SANDBOX_DELETING || spec_writes_volume(&sandbox->row.spec))
+		core_wake(sandbox->core, CHORE_UPLOADS);
 	sandbox_row_free(&sandbox->row);
 	free(sandbox);
 }
 
-bool life_has_zero_retention(const struct sandbox *sandbox)
+int life_read_zero_retention(const struct sandbox *sandbox)
 {
 	struct account_row account;
-	struct error ignored;
+	int found = account_rows_get(sandbox->core->store, sandbox->row.account, &account,
+				     &(struct error){ 0 });
 
-	return account_rows_get(sandbox->core->store, sandbox->row.account, &account, &ignored) >
-		       0 &&
-	       account.zero_retention;
+	return found > 0 ? account.zero_retention : found;
+}
+
+bool life_has_zero_retention(const struct sandbox *sandbox)
+{
+	return life_read_zero_retention(sandbox) != 0;
+}
+
+uint64_t life_count_guests(const struct core *core, uint64_t *memory_mib)
+{
+	const struct sandbox *sandbox;
+	uint64_t count = 0;
+
+	*memory_mib = 0;
+	TAILQ_FOREACH(sandbox, &core->sandboxes, link) {
+		if (sandbox_state_is_up(sandbox->row.state)) {
+			*memory_mib += sandbox->row.spec.memory_mib;
+			count++;
+		}
+	}
+	return count;
+}
+
+int life_admit_new(struct core *core, unsigned count, uint64_t memory_mib, struct error *err)
+{
+	if (core->cluster && core->cluster->draining)
+		return fault_set(err, FAULT_UNAVAILABLE,
+				 "this node is being drained, and no other has room; stop some "
+				 "sandboxes, or have the operator add a node");
+	return life_admit(core, count, memory_mib, err);
 }
 
 int life_admit(struct core *core, unsigned count, uint64_t memory_mib, struct error *err)
 {
-	uint64_t promised = 0, limit = settings_memory_limit_mib(core->settings), monitors = count;
-	struct sandbox *sandbox;
+	uint64_t promised, limit = settings_memory_limit_mib(core->settings);
 
-	TAILQ_FOREACH(sandbox, &core->sandboxes, link) {
-		if (sandbox_state_is_up(sandbox->row.state)) {
-			promised += sandbox->row.spec.memory_mib;
-			monitors++;
-		}
-	}
-	if (monitors > MONITORS_MAX)
+	if (count + life_count_guests(core, &promised) > MONITORS_MAX)
 		return fault_set(err, FAULT_UNAVAILABLE,
 				 "at most %d sandboxes can run at once; stop some", MONITORS_MAX);
 	if (promised + count * memory_mib > limit)
@@ -296,11 +319,17 @@ static void on_destroyed(struct job *job, const struct error *failure)
 	struct error err;
 
 	sandbox->core->ways->close_all(sandbox->row.id);
-	remove_automatic_snapshots(sandbox);
 	json_object_del(sandbox->core->listed, sandbox->row.id);
+	if (!sandbox->is_foreign)
+		remove_automatic_snapshots(sandbox);
 	/* A row that stays is marked, and so the next daemon finishes the work. */
-	if (failure || sandbox_rows_delete(sandbox->core->store, sandbox->row.id, &err) < 0)
+	if (failure || (!sandbox->is_foreign &&
+			sandbox_rows_delete(sandbox->core->store, sandbox->row.id, &err) < 0)) {
 		log_line("delete sandbox %s: %s", sandbox->row.id, (failure ?: &err)->text);
+		if (sandbox->core->cluster)
+			json_array_append_new(sandbox->core->cluster->undeleted,
+					      json_string(sandbox->row.id));
+	}
 
 	core_wake_within(sandbox->core, CHORE_PURGE,
 			 sandbox->row.ephemeral ? PURGE_LATER_MS : PURGE_SOON_MS);
@@ -419,7 +448,7 @@ static void carry_on(struct sandbox *sandbox)
 		orders_begin_first(sandbox);
 	else if (life_has_monitor(sandbox))
 		watch(sandbox, due_ns);
-	else
+	else if (!sandbox->is_unstored)
 		forget(sandbox);
 }
 
@@ -452,6 +481,9 @@ void life_advance(struct sandbox *sandbox)
 
 int sandbox_delete(struct core *core, const struct sandbox_row *row, struct error *err)
 {
+	if (!core_owns(core, row))
+		return life_condemn(core, row, err);
+
 	struct sandbox *sandbox = life_get(core, row);
 	/* Its volumes outlive it, and so must get what is still in its memory. */
 	bool must_write_out =

@@ -10,12 +10,19 @@
 #define SANDBOX_BEING_CHANGED "it is being changed; try again later"
 #define SANDBOX_DELETED_MEANWHILE "the sandbox was deleted in the meantime"
 
+struct fork_source {
+	const struct sandbox_row *row;
+	/* If another node has it: the id of the upload that the forks start from. Otherwise empty.
+	 */
+	const char *upload;
+};
+
 /*
  * Stores the rows and starts the sandboxes, all or none. They are forks if there is a parent.
  * waiter is told later.
  */
 int sandboxes_create(struct core *core, struct sandbox_row *rows, unsigned count,
-		     const struct sandbox_row *parent, struct waiter *waiter, struct error *err);
+		     const struct fork_source *parent, struct waiter *waiter, struct error *err);
 /* Durable and invisible on return; the monitor and the files go in the background. */
 int sandbox_delete(struct core *core, const struct sandbox_row *row, struct error *err);
 /* Changes row too. */
@@ -40,6 +47,8 @@ struct order {
 	bool is_expiry;	      /* likewise */
 	bool is_for_idleness; /* a stop, or the resume that undoes one; each checks that it is still
 				 due */
+	bool is_move;	      /* a stop, or the resume that follows on another node */
+	bool is_for_other_node;		     /* a fork, whose folder then outlasts the order */
 	const char *compulsion;		     /* why a stop goes ahead even if saving fails */
 	char snapshot_id[MACHINE_ID_SIZE];   /* the one to make or to go back to */
 	char snapshot_name[NAME_SIZE];	     /* empty for an automatic one */
@@ -79,6 +88,8 @@ void sandbox_note_use(struct core *core, const char *id);
 bool sandbox_wake(struct core *core, const char *id, struct waiter *waiter);
 /* Running, and in no phase. */
 bool sandbox_is_ready(struct core *core, const char *id);
+/* The same as far as this node can tell, also for another node's. */
+bool sandbox_runs(struct core *core, const char *id);
 /* Whether a revoked key's SSH key is still in it. */
 bool sandbox_bars_ssh(struct core *core, const char *id);
 /* As port_rows_list has them, of a sandbox or with NULL of all. */

@@ -22,6 +22,7 @@ int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const st
 	struct snapshot_row row = { .account = sandbox->account,
 				    .spec = sandbox->spec,
 				    .has_memory = has_memory,
+				    .is_stale = snapshot_is_stale(order->snapshot_id),
 				    .created_ns = clock_wall_ns() };
 
 	autojson json_t *no_volumes = json_array();
@@ -35,6 +36,7 @@ int snapshots_add(struct core *core, const struct sandbox_row *sandbox, const st
 	copy_text(row.sandbox_id, sandbox->id);
 	if (store_atomically(core->store, err, insert(core, &row, err)) < 0)
 		return -1;
+	core_wake(core, CHORE_UPLOADS);
 	if (!*row.name)
 		snapshots_prune(core, sandbox->id, sandbox->spec.auto_snapshots_kept);
 	/* Its account may have been erased, or its environment upgraded, in the meantime. */

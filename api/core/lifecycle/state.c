@@ -1,4 +1,6 @@
 #include "api/core/lifecycle/life.h"
+#include "api/core/lifecycle/snapshots.h"
+#include "api/store/node_rows.h"
 #include "api/store/sandbox_rows.h"
 #include "api/store/usage_rows.h"
 #include "api/store/webhook_rows.h"
@@ -16,8 +18,12 @@ int life_announce(struct core *core, int64_t account, const char *type, json_t *
 
 	if (!type || !webhook_rows_may_exist(core->store))
 		return 0;
-	core_wake(core, CHORE_DELIVERIES);
-	return outbox_add(core->store, account, type, owned, err);
+
+	int count = outbox_add(core->store, account, type, owned, err);
+
+	if (count > 0)
+		core_wake(core, CHORE_DELIVERIES);
+	return MIN(count, 0);
 }
 
 static int store_change(struct core *core, const struct sandbox_row *row, enum sandbox_event event,
@@ -58,6 +64,7 @@ static int change(struct sandbox *sandbox, enum sandbox_event event, const char 
 
 	if (result < 0 && !has_happened)
 		return -1;
+	sandbox->is_unstored = result < 0 && core->cluster;
 	/* Field by field, since a job may be reading the others. */
 	sandbox->row.state = changed.state;
 	copy_text(sandbox->row.state_reason, changed.state_reason);
@@ -78,6 +85,53 @@ void life_note(struct sandbox *sandbox, enum sandbox_event event, const char *re
 
 	if (change(sandbox, event, reason, true, &err) < 0)
 		log_line("sandbox %s: %s", sandbox->row.id, err.text);
+}
+
+int life_store_state(struct sandbox *sandbox, enum sandbox_state stored, struct error *err)
+{
+	const struct sandbox_row *row = &sandbox->row;
+	struct core *core = sandbox->core;
+
+	if (store_atomically(core->store, err,
+			     store_change(core, row, life_event_to(row->state),
+					  row->state != stored, err)) < 0)
+		return -1;
+	sandbox->is_unstored = false;
+	return 0;
+}
+
+int life_store_spec(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err)
+{
+	int result = sandbox_rows_set_spec(sandbox->core->store, &sandbox->row, spec, err);
+
+	sandbox->is_spec_in_doubt = result < 0 && sandbox->core->cluster;
+	return result;
+}
+
+static int condemn(struct core *core, const struct sandbox_row *row, struct error *err)
+{
+	int was_there = usage_rows_end_state(core->store, row->id, clock_wall_ns(), err)
+				?: sandbox_rows_condemn(core->store, row, err);
+
+	/* It may be deleted for being stopped, and so not once it has been resumed. */
+	if (!was_there && sandbox_state_is_at_rest(row->state))
+		return fault_set(err, FAULT_PASSING,
+				 "the sandbox was resumed or deleted in the meantime; try again");
+	if (was_there <= 0)
+		return was_there ?: fault_set(err, FAULT_NOT_FOUND, SANDBOX_DELETED_MEANWHILE);
+	return task_rows_post_to_owner(core->store, row->id, err)
+		       ?: life_announce(core, row->account,
+					*transitions[EVENT_DELETE].announcements,
+					life_event_data(row), err);
+}
+
+int life_condemn(struct core *core, const struct sandbox_row *row, struct error *err)
+{
+	if (store_atomically(core->store, err, condemn(core, row, err)) < 0)
+		return -1;
+	snapshots_prune(core, row->id, 0);
+	core_wake_within(core, CHORE_PURGE, PURGE_SOON_MS);
+	return 0;
 }
 
 enum sandbox_event life_event_to(enum sandbox_state state)

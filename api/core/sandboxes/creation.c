@@ -20,10 +20,12 @@ bool creation_start(struct call *call, struct sandbox_row *rows, unsigned count,
 {
 	struct error err;
 
+	struct fork_source source = { parent, text_field(call->route, "upload") };
+
 	if (volume_choice_admit(call->core->store, rows, parent, &err) < 0 ||
 	    quota_admit_new(call->core->store, &call->caller.account, &rows->spec, count, &err) <
 		    0 ||
-	    sandboxes_create(call->core, rows, count, parent, waiter, &err) < 0)
+	    sandboxes_create(call->core, rows, count, parent ? &source : NULL, waiter, &err) < 0)
 		return call_fail(call, &err);
 	if (!parent && !given(call->input, "volume"))
 		audit_set_subject(call, rows->id, rows->name);
@@ -115,6 +117,10 @@ static bool is_new_request(struct call *call)
 
 	if (!key)
 		return true;
+	/* A client's own retries come one after the other. */
+	if (!text_after(key, AUTOMATIC_KEY) &&
+	    store_lock_account(call->core->store, call->caller.account.serial, &err) < 0)
+		return call_fail(call, &err);
 	autojson json_t *ids = sandbox_rows_of_request(
 		call->core->store, call->caller.account.serial, call->caller.key.mark, key, &err);
 
@@ -159,7 +165,7 @@ static int delete_if_there(struct call *call, const char *id, struct error *err)
 	if (found <= 0 || !caller_reaches(&call->caller, row.id, &row.spec))
 		return MIN(found, 0);
 	audit_set_subject(call, row.id, row.name);
-	return sandbox_delete(call->core, &row, err);
+	return sandbox_delete(call->core, &row, err) < 0 && err->code != FAULT_NOT_FOUND ? -1 : 0;
 }
 
 void op_delete_sandboxes_of_request(struct call *call)

@@ -52,18 +52,50 @@ static json_t *ssh_host_key_to_json(const struct sandbox_row *row)
 	return line.len ? json_string(line.data) : json_null();
 }
 
-json_t *sandbox_to_json(void *core, const void *sandbox)
+static const char *state_of(struct core *core, const struct sandbox_row *row)
 {
 	static const char *const phases[] = { NULL, "starting", "pausing", "stopping" };
+	bool is_starting = row->state == SANDBOX_CREATING ||
+			   (row->is_moving && sandbox_state_is_at_rest(row->state));
+
+	if (core_has_lost(core, row))
+		return "lost";
+	return phases[is_starting ? PHASE_STARTING : sandbox_phase(core, row->id)]
+		       ?: sandbox_state_name(row->state);
+}
+
+static json_t *reason_of(struct core *core, const struct sandbox_row *row)
+{
+	if (core_has_lost(core, row))
+		return json_sprintf("its node %s does not answer",
+				    core_member(core, row->node)->name);
+	return json_from_text(row->is_moving ? "it is moving to another node"
+					     : text_or_null(row->state_reason));
+}
+
+static json_t *whereabouts_to_json(struct core *core, const struct sandbox_row *row)
+{
+	const struct member *member = core_member(core, row->node);
+	bool is_in_bucket = row->upload.is_current && row->upload.time_ns &&
+			    sandbox_state_is_at_rest(row->state);
+
+	return json_pack("{ss? so so}", "node", member ? member->name : NULL, "inBucket",
+			 core->cluster ? json_boolean(is_in_bucket) : json_null(), "uploadedAt",
+			 json_from_time(row->upload.time_ns));
+}
+
+json_t *sandbox_to_json(void *core, const void *sandbox)
+{
 	const struct sandbox_row *row = sandbox;
-	enum phase phase =
-		row->state == SANDBOX_CREATING ? PHASE_STARTING : sandbox_phase(core, row->id);
-	json_t *object = json_pack("{ss ss? ss so}", "id", row->id, "name", text_or_null(row->name),
-				   "state", phases[phase] ?: sandbox_state_name(row->state),
-				   "stateReason", json_from_text(text_or_null(row->state_reason)));
+	json_t *object =
+		json_pack("{ss ss? ss so}", "id", row->id, "name", text_or_null(row->name), "state",
+			  state_of(core, row), "stateReason", reason_of(core, row));
 
 	json_object_update_new(object, spec_to_json(&row->spec));
 	json_object_update_new(object, sandbox_addresses_to_json(core, row->id));
+	if (!core_owns(core, row))
+		json_object_set_new(object, "ipv6Address", json_null());
+	json_object_update_new(object, whereabouts_to_json(core, row));
 	json_object_update_new(object, json_pack("{so so ss? ss? so so so}", "sshEndpoint",
 						 ssh_endpoint_to_json(core, row), "sshHostKey",
 						 ssh_host_key_to_json(row), "parentId",
@@ -81,7 +113,7 @@ json_t *sandbox_describe(struct core *core, const char *id, struct error *err)
 	autorow struct sandbox_row row = { 0 };
 
 	/* Reading a hundred forks' variables anew would hold up the loop. */
-	if (at_hand)
+	if (at_hand && !(core->cluster && at_hand->upload.time_ns))
 		return sandbox_to_json(core, at_hand);
 	*err = (struct error){ FAULT_CONFLICT, SANDBOX_DELETED_MEANWHILE };
 	return sandbox_rows_get(core->store, id, &row, err) > 0 ? sandbox_to_json(core, &row)
@@ -91,12 +123,15 @@ json_t *sandbox_describe(struct core *core, const char *id, struct error *err)
 /* What its description has beside its row. */
 static json_t *stamp_of(struct core *core, const struct listed_sandbox *listed)
 {
+	const struct member *member = core_member(core, listed->node);
 	struct cidr address = sandbox_ipv4_address(core, listed->id);
 	autobuffer struct buffer stamp = { 0 };
 
 	buffer_append(&stamp, listed->stamp.data, listed->stamp.len);
 	buffer_append(&stamp, address.bytes, sizeof(address.bytes));
 	buffer_append(&stamp, &(uint8_t){ sandbox_phase(core, listed->id) }, 1);
+	if (member)
+		buffer_printf(&stamp, "%d%s", member->is_lost, member->name);
 	return json_stringn_nocheck(stamp.data, stamp.len);
 }
 

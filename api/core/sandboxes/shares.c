@@ -1,4 +1,5 @@
 /* Sharing a snapshot: a throw-away machine makes a scrubbed copy of its disk. */
+#include "api/core/copies.h"
 #include "api/core/find.h"
 #include "api/core/lifecycle/snapshots.h"
 #include "api/core/quota.h"
@@ -63,6 +64,7 @@ static bool keep(struct sharing *sharing)
 					  sharing->shared.disk_mib, &err) < 0) ||
 	    store_atomically(store, &err, put_row(sharing, hash, &err)) < 0)
 		return call_fail(call, &err);
+	core_wake(call->core, CHORE_UPLOADS);
 	if (had_one)
 		hold_remove_when_free(call->core->node, PATH_SNAPSHOTS, earlier);
 	call_give(call, json_pack("{ss}", "code", code));
@@ -85,7 +87,9 @@ static void on_done(struct job *job, const struct error *failure)
 	call->core->importing--;
 	if (failure)
 		disk_review_fail(&sharing->review, "the snapshot was not shared", failure);
-	sharing->result->doomed = call->is_answered || !keep(sharing);
+	/* In a cluster, the sweep finds out whether it has a row. */
+	sharing->result->doomed = call->is_answered || (!keep(sharing) && !call->core->cluster);
+	core_wake(call->core, CHORE_SWEEP);
 	free_sharing(sharing);
 }
 
@@ -139,7 +143,7 @@ void op_share_snapshot(struct call *call)
 			    IMPORTS_AT_ONCE);
 	else if (quota_admit_disk(core->store, account, row.spec.disk_mib, &err) < 0)
 		call_fail(call, &err);
-	else
+	else if (copies_provide_for_call(call, PATH_SNAPSHOTS, row.id, COPY_TO_READ))
 		begin(call, &row);
 }
 

@@ -12,15 +12,18 @@ static json_t *snapshot_to_json(void *core, const void *snapshot)
 	char share_id[MACHINE_ID_SIZE];
 	struct error ignored;
 
-	return json_pack("{ss ss? ss sb sb ss sI sI sI so sb sb}", "id", row->id, "name",
-			 text_or_null(row->name), "sandboxId", row->sandbox_id, "automatic",
-			 !*row->name, "hasMemory", row->has_memory, "image", spec->image, "cpus",
-			 (json_int_t)spec->cpus, "memoryMib", (json_int_t)spec->memory_mib,
-			 "diskMib", (json_int_t)spec->disk_mib, "createdAt",
-			 json_from_time(row->created_ns), "shared",
-			 share_rows_of_snapshot(((struct core *)core)->store, row->id, share_id,
-						&ignored) > 0,
-			 "holdsRemovedSecrets", snapshot_is_stale(row->id));
+	return json_pack(
+		"{ss ss? ss sb sb ss sI sI sI so sb sb so}", "id", row->id, "name",
+		text_or_null(row->name), "sandboxId", row->sandbox_id, "automatic", !*row->name,
+		"hasMemory", row->has_memory, "image", spec->image, "cpus", (json_int_t)spec->cpus,
+		"memoryMib", (json_int_t)spec->memory_mib, "diskMib", (json_int_t)spec->disk_mib,
+		"createdAt", json_from_time(row->created_ns), "shared",
+		share_rows_of_snapshot(((struct core *)core)->store, row->id, share_id, &ignored) >
+			0,
+		"holdsRemovedSecrets", row->is_stale || snapshot_is_stale(row->id), "inBucket",
+		((struct core *)core)->cluster
+			? json_boolean(row->upload.is_current && row->upload.time_ns)
+			: json_null());
 }
 
 static void answer_saved(struct call *call)

@@ -137,7 +137,10 @@ static int volume_refuse_for(const char *volume, const json_t *user, struct erro
 
 static int admit_one(struct store *store, int64_t account, const json_t *volume, struct error *err)
 {
-	autojson json_t *users = volume_rows_users(store, account, text_field(volume, "id"), err);
+	autojson json_t *users =
+		store_lock_account(store, account, err) < 0
+			? NULL
+			: volume_rows_users(store, account, text_field(volume, "id"), err);
 	json_t *user;
 	size_t i;
 

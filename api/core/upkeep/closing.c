@@ -6,6 +6,7 @@
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
 #include "api/store/key_rows.h"
+#include "api/store/node_rows.h"
 #include "api/store/sandbox_rows.h"
 
 #define FIRST_KEY_NAME "first"
@@ -48,15 +49,15 @@ static char *apply(struct core *core, change *store, const char *prefix, struct 
 	return secret;
 }
 
-static void cut_visitors(struct core *core, const struct account_row *row)
+void account_cut_visitors(struct core *core, int64_t account)
 {
 	struct error ignored;
-	autojson json_t *ids = sandbox_rows_ids(core->store, row->serial, &ignored);
+	autojson json_t *ids = sandbox_rows_ids(core->store, account, &ignored);
 
 	for_each_text(id, ids)
 		core->ways->close_all(id);
-	spares_forget_account(core, row->serial);
-	templates_forget_learnt(core->node, row->serial);
+	spares_forget_account(core, account);
+	templates_forget_learnt(core->node, account);
 	core_settle_access(core);
 }
 
@@ -69,7 +70,9 @@ static int store_closed(struct core *core, struct account_row *row, const char *
 	if (found < 0 || (found && row->is_operator &&
 			  access_rows_hand_on(core->store, row->serial, sponsor, err) < 0))
 		return -1;
-	return account_rows_close(core->store, row->serial, core_now_ns(core), hash, err);
+	return task_rows_post_to_others(core->store, TASK_CUT_VISITORS, row->serial, err)
+		       ?: account_rows_close(core->store, row->serial, core_now_ns(core), hash,
+					     err);
 }
 
 char *account_close(struct core *core, struct account_row *row, const char *maker,
@@ -80,7 +83,7 @@ char *account_close(struct core *core, struct account_row *row, const char *make
 	char *code = apply(core, store_closed, RECOVERY_PREFIX, row, maker, err);
 
 	if (code)
-		cut_visitors(core, row);
+		account_cut_visitors(core, row->serial);
 	return code;
 }
 
@@ -161,8 +164,11 @@ char *account_reopen(struct core *core, struct account_row *row, const char *mak
 int account_erase(struct core *core, struct account_row *row, struct error *err)
 {
 	if (require_other_operator(core, row, err) < 0 ||
-	    account_rows_erase(core->store, row->serial, err) < 0)
+	    store_atomically(
+		    core->store, err,
+		    task_rows_post_to_others(core->store, TASK_CUT_VISITORS, row->serial, err)
+			    ?: account_rows_erase(core->store, row->serial, err)) < 0)
 		return -1;
-	cut_visitors(core, row);
+	account_cut_visitors(core, row->serial);
 	return 0;
 }

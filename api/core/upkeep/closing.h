@@ -20,3 +20,5 @@ char *account_reopen(struct core *core, struct account_row *row, const char *mak
 char *account_renew_first_key(struct core *core, struct account_row *row, const char *maker,
 			      struct error *err);
 int account_erase(struct core *core, struct account_row *row, struct error *err);
+/* This node's part in a closing or an erasure. */
+void account_cut_visitors(struct core *core, int64_t account);

@@ -170,7 +170,10 @@ void deliveries_begin(struct core *core)
 	json_t *next;
 	size_t i;
 
-	if (!all) {
+	/* Another node may have been lost with events unsent. */
+	if (core->cluster)
+		core_wake_within(core, CHORE_DELIVERIES, 2 * AFTER_FAILURE_MS);
+	if (!all && err.code != FAULT_PASSING) {
 		log_line("read the outbox: %s", err.text);
 		core_wake_within(core, CHORE_DELIVERIES, AFTER_FAILURE_MS);
 	}
@@ -180,7 +183,11 @@ void deliveries_begin(struct core *core)
 		if (due_ns > now)
 			core_wake_within(core, CHORE_DELIVERIES,
 					 MIN((due_ns - now) / NS_PER_MS + 1, SLEEP_MS_MAX));
-		else if (has_room_for(next))
+		else if (!has_room_for(next))
+			continue;
+		else if (outbox_claim(core->store, next, &err) > 0)
 			begin_attempt(core, next);
+		else
+			core_wake_within(core, CHORE_DELIVERIES, AFTER_FAILURE_MS);
 	}
 }

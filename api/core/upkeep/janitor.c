@@ -8,6 +8,7 @@
 #include "api/core/upkeep/upgrade.h"
 #include "api/model/paths.h"
 #include "api/store/account_rows.h"
+#include "api/store/archive_rows.h"
 #include "api/store/image_rows.h"
 #include "api/store/leftovers.h"
 #include "api/store/sandbox_rows.h"
@@ -51,6 +52,9 @@ static int give_order(struct core *core, const char *id, struct order order, str
 	autorow struct sandbox_row row = { 0 };
 	int found = sandbox_rows_get(core->store, id, &row, err);
 
+	/* One of a lost node becomes ours first, and gets the order in the next round. */
+	if (found > 0 && !core_owns(core, &row))
+		return archive_rows_hand_over(core->store, &row, core->node_id, err);
 	return found <= 0 ? found : sandbox_insist(core, &row, &order);
 }
 
@@ -150,6 +154,9 @@ void janitor_make_round(struct core *core)
 	bool has_work = false;
 	struct error err;
 
+	/* It is woken when the database is back. */
+	if (core_require_contact(core, &err) < 0)
+		return;
 	last_round_failed = false;
 	for (enum leftover kind = 0; kind < LEFTOVER_KINDS; kind++) {
 		int result = attend_to(core, kind, &err);
@@ -159,7 +166,7 @@ void janitor_make_round(struct core *core)
 		has_work |= result > 0;
 		last_round_failed |= result < 0;
 	}
-	upgrades_settle(core, last_round_failed ? &err : NULL);
+	has_work |= upgrades_settle(core, last_round_failed ? &err : NULL);
 	core_wake_within(core, CHORE_JANITOR, has_work ? BUSY_MS : IDLE_MS);
 }
 

@@ -47,6 +47,7 @@ void purge_begin(struct core *core)
 		core_wake_within(core, CHORE_PURGE, MAX(clock_ms_until(purge.rests_until_ns), 100));
 		return;
 	}
+	core_wake(core, CHORE_COLLECTION);
 	access_rows_tidy(core->store, is_being_saved, core->node);
 	purge.core = core;
 	purge.started_ns = clock_now_ns();

@@ -14,8 +14,10 @@
 #include "api/model/paths.h"
 #include "api/store/access_rows.h"
 #include "api/store/account_rows.h"
+#include "api/store/archive_rows.h"
 #include "api/store/image_rows.h"
 #include "api/store/key_rows.h"
+#include "api/store/node_rows.h"
 #include "api/store/snapshot_rows.h"
 #include "api/store/usage_rows.h"
 #include "api/store/volume_rows.h"
@@ -25,13 +27,19 @@
 /* For the last answers to go out. */
 #define FAREWELL_US 50000
 
-static int replace_owner_key(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+static int replace_owner_key(struct core *core, const uint8_t hash[SECRET_HASH_SIZE],
 			     struct error *err)
 {
+	struct store *store = core->store;
+	int64_t is_first = core->cluster ? node_rows_is_founder(store, err) : 1;
 	struct key_row known, key = { .account = account_rows_first_operator(store, 0, err),
-				      .name = OWNER_KEY_NAME,
 				      .scopes = SCOPES_ALL };
-	autojson json_t *earlier = key_rows_other_owners(store, hash, err);
+
+	snprintf(key.name, sizeof(key.name), OWNER_KEY_NAME "%s%s", is_first ? "" : ":",
+		 is_first ? "" : core->node_id);
+
+	autojson json_t *earlier =
+		is_first < 0 ? NULL : key_rows_other_owners(store, key.name, hash, err);
 	int is_known = key_rows_by_hash(store, hash, &known, err);
 
 	if (key.account < 0 || !earlier || is_known < 0)
@@ -46,9 +54,10 @@ static int replace_owner_key(struct store *store, const uint8_t hash[SECRET_HASH
 }
 
 /* A secret that is new revokes the last key, unless the API gave it to that key. */
-static int install_owner_key(struct store *store, const uint8_t hash[SECRET_HASH_SIZE],
+static int install_owner_key(struct core *core, const uint8_t hash[SECRET_HASH_SIZE],
 			     struct error *err)
 {
+	struct store *store = core->store;
 	int64_t is_known = key_rows_is_owners(store, hash, err);
 	int64_t was_revoked = is_known ? 0 : key_rows_was_revoked(store, hash, err);
 
@@ -57,7 +66,7 @@ static int install_owner_key(struct store *store, const uint8_t hash[SECRET_HASH
 					"current one there, or remove the file to get a new one");
 	if (is_known || was_revoked)
 		return is_known < 0 || was_revoked < 0 ? -1 : 0;
-	return store_atomically(store, err, replace_owner_key(store, hash, err))
+	return store_atomically(store, err, replace_owner_key(core, hash, err))
 		       ?: store_sync(store, err);
 }
 
@@ -66,6 +75,8 @@ static bool is_stored(void *context, const char *parent, const char *id)
 	struct store *store = ((struct core *)context)->store;
 	struct error ignored;
 
+	if (store_is_shared(store))
+		return archive_rows_get(store, id, &(struct archive_row){ 0 }, &ignored);
 	return (text_equal(parent, PATH_IMAGES) ? image_rows_have
 		: text_equal(parent, PATH_VOLUMES)
 			? volume_rows_have
@@ -87,7 +98,7 @@ static void on_heartbeat(evutil_socket_t fd, short what, void *store)
 	usage_rows_note_alive(store);
 }
 
-int core_start(struct core *core, const uint8_t owner_key_hash[SECRET_HASH_SIZE], struct error *err)
+void core_prepare(struct core *core)
 {
 	TAILQ_INIT(&core->sandboxes);
 	core_set_chore(core, CHORE_AUDIT, audit_flush);
@@ -97,7 +108,11 @@ int core_start(struct core *core, const uint8_t owner_key_hash[SECRET_HASH_SIZE]
 	core_set_chore(core, CHORE_DELIVERIES, deliveries_begin);
 	core_set_chore(core, CHORE_JANITOR, janitor_make_round);
 	core_set_chore(core, CHORE_PURGE, purge_begin);
-	if (install_owner_key(core->store, owner_key_hash, err) < 0)
+}
+
+int core_start(struct core *core, const uint8_t owner_key_hash[SECRET_HASH_SIZE], struct error *err)
+{
+	if (install_owner_key(core, owner_key_hash, err) < 0)
 		return -1;
 	node_start(core->node, &(struct node_events){ core, is_stored, sync_store, on_removed });
 	upgrades_recover(core);
@@ -128,7 +143,8 @@ void core_stop(struct core *core, bool leaves_sandboxes_running)
 	core->leaves_sandboxes_running = leaves_sandboxes_running;
 	node_stop(core->node);
 	life_advance_all(core);
-	spares_discard_unwanted(core);
+	if (!core->cluster || core->cluster->has_started)
+		spares_discard_unwanted(core);
 	if (!jobs_are_running())
 		core_note_idle(core);
 }

@@ -2,7 +2,9 @@
 
 #include "api/core/core.h"
 
-/* For a core whose first five members are set: takes up what the last daemon left. */
+/* For a core whose first group of members is set. */
+void core_prepare(struct core *core);
+/* After that, takes up what the last daemon left. */
 int core_start(struct core *core, const uint8_t owner_key_hash[SECRET_HASH_SIZE],
 	       struct error *err);
 /* Saves every sandbox, or leaves it to the next daemon as it is. */

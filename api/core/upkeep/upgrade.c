@@ -1,15 +1,22 @@
 #include "api/core/upkeep/upgrade.h"
 
+#include "api/core/copies.h"
 #include "api/core/lifecycle/snapshots.h"
 #include "api/model/paths.h"
 #include "api/node/node.h"
+#include "api/store/archive_rows.h"
 #include "api/store/environment_rows.h"
 #include "api/store/snapshot_rows.h"
+
+/* Another node's failures are not told to this one. */
+#define STANDSTILL_MS 600000
 
 struct upgrade {
 	LIST_ENTRY(upgrade) link;
 	char environment_id[MACHINE_ID_SIZE];
 	struct waiters waiters;
+	int64_t left;
+	uint64_t deadline_ns;
 };
 
 /* Of one snapshot at a time. Its memory goes first, so a crash in between only has that done again.
@@ -19,6 +26,7 @@ static struct forgetting {
 	struct core *core;
 	struct snapshot_row row;
 	struct hold *hold;
+	struct waiter for_copy;
 	bool has_failed;
 } forgetting;
 
@@ -41,12 +49,32 @@ static int drop_memory(struct job *job, struct error *err)
 static void on_memory_dropped(struct job *job, const struct error *failure)
 {
 	forgetting.row.has_memory = false;
-	forgetting.has_failed = failure || snapshot_rows_update(forgetting.core->store,
-								&forgetting.row, &job->err) < 0;
+	forgetting.row.is_stale = true;
+	/* An upload that has begun meanwhile may have the memory. */
+	forgetting.has_failed =
+		failure ||
+		archive_rows_forget(forgetting.core->store, forgetting.row.id, &job->err) < 0 ||
+		snapshot_rows_update(forgetting.core->store, &forgetting.row, &job->err) < 0;
+	core_wake(forgetting.core, CHORE_UPLOADS);
 	snapshot_row_free(&forgetting.row);
 	hold_release(&forgetting.hold);
 	core_wake(forgetting.core, CHORE_JANITOR);
 	core_wake_within(forgetting.core, CHORE_PURGE, PURGE_SOON_MS);
+}
+
+static void on_copy_here(struct waiter *waiter, const struct error *failure)
+{
+	if (failure) {
+		forgetting.job.err = *failure;
+		on_memory_dropped(&forgetting.job, failure);
+	} else {
+		job_start(&forgetting.job);
+	}
+}
+
+bool upgrade_is_changing(const char *snapshot_id)
+{
+	return forgetting.hold && text_equal(forgetting.row.id, snapshot_id);
 }
 
 int upgrade_snapshot(struct core *core, const char *id, struct error *err)
@@ -64,18 +92,26 @@ int upgrade_snapshot(struct core *core, const char *id, struct error *err)
 		return found;
 	int has_lost = spec_upgrade(core->store, row.account, &row.spec, err);
 
-	if (has_lost <= 0)
-		return has_lost ?: snapshot_rows_update(core->store, &row, err) ?: 1;
+	if (has_lost < 0)
+		return -1;
+	if (!has_lost || copies_are_gone(core, id))
+		return snapshot_rows_update(core->store, &row, err) ?: 1;
 	forgetting = (struct forgetting){ { drop_memory, .done = on_memory_dropped },
 					  core,
 					  row,
 					  .hold = hold_take(core->node, PATH_SNAPSHOTS, id) };
 	forgetting.row.spec = spec_copy(&row.spec);
-	job_start(&forgetting.job);
+	forgetting.for_copy.on_done = on_copy_here;
+
+	autojson json_t *wanted = json_array();
+
+	copies_want(wanted, PATH_SNAPSHOTS, id, COPY_TO_CHANGE);
+	if (copies_provide(core, wanted, &forgetting.for_copy))
+		job_start(&forgetting.job);
 	return 1;
 }
 
-void upgrades_settle(struct core *core, const struct error *failure)
+bool upgrades_settle(struct core *core, const struct error *failure)
 {
 	struct error err;
 
@@ -84,6 +120,14 @@ void upgrades_settle(struct core *core, const struct error *failure)
 			upgrade_rows_count_outdated(core->store, upgrade->environment_id, &err);
 
 		next = LIST_NEXT(upgrade, link);
+		if (left != upgrade->left || !core->cluster)
+			upgrade->deadline_ns = clock_deadline(STANDSTILL_MS);
+		upgrade->left = left;
+		if (left > 0 && !clock_ms_until(upgrade->deadline_ns))
+			left = fault_set(
+				&err, FAULT_PASSING,
+				"another node has not done its part within 10 minutes, and goes on "
+				"trying; have the operator check 'sbx node ls' and the bucket");
 		if (left > 0 && !failure && !LIST_EMPTY(&upgrade->waiters))
 			continue;
 		LIST_REMOVE(upgrade, link);
@@ -91,6 +135,7 @@ void upgrades_settle(struct core *core, const struct error *failure)
 		free(upgrade);
 	}
 	upgrade_rows_tidy(core->store, &err);
+	return !LIST_EMPTY(&upgrades);
 }
 
 void upgrades_recover(struct core *core)
@@ -104,6 +149,7 @@ void upgrades_recover(struct core *core)
 		if (!snapshot_is_stale(id) || snapshot_rows_get(core->store, id, &row, &err) <= 0)
 			continue;
 		row.has_memory = false;
+		row.is_stale = true;
 		if (snapshot_make_stale(id, &err) < 0 ||
 		    snapshot_rows_update(core->store, &row, &err) < 0)
 			log_line("snapshot %s: %s", id, err.text);

@@ -5,6 +5,7 @@
 #include "api/core/lifecycle/sandbox.h"
 #include "api/node/node.h"
 #include "api/store/access_rows.h"
+#include "api/store/archive_rows.h"
 
 #define RETRY_MS 10000
 
@@ -37,7 +38,9 @@ static void finish(struct withdrawal *withdrawal, const char *failure)
 	struct core *core = withdrawal->core;
 	struct error err;
 
-	if (!failure && access_rows_delete(core->store, withdrawal->serial, &err) < 0)
+	/* A copy from an earlier upload would have it again. */
+	if (!failure && (archive_rows_forget(core->store, withdrawal->sandbox_id, &err) < 0 ||
+			 access_rows_delete(core->store, withdrawal->serial, &err) < 0))
 		failure = err.text;
 	if (failure) {
 		log_line("sandbox %s: end a revoked key's access: %s", withdrawal->sandbox_id,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "api/core/audit.h"
+#include "api/core/copies.h"
 #include "api/core/find.h"
 #include "api/core/listing.h"
 #include "api/core/quota.h"
@@ -29,10 +30,11 @@ static json_t *volume_to_json(void *context, const void *volume)
 	struct core *core = context;
 	struct error ignored;
 
-	return json_pack(
-		"{ss ss sI so so}", "id", row->id, "name", row->name, "sizeMib",
-		(json_int_t)row->size_mib, "createdAt", json_from_time(row->created_ns), "usedBy",
-		volume_rows_users(core->store, row->account, row->id, &ignored) ?: json_array());
+	return json_pack("{ss ss so sI so so}", "id", row->id, "name", row->name, "inBucket",
+			 copies_in_bucket(core, row->id), "sizeMib", (json_int_t)row->size_mib,
+			 "createdAt", json_from_time(row->created_ns), "usedBy",
+			 volume_rows_users(core->store, row->account, row->id, &ignored)
+				 ?: json_array());
 }
 
 /* Before and after, since the account changes meanwhile. */
@@ -70,13 +72,16 @@ static void on_made(struct job *job, const struct error *failure)
 	autofree struct making *making = container_of(job, struct making, job);
 	struct call *call = making->call;
 	struct store *store = call->core->store;
-	struct error err;
+	struct error err = { 0 };
 
 	making->row.created_ns = clock_wall_ns();
-	making->folder->doomed = failure || call->is_answered ||
-				 admit(store, &making->row, &err) < 0 ||
-				 volume_rows_insert(store, &making->row, &err) < 0;
-	if (!making->folder->doomed)
+	bool has_failed = failure || call->is_answered || admit(store, &making->row, &err) < 0 ||
+			  volume_rows_insert(store, &making->row, &err) < 0;
+
+	/* If a cluster's database has not answered, the sweep finds out whether there is a row. */
+	making->folder->doomed = has_failed && err.code != FAULT_PASSING;
+	core_wake(call->core, CHORE_UPLOADS);
+	if (!has_failed)
 		call_give(call, volume_to_json(call->core, &making->row));
 	else if (!call->is_answered)
 		call_fail(call, failure ?: &err);
@@ -125,7 +130,7 @@ void op_create_volume(struct call *call)
 		   (from && require_no_live_writer(core->store, &original, &err) < 0) ||
 		   admit(core->store, &row, &err) < 0) {
 		call_fail(call, &err);
-	} else {
+	} else if (copies_provide_for_call(call, PATH_VOLUMES, original.id, COPY_LAST_UPLOAD)) {
 		struct making *making = xcalloc(1, sizeof(*making));
 
 		*making = (struct making){ { make, .done = on_made },

@@ -12,6 +12,7 @@ import { Table } from "../widgets/table";
 const EVENTS: models.EventType[] = [
   ...(["sandbox.created", "sandbox.ready", "sandbox.paused", "sandbox.stopped"] as const),
   ...(["sandbox.resumed", "sandbox.forked", "sandbox.expired", "sandbox.crashed"] as const),
+  "sandbox.lost" as const,
   ...(["sandbox.deleted", "snapshot.saved"] as const),
 ];
 const TONES = { delivered: "good", pending: "warn", failed: "bad" } as const;

@@ -23,6 +23,6 @@ export function stateOf(box: Box): string {
 }
 
 export function stateBadge(box: Box): Child {
-  const tones = { running: "good", crashed: "bad", stopped: "plain" } as const;
+  const tones = { running: "good", crashed: "bad", lost: "bad", stopped: "plain" } as const;
   return badge(stateOf(box), box.state in tones ? tones[box.state as keyof typeof tones] : "warn");
 }

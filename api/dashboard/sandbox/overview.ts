@@ -70,6 +70,8 @@ function details(box: Box, latest?: Sample): Child {
     "Main command": box.main && "The image's, at each boot",
     Volumes: box.volumes.length > 0 && mountsOf(box),
     "Forked from": box.parentId && h("a", { href: `#/sandboxes/${box.parentId}` }, box.parentId),
+    Node: box.node,
+    "Last upload": box.node && [time(box.uploadedAt), box.inBucket && ", as it is now"],
     SSH: box.sshEndpoint && code(box.sshEndpoint),
     Labels: labels.length > 0 && row(labels),
     "Walls of its jail": box.walls.join(", "),

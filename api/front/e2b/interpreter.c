@@ -65,7 +65,7 @@ void e2b_execute(struct request *request)
 			send_ending(request, event);
 	}
 	/* The status has gone out, so a failure can be told only as the code's own. */
-	if (request->exchange && sandbox_is_ready(request->core, request->sandbox)) {
+	if (request->exchange && sandbox_runs(request->core, request->sandbox)) {
 		autojson json_t *ending = json_pack(
 			"{s{ss so ss}}", "error", "name", "UnexpectedEndOfExecution", "value",
 			json_from_text(request->refusal.message), "traceback", "");

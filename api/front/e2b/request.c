@@ -169,7 +169,10 @@ bool request_refuse(struct request *request, unsigned status, const char *format
 
 bool request_fail(struct request *request, const struct error *failure)
 {
-	return request_refuse(request, fault_status(fault_of(failure)), "%s", failure->text);
+	request_refuse(request, fault_status(fault_of(failure)), "%s", failure->text);
+	if (failure->code == FAULT_PASSING)
+		request->refusal.retry_after_s = FAULT_PASSING_SECONDS;
+	return false;
 }
 
 bool request_forgive(struct request *request, unsigned status)

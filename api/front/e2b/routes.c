@@ -313,7 +313,7 @@ static void handle(struct request *request)
 	} else if (read_input(request) && (!is_for_sandbox || sandboxes_reach(request))) {
 		route->handle(request);
 		if (is_for_sandbox && request->exchange && request->refusal.status &&
-		    !sandbox_is_ready(request->core, request->sandbox))
+		    !sandbox_runs(request->core, request->sandbox))
 			request_refuse(request, 502, SANDBOX_GONE);
 	}
 	--*open_count_of(request->caller.account.serial);
@@ -321,6 +321,10 @@ static void handle(struct request *request)
 
 static void serve(struct request *request)
 {
+	struct error err;
+
+	if (core_require_contact(request->core, &err) < 0)
+		request_fail(request, &err);
 	if (!request->refusal.status && admit(request))
 		handle(request);
 	if (request->exchange && !request->refusal.status)
@@ -344,6 +348,18 @@ static const struct route *find_route(const struct http_parser *head,
 		    http_match(route->pattern, buffer_text(&head->target), in_path))
 			return route;
 	return NULL;
+}
+
+/* Watchers are in the memory of their sandbox's node, and builds in that of one node for all. */
+bool e2b_hand_over(const struct handing *handing, struct exchange *exchange, const char *sandbox)
+{
+	char in_path[HTTP_PARAMS_MAX][HTTP_PARAM_SIZE];
+	const struct route *route = find_route(&exchange->request, in_path);
+
+	if (route && strstr(route->pattern, "Watcher"))
+		return hand_over_for_sandbox(handing, exchange, text_or_null(sandbox) ?: http_header(&exchange->request, "E2b-Sandbox-Id") ?: "", false);
+	return route && strstr(route->pattern, "/templates") &&
+	       hand_over_by_text(handing, exchange, "templates");
 }
 
 bool e2b_serve(struct core *core, struct exchange *exchange, const char *sandbox)

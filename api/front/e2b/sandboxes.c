@@ -264,7 +264,7 @@ void e2b_connect(struct request *request)
 
 bool sandboxes_reach(struct request *request)
 {
-	if (sandbox_is_ready(request->core, request->sandbox))
+	if (sandbox_runs(request->core, request->sandbox))
 		return true;
 
 	autojson json_t *sandbox = ask(request, "getSandbox", "{ss}", "sandbox", request->sandbox);
@@ -329,7 +329,7 @@ void e2b_pause(struct request *request)
 	} else if (succeeds(ask(request, "stopSandbox", "{ss sb}", "sandbox", id, "keepMemory",
 				flag_or(request->input, "memory", true)))) {
 		request_answer(request, 204, NULL);
-	} else if (would_be_deleted && sandbox_is_ready(request->core, id)) {
+	} else if (would_be_deleted && sandbox_runs(request->core, id)) {
 		struct refusal cause = request->refusal;
 
 		set_lifetime(request, id,

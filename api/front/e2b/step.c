@@ -4,33 +4,8 @@
 #include "api/core/callers.h"
 #include "api/core/notes.h"
 #include "api/core/unlisted.h"
-#include "api/model/objects/scopes.h"
 
 #define RECEIVED_HIGH (256 * KIB)
-
-/* The audit log knows them by E2B's routes. Those for a template only admit and record. */
-static struct operation unlisted[] = {
-	{ "setLifetime", "POST", "/sandboxes/{}/timeout", op_set_lifetime, SCOPE_LIFECYCLE,
-	  .status = 204 },
-	{ "grantAccess", "POST", "/sandboxes/{}/connect", op_permit, SCOPE_READ, .status = 204 },
-	{ "changeVolumeFile", "PATCH", "/volumecontent/{}/path", op_change_file, SCOPE_VOLUMES,
-	  TRAIT_WHOLE_ACCOUNT, .status = 204 },
-	{ "keepUpload", "PUT", "/templates/{}/files/{}", op_keep_upload, SCOPE_IMAGES,
-	  TRAIT_WHOLE_ACCOUNT | TRAIT_STREAMS_BODY, .status = 200 },
-	{ "readTemplates", "GET", "/templates", op_permit, SCOPE_READ, .status = 204 },
-	{ "planBuild", "POST", "/v3/templates", op_permit, SCOPE_IMAGES | SCOPE_CREATE | SCOPE_EXEC,
-	  TRAIT_WHOLE_ACCOUNT, .status = 204 },
-	{ "changeTemplate", "POST", "/templates/{}", op_permit, SCOPE_IMAGES, TRAIT_WHOLE_ACCOUNT,
-	  .status = 204 },
-};
-
-static struct operation *find_operation(const char *id)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(unlisted); i++)
-		if (text_equal(unlisted[i].id, id))
-			return &unlisted[i];
-	return operation_named(id);
-}
 
 static void on_write(struct call *call, const char *type, const void *data, size_t len)
 {
@@ -113,8 +88,8 @@ static void open_call(struct step *step, struct request *request, const char *op
 					    on_cut,
 					    on_hold_body,
 					    .is_congested = is_congested };
-	struct call *call =
-		call_new(request->core, find_operation(operation), &request->caller, &front, step);
+	struct call *call = call_new(request->core, operation_of_any_front(operation),
+				     &request->caller, &front, step);
 	struct error err = { FAULT_UNAUTHORIZED, "the key has ended in the meantime" };
 	autojson json_t *input = given_input;
 

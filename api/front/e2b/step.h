@@ -15,7 +15,7 @@ struct step {
 	struct refusal refusal;
 };
 
-/* The operation's name is one of the API's, or of those in step.c. extra may be NULL. */
+/* The operation's name is one of the API's, or of those in unlisted.c. extra may be NULL. */
 void step_open(struct step *step, struct request *request, const char *operation, json_t *input,
 	       json_t *extra);
 /* As when a client hangs up, if it is not over. */

@@ -57,15 +57,19 @@ bool e2b_serve_name(struct core *core, struct exchange *exchange, const char *la
 {
 	autofree char *digits = xstrndup(label, strcspn(label, "-"));
 	const char *sandbox = text_after(label + strlen(digits), "-") ?: "";
+	const struct handing handing = proxy_handing(core);
 	struct port_row row = { 0 };
 	uint64_t port;
 
 	if (text_equal(label, "api"))
-		return e2b_serve(core, exchange, "");
+		return e2b_hand_over(&handing, exchange, "") || e2b_serve(core, exchange, "");
 	if (!is_machine_id(sandbox) || *digits == '0' || !text_to_number(digits, UINT16_MAX, &port))
 		return false;
 	if (port == ENVD_PORT || port == INTERPRETER_PORT)
-		return e2b_serve(core, exchange, sandbox);
+		return e2b_hand_over(&handing, exchange, sandbox) ||
+		       e2b_serve(core, exchange, sandbox);
+	if (hand_over_for_sandbox(&handing, exchange, sandbox, false))
+		return true;
 	row.port = port;
 	copy_text(row.label, label);
 	copy_text(row.sandbox_id, sandbox);

@@ -36,8 +36,9 @@ static void refuse(struct exchange *exchange, unsigned status, const struct fail
 
 	if (failure->fault == FAULT_UNAUTHORIZED)
 		buffer_printf(&headers, "WWW-Authenticate: Bearer\r\n");
-	if (failure->retry_after_s)
-		buffer_printf(&headers, "Retry-After: %u\r\n", failure->retry_after_s);
+	if (failure->retry_after_s || failure->fault == FAULT_PASSING)
+		buffer_printf(&headers, "Retry-After: %u\r\n",
+			      failure->retry_after_s ?: FAULT_PASSING_SECONDS);
 	exchange_answer_json(exchange, status, headers.data, &text);
 }
 

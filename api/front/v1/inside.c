@@ -37,6 +37,8 @@ static void on_request(void *context, struct exchange *exchange)
 			  REQUESTS_PER_MINUTE, wait);
 		http_refuse(exchange, &(struct failure){ FAULT_RATE_LIMITED, err.text,
 							 .retry_after_s = wait });
+	} else if (core_require_contact(inside->core, &err) < 0) {
+		http_refuse(exchange, &(struct failure){ FAULT_PASSING, .message = err.text });
 	} else if (inside->is_closed ||
 		   caller_from_inside(inside->core, inside->account, inside->id,
 				      head_bearer(&exchange->request), &caller, &err) <= 0) {

@@ -49,7 +49,7 @@ void router_serve(struct core *core, struct exchange *exchange, const struct cal
 				.message =
 					"a valid key is needed: send \"Authorization: Bearer "
 					"KEY\"; the owner's is in owner.key in the state folder" });
-	} else if ((wait = caller_take_from_rate(caller, &err))) {
+	} else if ((wait = caller_take_from_rate(core, caller, &err))) {
 		http_refuse(exchange, &(struct failure){ FAULT_RATE_LIMITED, err.text,
 							 .retry_after_s = wait });
 	} else {

@@ -7,8 +7,6 @@
 #include "lib/base/fdio.h"
 #include "lib/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 int upstream_proxy_parse(const char *url, struct place *place, struct error *err)
 {
 	const char *host = strstr(url, "://") ? text_after(url, "http://") : url;

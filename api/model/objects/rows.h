@@ -45,6 +45,7 @@ extern const char *const quota_names[QUOTA_KINDS];
 const char *account_state_name(enum account_state state);
 json_t *account_quotas_to_json(const uint64_t quotas[QUOTA_KINDS]);
 
+/* In a cluster, each node but the first has one with a colon and its own id after this. */
 #define OWNER_KEY_NAME "owner"
 /* Up to 32 ids, each after a space. Empty is no limit, and a space alone allows none. */
 #define ID_LIST_SIZE (32 * MACHINE_ID_SIZE + 2)
@@ -61,6 +62,11 @@ struct key_row {
 	char mark[MACHINE_ID_SIZE];
 	uint64_t created_ns, expires_ns; /* 0: never */
 };
+
+static inline bool key_is_owners(const struct key_row *key)
+{
+	return text_equal(key->name, OWNER_KEY_NAME) || text_after(key->name, OWNER_KEY_NAME ":");
+}
 
 /* Stored. */
 enum pass_kind {
@@ -106,6 +112,12 @@ struct port_list {
 
 #define REQUEST_HASH_DIGITS 64
 
+/* What a cluster's bucket has of a thing. */
+struct upload_state {
+	uint64_t time_ns; /* 0: nothing */
+	bool is_current;
+};
+
 struct sandbox_row {
 	char id[MACHINE_ID_SIZE];
 	int64_t account;
@@ -125,6 +137,12 @@ struct sandbox_row {
 	uint16_t ssh_port;   /* 0: none */
 	enum sandbox_state state;
 	char state_reason[1024];
+
+	/* In a cluster: its owner, if any, and how often that has changed. */
+	char node[MACHINE_ID_SIZE];
+	int64_t epoch;
+	bool is_moving, moves_paused; /* it is to get its guest back on a node that has room */
+	struct upload_state upload;
 };
 
 /* A new id, machine id and host key. */
@@ -138,6 +156,8 @@ struct snapshot_row {
 	char sandbox_id[MACHINE_ID_SIZE];
 	struct sandbox_spec spec;
 	bool has_memory;
+	bool is_stale; /* its memory held a secret that has been removed */
+	struct upload_state upload;
 	uint64_t created_ns;
 };
 

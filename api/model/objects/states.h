@@ -40,3 +40,8 @@ static inline bool sandbox_state_is_up(enum sandbox_state state)
 {
 	return state <= SANDBOX_PAUSED;
 }
+
+static inline bool sandbox_state_is_at_rest(enum sandbox_state state)
+{
+	return state == SANDBOX_STOPPED || state == SANDBOX_CRASHED;
+}

@@ -87,7 +87,7 @@ static json_t *read_result(struct node *node, const struct program_run *run, int
 			buffer_consume(&text, end - text.data + 1);
 			continue;
 		}
-		if (watch->cancelled || node->is_stopping) {
+		if (watch->cancelled || (node && node->is_stopping)) {
 			*err = (struct error){ FAULT_UNAVAILABLE, "the work was broken off" };
 			return NULL;
 		}

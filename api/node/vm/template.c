@@ -416,3 +416,17 @@ void templates_remove_for_image(struct node *node, const char *image_id)
 	}
 	templates_trim(node);
 }
+
+void templates_list_images(struct node *node, unsigned most, struct buffer *ids)
+{
+	struct template *template;
+	char id[MACHINE_ID_SIZE];
+
+	LIST_FOREACH(template, &node->templates, link) {
+		read_image_id(template, id);
+		if (most && !template->obsolete && !strstr(buffer_text(ids), id)) {
+			buffer_printf(ids, " %s", id);
+			most--;
+		}
+	}
+}

@@ -166,7 +166,7 @@ int data_folder_enter(const char *path, const struct unix_user *user, bool *refl
 {
 	static const char *const in_storage[] = { PATH_SANDBOXES, PATH_SNAPSHOTS, PATH_TEMPLATES,
 						  PATH_IMAGES,	  PATH_VOLUMES,	  PATH_KERNELS,
-						  PATH_KIT };
+						  PATH_KIT,	  PATH_TRANSIT };
 	struct stat st;
 
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || chdir(path) < 0 || stat(".", &st) < 0)

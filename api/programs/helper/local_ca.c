@@ -96,13 +96,20 @@ static bool is_recent(const char *path)
 	       labs(st.st_mtime - (long)(clock_wall_ns() / NS_PER_S)) < RENEW_AFTER_DAYS * DAY;
 }
 
+static bool is_issued_by(const char *path, const struct pair *ca)
+{
+	struct pair leaf = { 0 };
+
+	return read_pair(path, &leaf) && X509_verify(leaf.certificate, ca->key) == 1;
+}
+
 static bool provide(const char *domain, int home_fd, const char *leaf_path)
 {
 	autofree char *ca_path = xasprintf(PATH_TLS "/%s.ca", domain);
 	struct pair ca = { 0 };
 	bool had_ca = read_pair(ca_path, &ca);
 
-	if (!had_ca)
+	if (!had_ca || !is_issued_by(leaf_path, &ca))
 		unlink(leaf_path);
 	return (had_ca || make_ca(&ca, ca_path, domain)) &&
 	       (is_recent(leaf_path) || make_leaf(&ca, leaf_path, domain)) &&
@@ -180,4 +187,25 @@ int egress_ca_provide(const struct settings *settings, struct host *host, struct
 	host->public_roots = read_text("/etc/ssl/certs/ca-certificates.crt", PUBLIC_ROOTS_MAX);
 	host->upstream_roots = read_text(settings->upstream_ca, 16 * MIB);
 	return 0;
+}
+
+json_t *local_ca_list_files(const struct settings *settings)
+{
+	autofree char *path = xasprintf(PATH_TLS "/%s.ca", settings->domain);
+	struct pair ca = { 0 };
+
+	mkdir(PATH_TLS, 0700);
+	if (!settings->tls_cert && !read_pair(path, &ca))
+		make_ca(&ca, path, settings->domain);
+	X509_free(ca.certificate);
+	EVP_PKEY_free(ca.key);
+
+	autofree char *local = read_text(settings->tls_cert ? NULL : path, 64 * KIB),
+		      *egress = read_text(EGRESS_CA, 64 * KIB);
+
+	if (!*egress && make_egress_ca()) {
+		free(egress);
+		egress = read_text(EGRESS_CA, 64 * KIB);
+	}
+	return json_pack("{ss* ss*}", path, text_or_null(local), EGRESS_CA, text_or_null(egress));
 }

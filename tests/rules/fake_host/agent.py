@@ -1,5 +1,6 @@
 """A connection to an agent (docs/internals/guest-agent.md), after the monitor's greeting."""
 
+import os
 import struct
 from collections import defaultdict
 
@@ -105,7 +106,9 @@ class Agent:
                     signal = number(*fields["signal"])
                     command |= {"exit_code": 128 + signal, "signal": signal}
             case Type.WRITE_FILE:
-                guest.files[fields["path"][0].decode()] = b"".join(fields["data"]).decode("latin1")
+                guest.files[os.fsdecode(*fields["path"])] = b"".join(fields["data"]).decode(
+                    "latin1"
+                )
             case Type.READ_FILE:
                 if (text := guest.files.get(fields["path"][0].decode())) is None:
                     raise Refusal(NOT_FOUND)

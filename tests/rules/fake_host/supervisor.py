@@ -10,6 +10,7 @@ from fake_host.steps import PATIENCE
 
 FOLDERS = ("db", "run", "monitors", "pool")
 POOL_FOLDERS = ("sandboxes", "snapshots", "templates", "images", "volumes", "kernels", "kit")
+POOL_FOLDERS += ("transit",)
 # Without address randomisation, since gcc 12's sanitizers cannot cope with that of newer kernels.
 UNPRIVILEGED = ["setpriv", "--no-new-privs", "--bounding-set=-all", "--pdeathsig=KILL"]
 UNPRIVILEGED += ["setarch", "-R"]

@@ -19,7 +19,7 @@ command_function command_pause, command_stop, command_resume, command_extend;
 command_function command_snapshot, command_image, command_volume, command_prune, command_df;
 command_function command_sync, command_forward;
 command_function command_net, command_host, command_unhost, command_ssh;
-command_function command_info, command_logs, command_kernel;
+command_function command_info, command_logs, command_kernel, command_node;
 command_function command_env, command_key, command_webhook, command_account, command_retention;
 command_function command_dashboard, command_desktop;
 command_function command_mcp, command_execute, command_inspect, command_code, command_e2b;

@@ -6,8 +6,6 @@
 #include "lib/base/fdio.h"
 #include "lib/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 int input_file_into(json_t *object, const char *field, const char *path, size_t limit,
 		    struct error *err)
 {

@@ -18,6 +18,7 @@
 #include "tools/cli/client/client.h"
 #include "tools/cli/local/host.h"
 #include "tools/cli/local/node_settings.h"
+#include "tools/cli/local/private_settings.h"
 #include "tools/cli/local/root_access.h"
 #include "tools/cli/local/subprocess.h"
 
@@ -142,16 +143,19 @@ static pid_t spawn_daemon(const char *home, int home_fd, int log_fd, bool emulat
 	return -1;
 }
 
-/* A refusal is an answer too: the owner's account may have been closed. */
+/* With no key, since the owner's account may have been closed, or a cluster's database be away. */
 static bool answers(const char *home)
 {
-	struct call status = { "GET", "/v1/status", .timeout_seconds = START_SECONDS };
+	struct call health = { "GET", "/v1/health", .timeout_seconds = START_SECONDS };
 	struct client client;
 	struct error ignored;
-	bool answered = client_for_home(&client, home, &ignored) == 0 &&
-			(client_call(&client, &status, &ignored) == 0 || status.status / 100 == 4);
+	bool answered = client_for_home(&client, home, &ignored) == 0;
 
-	json_decref(status.answer);
+	if (answered) {
+		*client.key = '\0';
+		answered = client_call(&client, &health, &ignored) == 0;
+	}
+	json_decref(health.answer);
 	client_free(&client);
 	return answered;
 }
@@ -314,9 +318,20 @@ int local_daemon_start(const char *home, const struct up_options *options, struc
 
 	if (!record)
 		return -1;
+	if (emulate && json_object_get(settings, "database"))
+		return error_set(err, 0,
+				 "no other node could reach an emulated host; a cluster needs "
+				 "machines with KVM");
 	complete.settings = settings;
-	return needs_sudo ? start_through_sudo(absolute, emulate, &complete, err)
-			  : start_here(absolute, home_fd, emulate, &complete, record, err);
+
+	autojson json_t *before = private_settings_store(home_fd, settings, err);
+	int result = !before	  ? -1
+		     : needs_sudo ? start_through_sudo(absolute, emulate, &complete, err)
+				  : start_here(absolute, home_fd, emulate, &complete, record, err);
+
+	if (result < 0)
+		private_settings_put_back(home_fd, before);
+	return result;
 }
 
 int local_daemon_stop(const char *home, bool keeps_sandboxes_running, struct error *err)

@@ -451,6 +451,8 @@ static int apply(struct args *args, enum option_id id, const char *value, struct
 	case ALL:
 	case LOCALHOST:
 	case KEEP_RUNNING:
+	case UNTIL_RESTART:
+	case NO_WAIT:
 	case NOT_SECRET:
 	case IN_GUEST:
 	case DRY_RUN:

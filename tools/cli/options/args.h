@@ -57,6 +57,7 @@ enum option_group {
 	FOR_RMI = 1ull << 45,
 	FOR_COMMIT = 1ull << 46,
 	FOR_LOGIN = 1ull << 47,
+	FOR_NODE = 1ull << 48,
 };
 
 struct args {

@@ -1,0 +1,7 @@
+/* Deletes the bucket's objects that nothing needs. Any node may, and several at once. */
+#pragma once
+
+#include "api/core/core.h"
+
+/* The chore. */
+void collection_begin(struct core *core);
