@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 INSTALL_PLACES = PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)' DESTDIR='$(DESTDIR)'
 
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb image
 install: all
 	@$(INSTALL_PLACES) tools/packaging/install
 
@@ -11,3 +11,6 @@ uninstall:
 
 deb: all
 	@tools/packaging/make-debs build/deb
+
+image: deb
+	@tools/packaging/make-image build/deb build/sandboxer-image.tar
