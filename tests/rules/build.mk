@@ -21,11 +21,24 @@ build/tests/vite:
 	$(call step,GEN) folder=$$(tools/cache-dir)/$(VITE); { [ -e "$$folder/node_modules" ] || \
 		npm install --silent --no-audit --prefix "$$folder" $(VITE); } && ln -sfn "$$folder" $@
 
-RULES_NEEDS := all $(addprefix build/tests/,sbx-egress python mcp streams playwright $(if $(FULL),vite))
+RULES_NEEDS := all $(addprefix build/tests/,sbx-egress python mcp streams playwright $(if $(FULL),vite conda))
 
-.PHONY: test-rules test-rules-tsan
+.PHONY: test-rules test-rules-tsan test-rules-postgres
 test-rules: $(RULES_NEEDS) build/tests/sbxd-sanitized
 	$(PYTEST) $(if $(FULL),--full) tests/rules
 
 test-rules-tsan: $(RULES_NEEDS) build/tests/sbxd-tsan
 	$(PYTEST) --tsan tests/rules
+
+test-rules-postgres: $(RULES_NEEDS) build/tests/sbxd-sanitized
+	$(PYTEST) --postgres tests/rules
+
+# For measuring a cluster of more nodes than there are machines.
+build/tests/sbxd-plain: $(call objects,$(filter-out $(LIB_SOURCES),$(RULES_PROGRAM))) build/libsbx.a
+	$(link) -pie $(API_LIBS) $(LLHTTP_LIBS) -Wl,--wrap=sqlite3_wal_checkpoint_v2
+
+.PHONY: bench-cluster
+bench-cluster: export PYTHONPATH := tools:tests/system:tests/rules
+bench-cluster: all build/tests/sbxd-plain build/tests/conda
+	$(PYTHON) tests/bench/cluster_of_fakes.py
+	tools/lab env PYTHONPATH=$$PYTHONPATH $(PYTHON) tests/bench/cluster_of_guests.py

@@ -52,12 +52,12 @@ def act_at_random(world, chance):
     operation(*arguments)
 
 
-def seeds():
+def seeds(quick=QUICK_SEEDS, full=FULL_SEEDS):
     if chosen := os.environ.get("SEEDS"):
         first, _, last = chosen.partition("-")
         return range(int(first), int(last or first) + 1)
-    later = range(QUICK_SEEDS, FULL_SEEDS)
-    return [*range(QUICK_SEEDS), *(pytest.param(seed, marks=pytest.mark.full) for seed in later)]
+    later = range(quick, full)
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.full) for seed in later)]
 
 
 @pytest.mark.parametrize("seed", seeds())

@@ -41,6 +41,13 @@ build/tests/streams:
 		{ [ -e "$$folder" ] || $(PIP_INSTALL) "$$folder" $(STREAM_LIBRARIES); } && \
 		ln -sfn "$$folder" $@
 
+# An S3 server and Kubernetes. Without micromamba, their tests are skipped.
+CONDA_PACKAGES := garage=2.2.0 kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm
+build/tests/conda:
+	$(call step,GEN) folder=$$(tools/cache-dir)/conda-$$(echo $(CONDA_PACKAGES) | cksum | cut -d' ' -f1); \
+		! command -v micromamba >/dev/null || { { [ -e "$$folder/bin/garage" ] || \
+		micromamba create -q -y -p "$$folder" -c conda-forge $(CONDA_PACKAGES); } && ln -sfn "$$folder" $@; }
+
 build/tests/sdk-python: $(SDK_WHEEL)
 	$(call step,GEN) rm -rf $@ && $(PIP_INSTALL) $@ $<
 
@@ -82,7 +89,7 @@ build/tests/oldest-release: build/kernel/version
 
 test-system: user-programs \
 		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients builder interpreter) \
-		$(addprefix build/tests/,go-fetch streams oldest-release))
+		$(addprefix build/tests/,go-fetch streams oldest-release conda))
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))
 
@@ -91,7 +98,7 @@ test-clients: user-programs
 
 # These need no lab, which keeps about one CPU busy, so they run beside it and yield to it.
 NATIVE_SUITES := test-unit test-fuzz test-image test-inspect test-rules test-clients \
-	$(if $(FULL),test-tsan test-rules-tsan coverage)
+	$(if $(FULL),test-tsan test-rules-tsan test-rules-postgres coverage)
 
 .PHONY: test-native
 test-native: user-programs
@@ -102,7 +109,11 @@ test:
 	@$(MAKE) test-native test-system
 
 .PHONY: test-long
-test-long: test-programs build/tests/builder.tar build/tests/docker.tar
+build/tests/node-bundle: image
+	$(call step,GEN) rm -rf $@ $@.oci && mkdir $@.oci && tar -C $@.oci -xf build/sandboxer-image.tar && \
+		umoci unpack --rootless --image $@.oci:latest $@ && rm -r $@.oci
+
+test-long: test-programs $(addprefix build/tests/,builder.tar docker.tar conda node-bundle)
 	tools/lab $(PYTEST) --full --long -m long tests/system/inside
 
 test-all:

@@ -19,13 +19,14 @@ class Change:
 class Register:
     def __init__(self, values):
         self.changes = [Change(set(values), -2, -1, is_acknowledged=True)]
+        self.lingers = False  # whether a change with no answer may still happen later
 
     @contextlib.contextmanager
     def changing(self, *values):
         """To one of these. Until it is acknowledged, the values before it stay possible."""
         self.changes.append(change := Change(set(values), now()))
         yield change
-        change.ended = now()
+        change.ended = math.inf if self.lingers and not change.is_acknowledged else now()
 
     def during(self, began, ended):
         """All that it may have held at some moment of that time."""

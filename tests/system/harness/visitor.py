@@ -11,10 +11,11 @@ from clients.monitor import TIMEOUT
 class Visitor:
     def __init__(self, hosted, authority):
         self.url, self.token = urlsplit(hosted["url"]), hosted["token"]
+        self.address = "127.0.0.1"
         self.context = ssl.create_default_context(cafile=authority)
 
     def connect(self):
-        plain = socket.create_connection(("127.0.0.1", self.url.port), TIMEOUT)
+        plain = socket.create_connection((self.address, self.url.port), TIMEOUT)
         return self.context.wrap_socket(plain, server_hostname=self.url.hostname)
 
     def open(self, target="/", method="GET", body=None, headers=None):

@@ -1,0 +1,1 @@
+"""Several daemons on fake hosts, with a real PostgreSQL."""
