@@ -255,7 +255,10 @@ int cluster_setup_join(struct daemon_setup *setup, struct error *err)
 	}
 	memcpy(joining.key, setup->seal_key, SEAL_KEY_SIZE);
 
-	autojson json_t *files = joining.files = local_ca_list_files(settings);
+	autojson json_t *files = local_ca_list_files(settings);
+
+	joining.files = files;
+
 	autojson json_t *outcome = run_unprivileged(setup, join_in_child, &joining, err);
 
 	/* The machine's own database goes last. Until then, the next start can begin again. */

@@ -5,7 +5,8 @@ UNIT_PROGRAM := $(UNIT_SOURCES) $(DEVICE_SOURCES) $(LIB_SOURCES) \
 	tools/cli/io/dotenv.c api/model/addresses.c api/model/seal.c \
 	$(addprefix api/model/,objects/states.c webhooks/retry.c dns/dns_message.c dns/dns_answer.c secrets/telltales.c) \
 	$(addprefix guest-agent/scrub/,secret_search.c key_formats.c package_files.c) \
-	$(addprefix guest-agent/base/,account.c home_path.c worker.c) guest-agent/files/file_entries.c \
+	$(addprefix guest-agent/base/,account.c home_path.c worker.c) \
+	$(addprefix guest-agent/files/,file_entries.c file_details.c) \
 	guest-agent/commands/history_names.c $(wildcard vmm/memory/*.c) \
 	$(addprefix vmm/,base/record.c arch/x86_64/loader.c arch/x86_64/cpuid.c arch/x86_64/baseline.c)
 UNIT_PROGRAM += $(wildcard tools/cli/options/*.c) tools/cli/client/hints.c

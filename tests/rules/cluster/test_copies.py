@@ -25,6 +25,7 @@ def disk_of(node, kind, id):
     return node.host.data / "pool" / kind / id / "disk"
 
 
+@pytest.mark.full
 def test_an_image_is_sent_once_sealed_and_collected_when_unused(cluster):
     a, b, c = cluster
     bucket, content = cluster.bucket, b"a telling text " * 9 + os.urandom(6 * MIB)
@@ -42,6 +43,7 @@ def test_an_image_is_sent_once_sealed_and_collected_when_unused(cluster):
     eventually(lambda: not any(folders(node, "images") for node in cluster), "so are its copies")
 
 
+@pytest.mark.full
 def test_a_snapshot_starts_and_rolls_back_anywhere_and_costs_only_what_is_new(cluster):
     a, b, c = cluster
     import_image(a, "app", os.urandom(8 * MIB))
@@ -71,6 +73,7 @@ def test_a_stopped_sandbox_resumes_with_its_memory_when_its_node_is_gone(cluster
     assert box not in a.host.guests()
 
 
+@pytest.mark.full
 def test_memory_that_does_not_fit_the_other_node_leaves_the_disk_and_says_so(cluster):
     a, b, _ = cluster
     leave_marks(a, box := create_on(a))
@@ -96,6 +99,7 @@ def test_a_volume_follows_its_writer(cluster):
         node.delete(box)
 
 
+@pytest.mark.full
 def test_erasing_reaches_the_bucket_and_a_node_that_was_away(cluster):
     a, b, _ = cluster
     tenant = a.new_account()

@@ -57,6 +57,7 @@ def test_a_lost_sandbox_goes_on_as_a_fork_until_its_node_is_removed(cluster):
     b.delete(unsaved)
 
 
+@pytest.mark.full
 def test_a_visitor_is_told_when_the_sandboxs_node_does_not_answer(cluster):
     a, b, _ = cluster
     hosted = a.call("PUT", f"/v1/sandboxes/{create_on(a)}/ports/80", {})
@@ -65,6 +66,7 @@ def test_a_visitor_is_told_when_the_sandboxs_node_does_not_answer(cluster):
     assert Visitor(hosted | {"url": url}, b.home / "ca.pem").get()[0] == 503
 
 
+@pytest.mark.full
 def test_a_state_that_a_lock_kept_out_of_the_database_is_stored_later(cluster):
     a, b, _ = cluster
     box = create_on(a)
@@ -97,6 +99,7 @@ def test_a_node_that_was_away_goes_on_and_nobody_has_taken_its_place(cluster, fa
     assert c.sh(box, "cat /mark") == "later"
 
 
+@pytest.mark.full
 def test_a_volumes_writer_that_was_deleted_from_afar_still_keeps_others_out(cluster):
     a, b, _ = cluster
     a.call("POST", "/v1/volumes", {"name": "data", "sizeMib": 128}, 201)
@@ -111,6 +114,7 @@ def test_a_volumes_writer_that_was_deleted_from_afar_still_keeps_others_out(clus
     assert box not in a.host.guests()
 
 
+@pytest.mark.full
 def test_a_node_that_was_removed_ends_its_guests_when_it_is_back(cluster):
     a, b, _ = cluster
     upload_and_go_on(a, box := create_on(a))
@@ -148,6 +152,7 @@ def test_guests_and_streams_outlast_the_database(cluster, how):
     wait_for(b, ending, state="stopped", inBucket=True)
 
 
+@pytest.mark.full
 def test_nothing_is_dropped_while_the_bucket_is_down(cluster):
     a, b, _ = cluster
     leave_marks(a, box := create_on(a))
@@ -163,6 +168,7 @@ def test_nothing_is_dropped_while_the_bucket_is_down(cluster):
     eventually(lambda: b.call("GET", "/v1/snapshots/kept")["inBucket"], "it is uploaded")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("damage", ["flipped", "short", "swapped"])
 def test_wrong_bytes_are_never_run(cluster, damage):
     a, b, _ = cluster

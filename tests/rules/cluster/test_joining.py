@@ -52,6 +52,7 @@ def test_a_machine_brings_all_that_it_has(empty):
     assert "a-secret-value" not in empty.database.dump()
 
 
+@pytest.mark.full
 def test_what_would_lose_data_is_refused_with_the_reason(empty, postgres):
     member = empty.add("member")
     (used := empty.new_daemon()).up()
@@ -76,6 +77,7 @@ def test_what_would_lose_data_is_refused_with_the_reason(empty, postgres):
         assert PASSWORD not in daemon.log() and SECRET not in daemon.log()
 
 
+@pytest.mark.full
 def test_a_bucket_that_fails_leaves_the_machine_as_it_was(empty):
     (daemon := empty.new_daemon()).up()
     leave_marks(daemon, box := daemon.create())
@@ -88,6 +90,7 @@ def test_a_bucket_that_fails_leaves_the_machine_as_it_was(empty):
     assert b"in no cluster" in daemon.sbx("node", "drain", "self", status=1).stderr
 
 
+@pytest.mark.full
 def test_a_newer_database_serves_older_nodes_until_it_says_otherwise(empty):
     a = empty.add("a")
     empty.database.execute("ALTER TABLE sandboxes ADD later text; UPDATE cluster SET version = 2")

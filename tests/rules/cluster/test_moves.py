@@ -37,6 +37,7 @@ def test_sandboxes_move_with_their_memory_state_and_addresses(cluster):
         assert_marks(c, box)
 
 
+@pytest.mark.full
 def test_a_request_waits_for_a_sandbox_that_is_moving(cluster):
     a, b, _ = cluster
     leave_marks(a, box := create_on(a))
@@ -48,6 +49,7 @@ def test_a_request_waits_for_a_sandbox_that_is_moving(cluster):
         assert command.stdout.read() == b"memory\n"
 
 
+@pytest.mark.full
 def test_one_that_cannot_be_uploaded_goes_on_where_it_is(cluster):
     a, b, _ = cluster
     leave_marks(a, box := create_on(a))
@@ -59,6 +61,7 @@ def test_one_that_cannot_be_uploaded_goes_on_where_it_is(cluster):
     assert states_of(b)["a"] == "draining"
 
 
+@pytest.mark.full
 def test_a_move_outlasts_a_failed_fetch_even_with_zero_retention(cluster):
     a, b, c = cluster
     a.call("PATCH", "/v1/data-retention", {"zeroDataRetention": True, "confirm": True})
@@ -71,6 +74,7 @@ def test_a_move_outlasts_a_failed_fetch_even_with_zero_retention(cluster):
     eventually(lambda: not cluster.bucket.chunks(), "its upload is gone")
 
 
+@pytest.mark.full
 def test_a_stranger_wakes_nothing_and_so_moves_nothing(cluster):
     a, b, _ = cluster
     box = create_on(a, idleMs=1000)
@@ -81,6 +85,7 @@ def test_a_stranger_wakes_nothing_and_so_moves_nothing(cluster):
     assert b.sh(box, "echo awake") == "awake" and b.get(box)["node"] != "a"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("flags", "after"), [([], "drained"), (["--until-restart"], "ready")])
 def test_it_lasts_over_a_restart_unless_it_was_only_for_that(cluster, flags, after):
     a, b, _ = cluster

@@ -47,7 +47,7 @@ def befall(world, chance):
     cluster.wait_until_ready()
 
 
-@pytest.mark.parametrize("seed", seeds(quick=1, full=6))
+@pytest.mark.parametrize("seed", seeds(quick=0, full=6))
 def test_random_operations_with_random_partitions(cluster, seed):
     world, is_over = ClusterWorld(cluster, random.Random(seed)), threading.Event()
 

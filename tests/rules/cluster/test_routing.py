@@ -70,6 +70,7 @@ def test_hosted_ports_forwards_and_ssh_are_served_by_every_node(cluster):
         assert b"is not running" in client.makefile("rb").read()
 
 
+@pytest.mark.full
 def test_the_fronts_for_e2b_and_mcp_work_on_every_node(cluster):
     box = E2bBox(next(iter(cluster)))
     for node in cluster:
@@ -83,6 +84,7 @@ def test_the_fronts_for_e2b_and_mcp_work_on_every_node(cluster):
             assert session.call("run_command", sandbox=made, command="echo a")["stdout"] == "a\n"
 
 
+@pytest.mark.full
 def test_sandboxes_are_spread_and_a_refusal_leads_to_another_node(cluster):
     a, b, c = cluster
     limit = nodes_of(a)[0]["memoryLimitMib"]
@@ -97,6 +99,7 @@ def test_sandboxes_are_spread_and_a_refusal_leads_to_another_node(cluster):
     assert a.output("run", "echo", "placed") == "placed"
 
 
+@pytest.mark.full
 def test_a_fork_stays_with_its_parent_while_there_is_room(cluster):
     a, b, _ = cluster
     parent = create_on(a, memoryMib=nodes_of(a)[0]["memoryLimitMib"] * 2 // 5)
@@ -123,6 +126,7 @@ def test_quotas_and_names_hold_across_nodes(cluster):
     assert sorted(create({})) == [201] * 4 + [403] * 14
 
 
+@pytest.mark.full
 def test_a_repeated_request_makes_one_sandbox_whichever_node_gets_it(cluster):
     nodes = cluster.using(next(iter(cluster)).key)
     made = {node.call("POST", "/v1/sandboxes", {}, 201, once="k")["id"] for node in nodes * 2}
@@ -142,6 +146,7 @@ def test_a_revoked_key_is_refused_at_once_and_its_streams_end(cluster):
             assert b'"type":"error"' in stream.read()
 
 
+@pytest.mark.full
 def test_each_event_is_sent_by_one_node(cluster):
     nodes = list(cluster)
     with Receiver() as receiver:
@@ -160,6 +165,7 @@ def test_each_event_is_sent_by_one_node(cluster):
     )
 
 
+@pytest.mark.full
 def test_a_nodes_port_gives_a_stranger_nothing(cluster):
     a = next(iter(cluster))
     address, port = nodes_of(a)[0]["address"].split(":")
@@ -168,6 +174,7 @@ def test_a_nodes_port_gives_a_stranger_nothing(cluster):
         assert subprocess.run(command, input=b"", capture_output=True, timeout=TIMEOUT).returncode
 
 
+@pytest.mark.full
 def test_handshakes_that_never_end_keep_no_node_out(cluster):
     a, b, _ = cluster
     address, port = nodes_of(a)[0]["address"].split(":")
@@ -177,6 +184,7 @@ def test_handshakes_that_never_end_keep_no_node_out(cluster):
         assert b.sh(create_on(a), "echo reached") == "reached"
 
 
+@pytest.mark.full
 def test_only_an_operator_sees_nodes_and_each_has_its_metrics(cluster):
     a, b, _ = cluster
     create_on(a)

@@ -71,6 +71,7 @@ def downloaded(tab, press):
     return download.value.suggested_filename, Path(download.value.path()).read_bytes()
 
 
+@pytest.mark.full
 def test_images_are_pulled_imported_exported_and_deleted(server, visit):
     server.answers |= {"POST /v1/images": [events(), MADE], "PUT /v1/images/a%2Fb": MADE}
     server.answers[f"GET {APP}/archive"] = lambda it: it.begin(200, "application/x-tar", b"oci")
@@ -155,6 +156,7 @@ def test_a_build_sends_its_context_shows_its_log_and_is_cancelled(server, visit,
     tab.screenshot("build-without-builder")
 
 
+@pytest.mark.full
 def test_files_with_secrets_are_left_out_of_an_image_or_kept(server, visit):
     def refusal(*paths):
         message = "".join(f"\n  {path} holds TOKEN" for path in paths)
@@ -207,6 +209,7 @@ def test_volumes_and_their_files(server, visit):
     assert sent(tab, server, f"DELETE {DATA}")
 
 
+@pytest.mark.full
 def test_storage_and_what_is_pruned_now_or_by_rule(server, visit):
     items = [OLD | {"bytes": MIB}, CACHE | {"bytes": 900 * MIB}]
     items += [OLD | {"id": "z", "name": "dozer", "bytes": 20 * MIB, "ownBytes": 5 * MIB}]
@@ -245,6 +248,7 @@ def test_storage_and_what_is_pruned_now_or_by_rule(server, visit):
     assert all(exchange.json()["dryRun"] for exchange in server.got(PRUNE))
 
 
+@pytest.mark.full
 def test_a_sandbox_is_made_with_volumes_and_a_lifetime_and_extended(server, visit):
     server.answers |= {"POST /v1/sandboxes": SERVED, f"POST {WEB}/extend": SERVED}
     server.answers |= {f"GET {WEB}": SERVED | {"monitoring": False}, f"POST {WEB}/fork": {}}
@@ -273,6 +277,7 @@ def test_a_sandbox_is_made_with_volumes_and_a_lifetime_and_extended(server, visi
     assert sent(tab, server, f"POST {WEB}/extend").json() == {"byMs": 3_600_000}
 
 
+@pytest.mark.full
 def test_looking_lets_a_sandbox_sleep_and_its_terminal_wakes_it(server, visit):
     box = "/v1/sandboxes/z"
     killed = {"type": "exit", "exitCode": 137, "outOfMemory": True, "memoryLimitMib": 448}
@@ -301,6 +306,7 @@ def test_looking_lets_a_sandbox_sleep_and_its_terminal_wakes_it(server, visit):
     expect(tab.page.get_by_role("heading", level=1)).to_have_text("dozerstopped")
 
 
+@pytest.mark.full
 def test_several_sandboxes_are_deleted_at_once(server, visit):
     jobs = [BOX | {"id": f"j{number}", "name": f"job-{number}"} for number in range(5)]
     server.answers["GET /v1/sandboxes"] = {"sandboxes": [SERVED, *jobs]}
@@ -319,6 +325,7 @@ def test_several_sandboxes_are_deleted_at_once(server, visit):
     assert sorted(server.changes()) == [f"DELETE /v1/sandboxes/j{n}" for n in range(1, 5)]
 
 
+@pytest.mark.full
 def test_a_new_key_has_the_scope_for_volumes(server, visit):
     server.answers["POST /v1/keys"] = {"secret": "sbx_new"}
     tab = visit("keys")

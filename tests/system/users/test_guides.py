@@ -15,7 +15,15 @@ mkdir .vscode-server && tar -xzf server.tar.gz -C .vscode-server && cd .vscode-s
 """
 
 
-@pytest.mark.parametrize("page", ["prepare-once", "grade-submissions", "from-docker", "volumes"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "prepare-once",
+        "grade-submissions",
+        "from-docker",
+        pytest.param("volumes", marks=pytest.mark.full),
+    ],
+)
 def test_a_guide_prints_what_it_shows_and_leaves_nothing(daemon, tmp_path, page):
     Guide(f"guides/{page}.md", daemon, tmp_path).follow()
     assert (daemon.sandboxes(), daemon.snapshots()) == ([], [])

@@ -48,11 +48,11 @@ static const struct {
 	const char *words[WORDS_MAX], *message;
 } mistakes[] = {
 	{ { "--wide" }, "unknown option --wide" },
-	{ { "--mem", "1G" }, "unknown option --mem" },
-	{ { "--mem" }, "unknown option --mem" },
+	{ { "--mem", "1G" }, "unknown option --mem (did you mean --memory?)" },
+	{ { "--mem" }, "unknown option --mem (did you mean --memory?)" },
 	{ { "-\xc3\xa9" }, "unknown option -\xc3\xa9" },
-	{ { "--tty" }, "unknown option --tty" },
-	{ { "--listen=0.0.0.0:1" }, "unknown option --listen=0.0.0.0:1" },
+	{ { "--tty" }, "unknown option --tty (did you mean --ttl?)" },
+	{ { "--listen=0.0.0.0:1" }, "unknown option --listen" },
 	{ { "--cold=yes" }, "--cold takes no value" },
 	{ { "--memory" }, "--memory needs a value" },
 	{ { "-e" }, "--env needs a value" },

@@ -547,11 +547,22 @@ static bool is_abbreviated(const char *word, const struct option_spec *option)
 	return text_after(word, "--") && !text_after(word + 2, option->name);
 }
 
+/* getopt_long tells only its first byte. */
+static char *unknown_letter_in(const char *word)
+{
+	const char *letter = strchrnul(word, optopt);
+	int len = 1;
+
+	while (*letter && (letter[len] & 0xc0) == 0x80)
+		len++;
+	return xasprintf("-%.*s", len, letter);
+}
+
 /* What follows '=' may be a secret, and so may what follows a letter. */
 static int refuse_unknown(const struct syntax *syntax, const char *word, struct error *err)
 {
 	autofree char *name = xstrndup(word, strcspn(word, "="));
-	autofree char *flag = text_after(word, "--") ? xstrdup(name) : xasprintf("-%c", optopt);
+	autofree char *flag = text_after(word, "--") ? xstrdup(name) : unknown_letter_in(word);
 	const char *advice = docker_advice_on_option(flag, syntax->groups);
 	struct nearest nearest = { .typed = name + strspn(name, "-") };
 

@@ -43,7 +43,8 @@ def test_a_command_outlives_its_request_and_takes_input_and_signals(daemon, sand
 
     events = daemon.call("GET", f"{command}/output?stdoutOffset=4", events=True)
     assert output_of(events, "stdout") == b"two\nthree\n" and events[1]["offset"] == 4
-    assert events[-1] == {"type": "exit", "exitCode": 143, "signal": 15, "timedOut": False}
+    ending = {"exitCode": 143, "signal": 15, "timedOut": False, "outOfMemory": False}
+    assert events[-1] == {"type": "exit", "memoryLimitMib": None} | ending
     assert "past" in daemon.error(400, "GET", f"{command}/output?stdoutOffset=99")
     daemon.error(404, "GET", f"/v1/sandboxes/{sandbox}/commands/other/output")
 

@@ -9,6 +9,7 @@ def box(daemon):
     return Sandbox(daemon)
 
 
+@pytest.mark.full
 def test_a_user_has_a_containers_devices_and_rights(box):
     script = """httpd -p 80 -h /etc && wget -T 5 -qO /dev/null localhost/passwd
         exec 3<>/dev/fuse 4<>/dev/net/tun; touch /dev/mqueue/queue; [ $HOSTNAME = $(hostname) ]

@@ -56,6 +56,7 @@ def test_a_name_opens_the_web_for_that_name_alone_and_no_other_port(box, outside
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
 
 
+@pytest.mark.full
 def test_a_name_with_a_port_opens_that_port_by_address(box):
     box.set_network(allow=["api.test:587", f"{OTHER_PUBLIC[0]}:7"])
     assert box.tcp(PUBLIC, 587) == [REFUSED] * 2
@@ -65,6 +66,7 @@ def test_a_name_with_a_port_opens_that_port_by_address(box):
     assert box.tcp([PUBLIC[0]], 80) == box.tcp([OTHER_PUBLIC[0]], 587) == [REFUSED]
 
 
+@pytest.mark.full
 def test_denied_ranges_and_quic_are_refused_at_once_beside_the_internet(box):
     box.set_network(network="internet", deny=[OTHER_PUBLIC[1], f"{PUBLIC[0]}:587", "other.test"])
     assert box.tcp([PUBLIC[0], *OTHER_PUBLIC]) == [HOST[0], HOST[0], REFUSED]

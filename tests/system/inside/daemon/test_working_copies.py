@@ -61,6 +61,7 @@ def test_sync_sends_what_has_changed_and_deletes_nothing_that_is_left_out(box, p
     assert box.stat("/w/old")["type"] == "file"
 
 
+@pytest.mark.full
 def test_a_watch_tells_of_changes_in_new_and_moved_folders_and_ends_with_its_own(box):
     box.sh("mkdir -p /w/left-out /made/deep; touch /made/deep/a")
     with box.open("/files/watch", path="/w", recursive=True, exclude="left-out") as stream:
