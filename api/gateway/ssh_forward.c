@@ -1,6 +1,7 @@
 #include "api/gateway/ssh_forward.h"
 
 #include <event2/buffer.h>
+#include <sys/resource.h>
 
 #include "api/core/lifecycle/sandbox.h"
 #include "api/gateway/peers/hand_over.h"
@@ -331,10 +332,16 @@ static void on_any_client(void *core, int fd, const struct sockaddr *peer)
 void ssh_forward_listen_for_all(struct core *core)
 {
 	struct endpoint endpoint = core->settings->ssh;
-	unsigned missing = 0;
-	struct error err;
+	struct error err = { .text = "raise the limit on open files, or give fewer ports" };
+	struct rlimit files = { 0 };
 
-	for (unsigned port = endpoint.port; port <= core->settings->ssh.last_port; port++) {
+	/* The others are for guests and clients. */
+	getrlimit(RLIMIT_NOFILE, &files);
+
+	unsigned last = MIN(endpoint.last_port, endpoint.port + files.rlim_cur / 4);
+	unsigned missing = endpoint.last_port - last;
+
+	for (unsigned port = endpoint.port; port <= last; port++) {
 		endpoint.port = port;
 
 		int fd = endpoint_listen(&endpoint, &err);

@@ -1,5 +1,6 @@
 """What is kept and what is deleted, and accounts that are closed."""
 
+import contextlib
 import errno
 import socket
 
@@ -82,8 +83,8 @@ def test_closing_ends_every_way_in_and_reopening_brings_the_data_back(daemon):
     code = tenant.output("account", "close", input=f"{tenant.account['name']}\n".encode())
     for holder in (tenant, key):
         holder.error(401, "GET", "/v1/sandboxes")
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(ssh)
+    with contextlib.suppress(ConnectionRefusedError), socket.create_connection(ssh) as login:
+        assert daemon.database and not login.recv(1)  # a cluster's ports stay open, and hang up
     route = f"/v1/accounts/{tenant.account['id']}"
     eventually(lambda: not daemon.call("GET", route)["inUse"]["cpus"], "its sandbox is stopped")
 

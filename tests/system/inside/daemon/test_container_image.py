@@ -15,12 +15,16 @@ from harness.lab_cluster import lab_cluster
 from harness.sandbox import assert_marks, leave_marks
 
 pytestmark = pytest.mark.long
+IMAGE = BUILD / "tests/node-bundle"
 CAPABILITY_SETS = ("bounding", "effective", "permitted")
 
 
 def make_bundle(bundle, pod, machine, sources):
-    subprocess.run(["cp", "-a", BUILD / "tests/node-bundle", bundle], check=True)
-    spec, (container,) = json.loads((bundle / "config.json").read_text()), pod["containers"]
+    for name in ("rootfs", "upper", "work"):
+        (bundle / name).mkdir(parents=True)
+    layers = f"lowerdir={IMAGE}/rootfs,upperdir={bundle}/upper,workdir={bundle}/work"
+    subprocess.run(["mount", "-t", "overlay", "-o", layers, "image", bundle / "rootfs"], check=True)
+    spec, (container,) = json.loads((IMAGE / "config.json").read_text()), pod["containers"]
     names = subprocess.check_output(["setpriv", "--list-caps"], text=True).upper().split()
     spec["process"] |= {"terminal": False, "noNewPrivileges": False, "rlimits": []}
     spec["process"]["args"] += [a.replace("$(NODE_NAME)", machine.name) for a in container["args"]]
@@ -59,6 +63,7 @@ def test_a_pod_joins_runs_guests_and_hands_them_on_before_it_stops(folder):
         for name, url in cluster.urls.items():
             (sources["urls"] / name).write_text(url)
         make_bundle(folder / "bundle", pod, machine, sources | {"cgroups": "/sys/fs/cgroup"})
+        cluster.stack.callback(subprocess.run, ["umount", "-l", folder / "bundle/rootfs"])
         runc = ["runc", "--root", folder / "runc"]
         running = subprocess.Popen([*runc, "run", "--bundle", folder / "bundle", "pod"])
         cluster.stack.callback(subprocess.run, [*runc, "delete", "--force", "pod"])
