@@ -25,7 +25,7 @@ HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	-fstack-clash-protection $(ARCH_HARDENING) -ftrivial-auto-var-init=zero -fPIE
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE $(ARCH_DEFINES) -fno-strict-aliasing -I. $(LLHTTP_CFLAGS) $(LIBPQ_CFLAGS)
-LIBPQ_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libpq 2>/dev/null))
+LIBPQ_CFLAGS := $(addprefix -isystem ,$(shell pkg-config --variable=includedir libpq 2>/dev/null))
 LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 PYTHON ?= /usr/bin/python3
 export PYTHONDONTWRITEBYTECODE := 1
