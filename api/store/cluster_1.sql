@@ -84,22 +84,18 @@ CREATE TABLE sandboxes (
   node text NOT NULL DEFAULT own_node(),
   epoch bigint NOT NULL DEFAULT 0,
   moving_as text,
-  cpus bigint GENERATED ALWAYS AS ((spec::jsonb ->> 'cpus')::bigint) STORED,
-  memory_mib bigint GENERATED ALWAYS AS ((spec::jsonb ->> 'memoryMib')::bigint) STORED,
-  disk_mib bigint GENERATED ALWAYS AS ((spec::jsonb ->> 'diskMib')::bigint) STORED,
-  environment_id text GENERATED ALWAYS AS (spec::jsonb ->> 'environmentId') STORED,
-  environment_version bigint
-    GENERATED ALWAYS AS ((spec::jsonb ->> 'environmentVersion')::bigint) STORED,
-  tool_key text GENERATED ALWAYS AS (spec::jsonb ->> 'toolKey') STORED,
-  mark text GENERATED ALWAYS AS (spec::jsonb ->> 'mark') STORED,
-  auto_snapshots bigint GENERATED ALWAYS AS (iif((spec::jsonb ->> 'autoSnapshotMs')::bigint > 0,
-    (spec::jsonb ->> 'autoSnapshotsKept')::bigint, 0)) STORED,
-  on_expiry text GENERATED ALWAYS AS (spec::jsonb ->> 'onExpiry') STORED,
-  has_snapshots bigint
-    GENERATED ALWAYS AS (iif(spec::jsonb ->> 'snapshots' = 'false', 0, 1)) STORED,
-  has_monitoring bigint
-    GENERATED ALWAYS AS (iif(spec::jsonb ->> 'monitoring' = 'false', 0, 1)) STORED,
-  has_volumes boolean GENERATED ALWAYS AS (spec::jsonb -> 'volumes' != '[]') STORED);
+  cpus bigint,
+  memory_mib bigint,
+  disk_mib bigint,
+  environment_id text,
+  environment_version bigint,
+  tool_key text,
+  mark text,
+  auto_snapshots bigint,
+  on_expiry text,
+  has_snapshots bigint,
+  has_monitoring bigint,
+  has_volumes boolean);
 CREATE UNIQUE INDEX ON sandboxes (account, name) WHERE name IS NOT NULL;
 CREATE INDEX ON sandboxes (account, serial);
 CREATE INDEX ON sandboxes (account, request_key) WHERE request_key IS NOT NULL;
@@ -107,6 +103,29 @@ CREATE INDEX ON sandboxes (account) WHERE has_volumes;
 CREATE INDEX ON sandboxes (environment_id) WHERE environment_id IS NOT NULL;
 CREATE INDEX ON sandboxes (node);
 CREATE INDEX ON sandboxes (node) WHERE moving_as IS NOT NULL;
+
+-- Generated columns, and functions in plain SQL, would be planned anew for each create.
+CREATE FUNCTION read_spec() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+  spec jsonb := NEW.spec::jsonb;
+BEGIN
+  NEW.cpus := (spec ->> 'cpus')::bigint;
+  NEW.memory_mib := (spec ->> 'memoryMib')::bigint;
+  NEW.disk_mib := (spec ->> 'diskMib')::bigint;
+  NEW.environment_id := spec ->> 'environmentId';
+  NEW.environment_version := (spec ->> 'environmentVersion')::bigint;
+  NEW.tool_key := spec ->> 'toolKey';
+  NEW.mark := spec ->> 'mark';
+  NEW.auto_snapshots :=
+    iif((spec ->> 'autoSnapshotMs')::bigint > 0, (spec ->> 'autoSnapshotsKept')::bigint, 0);
+  NEW.on_expiry := spec ->> 'onExpiry';
+  NEW.has_snapshots := iif(spec ->> 'snapshots' = 'false', 0, 1);
+  NEW.has_monitoring := iif(spec ->> 'monitoring' = 'false', 0, 1);
+  NEW.has_volumes := spec -> 'volumes' != '[]';
+  RETURN NEW;
+END $$;
+CREATE TRIGGER read_spec BEFORE INSERT OR UPDATE OF spec ON sandboxes
+  FOR EACH ROW EXECUTE FUNCTION read_spec();
 
 -- What sandboxes count for in quotas, kept as sums. By node, so that no two nodes wait for one row.
 CREATE TABLE holdings (
@@ -118,11 +137,16 @@ CREATE TABLE holdings (
   memory_mib bigint NOT NULL,
   quota_mib bigint NOT NULL,
   PRIMARY KEY (account, node)) WITH (fillfactor = 20);
-CREATE FUNCTION holding_of(s sandboxes) RETURNS holdings IMMUTABLE RETURN (
-  SELECT (s.account, s.node, 1, up, up * coalesce(s.cpus, 0), up * coalesce(s.memory_mib, 0),
-    coalesce(s.memory_mib + s.disk_mib * (1 + s.auto_snapshots), 0))::holdings
-  FROM (SELECT (s.state NOT IN ('stopped', 'crashed') OR s.moving_as IS NOT NULL)::integer AS up) u
-  WHERE s.state != 'deleting');
+CREATE FUNCTION holding_of(s sandboxes) RETURNS holdings IMMUTABLE LANGUAGE plpgsql AS $$
+DECLARE
+  up bigint := (s.state NOT IN ('stopped', 'crashed') OR s.moving_as IS NOT NULL)::integer;
+BEGIN
+  IF s.state != 'deleting' THEN
+    RETURN (s.account, s.node, 1::bigint, up, up * coalesce(s.cpus, 0),
+      up * coalesce(s.memory_mib, 0), coalesce(s.memory_mib + s.disk_mib * (1 + s.auto_snapshots), 0));
+  END IF;
+  RETURN NULL;
+END $$;
 CREATE FUNCTION count_holding() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
   was holdings := holding_of(OLD);
