@@ -157,6 +157,7 @@ static void on_fetched(struct job *job, const struct error *failure)
 	json_decref(fetch->item);
 	/* It may have been deleted meanwhile, and takes space. */
 	core_wake_within(fetch->core, CHORE_SWEEP, PURGE_SOON_MS);
+	core_wake_within(fetch->core, CHORE_PURGE, PURGE_SOON_MS); /* of the older copy */
 }
 
 static struct fetch *begin_fetch(struct core *core, const json_t *item,

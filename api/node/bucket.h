@@ -38,8 +38,10 @@ struct transfer {
 
 /* Job. Sets the files, from a copy of the folder that nothing changes. */
 int transfer_scan(struct transfer *transfer, struct error *err);
-/* Job. After that, sends those chunks that have an object. */
-int transfer_send(struct transfer *transfer, struct error *err);
+/* Asked before each batch. 1 goes on, and 0 or -1 becomes the result. */
+typedef int transfer_check(struct transfer *transfer, struct error *err);
+/* Job. After that, sends those chunks that have an object. Gives 1 once all are there. */
+int transfer_send(struct transfer *transfer, transfer_check *check, struct error *err);
 /* Job. Makes or replaces the folder. It takes what it can from the old one, and from this image. */
 int transfer_fetch(struct transfer *transfer, const char *image_id, int64_t version,
 		   struct error *err);
@@ -56,7 +58,10 @@ void folder_set_version(const char *parent, const char *id, int64_t version);
 json_t *folders_list(void);
 /* It is gone on return, so its name can be used again. Nobody may be holding it. */
 void folder_discard(struct node *node, const char *parent, const char *id);
-/* Job. Removes shared files that no folder has, and with is_start what transfers have left. */
+/*
+ * Job. Removes shared files that no folder has. With is_start it also removes what transfers have
+ * left, and gives a version to the images from before the cluster.
+ */
 void transit_tidy(bool is_start);
 /* Appends the ids of up to so many images that have a template here, each after a space. */
 void templates_list_images(struct node *node, unsigned most, struct buffer *ids);

@@ -8,11 +8,18 @@
 #define OBJECT "name || '-' || serial"
 /* Of a row "a" of archives. */
 #define IS_ORPHAN                                                                               \
-	"kept_until_ns < now_ns() "                                                             \
+	"(kept_until_ns < now_ns() OR a.account IN (SELECT id FROM accounts WHERE state = "     \
+	"'erased')) "                                                                           \
 	"AND NOT EXISTS (SELECT 1 FROM sandboxes s WHERE s.id = a.id AND state != 'deleting') " \
 	"AND NOT EXISTS (SELECT 1 FROM saved_folders f WHERE f.id = a.id) "                     \
 	"AND NOT EXISTS (SELECT 1 FROM images i WHERE i.id = a.id) "                            \
 	"AND NOT EXISTS (SELECT 1 FROM volumes v WHERE v.id = a.id)"
+/* Of the same: the bucket has an earlier state, which zero data retention forbids. */
+#define HAS_FORBIDDEN_UPLOAD                                                    \
+	"version != uploaded_version AND manifest IS NOT NULL "                 \
+	"AND a.account IN (SELECT id FROM accounts WHERE zero_retention != 0) " \
+	"AND parent = '" PATH_SANDBOXES "'"
+#define SENDING_ENDS "now_ns() + 60000000000"
 /* Of a row "m" of manifests. Once this holds it always will, since versions only grow. */
 #define IS_UNUSED                                                                             \
 	"NOT EXISTS (SELECT 1 FROM archives a WHERE a.id = archive AND (manifest = m.serial " \
@@ -160,8 +167,14 @@ int64_t archive_rows_owe_deletion(struct store *store, int64_t account, struct e
 		"SELECT 1 FROM tasks WHERE subject = ?1::text UNION ALL "
 		"SELECT 1 FROM garbage WHERE account = ?1 AND due_ns = 0 UNION ALL "
 		"SELECT 1 FROM chunks WHERE account = ?1 AND uses = 0 UNION ALL "
-		"SELECT 1 FROM sandboxes WHERE account = ?1 AND state = 'deleting' UNION ALL "
-		"SELECT 1 FROM archives a WHERE account = ?1 AND " IS_ORPHAN " UNION ALL "
+		"SELECT 1 FROM upgrades WHERE account = ?1 UNION ALL "
+		"SELECT 1 FROM snapshots WHERE account = ?1 AND is_discarded != 0 UNION ALL "
+		"SELECT 1 FROM sandboxes s JOIN accounts o ON o.id = account WHERE account = ?1 "
+		"AND (s.state = 'deleting' OR zero_retention != 0 AND s." SQL_AT_REST
+		" AND moving_as IS NULL OR snapshots_off != 0 AND has_snapshots != 0"
+		" OR monitoring_off != 0 AND has_monitoring != 0) UNION ALL "
+		"SELECT 1 FROM archives a WHERE account = ?1 "
+		"AND (" IS_ORPHAN " OR " HAS_FORBIDDEN_UPLOAD ") UNION ALL "
 		"SELECT 1 FROM manifests m WHERE account = ?1 AND " IS_UNUSED " LIMIT 1";
 
 	return store_is_shared(store) ? db_count(store, err, sql, "i", account) : 0;
@@ -177,14 +190,30 @@ int64_t manifest_rows_begin(struct store *store, const struct archive_row *row, 
 		" ORDER BY n ON CONFLICT (name) DO UPDATE SET uses = chunks.uses + 1 RETURNING "
 		"serial), "
 		"earlier AS (UPDATE manifests SET version = 0 WHERE archive = ?1 AND version = ?3) "
-		"INSERT INTO manifests (archive, account, version, files, chunks) "
-		"SELECT ?1, ?2, ?3, ?4, coalesce(array_agg(serial), '{}') FROM used RETURNING "
-		"serial";
+		"INSERT INTO manifests (archive, account, version, files, chunks, "
+		"sending_until_ns) "
+		"SELECT ?1, ?2, ?3, ?4, coalesce(array_agg(serial), '{}'), " SENDING_ENDS
+		" FROM used RETURNING serial";
 	autofree char *text = json_dumps(files, JSON_COMPACT);
 
 	return db_change(store, DURABLE, err, sql, "tiit", row->id, row->account, row->version,
 			 text)
 		       ?: store->returned;
+}
+
+int manifest_rows_go_on(struct store *store, int64_t manifest, struct error *err)
+{
+	static const char sql[] = "UPDATE manifests m SET sending_until_ns = " SENDING_ENDS
+				  " WHERE serial = ? AND NOT " IS_UNUSED;
+
+	return db_change(store, QUICK, err, sql, "i", manifest) ?: store->changed;
+}
+
+int manifest_rows_stop_sending(struct store *store, int64_t manifest, struct error *err)
+{
+	return db_change(store, QUICK, err,
+			 "UPDATE manifests SET sending_until_ns = 0 WHERE serial = ?", "i",
+			 manifest);
 }
 
 json_t *manifest_rows_files(struct store *store, int64_t manifest, struct error *err)
@@ -236,6 +265,8 @@ static int drop_manifest(struct store *store, const json_t *manifest, struct err
 
 json_t *garbage_rows_collect(struct store *store, struct error *err)
 {
+	static const char forbidden[] = "UPDATE archives a SET manifest = NULL, uploaded_ns = 0 "
+					"WHERE " HAS_FORBIDDEN_UPLOAD;
 	/* Nodes then look for copies that are outdated. */
 	static const char orphans[] =
 		"WITH gone AS (DELETE FROM archives a WHERE " IS_ORPHAN " RETURNING account) "
@@ -244,7 +275,8 @@ json_t *garbage_rows_collect(struct store *store, struct error *err)
 		") g ORDER BY 1, 3 ON CONFLICT (node, kind, subject) DO UPDATE SET round = "
 		"tasks.round + 1";
 	static const char unused[] =
-		"SELECT serial AS number FROM manifests m WHERE " IS_UNUSED " LIMIT 256";
+		"SELECT serial AS number FROM manifests m "
+		"WHERE sending_until_ns < now_ns() AND " IS_UNUSED " LIMIT 256";
 	static const char condemn[] =
 		"WITH gone AS (DELETE FROM chunks WHERE uses = 0 AND serial IN (SELECT serial FROM "
 		"chunks"
@@ -252,9 +284,12 @@ json_t *garbage_rows_collect(struct store *store, struct error *err)
 		"INSERT INTO garbage SELECT * FROM gone";
 	static const char due[] =
 		"SELECT object FROM garbage WHERE due_ns < now_ns() ORDER BY due_ns LIMIT 1024";
-	autojson json_t *manifests = db_change(store, DURABLE, err, orphans, "") < 0
-					     ? NULL
-					     : db_records(db_query(store, err, unused, ""), err);
+
+	if (db_change(store, DURABLE, err, forbidden, "") < 0 ||
+	    db_change(store, DURABLE, err, orphans, "") < 0)
+		return NULL;
+
+	autojson json_t *manifests = db_records(db_query(store, err, unused, ""), err);
 	json_t *manifest;
 	size_t i;
 

@@ -52,6 +52,10 @@ int64_t archive_rows_owe_deletion(struct store *store, int64_t account, struct e
 /* Keeps the chunks from being collected. Gives the manifest's number. */
 int64_t manifest_rows_begin(struct store *store, const struct archive_row *row, const json_t *files,
 			    struct error *err);
+/* Keeps them for another minute, even if the folder is deleted. Gives 0 if it has no use any more.
+ */
+int manifest_rows_go_on(struct store *store, int64_t manifest, struct error *err);
+int manifest_rows_stop_sending(struct store *store, int64_t manifest, struct error *err);
 json_t *manifest_rows_files(struct store *store, int64_t manifest, struct error *err);
 /* Its objects by their chunks' names: all, or only those that are still to be sent. */
 json_t *manifest_rows_objects(struct store *store, int64_t manifest, bool only_lacking,

@@ -411,14 +411,16 @@ CREATE INDEX ON archives (node) WHERE version != uploaded_version;
 CREATE VIEW uploads AS SELECT id AS subject, node AS holder, uploaded_ns,
   (version = uploaded_version)::integer AS is_uploaded FROM archives;
 
--- An upload, finished or not. It counts once among the uses of each of its chunks.
+-- An upload, finished or not. It counts once among the uses of each of its chunks. It stays while
+-- its node is sending, or objects would arrive after their deletion.
 CREATE TABLE manifests (
   serial bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
   archive text NOT NULL,
   account bigint NOT NULL,
   version bigint NOT NULL,
   files text NOT NULL,
-  chunks bigint[] NOT NULL);
+  chunks bigint[] NOT NULL,
+  sending_until_ns bigint NOT NULL);
 CREATE INDEX ON manifests (archive);
 
 -- An object's name has the serial too, so that a late deletion cannot hit a new upload.

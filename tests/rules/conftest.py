@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from clients.monitor import BUILD
+from cluster.native_cluster import NativeCluster
 from harness.bucket import Bucket
 from harness.own_network import enter_own_network
 from harness.postgres import Database, Postgres
@@ -74,6 +75,16 @@ def new_daemon(state, pytestconfig, request):
                 assert not faults, "\n".join(faults)
 
     return make
+
+
+@pytest.fixture
+def empty(postgres, new_daemon):
+    """A cluster that has no node yet."""
+    with contextlib.ExitStack() as stack:
+        stack.callback((database := Database(postgres)).drop)
+        bucket = stack.enter_context(Bucket())
+        yield NativeCluster(database, bucket, lambda: stack.enter_context(new_daemon()))
+        bucket.is_flowing.set()
 
 
 @pytest.fixture

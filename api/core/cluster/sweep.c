@@ -4,6 +4,7 @@
 #include "api/core/copies.h"
 #include "api/core/lifecycle/life.h"
 #include "api/core/lifecycle/spares.h"
+#include "api/core/upkeep/purge.h"
 #include "api/model/paths.h"
 #include "api/store/archive_rows.h"
 #include "api/store/node_rows.h"
@@ -19,6 +20,8 @@ static struct {
 	struct core *core; /* while one is running or resting */
 	json_t *tasks, *folders, *archives;
 	uint64_t rests_until_ns;
+	json_t *swept_tasks; /* which end with the purge of that ticket */
+	uint64_t ticket;
 } sweep;
 
 static int look(struct job *job, struct error *err)
@@ -27,7 +30,6 @@ static int look(struct job *job, struct error *err)
 	json_t *folder;
 	size_t i;
 
-	transit_tidy(false);
 	sweep.folders = folders_list();
 	json_array_foreach(sweep.folders, i, folder)
 		json_array_append(ids, given(folder, "id"));
@@ -106,16 +108,28 @@ static bool remove_what_can_go(struct core *core)
 	return is_complete;
 }
 
+static void finish_swept_tasks(struct core *core)
+{
+	json_t *task;
+	size_t i;
+
+	json_array_foreach(sweep.swept_tasks, i, task)
+		if (text_equal(text_field(task, "kind"), TASK_SWEEP))
+			task_rows_finish(core->store, task, &(struct error){ 0 });
+	json_decrefp(&sweep.swept_tasks);
+}
+
 static void on_looked(struct job *job, const struct error *failure)
 {
 	struct core *core = sweep.core;
 	bool is_complete = !failure && !core->stopping && remove_what_can_go(core);
-	json_t *task;
-	size_t i;
 
-	json_array_foreach(sweep.tasks, i, task)
-		if (is_complete && text_equal(text_field(task, "kind"), TASK_SWEEP))
-			task_rows_finish(core->store, task, &(struct error){ 0 });
+	if (is_complete && !sweep.swept_tasks && json_array_size(sweep.tasks)) {
+		sweep.swept_tasks = json_incref(sweep.tasks);
+		sweep.ticket = purge_hurry(core);
+	}
+	if (purge_has_served(sweep.ticket))
+		finish_swept_tasks(core);
 	json_decrefp(&sweep.tasks);
 	json_decrefp(&sweep.folders);
 	json_decrefp(&sweep.archives);

@@ -16,6 +16,8 @@ struct upload {
 	struct core *core;
 	struct archive_row archive;
 	struct event *rest; /* after a failure, during which it keeps its place */
+	struct transfer transfer;
+	int64_t manifest;
 };
 
 static LIST_HEAD(, upload) uploads;
@@ -35,23 +37,33 @@ bool uploads_volume_is_used(struct core *core, const char *id, bool only_for_wri
 	return false;
 }
 
-/* Gives the manifest's number. */
-static int64_t announce(struct upload *upload, struct transfer *transfer, struct error *err)
+static int announce(struct upload *upload, struct error *err)
 {
 	autoborrowed struct store *store = store_borrow(upload->core->store);
-	int64_t manifest = manifest_rows_begin(store, &upload->archive, transfer->files, err);
+	struct transfer *transfer = &upload->transfer;
 
-	return manifest > 0 && (transfer->objects =
-					manifest_rows_objects(store, manifest, true, err))
-		       ? manifest
-		       : -1;
+	upload->manifest = manifest_rows_begin(store, &upload->archive, transfer->files, err);
+	if (upload->manifest < 0)
+		return -1;
+	transfer->objects = manifest_rows_objects(store, upload->manifest, true, err);
+	return transfer->objects ? 0 : -1;
 }
 
-static int confirm(struct upload *upload, int64_t manifest, struct error *err)
+static int is_still_wanted(struct transfer *transfer, struct error *err)
+{
+	struct upload *upload = container_of(transfer, struct upload, transfer);
+	autoborrowed struct store *store = store_borrow(upload->core->store);
+
+	return manifest_rows_go_on(store, upload->manifest, err);
+}
+
+static int conclude(struct upload *upload, int result, struct error *err)
 {
 	autoborrowed struct store *store = store_borrow(upload->core->store);
 
-	return manifest_rows_finish(store, &upload->archive, manifest, err);
+	manifest_rows_stop_sending(store, upload->manifest, &(struct error){ 0 });
+	return result > 0 ? manifest_rows_finish(store, &upload->archive, upload->manifest, err)
+			  : result;
 }
 
 /* Its result is 1 if the folder has stayed as it was. */
@@ -59,17 +71,20 @@ static int work(struct job *job, struct error *err)
 {
 	struct upload *upload = container_of(job, struct upload, job);
 	const struct archive_row *archive = &upload->archive;
-	struct transfer transfer = { &upload->core->cluster->bucket, archive->parent, archive->id,
-				     .account = archive->account };
-	int64_t manifest = transfer_scan(&transfer, err) ?: announce(upload, &transfer, err);
-	int result = manifest < 0 ? -1 : transfer_send(&transfer, err);
+	struct transfer *transfer = &upload->transfer;
+
+	*transfer = (struct transfer){ &upload->core->cluster->bucket, archive->parent, archive->id,
+				       .account = archive->account };
+
+	int result = transfer_scan(transfer, err) ?: announce(upload, err);
+
+	result = result ?: transfer_send(transfer, is_still_wanted, err);
 
 	/* Before the row says so: from then on, a folder with another number is outdated. */
-	if (result == 0)
+	if (result > 0)
 		folder_set_version(archive->parent, archive->id, archive->version);
-	result = result ?: confirm(upload, manifest, err);
-	transfer_end(&transfer);
-	return result;
+	transfer_end(transfer);
+	return upload->manifest > 0 ? conclude(upload, result, err) : result;
 }
 
 static void finish(evutil_socket_t fd, short what, void *context)
@@ -90,10 +105,13 @@ static void on_done(struct job *job, const struct error *failure)
 	running--;
 	if (failure && !core->stopping && !(blames_bucket && core->cluster->cannot_upload))
 		log_line("upload %s: %s; trying again", upload->archive.id, failure->text);
-	if (blames_bucket || !failure)
+	if (blames_bucket || job->result > 0)
 		core->cluster->cannot_upload = blames_bucket;
 	if (upload->archive.manifest || job->result <= 0)
 		core_wake_within(core, CHORE_COLLECTION, PURGE_SOON_MS);
+	/* Its copy may have been the last of a folder that was deleted meanwhile. */
+	if (job->result <= 0)
+		core_wake_within(core, CHORE_PURGE, PURGE_SOON_MS);
 	core_wake(core, CHORE_MOVES);
 	timer_set(upload->rest, failure ? AFTER_FAILURE_MS : 0);
 }
@@ -143,7 +161,7 @@ static void begin(struct core *core, const char *id)
 	struct upload *upload = xcalloc(1, sizeof(*upload));
 
 	*upload = (struct upload){
-		.job = { work, .done = on_done }, core, archive, timer_new(finish, upload)
+		.job = { work, .done = on_done }, core, archive, .rest = timer_new(finish, upload)
 	};
 	LIST_INSERT_HEAD(&uploads, upload, link);
 	running++;

@@ -53,8 +53,19 @@ int transfer_scan(struct transfer *transfer, struct error *err)
 	return 0;
 }
 
-static int send_chunks(struct transfer *transfer, int fd, json_t *chunks, struct objects *objects,
-		       struct error *err)
+static int send_batch(struct transfer *transfer, transfer_check *check, struct objects *objects,
+		      struct error *err)
+{
+	int result = check(transfer, err);
+
+	if (result > 0 && objects_exchange(objects, transfer->bucket, "PUT", err) < 0)
+		return -1;
+	objects_clear(objects);
+	return result;
+}
+
+static int send_chunks(struct transfer *transfer, transfer_check *check, int fd, json_t *chunks,
+		       struct objects *objects, struct error *err)
 {
 	const char *place;
 	json_t *chunk;
@@ -70,16 +81,17 @@ static int send_chunks(struct transfer *transfer, int fd, json_t *chunks, struct
 		    objects_add(objects, CHUNKS_FOLDER, object, &bytes, err) < 0)
 			return -1;
 		json_object_del(transfer->objects, name);
-		if (!objects_are_many(objects))
-			continue;
-		if (objects_exchange(objects, transfer->bucket, "PUT", err) < 0)
-			return -1;
-		objects_clear(objects);
+
+		int result =
+			objects_are_many(objects) ? send_batch(transfer, check, objects, err) : 1;
+
+		if (result <= 0)
+			return result;
 	}
-	return 0;
+	return 1;
 }
 
-int transfer_send(struct transfer *transfer, struct error *err)
+int transfer_send(struct transfer *transfer, transfer_check *check, struct error *err)
 {
 	autoclose int folder = storage_open_folder(PATH_TRANSIT, transfer->transit, err);
 	autoobjects struct objects objects = { 0 };
@@ -90,9 +102,12 @@ int transfer_send(struct transfer *transfer, struct error *err)
 		autoclose int fd = folder < 0 ? -1
 					      : storage_open_file(folder, text_field(file, "name"),
 								  O_RDONLY, err);
+		int result = fd < 0 ? -1
+				    : send_chunks(transfer, check, fd, given(file, "chunks"),
+						  &objects, err);
 
-		if (fd < 0 || send_chunks(transfer, fd, given(file, "chunks"), &objects, err) < 0)
-			return -1;
+		if (result <= 0)
+			return result;
 	}
-	return objects_exchange(&objects, transfer->bucket, "PUT", err);
+	return send_batch(transfer, check, &objects, err);
 }

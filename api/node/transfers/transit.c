@@ -41,9 +41,18 @@ static void tidy_one(void *is_start, const char *name)
 		storage_remove_folder(PATH_TRANSIT, name);
 }
 
+/* One with none would pass for being made, and so outlast its deletion. */
+static void give_version(void *context, const char *id)
+{
+	if (is_machine_id(id) && folder_version(PATH_IMAGES, id) == NO_VERSION)
+		folder_set_version(PATH_IMAGES, id, 0);
+}
+
 void transit_tidy(bool is_start)
 {
 	storage_list(PATH_TRANSIT, tidy_one, &is_start);
+	if (is_start)
+		storage_list(PATH_IMAGES, give_version, NULL);
 }
 
 int64_t folder_version(const char *parent, const char *id)

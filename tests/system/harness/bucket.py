@@ -15,8 +15,8 @@ class Bucket(Serving, http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.address = f"http://key:{SECRET}@127.0.0.1:{self.server_address[1]}/bucket"
         self.objects, self.requests = {}, []
-        self.is_down, self.damage = False, lambda data: data
-        self.is_flowing = threading.Event()
+        self.is_down, self.refuses_chunks, self.damage = False, False, lambda data: data
+        self.is_flowing, self.held_methods = threading.Event(), {"GET", "PUT", "DELETE"}
         self.is_flowing.set()
 
     def chunks(self):
@@ -43,9 +43,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         bucket, length = self.server, int(self.headers["Content-Length"] or 0)
         if len(body := self.rfile.read(length)) < length:
             return
-        bucket.is_flowing.wait()
+        if self.command in bucket.held_methods:
+            bucket.is_flowing.wait()
         bucket.requests.append(self.command)
-        if bucket.is_down:
+        is_refused = bucket.refuses_chunks and self.command == "PUT" and "/chunks/" in self.path
+        if bucket.is_down or is_refused:
             self.answer(503, b"<Error><Code>SlowDown</Code></Error>")
         elif self.command == "PUT":
             bucket.objects[self.path] = body
