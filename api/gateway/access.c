@@ -66,3 +66,9 @@ enum access access_judge(const struct http_parser *request, const char *token)
 		return ACCESS_NO_TOKEN;
 	return comes_from_own_page(request) ? ACCESS_GRANTED : ACCESS_OTHER_ORIGIN;
 }
+
+bool access_wakes(const struct http_parser *request, const struct port_row *port)
+{
+	return port->wakes &&
+	       (port->is_public || access_judge(request, port->token) != ACCESS_NO_TOKEN);
+}

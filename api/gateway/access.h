@@ -1,6 +1,7 @@
 /* Whether a request shows a hosted port's token. */
 #pragma once
 
+#include "api/model/objects/rows.h"
 #include "lib/proto/http.h"
 
 enum access {
@@ -11,3 +12,5 @@ enum access {
 };
 
 enum access access_judge(const struct http_parser *request, const char *token);
+/* Whether it would resume the port's sandbox. A stranger's does not. */
+bool access_wakes(const struct http_parser *request, const struct port_row *port);

@@ -100,11 +100,8 @@ static bool take_in_cluster(struct core *core, struct exchange *exchange, const 
 		refuse_for_now(exchange, &err);
 		return true;
 	}
-	if (found &&
-	    hand_over_for_sandbox(
-		    &handing, exchange, row.sandbox_id,
-		    row.wakes && (row.is_public ||
-				  access_judge(&exchange->request, row.token) != ACCESS_NO_TOKEN)))
+	if (found && hand_over_for_sandbox(&handing, exchange, row.sandbox_id,
+					   access_wakes(&exchange->request, &row)))
 		return true;
 	if (!found && site)
 		row = site->row;

@@ -52,8 +52,8 @@ static enum reach_way reach_own(struct core *core, struct sandbox_row *row, bool
 enum reach_way reach_sandbox_row(struct core *core, struct sandbox_row *row, bool wakes,
 				 const struct member **there, struct error *err)
 {
-	/* It may have joined a moment ago. */
-	if (*row->node && !core_member(core, row->node))
+	/* It may have joined, or come back, a moment ago. */
+	if (*row->node && (!core_member(core, row->node) || core_has_lost(core, row)))
 		membership_refresh(core, err);
 	*there = core_member(core, row->node);
 	if (core_has_lost(core, row))

@@ -1,8 +1,11 @@
 """Draining."""
 
+import time
+
 import pytest
 from harness.cluster import create_on, states_of, wait_for
 from harness.common import eventually
+from harness.e2b import E2bBox
 from harness.visitor import Visitor
 from native import assert_marks, leave_marks
 from servers import serve
@@ -75,6 +78,24 @@ def test_a_move_outlasts_a_failed_fetch_even_with_zero_retention(cluster):
 
 
 @pytest.mark.full
+def test_the_wait_for_a_drain_outlasts_silent_nodes_and_the_database(cluster):
+    a, b, c = cluster
+    leave_marks(a, box := create_on(a))
+    cluster.bucket.is_flowing.clear()
+    with a.popen("node", "drain", "self") as waiting:
+        eventually(lambda: states_of(a)["a"] == "draining", "it has begun")
+        with cluster.frozen(b), cluster.frozen(c):
+            eventually(lambda: [*states_of(a).values()].count("silent") == 2, "both are silent")
+            time.sleep(1)
+        cluster.database.server.stop()
+        time.sleep(1)
+        cluster.database.server.start()
+        cluster.bucket.is_flowing.set()
+    assert waiting.returncode == 0 and box not in a.host.guests()
+    assert_marks(a, box)
+
+
+@pytest.mark.full
 def test_a_stranger_wakes_nothing_and_so_moves_nothing(cluster):
     a, b, _ = cluster
     box = create_on(a, idleMs=1000)
@@ -83,6 +104,21 @@ def test_a_stranger_wakes_nothing_and_so_moves_nothing(cluster):
     b.sbx("node", "drain", "a")
     assert visitor.get(headers={})[0] == 401 and b.get(box)["state"] == "stopped"
     assert b.sh(box, "echo awake") == "awake" and b.get(box)["node"] != "a"
+
+
+@pytest.mark.full
+def test_a_visit_by_e2bs_address_wakes_a_sandbox_where_there_is_room(cluster):
+    options = {"autoPause": True, "autoResume": {"enabled": True}}
+    box = E2bBox(next(iter(cluster)), network={"allowPublicTraffic": False}, **options)
+    first, other, _ = cluster.around(box.id)
+    box.api("POST", "/pause", status=204)
+    other.sbx("node", "drain", first.name)
+    with serve(lambda _: (200, {}, b"page")) as server:
+        visitor = box.visitor(server.host.rpartition(":")[2])
+        assert visitor.get()[0] == 403 and other.get(box.id)["state"] == "stopped"
+        token = {"E2B-Traffic-Access-Token": box.made["trafficAccessToken"]}
+        assert visitor.get(headers=token) == (200, b"page")
+    assert other.get(box.id)["node"] != first.name
 
 
 @pytest.mark.full

@@ -10,6 +10,7 @@
 #include "tools/cli/io/table.h"
 
 #define POLL_US 500000
+#define OUTAGE_POLLS_MAX 120
 
 static int list(const struct client *client, struct args *args, char **operands, struct error *err)
 {
@@ -44,17 +45,39 @@ static int list(const struct client *client, struct args *args, char **operands,
 	return show_table(args, json_incref(nodes), columns);
 }
 
+/* A node that is silent may only be busy. If not, it is soon lost. */
+static bool may_be(const json_t *node, const char *state)
+{
+	return text_equal(text_field(node, "state"), state) ||
+	       text_equal(text_field(node, "state"), "silent");
+}
+
+/* A drain outlasts a short outage of the database, and so does the wait for it. */
+static json_t *poll_nodes(const struct client *client, struct error *err)
+{
+	for (unsigned polls = 1;; polls++) {
+		struct call call = { "GET", .path = "/v1/nodes" };
+
+		usleep(POLL_US);
+		if (client_call(client, &call, err) == 0)
+			return call.answer ?: json_null();
+		json_decref(call.answer);
+		if (call.status != 503 || polls == OUTAGE_POLLS_MAX)
+			return NULL;
+	}
+}
+
 /* By its id, since "self" may be another one behind a load balancer. */
 static json_t *look_again(const struct client *client, const char *id, struct error *err)
 {
-	autojson json_t *answer = client_ask(client, "GET", "/v1/nodes", NULL, err);
+	autojson json_t *answer = poll_nodes(client, err);
 	json_t *node, *found = NULL;
 	bool has_successor = false;
 	size_t i;
 
 	json_array_foreach(json_object_get(answer, "nodes"), i, node) {
 		found = text_equal(text_field(node, "id"), id) ? node : found;
-		has_successor |= text_equal(text_field(node, "state"), "ready");
+		has_successor |= may_be(node, "ready");
 	}
 	if (found && (has_successor || !number_field(found, "sandboxes")))
 		return json_incref(found);
@@ -68,8 +91,7 @@ static json_t *look_again(const struct client *client, const char *id, struct er
 /* Takes node over. */
 static json_t *await_drained(const struct client *client, json_t *node, struct error *err)
 {
-	for (json_int_t sandboxes = -1, uploading = -1;
-	     text_equal(text_field(node, "state"), "draining");) {
+	for (json_int_t sandboxes = -1, uploading = -1; may_be(node, "draining");) {
 		autojson json_t *before = node;
 
 		if (sandboxes != number_field(node, "sandboxes") ||
@@ -78,7 +100,6 @@ static json_t *await_drained(const struct client *client, json_t *node, struct e
 				 number_field(node, "sandboxes"), number_field(node, "uploading"));
 		sandboxes = number_field(node, "sandboxes");
 		uploading = number_field(node, "uploading");
-		usleep(POLL_US);
 		node = look_again(client, text_field(before, "id"), err);
 	}
 	if (node && !text_equal(text_field(node, "state"), "drained")) {
