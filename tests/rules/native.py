@@ -12,7 +12,8 @@ from fake_host.supervisor import Supervisor
 from harness.daemon import Daemon
 from harness.sandbox import Sandbox
 
-PORTS = itertools.count(10000)  # the network is this process's own
+# The network is this process's own. Browsers refuse some lower ports, the last being 10080.
+PORTS = itertools.count(10100)
 
 
 class NativeDaemon(Daemon):

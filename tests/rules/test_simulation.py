@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fake_host.net import Policy
+from fake_host.steps import PATIENCE
 from simulation.faults import KINDS, can_happen
 from simulation.verdict import judge
 from simulation.world import World
@@ -146,9 +147,17 @@ def test_the_daemon_answers_while_any_step_is_held_up(daemon):
 
     def ask_meanwhile(step):
         # A daemon that is starting serves nobody yet.
-        is_starting = step.name in ("net DESCRIBE", "helper READ_CERTIFICATE")
-        if not is_starting and world.send("GET", "/v1/status"):
-            asked.add(step.name.split()[0])
+        if step.name in ("net DESCRIBE", "helper READ_CERTIFICATE"):
+            return
+        # The script may crash it meanwhile, and the next one waits for this step.
+        process = daemon.supervisor.process
+        for _ in range(PATIENCE):
+            if process in daemon.supervisor.killed:
+                return
+            if world.send("GET", "/v1/status", patience=1):
+                asked.add(step.name.split()[0])
+                return
+        world.unanswered.append(step.name)
 
     world = World(daemon, lambda *_: None)
     daemon.steps.hooks.append(ask_meanwhile)

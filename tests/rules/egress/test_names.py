@@ -115,8 +115,11 @@ def test_what_is_denied_wins_and_the_rest_of_the_internet_stays(new_guest):
     assert guest.curl(*at("OTHER.test.")) == DENIED_BY_ALERT
     assert 'the rule "api.test:80" denies it' in guest.curl("http://api.test/")
     assert "denies it" in guest.send("\r\nGET / HTTP/1.1\r\nHost: other.test\r\n\r\n", 80)
-    with guest.connect(7) as allowed, guest.connect(7, address=OTHER_PUBLIC[0]) as denied:
-        assert allowed.recv(99) and is_cut(denied)
+    with guest.connect(7) as allowed:
+        assert allowed.recv(99)
+    # The reset may come before connect returns.
+    with pytest.raises(ConnectionResetError), guest.connect(7, address=OTHER_PUBLIC[0]) as denied:
+        denied.recv(1)
     guest.call("PATCH", "/network", {"allow": ["*.test"], "deny": [PUBLIC[0], PUBLIC[1]]})
     assert "denies its address" in guest.curl("http://api.test/")
 
