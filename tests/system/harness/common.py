@@ -7,11 +7,11 @@ from clients.monitor import TIMEOUT
 MIB = 1 << 20
 
 
-def eventually(check, what):
-    deadline = time.monotonic() + TIMEOUT
+def eventually(check, what, patience=TIMEOUT, pause=0.05):
+    deadline = time.monotonic() + patience
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes' real control plane, on loopback. It has no kubelet, so no pod is ever started."""
+"""Kubernetes' real control plane, on loopback."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ from harness.programs import from_conda
 
 CHART = BUILD.parent / "tools/packaging/chart"
 SERVER, TOKEN = "https://127.0.0.1:6443", "token-of-the-test"
+PATIENCE = 900  # in an emulated lab, these programs take minutes to start
 
 
 def render(settings):
@@ -23,10 +24,10 @@ def render(settings):
 
 
 class Kubernetes(contextlib.ExitStack):
-    def __init__(self, folder):
+    def __init__(self, folder, enter=()):
         super().__init__()
-        self.folder, self.config = folder, folder / "config"
-        self.environment = {"KUBECONFIG": self.config, "HOME": folder}
+        self.folder, self.config, self.enter = folder, folder / "config", enter
+        self.environment = {"KUBECONFIG": self.config, "HOME": folder, "PATH": "/usr/bin"}
 
     def __enter__(self):
         folder, key = self.folder, self.folder / "key.pem"
@@ -38,31 +39,39 @@ class Kubernetes(contextlib.ExitStack):
         config |= {"contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}]}
         self.config.write_text(json.dumps(config))
         self.config.chmod(0o600)
-        self.serve("etcd", f"--data-dir={folder}/etcd")
+        self.serve(from_conda("etcd"), "--unsafe-no-fsync", f"--data-dir={folder}/etcd")
         self.serve(
-            "kube-apiserver",
+            from_conda("kube-apiserver"),
             *("--etcd-servers=http://127.0.0.1:2379", "--bind-address=127.0.0.1"),
             *("--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none"),
             *(f"--cert-dir={folder}", f"--token-auth-file={folder}/tokens", "--allow-privileged"),
             *(f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}"),
             *(f"--service-account-issuer={SERVER}", "--service-cluster-ip-range=10.96.0.0/16"),
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--kubelet-preferred-address-types=InternalIP",
         )
-        eventually(lambda: not self.try_to("kubectl", "get", "ns/default").returncode, "it serves")
+        eventually(self.has_started, "it serves", PATIENCE, pause=1)
         common = (f"--kubeconfig={self.config}", "--leader-elect=false", "--secure-port=0")
-        self.serve("kube-controller-manager", *common, "--controllers=daemonset,endpointslice")
-        self.serve("kube-scheduler", *common)
+        controllers = "--controllers=daemonset,endpointslice"
+        self.serve(from_conda("kube-controller-manager"), *common, controllers)
+        self.serve(from_conda("kube-scheduler"), *common)
         return self
 
-    def serve(self, name, *flags):
-        with open(self.folder / f"{name}.log", "w") as log:
-            process = subprocess.Popen([from_conda(name), *flags], stdout=log, stderr=log)
-        self.callback(process.wait)
-        self.callback(process.kill)
+    def has_started(self):
+        probe = ["curl", "-fsk", "--noproxy", "*", "-H", f"Authorization: Bearer {TOKEN}"]
+        command = [*self.enter, *probe, f"{SERVER}/api/v1/namespaces/default"]
+        return subprocess.run(command, stdout=subprocess.DEVNULL).returncode == 0
+
+    def serve(self, program, *flags, env=None, within=None):
+        with open(self.folder / f"{program.name}.log", "w") as log:
+            command = [*self.enter, program, *flags]
+            process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        (within or self).callback(process.wait)
+        (within or self).callback(process.kill)
 
     def try_to(self, name, *arguments, input=None):
         options = {"env": self.environment, "capture_output": True, "text": True}
-        return subprocess.run([from_conda(name), *arguments], input=input, **options)
+        return subprocess.run([*self.enter, from_conda(name), *arguments], input=input, **options)
 
     def run(self, *command, input=None):
         result = self.try_to(*command, input=input)
