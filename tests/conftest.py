@@ -9,9 +9,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: runs only in make test-all")
-    config.addinivalue_line(
-        "markers", "long: a larger case of another test; only in make test-long"
-    )
+    config.addinivalue_line("markers", "long: runs only in make test-long")
     config.addinivalue_line("markers", "hosts: needs one of the hosts of make test-hosts")
     config.addinivalue_line("markers", "both_transports(mmio): on MMIO too, with this mark or full")
 

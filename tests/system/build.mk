@@ -87,9 +87,9 @@ build/tests/oldest-release: build/kernel/version
 	$(call step,GEN) rm -f $@ && folder=$$(tests/system/build-release $(OLDEST_RELEASE)) && \
 		{ [ -z "$$folder" ] || ln -s "$$folder" $@; }
 
-test-system: user-programs \
-		$(if $(FULL),$(patsubst %,build/tests/%.tar,debian desktop code clients builder interpreter) \
-		$(addprefix build/tests/,go-fetch streams oldest-release conda))
+FULL_NEEDS := build/tests/code.tar build/tests/conda
+
+test-system: user-programs $(if $(FULL),$(FULL_NEEDS) build/tests/oldest-release)
 	tools/lab $(PYTEST) $(if $(FULL),--full) tests/system/inside
 	$(PYTEST) $(if $(FULL),--full) $(filter-out $(CLIENT_TESTS),$(OUTER_TESTS))
 
@@ -109,12 +109,16 @@ test:
 	@$(MAKE) test-native test-system
 
 .PHONY: test-long
-build/tests/node-bundle: image
-	$(call step,GEN) rm -rf $@ $@.oci && mkdir $@.oci && tar -C $@.oci -xf build/sandboxer-image.tar && \
-		umoci unpack --rootless --image $@.oci:latest $@ && rm -r $@.oci
+# Installing it would start a service.
+build/tests/containerd:
+	$(call step,GEN) own=$$(tools/borrow-program bookworm containerd containerd \
+		containernetworking-plugins) && ln -sfn "$$(dirname "$$own")" $@
 
-test-long: test-programs $(addprefix build/tests/,builder.tar docker.tar conda node-bundle)
+test-long: user-programs image $(FULL_NEEDS) \
+		$(patsubst %,build/tests/%.tar,debian builder interpreter desktop clients docker) \
+		$(addprefix build/tests/,go-fetch streams containerd)
 	tools/lab $(PYTEST) --full --long -m long tests/system/inside
+	$(PYTEST) --full --long -m long $(OUTER_TESTS)
 
 test-all:
 	@$(MAKE) test FULL=1

@@ -49,7 +49,7 @@ def test_run_and_a_sandbox_that_survives_down_and_up(daemon):
         assert client.recv(4) == b"SSH-"
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_what_a_guest_has_synced_survives_the_death_of_its_host(daemon):
     daemon.up()
     writer = daemon.create(name="writer")

@@ -55,7 +55,7 @@ def test_it_has_no_uplink_and_a_signal_leaves_no_process(sent, status):
     eventually(lambda: not any(map(is_alive, processes)), "no process is left")
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_with_no_command_it_is_a_shell_on_the_terminal():
     ours, theirs = pty.openpty()
     with subprocess.Popen(LAB, stdin=theirs, stdout=theirs, stderr=theirs) as lab:

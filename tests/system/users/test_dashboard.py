@@ -62,7 +62,7 @@ def test_from_the_link_to_a_terminal(daemon, open_tab):
     assert not tab.page.context.cookies()
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_code(daemon, interpreter, open_tab):
     box = interpreter.create(name="notebook", image="interpreter", memoryMib=1024)
     tab = open_tab(interpreter.output("dashboard"))
@@ -186,7 +186,7 @@ def test_files(daemon, tab):
     expect(tab.page.get_by_role("alert")).to_contain_text("stopped")
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_volume_an_image_and_pruning(tenant, open_tab):
     tab = open_tab(tenant.output("dashboard"))
     tab.follow("Volumes")
@@ -319,7 +319,7 @@ def test_environments_keys_webhooks_and_the_audit_log(daemon, tab):
     )
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_retention_closing_reopening_and_erasing(daemon, tenant, open_tab):
     name, tab = tenant.account["name"], open_tab(tenant.output("dashboard"))
     tenant.post(tenant.create(), "snapshots", 201, name="kept")

@@ -51,7 +51,7 @@ def handshake(owner, secret, **headers):
     return status, stream
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_typing_through_the_browser(owner, open_tab):
     url = owner.output("desktop", "desk")
     tab = open_tab(url)
@@ -79,7 +79,7 @@ def test_typing_through_the_browser(owner, open_tab):
     tab.shows("'sbx desktop' prints a new one")
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_screenshots_clicks_and_keys(daemon, owner, monkeypatch):
     monkeypatch.setenv("SANDBOXER_TOKEN", owner.key)
     box = Sandbox.get("desk")
@@ -99,7 +99,7 @@ def test_screenshots_clicks_and_keys(daemon, owner, monkeypatch):
         box.keyboard(keys=["Nonsense"])
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_who_may_stream(owner):
     def secret(holder=owner, *options):
         return urlsplit(holder.output("desktop", "desk", *options)).fragment

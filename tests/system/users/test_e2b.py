@@ -47,13 +47,13 @@ def test_ports_terminals_copies_and_volumes(run):
     run("new", "the_rest")
 
 
-@full
+@pytest.mark.long
 @sdks
 def test_the_interpreter(run, interpreter, sdk):
     run(sdk, "interpreter")
 
 
-@full
+@pytest.mark.long
 def test_templates(run, daemon):
     daemon.sbx("image", "import", "sandboxer/builder", BUILD / "tests/builder.tar")
     run("new", "templates")

@@ -19,9 +19,9 @@ mkdir .vscode-server && tar -xzf server.tar.gz -C .vscode-server && cd .vscode-s
     "page",
     [
         "prepare-once",
-        "grade-submissions",
+        pytest.param("grade-submissions", marks=pytest.mark.full),
         "from-docker",
-        pytest.param("volumes", marks=pytest.mark.full),
+        pytest.param("volumes", marks=pytest.mark.long),
     ],
 )
 def test_a_guide_prints_what_it_shows_and_leaves_nothing(daemon, tmp_path, page):
@@ -66,7 +66,7 @@ def connect_as_remote_ssh_does(guide):
             ssh.terminate()
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_an_editor_reaches_its_server_over_ssh(tenant, tmp_path):
     tenant.sbx("image", "import", "debian", BUILD / "tests/debian.tar")
     guide = Guide("guides/vscode.md", tenant, tmp_path)

@@ -6,7 +6,7 @@ import json
 import pytest
 from harness.sandbox import Sandbox
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.long
 DRAW = "import random, numpy, uuid; print(random.random(), numpy.random.rand(), uuid.uuid4())"
 
 

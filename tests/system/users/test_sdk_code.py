@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from sandboxer import Client, Sandbox, errors
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.long
 CASES = Path(__file__).with_name("sdk_cases.mjs")
 
 

@@ -209,7 +209,7 @@ def test_sync_watch_and_forward(box, tmp_path):
         box.client.connect_to_port(box.id, 7001)
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_commit_export_and_import(box, client, tmp_path):
     box.run("echo kept >/kept; touch /dropped")
     assert box.commit("py/one", leave_out=["/dropped"]).name == "py/one"

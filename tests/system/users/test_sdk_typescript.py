@@ -19,7 +19,15 @@ def test_it_needs_no_configuration(daemon, run_node):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "case", ["commands", "filesAndTheRest", "memory", "volumes", "syncWatchAndForward", "images"]
+    "case",
+    [
+        "commands",
+        "filesAndTheRest",
+        "memory",
+        "volumes",
+        "syncWatchAndForward",
+        pytest.param("images", marks=pytest.mark.long),
+    ],
 )
 def test_case(daemon, run_node, case):
     run_node(CASES, case)

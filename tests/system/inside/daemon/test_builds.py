@@ -52,7 +52,7 @@ def assert_only_the_cache_is_left(daemon, images):
     assert not daemon.sandboxes()
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_stages_are_built_and_a_change_to_the_last_step_reruns_only_that(builder, folder):
     (folder / ".dockerignore").write_text("*\n!kept")
     (folder / "kept").touch()

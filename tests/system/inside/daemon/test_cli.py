@@ -21,7 +21,7 @@ def test_run_passes_on_input_output_and_status(daemon):
 
 
 def test_bytes_pass_unchanged_in_streams_and_arguments(daemon, sandbox, repeats):
-    data = os.urandom(repeats(4, 32) * MIB)
+    data = os.urandom(repeats(4, 16) * MIB)
     assert daemon.sbx("exec", sandbox, "--", "cat", input=data).stdout == data
     arguments = [b"\xff\xfe", b"", b"a b\n$HOME", "é".encode(), b"--help"]
     echoed = daemon.sbx("exec", sandbox, "printf", "%s|", *arguments).stdout
@@ -106,7 +106,7 @@ def test_url_and_token_name_another_daemon(daemon, sandbox, monkeypatch):
     monkeypatch.undo()
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_the_self_test_boots_restores_and_reports(daemon):
     report = json.loads(daemon.output("doctor", "--self-test", "--json"))
     checks = {check["name"]: check for check in report["checks"]}

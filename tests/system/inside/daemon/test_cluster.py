@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from clients.monitor import BUILD
 from harness.cluster import create_on, is_put_off, states_of, wait_for
 from harness.common import eventually
 from harness.garage import SECRET
@@ -71,6 +72,7 @@ def test_a_sandbox_reaches_neither_a_node_nor_the_database_nor_the_bucket(cluste
     assert b.sh(box, script + "true") == places[0]
 
 
+@pytest.mark.long
 def test_draining_moves_a_server_with_its_memory_volume_and_url(cluster):
     a, b, c = cluster
     a.call("POST", "/v1/volumes", {"name": "data", "sizeMib": 128}, 201)
@@ -93,6 +95,7 @@ def test_draining_moves_a_server_with_its_memory_volume_and_url(cluster):
     a.sbx("volume", "rm", "data")
 
 
+@pytest.mark.long
 def test_work_goes_on_from_the_last_upload_of_a_killed_node(cluster):
     a, b, c = cluster
     upload_and_go_on(a, box := create_on(a, **SMALL))
@@ -104,7 +107,7 @@ def test_work_goes_on_from_the_last_upload_of_a_killed_node(cluster):
     assert c.sh(box, "cat /mark") == "later"
 
 
-@pytest.mark.parametrize("fault", ["cut_off", "frozen"])
+@pytest.mark.parametrize("fault", ["cut_off", pytest.param("frozen", marks=pytest.mark.long)])
 def test_a_node_that_was_away_has_kept_the_only_copy(cluster, fault):
     a, b, c = cluster
     a.call("POST", "/v1/volumes", {"name": fault, "sizeMib": 128}, 201)
@@ -150,3 +153,28 @@ def test_a_snapshot_waits_for_a_bucket_that_is_down(cluster):
     eventually(lambda: b.call("GET", "/v1/snapshots/kept")["inBucket"], "it is uploaded")
     assert_marks(a, create_on(b, **{"from": "kept"}))
     assert set(states_of(b).values()) == {"ready"}
+
+
+@pytest.mark.long
+def test_an_image_is_built_through_one_node_and_runs_on_the_others(cluster, folder):
+    a, b, c = cluster
+    a.sbx("image", "import", "sandboxer/builder", BUILD / "tests/builder.tar")
+    (folder / "note").write_text("copied\n")
+    (folder / "Dockerfile").write_text("FROM base\nCOPY note /\nRUN echo built >>/note")
+    a.sbx("node", "drain", "b")
+    assert b"RUN echo" in b.sbx("image", "build", "app", folder).stderr
+    a.sbx("node", "undrain", "b")
+    cluster.wait_until_ready()
+    assert c.sh(create_on(b, image="app", **SMALL), "cat /note") == "copied\nbuilt"
+
+
+@pytest.mark.long
+def test_ssh_logs_in_through_another_node(cluster, folder, monkeypatch):
+    a, _, _ = cluster
+    a.sbx("image", "import", "with-ssh", BUILD / "tests/debian.tar")
+    owner, other, _ = cluster.around(box := a.output("new", "--image", "with-ssh"))
+    owner.sh(box, "echo far >/mark")
+    monkeypatch.setitem(other.environment, "HOME", str(folder))
+    (folder / "config").write_text(other.output("ssh", "--config", box))
+    login = ["ssh", "-F", folder / "config", f"-oHostName={other.address}", box, "cat /mark"]
+    assert subprocess.check_output(login, stdin=subprocess.DEVNULL, timeout=300) == b"far\n"

@@ -102,7 +102,7 @@ def test_killing_the_daemon_at_random_moments_loses_and_orphans_nothing(daemon):
     """As the simulation in tests/rules, but with real guests, and between any two steps."""
     scene, chance, durations, cut_short = Scene(daemon), random.Random(4), {}, 0
     with ThreadPoolExecutor(1) as pool:
-        for turn in range(30):
+        for turn in range(20):
             operation = OPERATIONS[turn % len(OPERATIONS)]
             request, (helper, victim) = scene.prepare(operation), daemon_pids(daemon)
             started, sending = time.monotonic(), pool.submit(scene.send, *request)

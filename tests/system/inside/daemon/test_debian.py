@@ -8,7 +8,7 @@ import pytest
 from clients.monitor import BUILD
 from harness.sandbox import Sandbox
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.long
 BOOTED = "/run/systemd/units/invocation:systemd-user-sessions.service"
 HOST_KEY = "ssh-keyscan -T 120 -t ed25519 localhost | cut -d' ' -f2-"
 

@@ -16,7 +16,7 @@ from harness.outside import OTHER_PUBLIC, PRIVATE, PUBLIC
 from harness.sandbox import Sandbox
 from harness.sites import STREAMS, Sites
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.long
 VALUE, PASSWORD = f"sk-live-{os.urandom(20).hex()}", f"ghp_{os.urandom(18).hex()}"
 BEARER, CURL = f"Bearer {VALUE}", 'curl -sS -H "Authorization: Bearer $KEY"'
 HEADERS = "headers={'Authorization': 'Bearer ' + os.environ['KEY']}"

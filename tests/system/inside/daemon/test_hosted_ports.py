@@ -101,6 +101,7 @@ def test_a_request_wakes_a_stopped_sandbox_only_with_the_token(box, site):
     assert host(box, 8080).get() == (200, b"hello\n")
 
 
+@pytest.mark.full
 def test_a_url_outlasts_a_restart_and_not_a_revocation(box, site, relayed, listener):
     box.daemon.down()
     box.daemon.up()

@@ -42,6 +42,7 @@ def app_archive():
     return Image([entries], compress=bytes, config=config).oci()
 
 
+@pytest.mark.long
 def test_a_commit_keeps_files_and_settings_and_no_secret_and_exports_for_others(daemon, tmp_path):
     secret = new_marker("secret")
     daemon.sbx("image", "import", "app", "-", input=app_archive())

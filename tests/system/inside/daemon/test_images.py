@@ -69,7 +69,7 @@ def test_an_image_gives_its_files_variables_user_and_directory(daemon, tmp_path)
     assert daemon.sh(daemon.fork(box.id)[0], "cat /etc/group; pwd").endswith("/srv/app")
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_pulled_image_with_musl_and_no_shell_runs(daemon, tmp_path):
     compiler = ["musl-gcc", "-x", "c", "-o", tmp_path / "greet", "-"]
     subprocess.run(compiler, input=MUSL_PROGRAM, text=True, check=True)

@@ -29,7 +29,7 @@ def read(box, path):
     return result.split()[0], (int(after.split()[2]) - int(before.split()[2])) * 512
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_later_sandboxes_find_what_was_read_in_memory_and_nothing_that_was_written(daemon):
     used, unused = os.urandom(2 * MIB), os.urandom(MIB)
     files = [file("bin/busybox", Path("/bin/busybox").read_bytes(), mode=0o755)]

@@ -137,7 +137,7 @@ def test_where_the_folder_cannot_reflink_the_pool_is_an_xfs_file(daemon_on_tmpfs
     assert pool.st_uid == 0 and pool.st_mode & 0o077 == 0
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_failing_that_disks_are_copied_and_it_says_so(daemon_on_tmpfs):
     daemon = daemon_on_tmpfs("600m")
     daemon.up()

@@ -53,7 +53,7 @@ def test_a_kernel_panic_shows_as_the_state_with_the_console_log(daemon, troublem
     assert "Kernel panic - not syncing: sysrq" in daemon.output("logs", troublemaker)
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_sandbox_that_has_filled_its_memory_is_forked_and_saved_within_its_cap(daemon):
     sandbox = daemon.create(memoryMib=512)
     fill = "mount -t tmpfs -o size=1g fill /tmp; head -c 1m /dev/urandom >/tmp/piece"

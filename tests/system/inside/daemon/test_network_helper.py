@@ -95,6 +95,7 @@ def test_resolved_addresses_of_the_current_policy_outlast_a_flush(scene):
     assert not scene.reached(OTHER_PUBLIC)
 
 
+@pytest.mark.full
 def test_forwarding_stays_on_and_guarded_for_a_bridge_that_came_later(scene):
     def forwarding():
         return output("cd /proc/sys/net; cat ipv4/ip_forward ipv6/conf/all/forwarding").split()

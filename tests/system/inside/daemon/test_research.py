@@ -16,6 +16,7 @@ LAYOUT = "grep -m1 ' _stext' /proc/kallsyms; head -c 18 /proc/vmallocinfo"
 VIRTIO_IDS = {"net": 1, "blk": 2, "rng": 4, "balloon": 5, "vsock": 19}
 
 
+@pytest.mark.full
 def test_the_description_covers_what_a_guest_sees(guest):
     surface = json.loads(subprocess.check_output([VMM, "--describe"]))
     described = {device["virtio_id"]: set(device["feature_bits"]) for device in surface["devices"]}
@@ -61,7 +62,7 @@ def test_the_walkthrough(daemon):
     assert exits == 0 and requests >= 100 and next(printing) > 100
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_sandbox_with_its_own_kernel_arguments_and_cpu(daemon, sandbox):
     daemon.sbx("kernel", "import", "mine", BUILD / "guest-kernel/vmlinuz")
     cpu = max(os.sched_getaffinity(0))

@@ -92,7 +92,7 @@ def test_no_secret_is_in_an_answer_a_log_an_argument_or_the_database(daemon, app
     daemon.delete_each("webhooks")
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_removed_secret_is_deleted_and_never_comes_back(daemon, app):
     secrets, since = [app["variable"], app["file"]], time.time() - 1
     running = daemon.create(environment="app")
@@ -132,7 +132,7 @@ def test_a_removed_secret_is_deleted_and_never_comes_back(daemon, app):
     assert not files_with(daemon.home, secrets, since)
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_shared_copy_has_none_of_the_owners_credentials(daemon, app):
     marker, kept = new_marker("credential"), new_marker("kept")
     paths = [
@@ -198,7 +198,7 @@ def test_a_shared_copy_has_none_of_the_owners_credentials(daemon, app):
     tenant.delete_all()
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_share_is_refused_until_each_file_with_a_secret_is_left_out_or_kept(daemon, app):
     given, elsewhere = new_marker("given"), new_marker("elsewhere")
     variables = {"TOKEN": elsewhere, "PIN": "hunter2", "DEBUG": "true", "N": "1"}

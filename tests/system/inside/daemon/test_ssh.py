@@ -14,7 +14,7 @@ from harness.outside import PUBLIC
 from harness.sandbox import Prober, Sandbox
 from harness.visitor import Visitor
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.long
 PATH = "/opt/app/bin:/usr/local/sbin:/usr/sbin:/usr/bin"
 VARIABLES = {"PLAIN": "a b", "ODD": "'\"\\$x"}
 
@@ -60,7 +60,6 @@ def test_a_session_has_the_images_variables_and_the_sandboxs(box):
     assert said.splitlines() == [PATH, *VARIABLES.values(), "C.UTF-8"]
 
 
-@pytest.mark.long
 def test_a_session_has_the_images_user_and_folder(node):
     layers = [(BUILD / "tests/debian.tar").read_bytes()]
     archive = Image(layers, compress=bytes, config={"User": "user", "WorkingDir": "/app"}).oci()

@@ -72,7 +72,7 @@ def test_the_filesystem_fills_a_larger_disk_with_no_boot(daemon, sandbox):
     assert daemon.sh(larger, "fallocate -l 10G /large && sync && echo room") == "room"
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_after_an_upgrade_memory_is_resumed_or_the_disk_is_booted(daemon, folder):
     kept, lost = daemon.create(), daemon.create()
     for sandbox in (kept, lost):

@@ -51,7 +51,7 @@ def test_readers_share_it_after_a_crash_and_none_can_change_it(daemon):
     assert daemon.sh(fork, "ls /data; cat /data/a") == "a\nkept"
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_files_go_in_and_out_with_no_sandbox_and_a_clone_is_its_own(daemon, tmp_path):
     (source := tmp_path / "source/deep").mkdir(parents=True)
     (source / "a").write_bytes(os.urandom(300_000))

@@ -87,7 +87,7 @@ def test_a_watch_tells_of_changes_in_new_and_moved_folders_and_ends_with_its_own
         assert list(events)[-1] == {"type": "end"}
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_server_sleeps_through_idleness_but_not_through_work_or_a_connection(daemon):
     box = Sandbox(daemon, idleMs=1000, network="none")
     box.start("exec nc -ll -p 5432 -e cat")

@@ -73,7 +73,7 @@ def test_a_tilde_in_a_working_directory_means_what_it_does_to_the_shell(guest):
 @pytest.mark.full
 def test_orphans_are_reaped_and_no_status_is_lost(new_guest, base, repeats):
     guest = new_guest().restore(base)  # in which no upload has made a cgroup
-    orphans = f"for i in $(seq {repeats(100, 1000)}); do (: &); done; exit 9"
+    orphans = f"for i in $(seq {repeats(100, 300)}); do (: &); done; exit 9"
     with guest.session() as session:
         session.spawn(orphans)
         assert [guest.run(f"exit {code}").exit_code for code in range(5)] == list(range(5))

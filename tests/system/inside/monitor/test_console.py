@@ -42,7 +42,7 @@ def test_a_flood_fills_neither_the_log_nor_memory(tiny):
     assert (monitor.folder / "console").stat().st_size == 10000 + 65536  # and its last words
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_a_console_that_nobody_reads_stops_neither_the_guest_nor_the_exit(tiny, folder):
     os.mkfifo(folder / "pipe")
     wrapper = ["sh", "-c", f'exec "$@" 1<>{folder}/pipe', "sh"]

@@ -48,7 +48,7 @@ def test_each_restore_reseeds_the_guests_generator_with_no_start_message(new_gue
     assert guest.sh(RESEEDS) == "1"
 
 
-@pytest.mark.full
+@pytest.mark.long
 def test_the_clock_follows_the_hosts_until_a_command_sets_it(new_guest, base):
     def lag(guest):
         return time.time() - int(guest.sh("date +%s"))

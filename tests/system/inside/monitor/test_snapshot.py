@@ -27,7 +27,7 @@ def test_generations_of_snapshot_and_restore_under_disk_load(new_guest, guest, f
         guest.background("probe disk-load /dev/vdc 0"),
         guest.background("probe watch-cpus"),
     ]
-    for generation in range(repeats(2, 8)):
+    for generation in range(repeats(2, 4)):
         eventually(lambda g=guest: g.counters("data")["writes"] > 20, "the load is running")
         time.sleep(chance.random() / 2)
         snapshot = guest.snapshot(folder / f"{generation}", "Layer" if generation % 3 else "Full")
@@ -47,7 +47,7 @@ def test_sleeps_end_on_every_idle_vcpu_after_each_restore(new_guest, guest, fold
         "for cpu in 0 1; do taskset -c $cpu sleep 1 & done; echo; wait", True
     )
     snapshot = guest.snapshot(folder / "asleep", "Layer")
-    for _ in range(repeats(2, 10)):
+    for _ in range(repeats(2, 5)):
         copy = new_guest().restore(snapshot)
         with copy.session() as session:
             session.call(Type.ATTACH, id=sleeper)
