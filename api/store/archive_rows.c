@@ -4,6 +4,11 @@
 #include "api/store/db.h"
 #include "api/store/node_rows.h"
 
+#define MANIFESTS_AT_ONCE 256
+/* So that searches take at most a part of the database's time, however much is stored. */
+#define REST_FACTOR 10
+#define REST_MAX_NS (60 * NS_PER_S)
+
 #define IN_LIST "IN (SELECT json_array_elements_text(?1::json))"
 #define OBJECT "name || '-' || serial"
 /* Of a row "a" of archives. */
@@ -263,7 +268,7 @@ static int drop_manifest(struct store *store, const json_t *manifest, struct err
 				  err);
 }
 
-json_t *garbage_rows_collect(struct store *store, struct error *err)
+static int drop_unused(struct store *store, struct error *err)
 {
 	static const char forbidden[] = "UPDATE archives a SET manifest = NULL, uploaded_ns = 0 "
 					"WHERE " HAS_FORBIDDEN_UPLOAD;
@@ -274,9 +279,60 @@ json_t *garbage_rows_collect(struct store *store, struct error *err)
 		" SELECT account FROM gone UNION SELECT account FROM manifests m WHERE " IS_UNUSED
 		") g ORDER BY 1, 3 ON CONFLICT (node, kind, subject) DO UPDATE SET round = "
 		"tasks.round + 1";
-	static const char unused[] =
-		"SELECT serial AS number FROM manifests m "
-		"WHERE sending_until_ns < now_ns() AND " IS_UNUSED " LIMIT 256";
+	static const char unused[] = "SELECT serial AS number FROM manifests m "
+				     "WHERE sending_until_ns < now_ns() AND " IS_UNUSED
+				     " LIMIT " STRINGIFY(MANIFESTS_AT_ONCE);
+
+	if (db_change(store, DURABLE, err, forbidden, "") < 0 ||
+	    db_change(store, DURABLE, err, orphans, "") < 0)
+		return -1;
+
+	autojson json_t *manifests = db_records(db_query(store, err, unused, ""), err);
+	json_t *manifest;
+	size_t i;
+
+	json_array_foreach(manifests, i, manifest)
+		if (drop_manifest(store, manifest, err) < 0)
+			return -1;
+	return manifests ? (int)json_array_size(manifests) : -1;
+}
+
+int garbage_rows_ask_for_search(struct store *store, struct error *err)
+{
+	static const char sql[] = "INSERT INTO search DEFAULT VALUES "
+				  "ON CONFLICT (id) DO UPDATE SET is_wanted = true";
+
+	return db_change(store, QUICK, err, sql, "");
+}
+
+int garbage_rows_search(struct store *store, struct error *err)
+{
+	/* Should this node fail, another may search after 5 s. */
+	static const char claim[] =
+		"UPDATE search SET is_wanted = false, rests_until_ns = now_ns() + 5000000000 "
+		"WHERE is_wanted AND rests_until_ns < now_ns()";
+	static const char rest[] =
+		"UPDATE search SET rests_until_ns = now_ns() + ?, is_wanted = is_wanted OR ? != 0";
+	uint64_t started_ns = clock_now_ns();
+
+	if (db_change(store, QUICK, err, claim, "") < 0)
+		return -1;
+	if (!store->changed)
+		return db_count(store, err, "SELECT 1 FROM search WHERE is_wanted", "");
+
+	int dropped = drop_unused(store, err);
+
+	if (dropped < 0)
+		return -1;
+
+	int64_t rest_ns = MIN(REST_FACTOR * (clock_now_ns() - started_ns), REST_MAX_NS);
+	int64_t has_more = dropped == MANIFESTS_AT_ONCE;
+
+	return db_change(store, QUICK, err, rest, "ii", rest_ns, has_more) ?: has_more;
+}
+
+json_t *garbage_rows_collect(struct store *store, struct error *err)
+{
 	static const char condemn[] =
 		"WITH gone AS (DELETE FROM chunks WHERE uses = 0 AND serial IN (SELECT serial FROM "
 		"chunks"
@@ -285,18 +341,7 @@ json_t *garbage_rows_collect(struct store *store, struct error *err)
 	static const char due[] =
 		"SELECT object FROM garbage WHERE due_ns < now_ns() ORDER BY due_ns LIMIT 1024";
 
-	if (db_change(store, DURABLE, err, forbidden, "") < 0 ||
-	    db_change(store, DURABLE, err, orphans, "") < 0)
-		return NULL;
-
-	autojson json_t *manifests = db_records(db_query(store, err, unused, ""), err);
-	json_t *manifest;
-	size_t i;
-
-	json_array_foreach(manifests, i, manifest)
-		if (drop_manifest(store, manifest, err) < 0)
-			return NULL;
-	if (!manifests || db_change(store, DURABLE, err, condemn, "") < 0)
+	if (db_change(store, DURABLE, err, condemn, "") < 0)
 		return NULL;
 	return db_texts(db_query(store, err, due, ""), err);
 }

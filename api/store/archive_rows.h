@@ -64,6 +64,9 @@ json_t *manifest_rows_objects(struct store *store, int64_t manifest, bool only_l
 int manifest_rows_finish(struct store *store, const struct archive_row *row, int64_t manifest,
 			 struct error *err);
 
-/* Drops what nothing needs, and gives the names of some objects that are due to be deleted. */
+int garbage_rows_ask_for_search(struct store *store, struct error *err);
+/* Drops what nothing needs, unless another node has since. Gives 1 if that is still to be done. */
+int garbage_rows_search(struct store *store, struct error *err);
+/* Gives the names of some objects that are due to be deleted. */
 json_t *garbage_rows_collect(struct store *store, struct error *err);
 int garbage_rows_note_deleted(struct store *store, const json_t *objects, struct error *err);

@@ -378,6 +378,12 @@ CREATE TABLE nodes (
   is_accepting bigint NOT NULL DEFAULT 0,
   warm_images text NOT NULL DEFAULT '') WITH (fillfactor = 20);
 
+-- The planner sees how few nodes this array has, and so reads only their rows, by an index.
+CREATE FUNCTION nodes_in_our_care() RETURNS text[] STABLE
+  RETURN ARRAY[own_node(), ''] || ARRAY(SELECT id FROM nodes WHERE is_lost != 0);
+CREATE FUNCTION is_in_our_care(node text) RETURNS boolean STABLE
+  RETURN node = ANY (nodes_in_our_care());
+
 -- What a node has yet to do, also one that is away. "round" grows when it is asked for again.
 CREATE TABLE tasks (
   node text NOT NULL REFERENCES nodes ON DELETE CASCADE,
@@ -431,6 +437,12 @@ CREATE TABLE chunks (
   uses bigint NOT NULL,
   is_stored boolean NOT NULL DEFAULT false);
 CREATE INDEX ON chunks (serial) WHERE uses = 0;
+
+-- At most one row. A search for what is unused reads whole tables, so one serves all who wait.
+CREATE UNLOGGED TABLE search (
+  id boolean PRIMARY KEY DEFAULT true,
+  is_wanted boolean NOT NULL DEFAULT true,
+  rests_until_ns bigint NOT NULL DEFAULT 0);
 
 -- Each object is deleted twice, an hour apart, in case a slow upload has put it back.
 CREATE TABLE garbage (

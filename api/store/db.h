@@ -93,8 +93,7 @@ static inline int64_t db_integer(struct query *query, int column)
 
 #define SQL_AT_REST "state IN ('stopped', 'crashed')"
 /* Of this node, or of one that is lost or has been removed. */
-#define SQL_IN_OUR_CARE \
-	"node IN (SELECT id FROM nodes WHERE id = own_node() OR is_lost != 0 UNION SELECT '')"
+#define SQL_IN_OUR_CARE "is_in_our_care(node)"
 /* Of a row "a" of archives. A build cache stays on its node. */
 #define SQL_AWAITS_UPLOAD                                                                     \
 	"version != uploaded_version AND (kept_until_ns > now_ns() OR EXISTS ("               \

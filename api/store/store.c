@@ -96,6 +96,11 @@ static void sql_own_node(sqlite3_context *call, int count, sqlite3_value **argum
 	sqlite3_result_text(call, "", 0, SQLITE_STATIC);
 }
 
+static void sql_true(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+	sqlite3_result_int(call, 1);
+}
+
 static void sql_storage_size(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
 	sqlite3_result_int64(call, ((struct store *)sqlite3_user_data(call))->storage_mib);
@@ -132,6 +137,8 @@ static int prepare(struct store *store, struct error *err)
 				NULL, NULL);
 	sqlite3_create_function(store->db, "own_node", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
 				sql_own_node, NULL, NULL);
+	sqlite3_create_function(store->db, "is_in_our_care", 1, SQLITE_UTF8, NULL, sql_true, NULL,
+				NULL);
 	sqlite3_create_function(store->db, "seal", 1, SQLITE_UTF8, NULL, sql_seal, NULL, NULL);
 	store_reserve_space();
 	if (migrate(store, err) < 0 || check_seal(store, err) < 0 ||

@@ -27,7 +27,6 @@ from native import NativeDaemon
 
 NODES, CREATES, CLIENTS, ROUNDS = 50, 1000, 8, 100
 SIZES = (10_000, 100_000)
-COLUMNS = "account, spec, machine_id, ephemeral, created_ns, walls, state, expires_ns, ssh_seed"
 
 
 def cpu_ms(pids):
@@ -42,11 +41,17 @@ def spent_during(parts, work):
     return time.monotonic() - started, {n: cpu_ms(pids) - before[n] for n, pids in parts.items()}
 
 
+def database_pids(cluster):
+    """Without those that come and go, as autovacuum's do."""
+    sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'sbxd'"
+    sql += " OR backend_type IN ('walwriter', 'checkpointer', 'background writer')"
+    return [pid for (pid,) in cluster.database.rows(sql)]
+
+
 def measure_burst(cluster, clients):
-    server = cluster.database.server.process.pid
     parts = {
         "the daemons": [node.supervisor.process.pid for node in cluster],
-        "PostgreSQL": Path(f"/proc/{server}/task/{server}/children").read_text().split(),
+        "PostgreSQL": database_pids(cluster),
     }
 
     def burst():
@@ -64,20 +69,11 @@ def measure_burst(cluster, clients):
     ]
 
 
-def grow_to(database, count):
-    """As rows of running sandboxes on the nodes in turn, which those leave alone."""
-    database.execute(f"""
-        INSERT INTO sandboxes (id, node, {COLUMNS})
-        SELECT substr(md5(random()::text), 1, 16), nodes[1 + n % {NODES}], {COLUMNS}
-        FROM generate_series(1 + (SELECT count(*) FROM sandboxes), {count}) n,
-          (SELECT array_agg(id) AS nodes FROM nodes) a, (SELECT * FROM sandboxes LIMIT 1) s;
-        VACUUM ANALYZE sandboxes""")
-
-
 def measure_growth(cluster, client):
-    samples = {"a create": {}, "a page of 100": {}, "a create under a quota": {}}
+    change = "PostgreSQL's CPU in 10 s after a change of a quota"
+    samples = {"a create": {}, "a page of 100": {}, change: {}, "a create under a quota": {}}
     for size in SIZES:
-        grow_to(cluster.database, size)
+        cluster.fill_up_to(size)
         timers = {
             "a create": partial(timed, partial(client.create, memoryMib=128)),
             "a page of 100": partial(timed, partial(client.call, "GET", "/sandboxes?limit=100")),
@@ -85,10 +81,13 @@ def measure_growth(cluster, client):
         for name, times in take_turns(timers, ROUNDS, 0.01, 10).items():
             samples[name] = {f"among {size:,}": times} | samples[name]
         client.call("PATCH", "/accounts/operator", {"quotas": {"sandboxes": 2 * size}})
+        _, spent = spent_during({change: database_pids(cluster)}, partial(time.sleep, 10))
+        samples[change] = {f"among {size:,}": [spent[change]]} | samples[change]
         (times,) = take_turns({"": timers["a create"]}, ROUNDS // 5, 0.01).values()
         name = "a create under a quota"
         samples[name] = {f"among {size:,}": times} | samples[name]
         client.call("PATCH", "/accounts/operator", {"quotas": {"sandboxes": 0}})
+        time.sleep(10)
     return [row for name, each in samples.items() for row in rows_of(name, "native", "ms", each)]
 
 

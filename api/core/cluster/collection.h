@@ -5,3 +5,5 @@
 
 /* The chore. */
 void collection_begin(struct core *core);
+/* The same, without asking for a new search. */
+void collection_go_on(struct core *core);

@@ -216,6 +216,7 @@ void membership_start(struct core *core, const uint8_t owner_key_hash[SECRET_HAS
 	core_set_chore(core, CHORE_UPLOADS, uploads_begin);
 	core_set_chore(core, CHORE_SWEEP, sweep_begin);
 	core_set_chore(core, CHORE_COLLECTION, collection_begin);
+	core_set_chore(core, CHORE_MORE_COLLECTION, collection_go_on);
 	core_set_chore(core, CHORE_MOVES, moves_advance);
 	timer_new_repeating(beat, core, BEAT_MS);
 	beat(-1, 0, core);

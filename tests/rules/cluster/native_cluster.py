@@ -8,6 +8,7 @@ from harness.cluster import Cluster, states_of
 from harness.common import eventually
 
 SSH_PORTS = "2200-2299"
+COPIED = "account, spec, machine_id, ephemeral, created_ns, walls, expires_ns, ssh_seed"
 
 
 def nft(script):
@@ -31,6 +32,25 @@ class NativeCluster(Cluster):
         node.flags += flags
         node.up()
         return node
+
+    def fill_up_to(self, count):
+        """With copies of a sandbox's row on all nodes. Half of them are stopped and uploaded."""
+        self.database.execute(f"""
+            WITH copies AS (
+              INSERT INTO sandboxes (id, node, state, {COPIED})
+              SELECT substr(md5(random()::text), 1, 16), nodes[1 + n / 2 % cardinality(nodes)],
+                iif(n % 2 = 0, 'running', 'stopped'), {COPIED}
+              FROM generate_series(1 + (SELECT count(*) FROM sandboxes)::int, {count}) n,
+                (SELECT array_agg(id) AS nodes FROM nodes) a, (SELECT * FROM sandboxes LIMIT 1) s
+              RETURNING id, account, node, state),
+            sent AS (
+              INSERT INTO manifests (archive, account, version, files, chunks, sending_until_ns)
+              SELECT id, account, 1, '[]', '{{}}', 0 FROM copies WHERE state = 'stopped'
+              RETURNING archive, serial)
+            INSERT INTO archives (id, parent, account, node, uploaded_version, manifest)
+            SELECT id, 'pool/sandboxes', account, node, 1, serial
+            FROM copies JOIN sent ON archive = id;
+            VACUUM ANALYZE sandboxes, archives, manifests""")
 
     def kill(self, node):
         """As a power cut."""
