@@ -24,6 +24,7 @@ def is_alive(pid):
         return False
 
 
+@pytest.mark.full
 def test_streams_and_status_pass_and_only_the_checkout_is_written(tmp_path):
     data, mark = os.urandom(MIB), BUILD / "written-in-the-lab"
     script = f"""test -c /dev/kvm && test $(id -u) = 0 &&

@@ -8,6 +8,7 @@ import pytest
 from harness.daemon import Daemon
 
 
+@pytest.mark.full
 def test_the_audit_log_and_the_usage_tell_what_happened(daemon):
     since = time.strftime("from=%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     holder, before = daemon.new_key(scopes=["create", "lifecycle"]), time.monotonic()
