@@ -46,10 +46,13 @@ def test_a_key_ends_with_another_that_was_told_its_secret(daemon):
 def test_a_person_is_asked_before_more_than_the_key_ends(daemon):
     holder = daemon.new_key(scopes=SCOPES)
     child, (ours, theirs) = holder.new_key(), pty.openpty()
-    os.write(ours, b"no\n")
-    asking = daemon.popen("key", "revoke", holder.key_id, stdin=theirs, stderr=theirs)
-    assert child.key_id.encode() in asking.stdout.read() and asking.wait() == 1
-    assert b"These 1 end" in os.read(ours, 4096)
+    with open(ours, "rb") as screen, open(theirs, "wb", buffering=0) as terminal:
+        os.write(ours, b"no\n")
+        asking = daemon.popen("key", "revoke", holder.key_id, stdin=terminal, stderr=terminal)
+        assert child.key_id.encode() in asking.stdout.read() and asking.wait() == 1
+        # A terminal hands on its bytes later, so one read may see only the echo.
+        terminal.write(b"\nEND\n")
+        assert b"These 1 end" in b"".join(iter(screen.readline, b"END\r\n"))
     child.call("GET", "/v1/status")
 
 
