@@ -10,7 +10,7 @@ from benchmarks.sbxd import Sbxd
 from harness.cluster import ANY_CPU
 from harness.lab_cluster import lab_cluster
 
-ROUNDS = 30
+ROUNDS = 100
 WHERE = "lab" if os.environ["SANDBOXER_LAB"] == "emulated" else "native"
 
 
