@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "guest-agent/base/home_path.h"
 #include "lib/base/alloc.h"
@@ -187,7 +188,9 @@ int spawn_check(const struct wire_frame *exec, const struct wire_frame *defaults
 		return 0;
 
 	autoclose int verdict = ends[0];
-	pid_t pid = fork();
+	autoclose int child = -1;
+	struct clone_args args = { CLONE_PIDFD, (uintptr_t)&child, .exit_signal = SIGCHLD };
+	pid_t pid = syscall(SYS_clone3, &args, sizeof(args));
 
 	if (pid == 0) {
 		if (settle_in(&(struct spawn){ exec, defaults, { -1, -1, -1 }, -1 }, err) < 0)
@@ -195,10 +198,14 @@ int spawn_check(const struct wire_frame *exec, const struct wire_frame *defaults
 		_exit(0);
 	}
 	close(ends[1]);
-	if (pid > 0 && wait_for_fd(verdict, POLLIN, clock_deadline(CHECK_MS_MAX)) < 0) {
+	if (pid < 0)
+		return 0;
+	if (wait_for_fd(child, POLLIN, clock_deadline(CHECK_MS_MAX)) < 0) {
 		kill(pid, SIGKILL);
 		return 0;
 	}
+	/* Until it is reaped, it counts as one of the user's processes. */
+	waitpid(pid, NULL, WNOHANG);
 	*err = (struct error){ 0 };
 	return read(verdict, err->text, sizeof(err->text) - 1) > 0 ? -1 : 0;
 }

@@ -46,7 +46,9 @@ def test_with_no_task_left_only_commands_are_refused_and_a_stop_loses_nothing(sm
     small.call("GET", f"/commands/{hog}/output", events=True)
 
     start_and_await_output(small, "exec probe use-up tasks /tmp/a", user="user")
-    start_and_await_output(small, "echo; exec sleep 9999", user="user")  # Linux lets one more by
+    for _ in range(10):  # Linux lets one more by, and the agent's own checks must not take that
+        assert small.sh("echo last", user="user") == "last"
+    start_and_await_output(small, "echo; exec sleep 9999", user="user")
     refused = small.call("POST", "/exec", {"argv": ["true"], "user": "user"})
     assert refused["exitCode"] == 126 and "user has reached the limit" in refused["stderr"]
 
